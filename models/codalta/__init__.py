@@ -1,0 +1,1 @@
+"""Code Spanish discharge reports in CIE-10-ES."""

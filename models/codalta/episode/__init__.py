@@ -1,0 +1,1 @@
+"""From mentions to what a hospital reports: context, then coding rules."""

@@ -1,0 +1,1 @@
+"""Scoring packs against coded documents."""

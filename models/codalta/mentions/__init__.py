@@ -1,0 +1,1 @@
+"""Sources of candidate codes. Each finds every mention, negated or not."""

@@ -1,0 +1,29 @@
+"""The value that every source of candidates yields."""
+
+from dataclasses import dataclass
+
+from codalta.codes import Kind, Span
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Mention:
+    """A place in the text that may mean a code. `score` is its source's own belief, from 0 to 1."""
+
+    code: str
+    kind: Kind
+    spans: tuple[Span, ...]
+    score: float
+    stage: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class RankedCode:
+    """The mention layer's verdict: how likely the text mentions a code, whether negated or not."""
+
+    code: str
+    kind: Kind
+    confidence: float
+    accepted: bool
+    # Best first. Empty when only a document ranker suggests the code.
+    mentions: tuple[Mention, ...]
+    stages: tuple[str, ...]

@@ -1,0 +1,1 @@
+"""From candidates to one calibrated score for each document and code."""

@@ -1,0 +1,1 @@
+"""Which codes exist, what they mean and how they relate."""

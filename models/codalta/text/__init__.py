@@ -1,0 +1,1 @@
+"""Words, sentences and sections. The text never changes: spans point into it."""

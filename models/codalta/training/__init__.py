@@ -1,0 +1,1 @@
+"""Fitting packs. Nothing that serves imports this."""

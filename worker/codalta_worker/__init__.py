@@ -1,0 +1,1 @@
+"""The service: ledger, stages, listeners and the command line."""
