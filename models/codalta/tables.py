@@ -1,0 +1,127 @@
+"""Text files and tables as people save them: any common encoding or separator, a title row, empty rows."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+from charset_normalizer import from_bytes
+
+from codalta.codes import MAX_TEXT_LENGTH
+from codalta.errors import InputError
+
+_SEPARATORS = "\t;,|"
+_HEADER_SEARCH_ROWS = 20
+
+_Line = tuple[int, Sequence[str]]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Row:
+    """Stripped cells by column key. A column that the file lacks reads as empty."""
+
+    path: Path
+    line: int
+    cells: Mapping[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.path}, line {self.line}: {problem}")
+
+
+def decode(data: bytes) -> str:
+    best = from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0, preemptive_behaviour=False
+    ).best()
+    if best is None:
+        raise InputError("not text in UTF-8, UTF-16 or Windows-1252")
+    return str(best)
+
+
+def read_text(path: Path) -> str:
+    """A file's text with its line ends untouched, so that offsets point into the file as saved."""
+    try:
+        return decode(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def column_key(heading: str) -> str:
+    """A heading without case, accents, spaces or punctuation: `Nodo_Final` becomes `nodofinal`."""
+    return re.sub(r"[^a-z0-9]", "", unicodedata.normalize("NFKD", heading).lower())
+
+
+def read_table(path: Path, required: Sequence[str], aliases: Mapping[str, str] | None = None) -> Iterator[Row]:
+    """Rows of a delimited file, or of the first .xlsx sheet that has the `required` column keys.
+
+    `aliases` renames column keys. Rows above the header, empty rows and rows that start with `#` are passed over.
+    """
+
+    def key(heading: str) -> str:
+        found = column_key(heading)
+        return (aliases or {}).get(found, found)
+
+    lacking = list(required)
+    for lines in _sheets(path) if path.suffix.lower() == ".xlsx" else _splittings(path):
+        filled = (line for line in lines if any(line[1]) and not line[1][0].startswith("#"))
+        for _, cells in islice(filled, _HEADER_SEARCH_ROWS):
+            absent = [column for column in required if column not in map(key, cells)]
+            if not absent:
+                return _rows(path, cells, key, filled)
+            lacking = min(lacking, absent, key=len)
+    raise InputError(f"{path}: no header row has the column {', '.join(lacking)}")
+
+
+def _rows(path: Path, headings: Sequence[str], key: Callable[[str], str], lines: Iterable[_Line]) -> Iterator[Row]:
+    columns = [key(heading) for heading in headings]
+    if repeated := sorted({column for column in columns if column and columns.count(column) > 1}):
+        raise InputError(f"{path}: more than one column means {', '.join(repeated)}")
+    for number, cells in lines:
+        row = Row(path=path, line=number, cells=dict(zip(columns, cells, strict=False)))
+        if any(cells[len(columns) :]):
+            raise row.error("more cells than the header has columns; quote a cell that holds the separator")
+        if cells != headings:
+            yield row
+
+
+def _splittings(path: Path) -> Iterator[Iterator[_Line]]:
+    """The file read with each separator in turn. The one that reveals the header is the right one."""
+    text = read_text(path)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_LENGTH))
+    for separator in _SEPARATORS:
+        yield _delimited(path, text, separator)
+
+
+def _delimited(path: Path, text: str, separator: str) -> Iterator[_Line]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    number = 1
+    try:
+        for cells in reader:
+            yield number, [cell.strip() for cell in cells]
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {number}: {error}") from None
+
+
+def _sheets(path: Path) -> Iterator[Iterator[_Line]]:
+    import openpyxl  # Slow to import, and the coder reads no workbook.
+
+    try:
+        workbook = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or 'not an Excel workbook'}") from None
+    except (BadZipFile, KeyError, ParseError):
+        raise InputError(f"{path}: not an Excel workbook, or an encrypted one") from None
+    for sheet in workbook.worksheets:
+        rows = enumerate(sheet.iter_rows(values_only=True), 1)
+        yield ((number, ["" if cell is None else str(cell).strip() for cell in cells]) for number, cells in rows)
