@@ -1,0 +1,45 @@
+import os
+
+import pytest
+
+from tests.support.servers import Postgres, RabbitMQ, Redis
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_settings_from_the_shell():
+    """A developer's own CODALTA_* variables may name a real database or FHIR server."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.upper().startswith("CODALTA_")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/ledger.sqlite3"
+    return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+def redis_server():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture
+def rabbitmq():
+    with RabbitMQ() as server:
+        yield server
