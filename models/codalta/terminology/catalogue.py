@@ -1,0 +1,189 @@
+"""The edition in force: which codes exist, what they are called and how they relate."""
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Self
+
+from codalta.codes import Kind
+from codalta.tables import read_table
+from codalta.terminology import bundled
+from codalta.terminology.entry import Entry, Marker
+from codalta.terminology.imported import ImportedSet, load_stored
+from codalta.terminology.notation import CodeSet, bare, spell
+
+_DATA = Path(__file__).parent / "data"
+_CITED_CODES = re.compile(r"\(([A-Z]\d[0-9A-Z.,\- ]*)\)")
+# What a subdivision may add to its parent's title and still claim nothing more.
+_CLAIMS_NOTHING = re.compile(r"unspecified|without|not|uncomplicated|initial")
+
+
+class Catalogue:
+    """Codes are taken with or without their dot, in any case, and returned in capitals with it."""
+
+    def __init__(self, imported: Mapping[Kind, ImportedSet]) -> None:
+        self._imported = imported
+        self._imported_finals = {
+            kind: sorted(code for code, row in table.codes.items() if row.final) for kind, table in imported.items()
+        }
+
+    @classmethod
+    def load(cls, site: Path | None = None) -> Self:
+        return cls({kind: table for kind in Kind if site and (table := load_stored(site, kind))})
+
+    @property
+    def edition(self) -> str:
+        names = (self._imported[kind].edition if kind in self._imported else bundled.EDITIONS[kind] for kind in Kind)
+        return ", ".join(dict.fromkeys(names))
+
+    def finals(self, prefix: str, kind: Kind) -> tuple[str, ...]:
+        """The reportable codes that start with `prefix`."""
+        codes, prefix = self._finals(kind), bare(prefix)
+        return tuple(spell(code, kind) for code in codes[bisect_left(codes, prefix) : bisect_left(codes, prefix + "~")])
+
+    def is_final(self, code: str, kind: Kind) -> bool:
+        return self._first_final(bare(code), kind) == bare(code)
+
+    def knows(self, code: str, kind: Kind) -> bool:
+        """Whether it is a final code or the start of one."""
+        return len(bare(code)) >= 3 and self._first_final(bare(code), kind).startswith(bare(code))
+
+    def entry(self, code: str, kind: Kind) -> Entry | None:
+        """A procedure prefix is titled with the words that all its codes start with."""
+        code = bare(code)
+        if kind is Kind.DIAGNOSIS:
+            return bundled.category_entries(code[:3]).get(code)
+        titles = bundled.procedure_titles()
+        below = [titles[final].replace(",", " ,").split() for final in self.finals(code, kind) if final in titles]
+        shared = " ".join(os.path.commonprefix(below)).replace(" ,", ",")
+        title = titles.get(code) or re.sub(r"(,|,? (with|of|to|from|into|in|using))+$", "", shared)
+        return Entry(code=code, kind=kind, title=title) if title else None
+
+    def entries(self, kind: Kind) -> Iterator[Entry]:
+        """The bundled edition: diagnoses at every level, procedures at seven characters."""
+        if kind is Kind.DIAGNOSIS:
+            for category in bundled.category_names():
+                yield from bundled.category_entries(category).values()
+        else:
+            for code, title in bundled.procedure_titles().items():
+                yield Entry(code=code, kind=kind, title=title)
+
+    def english_title(self, code: str, kind: Kind) -> str | None:
+        entry = self.entry(code, kind)
+        return entry.title if entry else None
+
+    def spanish_title(self, code: str, kind: Kind) -> str | None:
+        row = self._imported[kind].codes.get(bare(code)) if kind in self._imported else None
+        return row.title if row and row.title else None
+
+    def lineage(self, code: str) -> tuple[Entry, ...]:
+        """A diagnosis's category first, the code itself last."""
+        levels = (self.entry(bare(code)[:length], Kind.DIAGNOSIS) for length in range(3, len(bare(code)) + 1))
+        return tuple(filter(None, levels))
+
+    def excludes1(self, code: str) -> CodeSet:
+        lineage = self.lineage(code)
+        return _cited(lineage[-1].excludes1 if lineage else ())
+
+    def code_first(self, code: str) -> CodeSet:
+        lineage = self.lineage(code)
+        return _cited(lineage[-1].code_first if lineage else ())
+
+    def markers(self, code: str, kind: Kind) -> frozenset[Marker]:
+        found = {marker for marker, codes in _bundled_markers()[kind] if spell(code, kind) in codes}
+        if kind is Kind.DIAGNOSIS and "classified elsewhere" in (title := self.english_title(code, kind) or ""):
+            found.add(Marker.NOT_PRINCIPAL if "cause of" in title else Marker.MANIFESTATION)
+        if kind in self._imported and (row := self._imported[kind].codes.get(bare(code))):
+            found = (found - self._imported[kind].markers) | set(map(Marker, row.markers))
+        return frozenset(found)
+
+    def is_chronic(self, code: str) -> bool:
+        """By AHRQ's indicator. A code that it lacks follows its nearest listed ancestor."""
+        indicator, code = bundled.chronic_indicator(), bare(code)
+        return next(
+            (indicator[code[:length]] for length in range(len(code), 2, -1) if code[:length] in indicator), False
+        )
+
+    def carry_forward(self, code: str, kind: Kind) -> str | None:
+        """A code of any edition as the edition in force writes it, or None if nothing is left of it.
+
+        A diagnosis that has since been subdivided gets the subdivision that claims nothing more. Where there
+        is none, and for an incomplete procedure, the result is a prefix: check it with `is_final`.
+        """
+        code = bare(code)
+        if kind is Kind.DIAGNOSIS and not self.is_final(code, kind):
+            successor = _successors().get(code, code)
+            code = successor if self.knows(successor, kind) else code
+        while code and not self.knows(code, kind):
+            code = code[:-1]
+        if not code:
+            return None
+        while not self.is_final(code, kind) and (child := self._default_child(code, kind)):
+            code = child
+        return spell(code, kind)
+
+    def _default_child(self, code: str, kind: Kind) -> str | None:
+        children = sorted({bare(final)[: len(code) + 1] for final in self.finals(code, kind)})
+        if len(children) == 1:
+            return children[0]
+        if kind is Kind.PROCEDURE:
+            return None
+        if len(code) == 6:
+            return next((child for child in children if child[-1] in "A0"), None)
+        parent = _words(self.english_title(code, kind))
+        added = {child: _added(parent, _words(self.english_title(child, kind))) for child in children}
+        neutral = [child for child, words in added.items() if words and _CLAIMS_NOTHING.fullmatch(words[0])]
+        return min(neutral, key=lambda child: (added[child][0] != "unspecified", len(added[child])), default=None)
+
+    def _finals(self, kind: Kind) -> Sequence[str]:
+        return self._imported_finals[kind] if kind in self._imported_finals else _bundled_finals(kind)
+
+    def _first_final(self, prefix: str, kind: Kind) -> str:
+        codes = self._finals(kind)
+        index = bisect_left(codes, prefix)
+        return codes[index] if index < len(codes) else "~"
+
+
+def _words(title: str | None) -> list[str]:
+    return re.findall(r"[a-z0-9]+", (title or "").lower())
+
+
+def _added(parent: list[str], child: list[str]) -> list[str]:
+    added = list(child)
+    for word in parent:
+        if word in added:
+            added.remove(word)
+    return [word for word in added if word not in ("of", "in", "with", "the", "at")]
+
+
+@cache
+def _cited(notes: tuple[str, ...]) -> CodeSet:
+    items = (item.strip() for note in notes for cited in _CITED_CODES.findall(note) for item in cited.split(","))
+    plain = (re.sub(r"\.?-(?=-|$)|\s", "", item).replace(".-", "-") for item in items)
+    return CodeSet.parse(" ".join(item for item in plain if re.fullmatch(r"[A-Z][\w.]{2,}(-[A-Z][\w.]{2,})?", item)))
+
+
+@cache
+def _bundled_finals(kind: Kind) -> Sequence[str]:
+    if kind is Kind.PROCEDURE:
+        return sorted(bundled.procedure_titles())
+    ordered = [*sorted(bundled.diagnosis_codes()), "~"]
+    return [code for code, following in pairwise(ordered) if not following.startswith(code)]
+
+
+@cache
+def _bundled_markers() -> Mapping[Kind, tuple[tuple[Marker, CodeSet], ...]]:
+    rows = list(read_table(_DATA / "markers.tsv", ("kind", "marker", "codes")))
+    return {
+        kind: tuple((Marker(row["marker"]), CodeSet.parse(row["codes"])) for row in rows if row["kind"] == kind)
+        for kind in Kind
+    }
+
+
+@cache
+def _successors() -> Mapping[str, str]:
+    return {bare(row["old"]): bare(row["new"]) for row in read_table(_DATA / "successors.tsv", ("old", "new"))}

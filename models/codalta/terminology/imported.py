@@ -1,0 +1,156 @@
+"""A hospital's own copy of the code sets: read from the publisher's tables, kept in the site folder."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from codalta.codes import Kind
+from codalta.errors import InputError
+from codalta.tables import Row, column_key, read_table, read_text
+from codalta.terminology.entry import Marker
+from codalta.terminology.notation import bare, is_well_formed
+
+FORMAT_VERSION = 1
+
+_MARKER_COLUMNS = {
+    "mujer": Marker.FEMALE,
+    "hombre": Marker.MALE,
+    "perinatal": Marker.PERINATAL,
+    "pediatrico": Marker.PAEDIATRIC,
+    "obstetrico": Marker.OBSTETRIC,
+    "adulto": Marker.ADULT,
+    "manifestacion": Marker.MANIFESTATION,
+    "dpnoprincipal": Marker.NOT_PRINCIPAL,
+    "poaexento": Marker.POA_EXEMPT,
+}
+_EXPECTED_COLUMNS = {Kind.DIAGNOSIS: ("nodofinal", *_MARKER_COLUMNS), Kind.PROCEDURE: ("mujer", "hombre")}
+_ALIASES = {
+    **dict.fromkeys(("code", "cod", "codigocie10es", "codigocie10"), "codigo"),
+    **dict.fromkeys(("description", "title", "titulo", "literal", "descripcionlarga"), "descripcion"),
+    **dict.fromkeys(("final", "esfinal", "codigofinal"), "nodofinal"),
+    **dict.fromkeys(("manifestacionnodp", "manifestacionnoprincipal"), "manifestacion"),
+    **dict.fromkeys(("noprincipal", "dpno", "nodp", "dxnoprincipal"), "dpnoprincipal"),
+    **dict.fromkeys(("exentopoa", "exento", "poaexenta"), "poaexento"),
+}
+_YES = frozenset({"1", "10", "s", "si", "x", "y", "yes", "true", "verdadero"})
+_NO = frozenset({"", "0", "00", "n", "no", "false", "falso"})
+# Chapters and blocks have rows of their own in the Ministry's tables.
+_GROUP = re.compile(r"cap.*|\d{1,2}|\(?\w{3}\s*[-–]\s*\w{3}\)?", re.IGNORECASE)
+
+
+class ImportedCode(NamedTuple):
+    title: str
+    final: bool
+    markers: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ImportedSet:
+    kind: Kind
+    edition: str
+    # The markers that the table has a column for. The others keep their bundled values.
+    markers: frozenset[Marker]
+    codes: Mapping[str, ImportedCode]
+
+
+def read_published(path: Path, edition: str | None = None) -> tuple[ImportedSet, tuple[str, ...]]:
+    """The codes of a Ministry table or a CodiEsp list, and the expected columns that it lacks."""
+    rows = [row for row in _rows(path) if row["codigo"] and not _GROUP.fullmatch(row["codigo"])]
+    if not rows:
+        raise InputError(f"{path}: no codes found")
+    kind = _kind(row["codigo"] for row in rows)
+    columns = {column for row in rows for column in row.cells}
+    ordered = sorted({bare(row["codigo"]) for row in rows})
+    parents = {code for code, following in pairwise(ordered) if following.startswith(code)}
+    codes = {}
+    for row in rows:
+        code = bare(row["codigo"])
+        if not is_well_formed(code, kind):
+            raise row.error(f"{row['codigo'][:20]} is not a {kind} code")
+        if kind is Kind.PROCEDURE:
+            final = len(code) == 7
+        else:
+            final = _flag(row, "nodofinal") if "nodofinal" in columns else code not in parents
+        markers = tuple(marker for column, marker in _MARKER_COLUMNS.items() if _flag(row, column))
+        codes[code] = ImportedCode(row["descripcion"], final, markers)
+    year = re.search(r"(?<!\d)20\d\d(?!\d)", path.name)
+    imported = ImportedSet(
+        kind=kind,
+        edition=edition or (f"CIE-10-ES {year[0]}" if year else f"CIE-10-ES ({path.stem})"),
+        markers=frozenset(marker for column, marker in _MARKER_COLUMNS.items() if column in columns),
+        codes=codes,
+    )
+    return imported, tuple(column for column in _EXPECTED_COLUMNS[kind] if column not in columns)
+
+
+def _rows(path: Path) -> Iterator[Row]:
+    if path.suffix.lower() != ".xlsx":
+        lines = [(number, line.split("\t")) for number, line in enumerate(read_text(path).splitlines(), 1)]
+        lines = [(number, cells) for number, cells in lines if any(map(str.strip, cells))]
+        # CodiEsp's lists have no header: they start with a code.
+        if lines and re.fullmatch(r"(?=.*\d)[0-9A-Za-z.]{3,8}", lines[0][1][0].strip()):
+            return (
+                Row(path=path, line=number, cells=dict(zip(("codigo", "descripcion"), map(str.strip, cells))))  # noqa: B905
+                for number, cells in lines
+            )
+    return read_table(path, ("codigo", "descripcion"), _ALIASES)
+
+
+def _kind(codes: Iterable[str]) -> Kind:
+    """Most procedure codes start with a digit, and no diagnosis does."""
+    starts = [code[0].isdigit() for code in codes]
+    return Kind.PROCEDURE if 4 * sum(starts) > len(starts) else Kind.DIAGNOSIS
+
+
+def _flag(row: Row, column: str) -> bool:
+    value = column_key(row[column])
+    if value in _NO:
+        return False
+    # Some tables mark a column with its initial or its name: M under Mujer.
+    if value in _YES or column.startswith(value):
+        return True
+    raise row.error(f"{column} must be 1, 0 or empty, not {row[column][:20]}")
+
+
+def stored_path(site: Path, kind: Kind) -> Path:
+    return site / "catalogue" / f"{kind}.json"
+
+
+def store(imported: ImportedSet, site: Path) -> Path:
+    path = stored_path(site, imported.kind)
+    content = {
+        "format": FORMAT_VERSION,
+        "edition": imported.edition,
+        "markers": sorted(imported.markers),
+        "codes": imported.codes,
+    }
+    draft = path.with_suffix(".part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(json.dumps(content, ensure_ascii=False), "utf-8")
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    return path
+
+
+def load_stored(site: Path, kind: Kind) -> ImportedSet | None:
+    path = stored_path(site, kind)
+    if not path.exists():
+        return None
+    try:
+        content = json.loads(read_text(path))
+        if content["format"] != FORMAT_VERSION:
+            raise InputError(f"{path}: format {content['format']} is not {FORMAT_VERSION}; import the table again")
+        return ImportedSet(
+            kind=kind,
+            edition=content["edition"],
+            markers=frozenset(map(Marker, content["markers"])),
+            codes={code: ImportedCode(*fields) for code, fields in content["codes"].items()},
+        )
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"{path}: damaged; import the table again") from None

@@ -1,0 +1,34 @@
+"""`codalta catalog`: the code sets in force."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from codalta.errors import InputError
+
+commands = typer.Typer()
+_catalog = typer.Typer(help="Manage the code sets in force.", no_args_is_help=True)
+commands.add_typer(_catalog, name="catalog")
+
+
+@_catalog.command("import")
+def import_table(
+    file: Annotated[Path, typer.Argument(help="A Ministry reference table, or one of CodiEsp's code lists.")],
+    site: Annotated[Path | None, typer.Option(help="The site folder. Default: CODALTA_SITE_DIR.")] = None,
+    edition: Annotated[str | None, typer.Option(help="The edition's name. Default: the year in the file name.")] = None,
+) -> None:
+    """Take Spanish titles, validity and markers from a table of diagnoses or of procedures."""
+    from codalta.terminology.imported import read_published, store
+    from codalta_worker.settings import Settings
+
+    folder = site or Settings().site_dir
+    if folder is None:
+        raise InputError("name the site folder with --site or CODALTA_SITE_DIR")
+    imported, lacking = read_published(file, edition)
+    path = store(imported, folder)
+    finals = sum(code.final for code in imported.codes.values())
+    typer.echo(f"{imported.edition}: {len(imported.codes)} {imported.kind} codes, {finals} of them final, in {path}")
+    if lacking:
+        typer.echo(f"The table has no column {', '.join(lacking)}: Codalta's own values stay in force for those.")
+    typer.echo("Restart the service to use them.")
