@@ -1,0 +1,174 @@
+"""What HL7 v2 and FHIR intake both yield. A `reason` here never quotes a message, so it may be logged."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+from functools import cache
+
+from pydantic import ConfigDict, TypeAdapter, with_config
+
+from codalta.codes import MAX_TEXT_LENGTH, Report, Sex
+
+ANY_TYPE = "*"
+DISCHARGE_REPORT_TYPES = frozenset({"18842-5", "11490-0", "28655-9", "34105-7", "373942005", "DS", "Informe de alta"})
+
+
+class Action(StrEnum):
+    CODE = "code"  # The document's whole content, new or changed.
+    APPEND = "append"  # An addendum, coded together with its parent.
+    REPLACE = "replace"  # Takes the place of its parent, which is retracted.
+    NOTE = "note"  # A status without content.
+    RETRACT = "retract"  # Cancelled, obsolete or entered in error.
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Identifier:
+    """As the sender gave it. Systems are assigned at delivery, so that a mended setting releases held documents."""
+
+    value: str
+    system: str | None = None
+    authority: str = ""
+    type: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Link:
+    """How a sender names a patient or an encounter."""
+
+    reference: str | None = None
+    identifiers: tuple[Identifier, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.reference or self.identifiers)
+
+    @property
+    def key(self) -> str:
+        """Equal for links that are written alike, without revealing them."""
+        names = sorted(f"{each.system or each.authority}|{each.value}" for each in self.identifiers)
+        return fingerprint(self.reference or "", *names)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Attachment:
+    """A file whose text is not yet extracted. With a `url` in place of `data`, it is not yet fetched either."""
+
+    media_type: str = ""
+    data: bytes = b""
+    url: str | None = None
+
+
+Content = tuple[str | Attachment, ...]
+
+
+@with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Submission:
+    """One event in a document's life."""
+
+    sender: str
+    control_id: str
+    # Unique within the sender. A later document may name this one, as its parent, by an alias instead.
+    document_id: str
+    aliases: tuple[str, ...] = ()
+    # Set for APPEND and REPLACE only.
+    parent_id: str | None = None
+    action: Action = Action.CODE
+    # False for a draft. None when the sender does not say, which is no reason to hold a document or to release one.
+    signed: bool | None = None
+    # Orders the events of one document; `sent_at` breaks ties.
+    changed_at: datetime | None = None
+    sent_at: datetime | None = None
+    patient: Link = Link()
+    encounter: Link = Link()
+    sex: Sex | None = None
+    age_years: float | None = None
+    inpatient: bool = True
+    # Parts of one report, in order. Empty for NOTE and RETRACT.
+    content: Content = ()
+
+    @property
+    def digest(self) -> str:
+        """Equal for a resend, even one that a relay has stamped with a new time."""
+        return fingerprint(replace(self, changed_at=None, sent_at=None, age_years=None).to_json())
+
+    def report(self, text: str) -> Report:
+        return Report(text=text, sex=self.sex, age_years=self.age_years, inpatient=self.inpatient)
+
+    def to_json(self) -> str:
+        return _adapter().dump_json(self).decode()
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "Submission":
+        return _adapter().validate_json(text)
+
+
+class Irrelevance(StrEnum):
+    MESSAGE_TYPE = "message_type"
+    DOCUMENT_TYPE = "document_type"
+    NO_REPORT = "no_report"
+    OWN_DOCUMENT = "own_document"
+    NO_EVENT = "no_event"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Ignored:
+    """Well formed, and none of our business. It gets a positive answer."""
+
+    cause: Irrelevance
+    reason: str
+
+
+class Fault(StrEnum):
+    MALFORMED = "malformed"
+    MISSING = "missing"
+    UNSUPPORTED = "unsupported"
+    TOO_LARGE = "too_large"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Refused:
+    """Unusable as sent. It gets a negative answer."""
+
+    cause: Fault
+    reason: str
+
+
+Outcome = Submission | Ignored | Refused
+
+OTHER_DOCUMENT = Ignored(cause=Irrelevance.DOCUMENT_TYPE, reason="the document is not typed as a discharge report")
+
+
+class RefusalError(Exception):
+    """Carries a refusal out of a reader's depths. The public readers return it as a value."""
+
+    def __init__(self, cause: Fault, reason: str) -> None:
+        super().__init__(reason)
+        self.refused = Refused(cause=cause, reason=reason)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class IntakeOptions:
+    # Codes or names, in any letter case; ANY_TYPE accepts every document.
+    document_types: frozenset[str] = DISCHARGE_REPORT_TYPES
+    max_attachment_bytes: int = 10_000_000
+
+    def accepts(self, names: Iterable[str]) -> bool:
+        wanted = {name.casefold() for name in self.document_types}
+        return ANY_TYPE in wanted or any(name.strip().casefold() in wanted for name in names)
+
+    def check_size(self, content: Content) -> None:
+        if sum(len(part) for part in content if isinstance(part, str)) > MAX_TEXT_LENGTH:
+            raise RefusalError(Fault.TOO_LARGE, f"the text is longer than {MAX_TEXT_LENGTH:,} characters")
+        if sum(len(part.data) for part in content if isinstance(part, Attachment)) > self.max_attachment_bytes:
+            raise RefusalError(Fault.TOO_LARGE, f"the attachment is larger than {self.max_attachment_bytes:,} bytes")
+
+
+def fingerprint(*parts: str) -> str:
+    return hashlib.sha256("".join(f"{len(part)}:{part}" for part in parts).encode()).hexdigest()[:32]
+
+
+@cache
+def _adapter() -> TypeAdapter[Submission]:
+    return TypeAdapter(Submission)
