@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Self
 MAX_TEXT_LENGTH = 500_000
 
 PresentOnAdmission = Literal["S", "N", "D", "I", "E"]
+Device = Literal["auto", "cpu", "cuda"]
 
 
 class Kind(StrEnum):

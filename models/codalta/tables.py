@@ -82,6 +82,17 @@ def read_table(path: Path, required: Sequence[str], aliases: Mapping[str, str] |
     raise InputError(f"{path}: no header row has the column {', '.join(lacking)}")
 
 
+def read_headless(path: Path, columns: Sequence[str]) -> Iterator[Row]:
+    """Rows of a tab-separated file that has no header and no quoting."""
+    for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1):
+        cells = [cell.strip() for cell in line.rstrip().split("\t")]
+        row = Row(path=path, line=number, cells=dict(zip(columns, cells, strict=False)))
+        if len(cells) == len(columns):
+            yield row
+        elif any(cells):
+            raise row.error(f"expected {len(columns)} cells separated by tabs: {', '.join(columns)}")
+
+
 def _rows(path: Path, headings: Sequence[str], key: Callable[[str], str], lines: Iterable[_Line]) -> Iterator[Row]:
     columns = [key(heading) for heading in headings]
     if repeated := sorted({column for column in columns if column and columns.count(column) > 1}):

@@ -1,6 +1,7 @@
 """The value that every source of candidates yields."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from codalta.codes import Kind, Span
 
@@ -14,6 +15,8 @@ class Mention:
     spans: tuple[Span, ...]
     score: float
     stage: str
+    # Whatever else the source knows, by name. The ranker learns what each is worth.
+    signals: Mapping[str, float] = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -3,6 +3,7 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -47,3 +48,12 @@ def _forms(word: str) -> tuple[str, str]:
 def split_words(text: str, start: int = 0, end: int | None = None) -> tuple[Word, ...]:
     matches = _WORD.finditer(text, start, len(text) if end is None else end)
     return tuple(Word(match.start(), match.end(), *_forms(match.group())) for match in matches)
+
+
+def join_words(words: Sequence[Word], positions: Sequence[int]) -> tuple[Span, ...]:
+    """One span for each run of consecutive positions, which must ascend."""
+    spans: list[Span] = []
+    for index, position in enumerate(positions):
+        continues = index and position == positions[index - 1] + 1
+        spans.append(Span(spans.pop().start if continues else words[position].start, words[position].end))
+    return tuple(spans)

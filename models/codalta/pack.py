@@ -1,0 +1,116 @@
+"""A pack is a trained model: a folder of weights and statistics with a manifest, and no pickle."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from pydantic import TypeAdapter, ValidationError
+
+from codalta.errors import InputError
+from codalta.ranking.lexical import LexicalModel
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).with_name("shipped_pack")
+_MANIFEST = "manifest.json"
+
+
+def fingerprint(text: str) -> str:
+    """Recognises a training document again, however its lines were wrapped, without holding its words."""
+    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:12]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Manifest:
+    format_version: int = FORMAT_VERSION
+    # The edition of the training labels. The coder carries them forward to the one in force.
+    edition: str
+    credits: tuple[str, ...]
+    # On validation documents, which were held back while they were scored.
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    fitted_on: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pack:
+    manifest: Manifest
+    lexical: LexicalModel | None = None
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(json.dumps(self.manifest.files, sort_keys=True).encode()).hexdigest()[:12]
+
+    @classmethod
+    def load(cls, folder: Path | None = None) -> Self:
+        folder = folder or SHIPPED
+        manifest = _read_manifest(folder)
+        parts: dict[str, dict[str, bytes]] = defaultdict(dict)
+        for name, digest in manifest.files.items():
+            part, _, file = name.partition("/")
+            parts[part][file] = _read_checked(folder, name, digest)
+        return cls(
+            manifest=manifest,
+            lexical=LexicalModel.from_files(parts["lexical"]) if "lexical" in parts else None,
+        )
+
+    def save(self, folder: Path) -> Self:
+        """Write the pack whole or not at all, and return it with its hashes."""
+        check_destination(folder)
+        parts = {"lexical": self.lexical}
+        files = {
+            f"{name}/{file}": data for name, part in parts.items() if part for file, data in part.to_files().items()
+        }
+        manifest = replace(
+            self.manifest, files={name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+        )
+        files[_MANIFEST] = TypeAdapter(Manifest).dump_json(manifest, indent=1) + b"\n"
+        folder = folder.resolve()
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            new, old = Path(scratch, "new"), Path(scratch, "old")
+            for name, data in files.items():
+                (new / name).parent.mkdir(parents=True, exist_ok=True)
+                (new / name).write_bytes(data)
+            if folder.exists():
+                shutil.move(folder, old)
+            new.rename(folder)
+        return replace(self, manifest=manifest)
+
+
+def check_destination(folder: Path) -> None:
+    """Saving replaces the folder, so it may hold a pack's own files and nothing else."""
+    if not folder.exists():
+        return
+    own = {_MANIFEST, *_read_manifest(folder).files} if (folder / _MANIFEST).exists() else set()
+    held = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()}
+    if not folder.is_dir() or held - own:
+        raise InputError(f"{folder} holds something other than a pack; choose a new or empty folder")
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    try:
+        fields = json.loads((folder / _MANIFEST).read_bytes())
+        if (version := fields["format_version"]) != FORMAT_VERSION:
+            raise InputError(f"{folder}: the pack has format {version}; this Codalta reads format {FORMAT_VERSION}")
+        return TypeAdapter(Manifest).validate_python(fields)
+    except OSError as error:
+        raise InputError(f"{folder} is not a pack: {_MANIFEST}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError, ValidationError):
+        raise InputError(f"{folder} is not a pack: {_MANIFEST} is not a pack's manifest") from None
+
+
+def _read_checked(folder: Path, name: str, digest: str) -> bytes:
+    if Path(name).is_absolute() or ".." in Path(name).parts:
+        raise InputError(f"{folder}: the manifest names a file outside the pack")
+    try:
+        data = (folder / name).read_bytes()
+    except OSError as error:
+        raise InputError(f"{folder}: the pack is incomplete: {name}: {error.strerror}") from None
+    if hashlib.sha256(data).hexdigest() != digest:
+        raise InputError(f"{folder}: the pack is damaged: {name} does not match its hash")
+    return data

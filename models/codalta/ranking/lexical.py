@@ -1,0 +1,37 @@
+"""The mention layer without a network: lexicon and vocabulary, scored by a ranker."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from codalta.mentions.lexicon import Lexicon
+from codalta.mentions.mention import Mention, RankedCode
+from codalta.ranking.candidates import describe
+from codalta.ranking.neighbours import Neighbours, Prior
+from codalta.ranking.ranker import Ranker
+from codalta.storage import dump, parse
+from codalta.text.document import Document
+
+
+def stems_of(document: Document) -> set[str]:
+    return {word.stem for sentence in document.sentences for word in sentence.words}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LexicalModel:
+    lexicon: Lexicon
+    neighbours: Neighbours
+    ranker: Ranker
+
+    def prior(self, document: Document) -> Prior:
+        return self.neighbours.prior(stems_of(document))
+
+    def rank(self, document: Document, terms: Sequence[Mention]) -> tuple[RankedCode, ...]:
+        return self.ranker.rank(describe([*self.lexicon.find(document), *terms], self.prior(document)))
+
+    def to_files(self) -> dict[str, bytes]:
+        return {"model.json.gz": dump(self)}
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> Self:
+        return parse(cls, files["model.json.gz"])

@@ -1,0 +1,57 @@
+"""Read a corpus in CodiEsp's layout: `text_files/*.txt` beside one `*X.tsv` of codes with evidence offsets."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from codalta.codes import Kind, Span
+from codalta.corpus import Label, LabelledDocument
+from codalta.errors import InputError
+from codalta.tables import read_headless, read_text
+
+_KINDS = {"DIAGNOSTICO": Kind.DIAGNOSIS, "PROCEDIMIENTO": Kind.PROCEDURE}
+_COLUMNS = ("document", "type", "code", "evidence", "offsets")
+_CODE = {Kind.DIAGNOSIS: re.compile(r"[A-Z]\d[A-Z\d]{1,5}"), Kind.PROCEDURE: re.compile(r"[A-Z\d]{3,7}")}
+
+
+def is_codiesp(source: Path) -> bool:
+    return (source / "text_files").is_dir()
+
+
+def read_codiesp(folder: Path) -> list[LabelledDocument]:
+    tables = [path for path in folder.glob("*") if path.name.lower().endswith("x.tsv")]
+    if not is_codiesp(folder) or len(tables) != 1:
+        raise InputError(f"{folder}: a corpus in CodiEsp's layout has a folder text_files and one file named *X.tsv")
+    files = sorted(path for path in (folder / "text_files").iterdir() if path.suffix.lower() == ".txt")
+    if not files:
+        raise InputError(f"{folder}: text_files holds no .txt file")
+    texts = {path.stem: read_text(path) for path in files}
+    labels = defaultdict(list)
+    for name, label in _labels(tables[0], texts):
+        labels[name].append(label)
+    return [LabelledDocument(id=name, text=text, labels=tuple(labels[name])) for name, text in texts.items()]
+
+
+def _labels(path: Path, texts: Mapping[str, str]) -> Iterator[tuple[str, Label]]:
+    quoted = misplaced = 0
+    for row in read_headless(path, _COLUMNS):
+        name, kind = row["document"], _KINDS.get(row["type"].upper().replace("Ó", "O"))
+        if kind is None:
+            raise row.error("the type must be DIAGNOSTICO or PROCEDIMIENTO")
+        if name not in texts:
+            raise row.error("text_files has no document of that name")
+        code = row["code"].upper().replace(".", "")
+        if not _CODE[kind].fullmatch(code):
+            raise row.error(f"the third column is not a {kind} code")
+        if not re.fullmatch(r"\d{1,9} +\d{1,9}( *; *\d{1,9} +\d{1,9})*", row["offsets"]):
+            raise row.error("offsets must be `start end`, with `;` between fragments")
+        spans = tuple(Span(*map(int, fragment.split())) for fragment in row["offsets"].split(";"))
+        quoted += 1
+        misplaced += any(texts[name][start:end].lower() not in row["evidence"].lower() for start, end in spans)
+        dotted = f"{code[:3]}.{code[3:]}" if kind is Kind.DIAGNOSIS and len(code) > 3 else code
+        yield name, Label(code=dotted, kind=kind, spans=spans)
+    if misplaced > quoted / 10:
+        raise InputError(
+            f"{path}: {misplaced} of {quoted} offsets do not select their evidence; were the texts' line ends changed?"
+        )
