@@ -1,9 +1,30 @@
-"""A text with its segmentation."""
+"""A text divided into sentences, each in its section."""
 
-from dataclasses import dataclass
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from codalta.text.sentences import Sentence, split_sentences
+from codalta.codes import Span
+from codalta.text.headings import Heading, Headings
+from codalta.text.layout import Layout
+from codalta.text.sections import HISTORY_SECTIONS, Section
+from codalta.text.sentences import Boundaries, Sentence, SentenceSplitter
+
+# Text with no punctuation is cut here, so that later stages can afford to look at a whole sentence.
+MAX_SENTENCE_WORDS = 300
+
+_OPENING = re.compile(r"[¿¡(\[\"“«]{1,4}\Z")
+_CLOSING = re.compile(r"(?:[ ]?[.!?…:;%)\]\"”»+]|[ ]?\([-+]+\)|[ ]?-(?![ ]?\w)){0,8}")
+_TESTS = frozenset({Section.EXAMINATION, Section.LABORATORY, Section.STUDIES})
+_NARRATIVE = _TESTS | {Section.UNKNOWN, Section.HEADER, Section.REASON, Section.PRESENT_ILLNESS}
+_ARRIVAL = re.compile(
+    r"\b(?:acude(?! a (?:centro|consulta|rev|hemod|dial))|ingresa|consulta(?= por)|es (?:trai|remiti|deriva|traslada)d[oa])\b"
+    r".{0,60}?\b(?:por|para|tras|con|urgencias)\b"
+)
+_INTRODUCTION = re.compile(r"(?:el |la )?(?:paciente|varon|mujer|hombre|nin[oa]|lactante|gestante|acude|ingresa)\b")
+_EARLIER = re.compile(r"\b(?:(?:19|20)\d\d|hace \w+ (?:anos?|meses)|en consulta|revisiones)\b")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -11,10 +32,129 @@ class Document:
     text: str
     sentences: tuple[Sentence, ...]
 
+    def sentence_index(self, offset: int) -> int | None:
+        """Which sentence holds a character. Headings and list numbers are in none."""
+        index = bisect_right(self.sentences, offset, key=lambda sentence: sentence.span.start) - 1
+        return index if index >= 0 and offset < self.sentences[index].span.end else None
+
+    def sentence_at(self, offset: int) -> Sentence | None:
+        index = self.sentence_index(offset)
+        return None if index is None else self.sentences[index]
+
 
 class Segmenter:
+    """`site` is a hospital's folder, whose headings and abbreviations add to the shipped ones."""
+
     def __init__(self, site: Path | None = None) -> None:
-        self._site = site
+        self._splitter = SentenceSplitter(site)
+        self._headings = Headings(site)
 
     def segment(self, text: str) -> Document:
-        return Document(text=text, sentences=split_sentences(text))
+        layout = Layout(text)
+        sentences = list(self._sentences(layout, self._splitter.split(layout)))
+        return Document(text=text, sentences=tuple(_with_untitled_illness(sentences)))
+
+    def _sentences(self, layout: Layout, boundaries: Boundaries) -> Iterator[Sentence]:
+        outline = _Outline(layout)
+        start = index = 0
+        while index < len(layout.words):
+            opens = index == start or index in boundaries.starts
+            heading = self._headings.at(layout, index, opens, outline.section)
+            if heading and not outline.admits(heading):
+                heading = None
+            skipped = index in boundaries.item_numbers or (index == start and _is_section_number(layout, index))
+            if index > start and (opens or heading or skipped or index - start == MAX_SENTENCE_WORDS):
+                yield outline.sentence(start, index, item=start in boundaries.items)
+                start = index
+            if heading:
+                outline.enter(heading, item=index in boundaries.items)
+                index = heading.end
+                start = start if heading.label else index
+            else:
+                index += 1
+                start = index if skipped else start
+        if index > start:
+            yield outline.sentence(start, index, item=start in boundaries.items)
+
+
+class _Outline:
+    """Which section is open, while the text is read from the top."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self.section = Section.UNKNOWN
+        self._heading: Span | None = None
+        self._label: tuple[Section, Span] | None = None
+        # What to return to at the end of the line, after an inline subheading such as "IQ:".
+        self._parent: tuple[Section, Span | None] | None = None
+        self._seen: set[Section] = set()
+
+    def admits(self, heading: Heading) -> bool:
+        """Once the history is over, "AP" is a lung auscultation or a pathology report."""
+        repeated = heading.section in self._seen and self.section not in HISTORY_SECTIONS
+        return not (heading.acronym and heading.section is Section.PERSONAL_HISTORY and repeated)
+
+    def enter(self, heading: Heading, item: bool) -> None:
+        words = self._layout.words
+        span = Span(words[heading.start].start, words[heading.end - 1].end)
+        if heading.label:
+            if heading.section not in _TESTS or self.section in _NARRATIVE:
+                self._label = (heading.section, span)
+            return
+        outer = self._parent or (self.section, self._heading)
+        inline = not self._layout.starts_line(heading.end)
+        # A family history ends early only as an item of a list: a relative's disease must not become the patient's.
+        nested = outer[0] is Section.PERSONAL_HISTORY and heading.section in HISTORY_SECTIONS
+        self._parent = outer if inline and nested and (item or heading.section is not Section.FAMILY_HISTORY) else None
+        self.section, self._heading = heading.section, span
+        self._seen.add(heading.section)
+
+    def sentence(self, start: int, end: int, item: bool) -> Sentence:
+        layout = self._layout
+        section, heading = self._label or (self.section, self._heading)
+        self._label = None
+        if self._parent and layout.starts_line(end):
+            (self.section, self._heading), self._parent = self._parent, None
+        opening, closing = _OPENING.search(layout.gaps[start][-4:]), _CLOSING.match(layout.gaps[end])
+        before = len(opening.group()) if opening and (start == 0 or opening.group() != layout.gaps[start]) else 0
+        after = len(closing.group().rstrip("- ") if not layout.starts_line(end) else closing.group()) if closing else 0
+        if end < len(layout.words) and (next_opening := _OPENING.search(layout.gaps[end][-4:])):
+            after = min(after, len(layout.gaps[end]) - len(next_opening.group()))
+        span = Span(layout.words[start].start - before, layout.words[end - 1].end + after)
+        return Sentence(span=span, words=layout.words[start:end], section=section, heading=heading, item=item)
+
+
+def _is_section_number(layout: Layout, index: int) -> bool:
+    """Whether a sentence's first word only numbers it, as in "IV. Evolución" or "2.1 Antecedentes"."""
+    if index + 1 == len(layout.words) or layout.starts_line(index + 1):
+        return False
+    ahead = layout.text[layout.words[index].start : layout.words[index].start + 12]
+    if re.match(r"\d[.)] ", ahead):
+        return True
+    if layout.starts_line(index):
+        return re.match(r"[IVX]{1,4}(?:\.-?|\)) +[A-ZÁÉÍÓÚ]|\d\.\d\.?-? +[A-ZÁÉÍÓÚ][^\W\d]{3}", ahead) is not None
+    return layout.gaps[index] == "." and layout.starts_line(index - 1) and _is_section_number(layout, index - 1)
+
+
+def _with_untitled_illness(sentences: list[Sentence]) -> Iterator[Sentence]:
+    """End the history at "Acude a urgencias por…", in a report that gives the present illness no heading."""
+    if any(sentence.section is Section.PRESENT_ILLNESS for sentence in sentences):
+        yield from sentences
+        return
+    ended: Span | None = None
+    for previous, sentence in zip([None, *sentences], sentences, strict=False):
+        arrives = sentence.section in HISTORY_SECTIONS and _tells_arrival(sentence)
+        # As the first sentence under its heading, it only introduces the patient.
+        if arrives and previous and previous.section in HISTORY_SECTIONS:
+            ended = sentence.heading
+        if arrives or (ended and sentence.heading and sentence.heading <= ended):
+            yield replace(sentence, section=Section.PRESENT_ILLNESS, heading=None)
+        else:
+            yield sentence
+
+
+def _tells_arrival(sentence: Sentence) -> bool:
+    folded = " ".join(word.folded for word in sentence.words)
+    if sentence.section is Section.FAMILY_HISTORY:
+        return _INTRODUCTION.match(folded) is not None
+    return _ARRIVAL.search(folded) is not None and not _EARLIER.search(folded)

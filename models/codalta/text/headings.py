@@ -1,0 +1,195 @@
+"""Recognising a heading, and telling it from the same words in a sentence."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from codalta.datafiles import choice, read_data
+from codalta.tables import Row
+from codalta.text.layout import LINE_BREAK, Layout
+from codalta.text.phrases import PhraseIndex
+from codalta.text.sections import HISTORY_SECTIONS, Section
+from codalta.text.words import split_words
+
+_WITHIN_HEADING = re.compile(r"[ \t\xa0]*[,/-]?[ \t\xa0]*")
+_WITHIN_PHRASE = re.compile(r"\.?\s*[/(-]?\s*")
+_COLON = re.compile(r"[.)*_]*[ \t\xa0]*(?::|\.-|=|-+>|→)")
+_DASH = re.compile(r"[ \t]+[-–—][ \t]")
+# A date or a remark between a heading and its colon.
+_ASIDE = re.compile(r"[ \t]*(?:\([^()\r\n]{1,40}\)|\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4})(?=[ \t]*(?::|[\r\n]))")
+_LONGEST_HEADING = 12
+_LONGEST_ACRONYM = 4
+# A line with more words than this has probably lost its line breaks.
+_LONGEST_LINE = 40
+
+
+class _Kind(StrEnum):
+    HEADING = "heading"
+    LABEL = "label"
+    FILLER = "filler"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class _Meaning:
+    section: Section
+    label: bool
+    inside: frozenset[Section]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Heading:
+    """Words `start` to `end`. A label stays in its sentence and gives its section to that sentence alone."""
+
+    start: int
+    end: int
+    section: Section
+    label: bool
+    acronym: bool
+
+
+class Headings:
+    def __init__(self, site: Path | None) -> None:
+        self._phrases: PhraseIndex[_Meaning] = PhraseIndex()
+        self._fillers: set[str] = set()
+        for row in read_data(Path(__file__).with_name("headings.tsv"), ["heading", "section"], site):
+            phrase = [word.folded for word in split_words(row["heading"])]
+            if not phrase:
+                raise row.error("the heading is empty")
+            kind = choice(row, "kind", _Kind) if row["kind"] else _Kind.HEADING
+            if kind is _Kind.FILLER:
+                self._fillers.update(phrase)
+            else:
+                section = choice(row, "section", Section)
+                meaning = _Meaning(section=section, label=kind is _Kind.LABEL, inside=_inside(row))
+                self._phrases.values(phrase).insert(0, meaning)
+
+    def at(self, layout: Layout, start: int, opens_sentence: bool, current: Section) -> Heading | None:
+        """The heading that begins at a word, given the section that is open."""
+        if not opens_sentence and not _may_interrupt(layout, start):
+            return None
+        for phrase_end, meanings in reversed(list(self._phrases_at(layout, start))):
+            for end, others in reversed(list(self._lengthened(layout, phrase_end))):
+                end = _after_aside(layout, end)
+                inline = _COLON.match(layout.gaps[end]) is not None and not layout.starts_line(end)
+                meaning = _choose(meanings, current, inline)
+                if meaning is None:
+                    continue
+                letters = "".join(layout.written[start:phrase_end]).lower()
+                acronym = len(letters) <= _LONGEST_ACRONYM and letters != "plan"
+                section = _combined(meaning.section, others)
+                heading = Heading(start=start, end=end, section=section, label=meaning.label, acronym=acronym)
+                if _is_set_apart(layout, heading, opens_sentence, needs_mark=bool(meaning.inside)):
+                    return heading
+        return None
+
+    def _phrases_at(self, layout: Layout, start: int) -> Iterator[tuple[int, list[_Meaning]]]:
+        window = [word.folded for word in layout.words[start : start + _LONGEST_HEADING]]
+        for length, meanings in self._phrases.matches(window, 0):
+            inner = range(start + 1, start + length)
+            # A point inside a heading shortens a word; after a whole word it ends a sentence.
+            if all(
+                _WITHIN_PHRASE.fullmatch(layout.gaps[index][:20])
+                and ("." not in layout.gaps[index] or len(layout.written[index - 1]) <= _LONGEST_ACRONYM)
+                for index in inner
+            ):
+                yield start + length, meanings
+
+    def _lengthened(self, layout: Layout, end: int) -> Iterator[tuple[int, frozenset[Section]]]:
+        """Each place where the heading could end, with the sections of the headings that it has joined."""
+        others: frozenset[Section] = frozenset()
+        yield end, others
+        limit = min(end + _LONGEST_HEADING, len(layout.words))
+        while end < limit and _WITHIN_HEADING.fullmatch(layout.gaps[end][:20]):
+            conjoined = layout.words[end - 1].folded in ("y", "e") or layout.gaps[end].strip() in (",", "/")
+            if conjoined and (joined := list(self._phrases_at(layout, end))):
+                end, meanings = joined[-1]
+                others |= {meanings[-1].section}
+            elif layout.words[end].folded in self._fillers:
+                end += 1
+            else:
+                return
+            if not layout.links(end - 1) and len(layout.written[end - 1]) > 1:
+                yield end, others
+
+
+def _inside(row: Row) -> frozenset[Section]:
+    sections: set[Section] = set()
+    for name in row["inside"].lower().replace(",", " ").split():
+        if name not in ("history", *Section):
+            raise row.error(f"inside has {name!r}, but must list history or some of {', '.join(Section)}")
+        sections |= HISTORY_SECTIONS if name == "history" else {Section(name)}
+    return frozenset(sections)
+
+
+def _choose(meanings: Sequence[_Meaning], current: Section, inline: bool) -> _Meaning | None:
+    """The latest row that applies. A label needs a colon and text after it."""
+    for meaning in meanings:
+        if (not meaning.inside or current in meaning.inside) and (inline or not meaning.label):
+            return meaning
+    return None
+
+
+def _combined(first: Section, others: frozenset[Section]) -> Section:
+    if first not in HISTORY_SECTIONS or others <= {first}:
+        return first
+    return Section.PERSONAL_HISTORY if others <= HISTORY_SECTIONS else Section.PRESENT_ILLNESS
+
+
+def _after_aside(layout: Layout, end: int) -> int:
+    """Pass over "(12/03/2026)". An aside with no digit may name a disease, so it is not swallowed."""
+    aside = _ASIDE.match(layout.text, layout.words[end - 1].end)
+    if aside and any(character.isdigit() for character in aside.group()):
+        while end < len(layout.words) and layout.words[end].start < aside.end():
+            end += 1
+    return end
+
+
+def _may_interrupt(layout: Layout, start: int) -> bool:
+    """Whether a heading could begin here although no sentence has ended, as when line breaks are lost."""
+    return (
+        layout.written[start][0].isupper()
+        and layout.gaps[start][-1].isspace()
+        and "(" not in layout.gaps[start]
+        and not layout.links(start - 1)
+        and layout.words[start - 1].folded != "no"
+    )
+
+
+def _is_set_apart(layout: Layout, heading: Heading, opens_sentence: bool, needs_mark: bool) -> bool:
+    start, end = heading.start, heading.end
+    after = layout.gaps[end]
+    if _COLON.match(after):
+        return opens_sentence or not heading.label
+    if layout.starts_line(start) and layout.starts_line(end) and (opens_sentence or not layout.in_capitals):
+        # Alone on a line of a list, "EA" is a disease.
+        return (not heading.acronym or layout.starts_paragraph(start)) and not after.startswith(",")
+    if needs_mark or not layout.written[start][0].isupper() or end == len(layout.words):
+        return False
+    if layout.starts_line(start) and _DASH.match(after) and opens_sentence:
+        return not heading.acronym or layout.starts_paragraph(start)
+    return not heading.acronym and _runs_in(layout, heading, opens_sentence)
+
+
+def _runs_in(layout: Layout, heading: Heading, opens_sentence: bool) -> bool:
+    """Whether letter case alone parts a heading from the text after it."""
+    written, following = layout.written[heading.start : heading.end], layout.written[heading.end]
+    after = LINE_BREAK.split(layout.gaps[heading.end])[0]
+    capitals = all(word.isupper() for word in written)
+    stands_out = capitals and not layout.in_capitals
+    distinctive = len(written) > 1 or heading.section in HISTORY_SECTIONS
+    run_together = layout.words_on_line(heading.start) > _LONGEST_LINE
+    if not opens_sentence and (layout.in_capitals or (capitals and layout.written[heading.start - 1].isupper())):
+        return len(written) > 1 and run_together and not layout.links(heading.end) and not after.strip()
+    if after.startswith("."):
+        return opens_sentence and (stands_out or layout.starts_line(heading.start) or len(written) > 1)
+    if any(mark in after for mark in ",;()/"):
+        return False
+    if following[0].islower():
+        return stands_out and not layout.links(heading.end) and distinctive
+    if following.isupper() and len(following) > 1:
+        return not layout.links(heading.end) and (distinctive or (capitals and run_together))
+    if following[0].isdigit():
+        return capitals or distinctive or layout.gaps[heading.end + 1].startswith((".", ")"))
+    return not (layout.in_capitals and following.isupper()) or distinctive

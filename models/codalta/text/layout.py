@@ -1,0 +1,110 @@
+"""How a text is laid out: what lies between its words, and which line breaks only wrap a sentence."""
+
+import re
+from bisect import bisect_left
+from statistics import median
+
+from codalta.text.words import STOP_WORDS, split_words
+
+LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
+BULLETS = "-‐‑–—−•·▪■●○◦►▶➢➤✓✔*#>\uf0b7\uf0a7"  # The last two are Word's bullets, in the Symbol font.
+
+# No sentence ends in one of these.
+LINKING_WORDS = STOP_WORDS | frozenset(
+    {"ante", "como", "desde", "durante", "entre", "hacia", "hasta", "mediante", "ni", "pero", "segun", "sin", "sobre"}
+    | {"tras"}
+)
+_CONTINUING_WORDS = frozenset({"de", "del", "e", "ni", "o", "que", "u", "y"})
+_NARROWEST_PAGE = 28
+_FIELD = re.compile(r"[^:.,]{1,30}:")
+_ITEM = re.compile(rf"[{re.escape(BULLETS)}]|\d{{1,2}}(?:[.)]-?\s|\.?-\s?[^\W\d])|[a-z]\)")
+_FULL_STOP = re.compile(r"\.(?:\s|$)")
+
+
+class Layout:
+    """A text's words by index. `gaps[i]` comes before word `i`, and one more gap follows the last word."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.words = split_words(text)
+        self.written = [text[word.start : word.end] for word in self.words]
+        ends = [0, *(word.end for word in self.words)]
+        starts = [*(word.start for word in self.words), len(text)]
+        self.gaps = [text[end:start] for end, start in zip(ends, starts, strict=True)]
+        self.in_capitals = 2 * sum(map(str.isupper, self.written)) > len(self.written)
+        self.in_small_letters = text.islower()
+        self._line_starts = [index for index in range(len(self.words)) if self.starts_line(index)]
+        self.wrapped = self._wrapped_lines()
+
+    def starts_line(self, index: int) -> bool:
+        return index in (0, len(self.words)) or LINE_BREAK.search(self.gaps[index]) is not None
+
+    def starts_paragraph(self, index: int) -> bool:
+        return index == 0 or len(LINE_BREAK.findall(self.gaps[index])) > 1
+
+    def links(self, index: int) -> bool:
+        """Whether a word needs another after it. A lone capital does not, as in "hepatitis A"."""
+        written = self.written[index]
+        return self.words[index].folded in LINKING_WORDS and (len(written) > 1 or written.islower() or written == "Y")
+
+    def words_on_line(self, index: int) -> int:
+        following = bisect_left(self._line_starts, index + 1)
+        end = self._line_starts[following] if following < len(self._line_starts) else len(self.words)
+        return end - self._line_starts[following - 1]
+
+    def _wrapped_lines(self) -> frozenset[int]:
+        """The first words of the lines that carry on from the line above."""
+        starts = self._line_starts
+        lines = [self._line(start, end) for start, end in zip(starts, [*starts[1:], len(self.words)], strict=False)]
+        breaks = [
+            (index, above, below)
+            for index, above, below in zip(starts[1:], lines, lines[1:], strict=False)
+            if not above.endswith((".", ":", "?", "!"))
+        ]
+        longest = max(map(len, lines), default=0)
+        widths = [
+            len(above)
+            for index, above, below in breaks
+            if len(above) >= _NARROWEST_PAGE and self._shows_width(index, above, below, longest)
+        ]
+        width = median(widths) if widths else None
+        return frozenset(
+            index
+            for index, above, below in breaks
+            if self._is_cut(index, above, below) or (width and self._overflows(index, above, below, width))
+        )
+
+    def _line(self, start: int, end: int) -> str:
+        before, after = LINE_BREAK.split(self.gaps[start])[-1], LINE_BREAK.split(self.gaps[end])[0]
+        return (before + self.text[self.words[start].start : self.words[end - 1].end] + after).strip()
+
+    def _shows_width(self, index: int, above: str, below: str, longest: int) -> bool:
+        """Whether a break is so surely a wrap that it tells how wide the page is."""
+        if self._is_cut(index, above, below):
+            return True
+        goes_on = below[0].islower() or (self.in_capitals and self._overflows(index, above, below, longest))
+        return goes_on and _FULL_STOP.search(below) is not None
+
+    def _is_cut(self, index: int, above: str, below: str) -> bool:
+        """Whether grammar alone shows that the sentence goes on."""
+        if _ITEM.match(below) and not (below[0].isdigit() and self.links(index - 1)):
+            return False
+        if self.starts_paragraph(index) and not below[0].islower():
+            return False
+        if above[-1] in ",(" or (above[-1].isalpha() and self.links(index - 1)):
+            return True
+        first = self.written[index]
+        return self.words[index].folded in _CONTINUING_WORDS and (
+            first.islower() or (self.in_capitals and len(above) >= _NARROWEST_PAGE and self.gaps[index + 1] == " ")
+        )
+
+    def _overflows(self, index: int, above: str, below: str, width: float) -> bool:
+        """Whether the line below begins with a word that the page had no room for."""
+        if self.starts_paragraph(index) or _ITEM.match(below):
+            return False
+        needed = len(above) + 1 + len(below.split(maxsplit=1)[0])
+        if below[0].islower():
+            return needed >= 0.8 * width  # In a proportional font, full lines differ in length.
+        first = self.written[index]
+        opens_sentence = (first.istitle() and first.isalpha()) or _FIELD.match(below)
+        return not opens_sentence and needed >= 0.95 * width and len(above) <= 1.25 * width
