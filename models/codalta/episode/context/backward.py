@@ -1,0 +1,90 @@
+"""How far a cue reaches to its left."""
+
+from codalta.episode.context.cues import Direction, Meaning, Reach
+from codalta.episode.context.passage import Mark, Passage
+
+_AND = ("y", "e")
+
+
+def backward_start(passage: Passage, mark: Mark) -> int:
+    """The index of the first word in a cue's scope."""
+    limit = _clause_start(passage, mark)
+    if mark.rule.meaning is Meaning.NEGATIVE_RESULT:
+        return _result_start(passage, mark, limit)
+    crosses_and = mark.rule.reach.outlasts(Reach.PHRASE)
+    return _item_start(passage, mark, limit, crosses_and)
+
+
+def _clause_start(passage: Passage, mark: Mark) -> int:
+    begun = False
+    depth = passage.depths[mark.start]
+    for index in range(mark.start - 1, -1, -1):
+        gap = passage.gaps[index + 1]
+        if not begun:
+            depth = min(depth, passage.depths[index])
+        if passage.depths[index] < depth or ";" in gap:
+            return index + 1
+        if passage.depths[index] == depth:
+            if begun and _is_stop(passage, mark, index):
+                return index + 1
+            begun = begun or passage.is_content(index)
+    return 0
+
+
+def _is_stop(passage: Passage, mark: Mark, index: int) -> bool:
+    """Whether the scope ends to the right of a word."""
+    rule, gap = mark.rule, passage.gaps[index + 1]
+    for other in passage.rules_over(index):
+        if other.meaning is Meaning.END and not rule.reach.outlasts(other.reach):
+            return True
+        if other.meaning is rule.meaning and other.direction is not Direction.FORWARD:
+            return True
+    if rule.reach.outlasts(Reach.LIST):
+        return "," in gap and passage.is_content(index + 1) and not _is_participle(passage.words[index + 1])
+    if "¿" in gap or (":" in gap and not passage.means(index, Meaning.TEST)):
+        return True
+    return passage.words[index] in ("no", "sin") or passage.restarts(index + 1)
+
+
+def _is_participle(word: str) -> bool:
+    return word.endswith(("ado", "ada", "ido", "ida"))
+
+
+def _item_start(passage: Passage, mark: Mark, limit: int, crosses_and: bool) -> int:
+    last = next((index for index in range(mark.start - 1, limit - 1, -1) if passage.is_content(index)), limit)
+    depth = min(passage.depths[last], passage.depths[mark.start])
+    for index in range(last, limit, -1):
+        if passage.depths[index] > depth or mark.rule.reach.outlasts(Reach.LIST):
+            continue
+        if "," in passage.gaps[index] or (not crosses_and and passage.words[index - 1] in _AND):
+            return index
+    return limit
+
+
+def _result_start(passage: Passage, mark: Mark, limit: int) -> int:
+    """A result covers everything back to the name of its test, or else one item unless it is plural."""
+    plural = mark.start < mark.end and passage.words[mark.end - 1].endswith("s")
+    test = next((index for index in range(mark.start - 1, limit - 1, -1) if passage.means(index, Meaning.TEST)), None)
+    if test is not None:
+        while test > limit and _extends_test(passage, test - 1, plural):
+            test -= 1
+        return test
+    if plural:
+        return limit
+    start = _item_start(passage, mark, limit, crosses_and=False)
+    marker = mark.start - 1
+    # In "vasculitis ANCA negativa" only the marker is negative.
+    names_marker = marker > start and passage.written[marker].isupper() and len(passage.written[marker]) > 1
+    if names_marker and passage.gaps[marker] == " " and passage.is_content(marker - 1):
+        return start if passage.written[marker - 1].isupper() and marker - start < 2 else marker
+    return start
+
+
+def _extends_test(passage: Passage, index: int, plural: bool) -> bool:
+    """Whether a word before a test's name is another test, or an acronym that was tested for."""
+    if passage.means(index, Meaning.TEST):
+        return plural or not passage.pauses(index + 1)
+    if passage.words[index] in (*_AND, "de"):
+        return passage.means(index - 1, Meaning.TEST)
+    is_acronym = passage.written[index].isupper() and len(passage.written[index]) <= 5
+    return (is_acronym and not passage.pauses(index + 1)) or ":" in passage.gaps[index + 1] and is_acronym

@@ -1,0 +1,147 @@
+"""The table of cues."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import product
+from math import prod
+from pathlib import Path
+
+from codalta.datafiles import choice, read_data
+from codalta.tables import Row
+from codalta.text.phrases import PhraseIndex
+from codalta.text.words import split_words
+
+_WITH_ENDINGS = re.compile(r"([^\[]*)\[([^\]]*)\](.*)")
+_MOST_SPELLINGS = 5_000
+
+
+class Meaning(StrEnum):
+    NEGATED = "negated"
+    # Negates the disease that a test looked for, but not the test.
+    NEGATIVE_RESULT = "negative_result"
+    DOUBTFUL = "doubtful"
+    PLANNED = "planned"
+    FAMILY = "family"
+    # A spouse or a contact: neither the patient's disease nor family history.
+    OTHER_PERSON = "other_person"
+    PAST = "past"
+    RESOLVED = "resolved"
+
+    # The rest qualify nothing. They shape the scopes of the cues above.
+    # Hides the cues inside it: "gram negativo".
+    NONE = "none"
+    # Ends the scopes whose reach is no longer than its own: "pero".
+    END = "end"
+    # Passes a cue on to what follows: "sin SIGNOS DE isquemia".
+    CARRIER = "carrier"
+    # Uses up a negation: "sin MEJORÍA de la disnea".
+    ABSORBS = "absorbs"
+    # Is negated alone, without opening a list: "no FUMADOR, HTA".
+    ALONE = "alone"
+    # Where the subject of a result begins: "SEROLOGÍAS de VIH y VHC negativas".
+    TEST = "test"
+    # Shows that the plan before it was carried out: "se solicita TAC QUE MUESTRA".
+    DONE = "done"
+    # After a person, makes them a witness: "su hija REFIERE".
+    INFORMS = "informs"
+
+
+QUALIFYING = frozenset(
+    {
+        Meaning.NEGATED,
+        Meaning.NEGATIVE_RESULT,
+        Meaning.DOUBTFUL,
+        Meaning.PLANNED,
+        Meaning.FAMILY,
+        Meaning.OTHER_PERSON,
+        Meaning.PAST,
+        Meaning.RESOLVED,
+    }
+)
+
+
+class Direction(StrEnum):
+    FORWARD = "forward"
+    BACKWARD = "backward"
+    # Forward if something follows, or else backward: "descartado TEP", "TEP descartado".
+    EITHER = "either"
+    BOTH = "both"
+
+
+class Reach(StrEnum):
+    """Shortest first."""
+
+    # Any mention of the cue's own words: "afebril".
+    ITSELF = "itself"
+    # The cue's words after the first, for a mention that leaves the first out: "no Hodgkin".
+    TERM = "term"
+    PHRASE = "phrase"
+    LIST = "list"
+    CLAUSE = "clause"
+    SENTENCE = "sentence"
+
+    def outlasts(self, other: "Reach") -> bool:
+        return _REACH_ORDER[self] > _REACH_ORDER[other]
+
+
+_REACH_ORDER = {reach: order for order, reach in enumerate(Reach)}
+
+
+class Setting(StrEnum):
+    HISTORY = "history"
+    # Anywhere but the history.
+    STAY = "stay"
+    # A report whose patient is a newborn.
+    NEWBORN = "newborn"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Rule:
+    meaning: Meaning
+    direction: Direction = Direction.FORWARD
+    reach: Reach = Reach.PHRASE
+    only: Setting | None = None
+
+
+def read_cues(site: Path | None) -> PhraseIndex[Rule]:
+    """A phrase has the rules of all its rows, but a site's rows replace the shipped rows for the same phrase."""
+    index: PhraseIndex[Rule] = PhraseIndex()
+    sources: dict[tuple[str, ...], Path] = {}
+    for row in read_data(Path(__file__).with_name("cues.tsv"), ["cue", "meaning"], site):
+        rule = Rule(
+            meaning=choice(row, "meaning", Meaning),
+            direction=choice(row, "direction", Direction) if row["direction"] else Direction.FORWARD,
+            reach=choice(row, "reach", Reach) if row["reach"] else Reach.PHRASE,
+            only=choice(row, "only", Setting) if row["only"] else None,
+        )
+        for phrase in _spellings(row):
+            rules = index.values(phrase)
+            if sources.get(phrase) != row.path:
+                rules.clear()
+            sources[phrase] = row.path
+            if rule not in rules:
+                rules.append(rule)
+    return index
+
+
+def _spellings(row: Row) -> list[tuple[str, ...]]:
+    """Every phrase that a cell stands for: `a/b` is either word, `(a)` is optional and `dudos[o,a]` lists endings."""
+    slots = []
+    for slot in row["cue"].split():
+        optional = slot.startswith("(") and slot.endswith(")")
+        words = [word for option in (slot[1:-1] if optional else slot).split("/") for word in _endings(option)]
+        if any(mark in word for word in words for mark in "()[]") or not all(map(split_words, words)):
+            raise row.error(f"cannot read {slot!r}; write a word, one/another, (optional) or dudos[o,a]")
+        slots.append([tuple(part.folded for part in split_words(word)) for word in words] + [()] * optional)
+    if prod(map(len, slots)) > _MOST_SPELLINGS:
+        raise row.error(f"the cue stands for more than {_MOST_SPELLINGS} phrases; divide it among several rows")
+    phrases = [sum(parts, ()) for parts in product(*slots)]
+    if not all(phrases):
+        raise row.error("the cue needs a word that is not optional")
+    return phrases
+
+
+def _endings(word: str) -> list[str]:
+    match = _WITH_ENDINGS.fullmatch(word)
+    return [match[1] + ending + match[3] for ending in match[2].split(",")] if match else [word]

@@ -1,0 +1,104 @@
+"""Dates and ages that put a mention before this stay."""
+
+import re
+from collections.abc import Iterator
+from datetime import date, timedelta
+
+from codalta.episode.context.cues import Direction, Meaning, Reach, Rule
+from codalta.episode.context.passage import Passage
+from codalta.text.document import Document
+from codalta.text.sections import HISTORY_SECTIONS, Section
+from codalta.text.words import fold
+
+_MONTHS = "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre".split()  # noqa: SIM905
+_MONTH = "|".join(_MONTHS)
+_DAY = re.compile(
+    rf"\b(\d{{1,2}})(?:[/.-]| de )(\d{{1,2}}|{_MONTH})(?:[/.-]| del? | )((?:19|20)\d\d|(?<=/)\d\d)\b(?!/)", re.I
+)
+_ADMISSION = re.compile(r"(?:fecha|f\.) ?(?:del? )?(?:ingreso|admisi[oó]n)\W{0,4}|\bingreso: ?", re.I)
+_YEAR = re.compile(r"19[3-9]\d|20[0-4]\d")
+_BEFORE_YEAR = frozenset({"ano", "en", "hasta", *_MONTHS})
+_AGO = re.compile(
+    r"(?<!desde )(?<!de )(?<!\S)hac(?:e|ia) (?:\S+ ){0,4}?(?:anos?|meses|decadas?|tiempo)\b"
+    r"|\b\S+ (?:anos?|meses) (?:antes|atras)\b"
+    r"|\ba (?:los|la edad de) \S+ anos\b"
+)
+_ARRIVES = frozenset({"acude", "ingresa", "consulta"})
+# An illness often begins days before the admission, and a stay can last months.
+_BEFORE_ADMISSION = timedelta(days=30)
+_BEFORE_LAST_DATE = timedelta(days=180)
+
+
+def earliest_current_day(document: Document) -> date | None:
+    """Days before this one belong to an earlier episode. None if the report dates nothing in this stay."""
+    for admission in _ADMISSION.finditer(document.text):
+        if (match := _DAY.match(document.text, admission.end())) and (day := _day(match)):
+            return day - _BEFORE_ADMISSION
+    undated = HISTORY_SECTIONS | {Section.PLAN, Section.TREATMENT}
+    days = [
+        day
+        for sentence in document.sentences
+        if sentence.section not in undated
+        for match in _DAY.finditer(document.text, *sentence.span)
+        if (day := _day(match))
+    ]
+    return max(days) - _BEFORE_LAST_DATE if days else None
+
+
+def mark_dates(passage: Passage, earliest_current: date | None) -> None:
+    for start, end in [*_days_and_years(passage, earliest_current), *_times_ago(passage)]:
+        opens = not any(
+            passage.is_content(index) and passage.words[index] not in _BEFORE_YEAR for index in range(start)
+        )
+        if opens and start <= 4:
+            passage.add(start, end, Rule(meaning=Meaning.PAST, reach=Reach.SENTENCE))
+        else:
+            passage.add(start, end, Rule(meaning=Meaning.PAST, direction=Direction.BOTH, reach=Reach.CLAUSE))
+
+
+def _day(match: re.Match[str]) -> date | None:
+    day, month, year = match.groups()
+    full_year = int(year) if len(year) == 4 else int(year) + (2000 if int(year) < 50 else 1900)
+    try:
+        return date(full_year, int(month) if month.isdigit() else _MONTHS.index(fold(month)) + 1, int(day))
+    except ValueError:
+        return None
+
+
+def _days_and_years(passage: Passage, earliest_current: date | None) -> Iterator[tuple[int, int]]:
+    words = passage.sentence.words
+    in_day: set[int] = set()
+    for match in _DAY.finditer(passage.text, *passage.sentence.span):
+        indexes = [index for index, word in enumerate(words) if match.start() <= word.start < match.end()]
+        in_day.update(indexes)
+        if indexes and (day := _day(match)) and earliest_current and day < earliest_current:
+            yield indexes[0], indexes[-1] + 1
+    for index, word in enumerate(passage.words):
+        if index not in in_day and _YEAR.fullmatch(word) and _is_past_year(passage, index):
+            yield index, index + 1
+
+
+def _is_past_year(passage: Passage, index: int) -> bool:
+    nearby = passage.words[max(index - 5, 0) : index]
+    if "desde" in nearby or "para" in nearby[-3:] or (_ARRIVES.intersection(nearby) and not _in_history(passage)):
+        return False
+    if passage.word(index + 1) in ("cc", "g", "gr", "gramos", "kcal", "mg", "ml", "ng", "pg", "u", "ui"):
+        return False
+    before = passage.word(index - 2 if passage.word(index - 1) in ("de", "del") else index - 1)
+    if before in _BEFORE_YEAR or (passage.gaps[index] == "/" and passage.word(index - 1).isdigit()):
+        return "/" not in passage.gaps[index + 1]
+    if passage.sentence.section in (Section.LABORATORY, Section.EXAMINATION) or passage.word(index - 1) == "de":
+        return False
+    return passage.pauses(index + 1) and not before.endswith(("citos", "filos", "bnp", "peso", "dimero", "d", "ck"))
+
+
+def _in_history(passage: Passage) -> bool:
+    return passage.sentence.section in HISTORY_SECTIONS
+
+
+def _times_ago(passage: Passage) -> Iterator[tuple[int, int]]:
+    joined = " ".join(word.replace(" ", "") for word in passage.words)
+    for match in _AGO.finditer(joined):
+        start = joined.count(" ", 0, match.start())
+        if passage.word(start - 1) != "desde":
+            yield start, start + match.group().count(" ") + 1

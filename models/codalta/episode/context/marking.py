@@ -1,0 +1,96 @@
+"""Finding the cues in a sentence: those of the table, and those that a word's form or a sign reveals."""
+
+import re
+import unicodedata
+
+from codalta.codes import Span
+from codalta.episode.context.cues import Direction, Meaning, Reach, Rule, Setting
+from codalta.episode.context.passage import Passage
+from codalta.episode.context.people import direction_of_person
+from codalta.text.phrases import PhraseIndex
+
+_FUTURE = re.compile(r"\w*[aei]r(?:án?|emos)|(?:tend|pod|hab|vend)rán?")
+_VERB = re.compile(r"\w{2,}(?:ó|aron|ieron|[aá]ndo(?:se|le)?|i[eé]ndo(?:se|le)?|aban?|[ai]mos)")
+_NOT_VERBS = frozenset({"blando", "extremos", "gramos", "miligramos", "minimos", "proximos", "tramos", "ultimos"})
+_OPERATED = re.compile(r"\w+ectomizad[oa]s?")
+_MINUS = re.compile(r"[ :]{0,2}(?:\( ?[-−–] ?\)|[-−–](?= ?(?:[,;.)]|$)))")
+_PLUS = re.compile(r"[ :]{0,2}(?:\(\++\)|\++ ?[,;])")
+_UNTICKED = re.compile(r"(?:\[ ?\]|☐) ?$")
+_ENDS_LIST = Rule(meaning=Meaning.END, reach=Reach.LIST)
+
+
+def mark_listed(passage: Passage, cues: PhraseIndex[Rule], settings: frozenset[Setting]) -> None:
+    """The longest phrase wins, from left to right, and no phrase runs across punctuation."""
+    start = 0
+    while start < len(passage):
+        end, rules = _longest(passage, cues, settings, start)
+        for rule in rules:
+            if rule.meaning not in (Meaning.FAMILY, Meaning.OTHER_PERSON) or rule.direction is not Direction.EITHER:
+                passage.add(start, end, rule)
+            elif direction := direction_of_person(passage, start, end, cues):
+                reach = rule.reach if direction is Direction.FORWARD else Reach.LIST
+                passage.add(start, end, Rule(meaning=rule.meaning, direction=direction, reach=reach))
+        start = end
+
+
+def _longest(
+    passage: Passage, cues: PhraseIndex[Rule], settings: frozenset[Setting], start: int
+) -> tuple[int, list[Rule]]:
+    if passage.words[start] == "si" and _is_yes(passage, start):
+        return start + 1, [_ENDS_LIST]
+    longest: tuple[int, list[Rule]] = (start + 1, [])
+    for end, rules in cues.matches(passage.words, start):
+        if any(map(passage.pauses, range(start + 1, end))):
+            break
+        if applying := [rule for rule in rules if rule.only is None or rule.only in settings]:
+            longest = (end, applying)
+    return longest
+
+
+def _is_yes(passage: Passage, index: int) -> bool:
+    """Whether "si" is "sí", which is often typed without its accent."""
+    if passage.written[index].lower() != "si":
+        return True
+    before, following = passage.gaps[index], passage.gaps[index + 1]
+    if ":" in following:
+        return ":" in before
+    if passage.pauses(index + 1) or passage.word(index + 2) in ("si", "no"):
+        return True
+    answers_field = ":" in before and ":" in passage.gaps[min(index + 2, len(passage))]
+    return answers_field or ("," in before and passage.words[0] in ("no", "niega") and passage.words[1][-1:] != "r")
+
+
+def mark_forms(passage: Passage) -> None:
+    """Verbs, by their endings, among the words that the table does not list."""
+    for index, written in enumerate(passage.written):
+        if passage.rules_over(index) or passage.words[index] in _NOT_VERBS:
+            continue
+        word = unicodedata.normalize("NFC", written.lower())
+        if _FUTURE.fullmatch(word):
+            passage.add(index, index + 1, Rule(meaning=Meaning.PLANNED, reach=Reach.LIST))
+            passage.add(index, index + 1, _ENDS_LIST)
+        elif _VERB.fullmatch(word):
+            passage.add(index, index + 1, _ENDS_LIST)
+        elif _OPERATED.fullmatch(word):
+            passage.add(index, index + 1, Rule(meaning=Meaning.PAST, reach=Reach.ITSELF))
+
+
+def mark_signs(passage: Passage) -> None:
+    """ "VIH (-)", "neumonía?" and a box left unticked."""
+    words = passage.sentence.words
+    for index, word in enumerate(words, 1):
+        gap = passage.gaps[index]
+        if gap == " ":
+            continue
+        if minus := _MINUS.match(gap):
+            rule = Rule(meaning=Meaning.NEGATIVE_RESULT, direction=Direction.BACKWARD)
+            if "(" in minus.group() or passage.written[index - 1].isupper():
+                passage.add(index, index, rule, Span(word.end, word.end + minus.end()))
+        elif _PLUS.match(gap):
+            passage.add(index - 1, index, _ENDS_LIST)
+        elif (offset := gap.find("?")) >= 0:
+            rule = Rule(meaning=Meaning.DOUBTFUL, direction=Direction.BACKWARD)
+            passage.add(index, index, rule, Span(word.end + offset, word.end + offset + 1))
+    for index, word in enumerate(words):
+        if box := _UNTICKED.search(passage.text, max(word.start - 4, 0), word.start):
+            passage.add(index, index, Rule(meaning=Meaning.NEGATED), Span(*box.span()))

@@ -1,0 +1,47 @@
+"""Whether a relative is named as someone with a disease, or only as company or a witness."""
+
+from codalta.episode.context.cues import Direction, Meaning, Rule
+from codalta.episode.context.passage import ARTICLES, AUXILIARIES, CLITICS, Passage
+from codalta.text.phrases import PhraseIndex
+
+_DETERMINERS = ARTICLES | {"2", "3", "ambos", "dos", "otra", "otro", "su", "sus", "tres", "varios"}
+_SIDES = frozenset({"materna", "materno", "mayor", "menor", "paterna", "paterno"})
+_BEFORE_VERB = CLITICS | AUXILIARIES | _SIDES | {"del", "paciente", "que", "quien", "tambien"}
+_COMPANY = frozenset({"a", "al", "con", "por", "segun"})
+_WITNESSED = frozenset({"acompanada", "acompanado", "casa", "compania", "domicilio", "peticion", "presencia"})
+_ILL = ("afect", "diagnosticad", "enferm", "fallec", "padec", "portador", "sufr")
+
+
+def direction_of_person(passage: Passage, start: int, end: int, cues: PhraseIndex[Rule]) -> Direction | None:
+    """Which side of the person their diseases are on, or None if the diseases around them are the patient's."""
+    first = start
+    while passage.word(first - 1) in _DETERMINERS and not passage.pauses(first):
+        first -= 1
+    before = "" if passage.pauses(first) else passage.word(first - 1)
+    verb = end
+    while passage.word(verb) in _BEFORE_VERB and verb < end + 4:
+        verb += 1
+    if before == "en" or ("(" in passage.gaps[first] and passage.word(verb) != "con"):
+        return Direction.BOTH if first <= 1 or passage.word(verb) == "con" else Direction.BACKWARD
+    if passage.word(verb).startswith(_ILL):
+        return Direction.FORWARD
+    if _informs(passage, verb, cues) or (passage.word(verb) == "no" and _informs(passage, verb + 1, cues)):
+        return None
+    if before in _COMPANY or (before == "de" and passage.word(first - 2) in _WITNESSED):
+        described = before == "con" and passage.word(verb) == "con"
+        return Direction.FORWARD if described or passage.word(first - 2) in ("antecedente", "antecedentes") else None
+    if before in ("y", "e") and any(word in _COMPANY for word in passage.words[max(first - 4, 0) : first - 2]):
+        # "Vive con su mujer y su hija", but not "padre con IAM y hermana diabética".
+        return Direction.FORWARD if _names_someone_ill(passage, first) else None
+    if passage.word(end) == "de" and passage.word(end + 2).startswith(("hij", "nin")):
+        return None  # "Madre de dos hijos" is the patient.
+    return Direction.EITHER if passage.pauses(end) and ":" in passage.gaps[first] else Direction.FORWARD
+
+
+def _informs(passage: Passage, index: int, cues: PhraseIndex[Rule]) -> bool:
+    return any(rule.meaning is Meaning.INFORMS for _, rules in cues.matches(passage.words, index) for rule in rules)
+
+
+def _names_someone_ill(passage: Passage, first: int) -> bool:
+    lives_with = any(word.startswith(("viv", "conviv", "acompan", "acud", "trai")) for word in passage.words[:first])
+    return not lives_with

@@ -1,0 +1,182 @@
+"""The context of a mention, from the cues of its sentence, the lead-in of its list and its section."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from codalta.codes import Kind, Span
+from codalta.episode.context.cues import Meaning, Reach, Rule, Setting, read_cues
+from codalta.episode.context.dates import earliest_current_day, mark_dates
+from codalta.episode.context.marking import mark_forms, mark_listed, mark_signs
+from codalta.episode.context.passage import ARTICLES, Passage
+from codalta.episode.context.scopes import Scope, find_scopes
+from codalta.text.document import Document
+from codalta.text.layout import LINE_BREAK
+from codalta.text.phrases import PhraseIndex
+from codalta.text.sections import HISTORY_SECTIONS, Section
+from codalta.text.sentences import Sentence
+from codalta.text.words import fold
+
+_NEWBORN = re.compile(r"\b(?:recien nacid[oa]|neonat\w+|rn|rnp?t|lactante|prematur[oa] de)\b")
+_MOTHER = re.compile(r"\b(?:obstetricia|gestante|puerpera|primigesta|secundigesta|multipara|primipara|mujer de)\b")
+_PREGNANCY = re.compile(r"obstetric|gestaci|embarazo|prenatal")
+# A report says who its patient is within this many characters.
+_INTRODUCTION = 600
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Cue:
+    """The words that decided. They quote the report, so they are patient data."""
+
+    text: str
+    span: Span
+    # True when only the section's heading says so.
+    from_section: bool = False
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Context:
+    section: Section = Section.UNKNOWN
+    negated: Cue | None = None
+    doubtful: Cue | None = None
+    # Conditional, pending, advised or guarded against: it has not happened.
+    planned: Cue | None = None
+    family: Cue | None = None
+    # Began before this stay, whether or not it is over.
+    past: Cue | None = None
+    # Is over, whether it ended before this stay or during it.
+    resolved: Cue | None = None
+
+
+class ContextReader:
+    """`site` is a hospital's folder, whose cues add to the shipped ones or overrule them."""
+
+    def __init__(self, site: Path | None = None) -> None:
+        self._cues = read_cues(site)
+
+    def read(self, document: Document) -> "Contexts":
+        return Contexts(document, self._cues)
+
+
+class Contexts:
+    """The cues of one document, ready to be asked about any mention."""
+
+    def __init__(self, document: Document, cues: PhraseIndex[Rule]) -> None:
+        self._document = document
+        self._newborn = _is_about_newborn(document.text)
+        earliest_current = earliest_current_day(document)
+        self._passages = [Passage(document.text, sentence) for sentence in document.sentences]
+        for passage in self._passages:
+            settings = {Setting.HISTORY if passage.sentence.section in HISTORY_SECTIONS else Setting.STAY}
+            mark_listed(passage, cues, frozenset(settings | {Setting.NEWBORN} if self._newborn else settings))
+            mark_forms(passage)
+            mark_signs(passage)
+            mark_dates(passage, earliest_current)
+        self._scopes = [find_scopes(passage) for passage in self._passages]
+        self._inherited = self._lead_ins()
+
+    def of(self, spans: Sequence[Span], kind: Kind = Kind.DIAGNOSIS) -> Context:
+        """The context of the mention at `spans`, in the first sentence that it touches."""
+        ordered = sorted(spans)
+        offsets = (offset for start, end in ordered for offset in (start, end - 1))
+        index = next((found for found in map(self._document.sentence_index, offsets) if found is not None), None)
+        if index is None:
+            return Context()
+        passage = self._passages[index]
+        words = [
+            position
+            for position, word in enumerate(passage.sentence.words)
+            if any(start < word.end and word.start < end for start, end in ordered)
+        ]
+        governing = [scope for scope in self._scopes[index] if words and _governs(passage, scope, words)]
+        cues = self._section_cues(passage.sentence)
+        for scope in [*self._inherited.get(index, ()), *governing]:
+            span = scope.mark.span
+            cues[scope.meaning] = Cue(text=self._document.text[span.start : span.end].strip(), span=span)
+        result = cues.get(Meaning.NEGATIVE_RESULT) if kind is Kind.DIAGNOSIS else None
+        return Context(
+            section=passage.sentence.section,
+            negated=cues.get(Meaning.NEGATED) or result or cues.get(Meaning.OTHER_PERSON),
+            doubtful=cues.get(Meaning.DOUBTFUL),
+            planned=cues.get(Meaning.PLANNED),
+            family=cues.get(Meaning.FAMILY),
+            past=cues.get(Meaning.PAST),
+            resolved=cues.get(Meaning.RESOLVED),
+        )
+
+    def _section_cues(self, sentence: Sentence) -> dict[Meaning, Cue]:
+        if sentence.heading is None:
+            return {}
+        cue = Cue(text=self._document.text[slice(*sentence.heading)], span=sentence.heading, from_section=True)
+        if sentence.section is Section.FAMILY_HISTORY or (self._newborn and _PREGNANCY.search(fold(cue.text))):
+            return {Meaning.FAMILY: cue}
+        if sentence.section in HISTORY_SECTIONS:
+            return {Meaning.PAST: cue}
+        return {Meaning.PLANNED: cue} if sentence.section is Section.PLAN else {}
+
+    def _lead_ins(self) -> dict[int, list[Scope]]:
+        """The scopes that each item of a list takes from the line above it, as after "Acudir si presenta:"."""
+        inherited: dict[int, list[Scope]] = {}
+        open_scopes: list[Scope] = []
+        bullet: str | None = None
+        sentences = self._document.sentences
+        for index in range(1, len(sentences)):
+            above, sentence = sentences[index - 1], sentences[index]
+            between = LINE_BREAK.split(self._document.text[above.span.end : sentence.span.start])
+            prefix = re.sub(r"\w", "", between[-1])
+            if ":" in self._passages[index - 1].gaps[-1]:
+                open_scopes, bullet = _left_open(self._passages[index - 1], self._scopes[index - 1]), prefix
+            elif (len(between) > 2 and not sentence.item) or (len(between) > 1 and prefix != bullet):
+                open_scopes = []
+            elif len(between) == 1 and not sentence.item:
+                open_scopes = [scope for scope in open_scopes if scope.meaning is not Meaning.NEGATED]
+            if sentence.heading != above.heading:
+                open_scopes = []
+            if open_scopes:
+                inherited[index] = open_scopes
+        return inherited
+
+
+def _left_open(passage: Passage, scopes: list[Scope]) -> list[Scope]:
+    return [
+        scope
+        for scope in scopes
+        if scope.words.stop == len(passage)
+        and scope.mark.rule.reach.outlasts(Reach.TERM)
+        and (scope.meaning is not Meaning.NEGATED or not any(map(passage.is_content, scope.words)))
+    ]
+
+
+def _is_about_newborn(text: str) -> bool:
+    opening = fold(text[:_INTRODUCTION])
+    newborn, mother = _NEWBORN.search(opening), _MOTHER.search(opening)
+    return newborn is not None and (mother is None or newborn.start() < mother.start())
+
+
+def _governs(passage: Passage, scope: Scope, words: list[int]) -> bool:
+    """Whether a scope applies to the mention made of `words`."""
+    mark = scope.mark
+    if mark.rule.reach is Reach.ITSELF:
+        return any(word in scope.words for word in words)
+    if mark.start < mark.end and mark.start in words:
+        # A cue is part of the name, as in "linfoma no Hodgkin", unless the mention merely begins with a denial.
+        denies = passage.words[mark.start] in ("no", "sin", "ni", "niega") and mark.rule.reach is not Reach.TERM
+        return denies and scope.meaning is Meaning.NEGATED and mark.start == words[0] and words[-1] in scope.words
+    if words[0] in scope.words:
+        return True
+    if scope.words.stop <= mark.start:
+        # "Infección por VIH negativa": the cue follows, and covers the mention's end.
+        return words[-1] in scope.words and scope.meaning is not Meaning.PAST
+    later = (word for word in words[1:] if word in scope.words and word - 1 not in words)
+    return scope.meaning is not Meaning.PAST and any(_heads_item(passage, scope, word) for word in later)
+
+
+def _heads_item(passage: Passage, scope: Scope, word: int) -> bool:
+    """Whether a word is what the cue is about, as in "hígado sin esteatosis" but not "úlcera sin sangrado en antro"."""
+    before = word - 1
+    while before in scope.words and passage.words[before] in ARTICLES:
+        before -= 1
+    if before not in scope.words or passage.words[before] not in ("a", "al", "de", "del", "en"):
+        return True
+    return before - 1 not in scope.words or not passage.is_content(before - 1)

@@ -1,0 +1,102 @@
+"""The words that each cue of a sentence governs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from codalta.episode.context.backward import backward_start
+from codalta.episode.context.cues import QUALIFYING, Direction, Meaning, Reach
+from codalta.episode.context.forward import forward_end
+from codalta.episode.context.passage import Mark, Passage
+
+_BY_MEANS_OF = frozenset({"con", "durante", "en", "mediante", "por", "tras", "al", "a", "y", "ante", "dada", "dado"})
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Scope:
+    mark: Mark
+    words: range
+
+    @property
+    def meaning(self) -> Meaning:
+        return self.mark.rule.meaning
+
+
+def find_scopes(passage: Passage) -> list[Scope]:
+    scopes: list[Scope] = []
+    negated: set[int] = set()
+    for mark in passage.marks():
+        if mark.rule.meaning not in QUALIFYING or _is_void(passage, mark, scopes, negated):
+            continue
+        for words in _ranges(passage, mark, scopes):
+            scopes.append(Scope(mark=mark, words=words))
+            if mark.rule.meaning is Meaning.NEGATED:
+                negated.update(words)
+    return scopes
+
+
+def _is_void(passage: Passage, mark: Mark, scopes: list[Scope], negated: set[int]) -> bool:
+    """Whether an earlier cue cancels this one, or already does its work."""
+    meaning, word = mark.rule.meaning, passage.word(mark.start)
+    if word == "ni":
+        after_doubt = bool(scopes) and scopes[-1].meaning is Meaning.DOUBTFUL and mark.start in scopes[-1].words
+        absorbed = passage.word(mark.end) in ("de", "del", "con", "a", "al") and any(
+            passage.means(index, Meaning.ABSORBS) for index in range(mark.start)
+        )
+        return mark.start in negated or after_doubt or absorbed
+    if meaning in (Meaning.DOUBTFUL, Meaning.RESOLVED) and mark.rule.reach is not Reach.ITSELF:
+        return mark.start in negated
+    # "Sin descartarse" and "no negativo" negate nothing.
+    doubled = passage.word(mark.start - 1) in ("no", "sin") and not passage.pauses(mark.start)
+    return doubled and meaning in (Meaning.NEGATED, Meaning.NEGATIVE_RESULT) and word not in ("no", "sin")
+
+
+def _ranges(passage: Passage, mark: Mark, earlier: list[Scope]) -> Iterator[range]:
+    if mark.rule.reach in (Reach.ITSELF, Reach.TERM):
+        yield range(mark.start + (mark.rule.reach is Reach.TERM), mark.end)
+        return
+    direction = _direction(passage, mark)
+    if direction is not Direction.FORWARD:
+        suspicions = [scope for scope in earlier[-3:] if scope.meaning is Meaning.DOUBTFUL]
+        if suspicions and mark.rule.meaning is Meaning.NEGATED and mark.rule.reach is Reach.LIST:
+            yield suspicions[-1].words  # "Ante la sospecha de TEP se pide un TAC, que lo descarta."
+        else:
+            yield range(backward_start(passage, mark), mark.start)
+    if direction is not Direction.BACKWARD:
+        end = forward_end(passage, mark)
+        if not (mark.rule.meaning is Meaning.PLANNED and _is_carried_out(passage, mark, end)):
+            yield range(mark.end, end)
+
+
+def _direction(passage: Passage, mark: Mark) -> Direction:
+    if mark.rule.direction is not Direction.EITHER:
+        return mark.rule.direction
+    if not any(map(passage.is_content, range(mark.start))) or ":" in passage.gaps[mark.end]:
+        return Direction.FORWARD
+    if _answers_field(passage, mark):
+        return Direction.BACKWARD
+    following = mark.end
+    while not passage.pauses(following) and passage.means(following, Meaning.CARRIER):
+        following += 1
+    if passage.pauses(following):
+        is_answer = following == mark.end or ":" in passage.gaps[mark.start]
+        return Direction.BACKWARD if is_answer and ":" not in passage.gaps[following] else Direction.FORWARD
+    has_complement = passage.word(mark.end) in _BY_MEANS_OF and passage.word(mark.start) not in ("no", "nunca", "niega")
+    if has_complement or (passage.word(mark.end) in _BY_MEANS_OF and mark.end - mark.start > 1):
+        return Direction.BACKWARD
+    return Direction.FORWARD
+
+
+def _answers_field(passage: Passage, mark: Mark) -> bool:
+    """Whether a "no" answers the field before it, in a form that has lost its line breaks: "HTA: no DM: sí"."""
+    if passage.words[mark.start : mark.end] != ["no"]:
+        return False
+    if ":" in passage.gaps[mark.start]:
+        return any(":" in gap for gap in passage.gaps[mark.end + 1 : mark.end + 4][: len(passage) - mark.end - 1])
+    return passage.words[-1] in ("no", "si") and passage.words[0] != "no" and not passage.pauses(mark.start)
+
+
+def _is_carried_out(passage: Passage, mark: Mark, end: int) -> bool:
+    """ "Se solicita TAC, que muestra…" tells of a scan that was done."""
+    if mark.rule.reach is not Reach.LIST:
+        return False
+    return any(passage.means(index, Meaning.DONE) for index in range(end, min(end + 12, len(passage))))
