@@ -1,0 +1,86 @@
+"""Three ways to turn the members' votes into one score, and the map from a score to a probability."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import lightgbm
+import numpy as np
+
+from codalta.mentions.keyphrases.arrays import Array
+from codalta.ranking.documents.shortlist import UNRANKED, Votes
+
+# Ranges of training frequency, on a log scale as in Almagro et al. The first holds the codes never seen.
+FREQUENCY_EDGES = np.array([1, 2, 6, 16, 43, 111, 279, 649])
+_DECAY = 0.85
+
+
+class Fusion(Protocol):
+    """A frozen dataclass of arrays."""
+
+    def score(self, votes: Votes) -> Array: ...
+
+
+def frequency_ranges(votes: Votes) -> Array:
+    return np.searchsorted(FREQUENCY_EDGES, votes.frequency, "right")
+
+
+def position_weights(votes: Votes) -> Array:
+    return np.where(votes.positions < UNRANKED, _DECAY ** votes.positions.astype(float), 0)
+
+
+def regression_inputs(votes: Votes) -> Array:
+    return np.column_stack([np.log1p(votes.frequency), votes.length, votes.is_procedure, position_weights(votes)])
+
+
+def boosting_inputs(votes: Votes) -> Array:
+    columns = [votes.is_procedure, votes.frequency, votes.length, votes.scores, votes.positions, votes.clues]
+    return np.column_stack(columns).astype(np.float32)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Borda:
+    """Voting. `trust` is by kind, frequency range and member."""
+
+    trust: Array
+
+    def score(self, votes: Votes) -> Array:
+        trust = self.trust[votes.is_procedure.astype(int), frequency_ranges(votes)]
+        return np.asarray((position_weights(votes) * trust).sum(axis=1))
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Regression:
+    """The posterior mean of a Bayesian linear regression."""
+
+    slopes: Array
+    intercept: Array
+
+    def score(self, votes: Votes) -> Array:
+        return np.asarray(regression_inputs(votes) @ self.slopes + self.intercept)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Boosted:
+    """Boosted trees, which also read the clues. `model` is the bytes of LightGBM's text format."""
+
+    model: Array
+
+    @cached_property
+    def _booster(self) -> lightgbm.Booster:
+        return lightgbm.Booster(model_str=self.model.tobytes().decode())
+
+    def score(self, votes: Votes) -> Array:
+        return np.asarray(self._booster.predict(boosting_inputs(votes), num_threads=1))
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Calibration:
+    """How often validation codes with each score were right, and the probability from which a code is accepted."""
+
+    scores: Array
+    probabilities: Array
+    threshold: Array
+
+    def probability(self, scores: Array) -> Array:
+        return np.asarray(np.interp(scores, self.scores, self.probabilities))

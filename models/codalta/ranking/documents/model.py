@@ -1,0 +1,102 @@
+"""What a hospital's history taught: the members, their fusion and its calibration."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from codalta.codes import Kind
+from codalta.mentions.keyphrases import KnowledgeBase
+from codalta.mentions.keyphrases.arrays import from_bytes, to_bytes
+from codalta.mentions.mention import RankedCode
+from codalta.ranking.documents.binary import Forest, Linear, Perceptrons, Profiles
+from codalta.ranking.documents.extreme import Embeddings, LabelTopics, Neighbours, PartitionTrees
+from codalta.ranking.documents.fusion import Boosted, Borda, Calibration, Fusion, Regression
+from codalta.ranking.documents.neural import Convolutional, Recurrent
+from codalta.ranking.documents.shortlist import BASE, UNRANKED, Negation, Panel, Shortlist
+from codalta.text.document import Document
+
+RANKERS: Mapping[str, type[Any]] = {
+    "svm": Linear,
+    "mlp": Perceptrons,
+    "adaboost": Forest,
+    "gboost": Forest,
+    "kld": Profiles,
+    "similarity": Neighbours,
+    "lstm": Recurrent,
+    "xml-cnn": Convolutional,
+    "fastxml": PartitionTrees,
+    "sleec": Embeddings,
+    "dependency-lda": LabelTopics,
+}
+FUSIONS: Mapping[str, type[Any]] = {"borda": Borda, "regression": Regression, "boosted": Boosted}
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class HistoryModel:
+    panel: Panel
+    fusion_name: str
+    fusion: Fusion
+    calibration: Calibration
+
+    @property
+    def keyphrases(self) -> KnowledgeBase:
+        return self.panel.keyphrases
+
+    @property
+    def frequencies(self) -> dict[tuple[Kind, str], int]:
+        """How many training reports carry each code."""
+        return dict(zip(self.keyphrases.codes, map(int, self.panel.frequencies), strict=True))
+
+    def rank(
+        self, documents: Sequence[Document], base: Sequence[Sequence[RankedCode]], negated: Negation
+    ) -> list[tuple[RankedCode, ...]]:
+        """Each document's codes, best first. `base` is what the pack's other layers found in it."""
+        shortlists = self.panel.shortlists(documents, base, negated)
+        return [self._rank(shortlist, given) for shortlist, given in zip(shortlists, base, strict=True)]
+
+    def _rank(self, shortlist: Shortlist, base: Sequence[RankedCode]) -> tuple[RankedCode, ...]:
+        if not shortlist.codes:
+            return ()
+        scores = self.fusion.score(shortlist.votes)
+        confidences = self.calibration.probability(scores)
+        base_stages = {(found.kind, found.code): found.stages for found in base}
+        ranked = []
+        for row in np.argsort(-scores, kind="stable").tolist():
+            kind, code = shortlist.codes[row]
+            voted = zip(self.panel.members, shortlist.votes.positions[row].tolist(), strict=True)
+            own_stages = (member for member, position in voted if position < UNRANKED and member != BASE)
+            ranked.append(
+                RankedCode(
+                    code=code,
+                    kind=kind,
+                    confidence=float(confidences[row]),
+                    accepted=bool(shortlist.mentions[row]) and bool(confidences[row] >= self.calibration.threshold),
+                    mentions=shortlist.mentions[row],
+                    stages=tuple(dict.fromkeys((*base_stages.get((kind, code), ()), *own_stages))),
+                )
+            )
+        return tuple(ranked)
+
+    def to_files(self) -> dict[str, bytes]:
+        index = {
+            "rankers": list(self.panel.rankers),
+            "fusion": self.fusion_name,
+            "frequencies": self.panel.frequencies.astype(int).tolist(),
+        }
+        parts: dict[str, Any] = {**self.panel.rankers, "fusion": self.fusion, "calibration": self.calibration}
+        arrays = {f"{name}.npz": to_bytes(part) for name, part in parts.items()}
+        return {"history.json": json.dumps(index).encode(), **self.keyphrases.to_files(), **arrays}
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> Self:
+        index = json.loads(files["history.json"])
+        rankers = {name: from_bytes(RANKERS[name], files[f"{name}.npz"]) for name in index["rankers"]}
+        return cls(
+            panel=Panel(KnowledgeBase.from_files(files), rankers, np.array(index["frequencies"])),
+            fusion_name=index["fusion"],
+            fusion=from_bytes(FUSIONS[index["fusion"]], files["fusion.npz"]),
+            calibration=from_bytes(Calibration, files["calibration.npz"]),
+        )

@@ -1,0 +1,154 @@
+"""The codes that any member puts forward for a report, with all that a fusion may know of them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from codalta.codes import Kind, Span
+from codalta.mentions.keyphrases import STAGE, KnowledgeBase
+from codalta.mentions.keyphrases.arrays import Array, ranks_within, take
+from codalta.mentions.keyphrases.knowledge import BASES, Links
+from codalta.mentions.keyphrases.phrases import Occurrences, Tokens, match, tokenise
+from codalta.mentions.mention import Mention, RankedCode
+from codalta.ranking.documents.clues import Marks, category_numbers, describe, describe_links
+from codalta.ranking.documents.terms import Ranker, Terms
+from codalta.text.document import Document
+
+Negation = Callable[[Document], Iterable[Span]]
+
+# The two members that bring evidence. They are in every fusion, before the document rankers.
+BASE = "base"
+ANCHORS = (STAGE, BASE)
+UNRANKED = 1000
+
+_ANCHOR_DEPTH = 80
+_RANKER_DEPTH = 20
+_REPORTS_AT_ONCE = 64
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Votes:
+    """Candidates as rows. `scores` and `positions` have a column for each member; positions count within a kind."""
+
+    is_procedure: Array
+    frequency: Array
+    length: Array
+    scores: Array
+    positions: Array
+    clues: Array
+
+    def of_members(self, members: Sequence[int]) -> tuple[Array, Self]:
+        """The rows that these members put forward, and the votes as if there had been no other member."""
+        rows = np.flatnonzero((self.positions[:, members] < UNRANKED).any(axis=1))
+        votes = take(self, rows)
+        return rows, replace(votes, scores=votes.scores[:, members], positions=votes.positions[:, members])
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Shortlist:
+    codes: tuple[tuple[Kind, str], ...]
+    mentions: tuple[tuple[Mention, ...], ...]
+    votes: Votes
+
+
+class Panel:
+    """The knowledge base and the document rankers. `frequencies` counts each code's training reports."""
+
+    def __init__(self, keyphrases: KnowledgeBase, rankers: Mapping[str, Ranker], frequencies: Array) -> None:
+        self.keyphrases, self.rankers, self.frequencies = keyphrases, rankers, frequencies
+        self._columns = {code: column for column, code in enumerate(keyphrases.codes)}
+        self._is_procedure = np.array([kind is Kind.PROCEDURE for kind, _ in keyphrases.codes], bool)
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        return (*ANCHORS, *self.rankers)
+
+    def shortlists(
+        self, documents: Sequence[Document], base: Sequence[Sequence[RankedCode]], negated: Negation
+    ) -> Iterator[Shortlist]:
+        for start in range(0, len(documents), _REPORTS_AT_ONCE):
+            tokens = [tokenise(found, negated(found)) for found in documents[start : start + _REPORTS_AT_ONCE]]
+            occurrences = [match(self.keyphrases.phrases.key, found) for found in tokens]
+            terms = Terms.of(occurrences, len(self.keyphrases.wordings))
+            scores = [ranker.score(terms) * (self.frequencies > 0) for ranker in self.rankers.values()]
+            for row, found in enumerate(tokens):
+                yield self._shortlist(found, occurrences[row], base[start + row], [matrix[row] for matrix in scores])
+
+    def _shortlist(
+        self, tokens: Tokens, occurrences: Occurrences, base: Sequence[RankedCode], ranker_scores: list[Array]
+    ) -> Shortlist:
+        # The base may name codes that the history never had. They get columns after the history's own.
+        unseen = [code for found in base if (code := (found.kind, found.code)) not in self._columns]
+        extra = {code: len(self._columns) + at for at, code in enumerate(unseen)}
+        from_base = {extra.get(code := (found.kind, found.code)) or self._columns[code]: found for found in base}
+        is_procedure = np.append(self._is_procedure, np.array([kind is Kind.PROCEDURE for kind, _ in unseen], bool))
+        places, links = self.keyphrases.hits(occurrences)
+
+        scores = np.zeros((len(is_procedure), len(self.members)), np.float32)
+        scores[: len(self._columns), 0] = _keyphrase_scores(links, len(self._columns))
+        scores[list(from_base), 1] = [max(found.confidence, 1e-6) for found in from_base.values()]
+        for member, found in enumerate(ranker_scores, len(ANCHORS)):
+            scores[: len(self._columns), member] = found
+        positions = _positions(scores, is_procedure)
+        columns = np.flatnonzero((positions < UNRANKED).any(axis=1))
+
+        # Clues are drawn from the anchors' candidates alone, so that they stay the same whichever rankers are chosen.
+        listed = positions[links.code, 0] < UNRANKED
+        places, links = take(places, listed), take(links, listed)
+        from_base = {column: found for column, found in from_base.items() if positions[column, 1] < UNRANKED}
+        rows = np.searchsorted(columns, links.code)
+        own = Marks(row=rows, first=places.first, stop=places.first + places.length, score=links.strength)
+        given = _base_marks({int(np.searchsorted(columns, at)): found for at, found in from_base.items()}, tokens)
+        codes = tuple(
+            self.keyphrases.codes[at] if at < len(self._columns) else unseen[at - len(self._columns)] for at in columns
+        )
+        frequency = np.append(self.frequencies, np.zeros(len(unseen)))[columns]
+        setting = (tokens, category_numbers(codes), is_procedure[columns])
+        clues = [
+            *describe(own, given, *setting),
+            *describe(given, own, *setting),
+            *describe_links(rows, links, self.keyphrases.phrases.tagged, frequency),
+        ]
+        votes = Votes(
+            is_procedure=is_procedure[columns],
+            frequency=frequency,
+            length=np.array([len(code.replace(".", "")) for _, code in codes], np.int8),
+            scores=scores[columns],
+            positions=positions[columns],
+            clues=np.stack(clues, axis=1).astype(np.float32),
+        )
+        # The base's mentions name the code itself. A phrase that only goes with it must not overrule them:
+        # were "enalapril" to join a negated "HTA", the code would stand.
+        evidence = {column: tuple(found) for column, found in self.keyphrases.mentions(tokens, places, links).items()}
+        evidence |= {column: found.mentions for column, found in from_base.items() if found.mentions}
+        mentions = tuple(evidence.get(column, ()) for column in columns.tolist())
+        return Shortlist(codes=codes, mentions=mentions, votes=votes)
+
+
+def _keyphrase_scores(links: Links, size: int) -> Array:
+    """Each code's best phrase in each section, summed over the sections."""
+    best = ranks_within(links.code * len(BASES) + links.base, links.strength) == 0
+    return np.bincount(links.code[best], links.strength[best], size)
+
+
+def _positions(scores: Array, is_procedure: Array) -> Array:
+    positions = np.full(scores.shape, UNRANKED, np.int16)
+    for member in range(scores.shape[1]):
+        scored = np.flatnonzero(scores[:, member] > 0)
+        ranks = ranks_within(is_procedure[scored], scores[scored, member])
+        depth = _ANCHOR_DEPTH if member < len(ANCHORS) else _RANKER_DEPTH
+        positions[scored[ranks < depth], member] = ranks[ranks < depth]
+    return positions
+
+
+def _base_marks(by_row: Mapping[int, RankedCode], tokens: Tokens) -> Marks:
+    found = [(row, mention.spans, code.confidence) for row, code in by_row.items() for mention in code.mentions]
+    marks = Marks(
+        row=np.array([row for row, _, _ in found], int),
+        first=np.searchsorted(tokens.end, [min(spans).start for _, spans, _ in found], "right"),
+        stop=np.searchsorted(tokens.start, [max(spans).end for _, spans, _ in found]),
+        score=np.array([confidence for _, _, confidence in found], np.float32),
+    )
+    return take(marks, marks.first < marks.stop)

@@ -1,0 +1,1 @@
+"""Learning from reports that carry codes and no evidence spans."""

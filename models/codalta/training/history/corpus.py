@@ -1,0 +1,128 @@
+"""Labelled reports as arrays: their phrases, where those occur, and their codes."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from codalta.codes import Kind, Span
+from codalta.corpus import LabelledDocument
+from codalta.mentions.keyphrases.arrays import Array, join, ranks_within, take
+from codalta.mentions.keyphrases.knowledge import Phrases
+from codalta.mentions.keyphrases.phrases import SECTIONS, Occurrences, match, tokenise
+from codalta.mentions.mention import Mention
+from codalta.terminology.catalogue import Catalogue
+from codalta.text.document import Document
+from codalta.training.history.extraction import Candidates, extract
+from codalta.training.history.splits import patient_numbers
+
+# A phrase is rare, and stays out of the pack, unless the reports of this many patients hold it.
+MIN_PATIENTS = 3
+_PHRASES_PER_SECTION = 100
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Readers:
+    """The product's own readers of text. `tag` is the medical tagger."""
+
+    segment: Callable[[str], Document]
+    negated: Callable[[Document], Iterable[Span]]
+    tag: Callable[[Document], Iterable[Mention]]
+    catalogue: Catalogue
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Corpus:
+    codes: tuple[tuple[Kind, str], ...]
+    phrases: Phrases
+    wordings: tuple[str, ...]
+    min_patients: int
+    # By report.
+    occurrences: tuple[Occurrences, ...]
+    patients: Array
+    labels: csr_array
+
+    @property
+    def frequencies(self) -> Array:
+        return np.asarray(self.labels.sum(axis=0))
+
+    @property
+    def is_procedure(self) -> Array:
+        return np.array([kind is Kind.PROCEDURE for kind, _ in self.codes], bool)
+
+    def part(self, reports: Array) -> Self:
+        """Some reports, without the phrases that are rare among them: as if the others had never been read."""
+        occurrences = [self.occurrences[report] for report in reports]
+        patients = self.patients[reports]
+        rows = np.repeat(patients, [len(found.phrase) for found in occurrences])
+        common = _count_patients(np.concatenate([found.phrase for found in occurrences]), rows, len(self.wordings))
+        common = common >= self.min_patients
+        return replace(
+            self,
+            occurrences=tuple(take(found, common[found.phrase]) for found in occurrences),
+            patients=patients,
+            labels=self.labels[reports],
+        )
+
+
+def read_corpus(documents: Sequence[LabelledDocument], readers: Readers, min_patients: int) -> Corpus:
+    tokens, candidates = [], []
+    for labelled in documents:
+        document = readers.segment(labelled.text)
+        evidence = [mention.spans for mention in readers.tag(document)] + [label.spans for label in labelled.labels]
+        tokens.append(tokenise(document, readers.negated(document)))
+        candidates.append(extract(document, tokens[-1], (spans[0] for spans in evidence if len(spans) == 1)))
+    patients = patient_numbers(documents)
+    phrases, wordings = _choose_phrases(documents, candidates, patients, min_patients)
+    codes = sorted({(label.kind, label.code) for document in documents for label in document.labels})
+    return Corpus(
+        codes=tuple(codes),
+        phrases=phrases,
+        wordings=wordings,
+        min_patients=min_patients,
+        occurrences=tuple(match(phrases.key, found) for found in tokens),
+        patients=patients,
+        labels=_label_matrix(documents, codes),
+    )
+
+
+def _count_patients(phrases: Array, patients: Array, size: int) -> Array:
+    pairs = csr_array((np.ones(len(phrases), bool), (patients, phrases)), shape=(patients.max(initial=0) + 1, size))
+    return np.bincount(pairs.indices, minlength=size)
+
+
+def _choose_phrases(
+    documents: Sequence[LabelledDocument], by_report: list[Candidates], patients: Array, min_patients: int
+) -> tuple[Phrases, tuple[str, ...]]:
+    """Phrases that are not rare, and are either tagged or among the best of some section by TF-IDF."""
+    sizes = [len(found.key) for found in by_report]
+    reports = np.repeat(np.arange(len(documents), dtype=np.int32), sizes)
+    found = join(by_report)
+    by_report.clear()
+    keys, example, phrases = np.unique(found.key, return_index=True, return_inverse=True)
+    support = _count_patients(phrases, patients[reports], len(keys))
+    tagged = np.bincount(phrases[found.tagged], minlength=len(keys)) > 0
+
+    common = support[phrases] >= min_patients
+    sections = reports[common] * len(SECTIONS) + found.section[common]
+    shape = (len(documents) * len(SECTIONS), len(keys))
+    counts = csr_array((np.ones(len(sections), np.float32), (sections, phrases[common])), shape=shape).tocoo()
+    tf_idf = counts.data * np.log((patients.max() + 2) / support[counts.col])
+    chosen = tagged & (support >= min_patients)
+    chosen[counts.col[ranks_within(counts.row, tf_idf) < _PHRASES_PER_SECTION]] = True
+
+    wordings = (documents[reports[at]].text[found.start[at] : found.end[at]] for at in example[chosen].tolist())
+    return Phrases(key=keys[chosen], tagged=tagged[chosen]), tuple(map(_tidy, wordings))
+
+
+def _tidy(wording: str) -> str:
+    return " ".join(word.lower() if word.istitle() and len(word) > 1 else word for word in wording.split())
+
+
+def _label_matrix(documents: Sequence[LabelledDocument], codes: Sequence[tuple[Kind, str]]) -> csr_array:
+    columns = {code: column for column, code in enumerate(codes)}
+    pairs = {(row, columns[label.kind, label.code]) for row, found in enumerate(documents) for label in found.labels}
+    cells = np.array(sorted(pairs), np.int32).reshape(-1, 2).T
+    return csr_array((np.ones(len(pairs), np.float32), tuple(cells)), shape=(len(documents), len(codes)))
