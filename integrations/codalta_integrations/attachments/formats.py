@@ -1,0 +1,82 @@
+"""One parser for each format. Each imports its library when called, since a child process reads only one file."""
+
+import io
+import re
+from typing import TYPE_CHECKING, Any
+
+from codalta.tables import decode
+from codalta_integrations.attachments.errors import Obstacle, UnreadableError
+from codalta_integrations.attachments.extraction import form_of, plain_text
+from codalta_integrations.submission import Attachment
+
+if TYPE_CHECKING:
+    from pypdf import PageObject
+
+MAX_PDF_PAGES = 200
+
+# A picture of this many pixels, with less text than a header and a footer, is a scanned page.
+_SCAN_PIXELS = 450_000
+_SCAN_CHARACTERS = 200
+
+
+def parse(form: str, data: bytes) -> str:
+    return {"pdf": _pdf_text, "rtf": _rtf_text, "html": _html_text, "cda": _cda_text}[form](data)
+
+
+def _pdf_text(data: bytes) -> str:
+    from pypdf import PdfReader
+
+    reader = PdfReader(io.BytesIO(data))
+    # A PDF that only restricts printing or editing opens with the empty password.
+    if reader.is_encrypted and not reader.decrypt(""):
+        raise UnreadableError(Obstacle.ENCRYPTED, "the PDF is encrypted")
+    if len(reader.pages) > MAX_PDF_PAGES:
+        raise UnreadableError(Obstacle.TOO_LARGE, f"the PDF has more than {MAX_PDF_PAGES} pages")
+    pages = []
+    for number, page in enumerate(reader.pages, 1):
+        text = page.extract_text().strip()
+        if len(text) < _SCAN_CHARACTERS and _largest_picture(page) >= _SCAN_PIXELS:
+            raise UnreadableError(Obstacle.SCANNED, f"page {number} of the PDF is scanned, and has no text layer")
+        pages.append(text)
+    if not any(pages):
+        raise UnreadableError(Obstacle.SCANNED, "the PDF is scanned or blank: it has no text layer")
+    return "\n".join(filter(None, pages))
+
+
+def _largest_picture(page: "PageObject") -> int:
+    """In pixels. Scanners draw a page directly, or inside one form object."""
+    pixels = 0
+    holders: list[dict[str, Any]] = [page]
+    for _ in range(2):
+        listed = (holder["/Resources"].get("/XObject") for holder in holders if "/Resources" in holder)
+        holders = [each.get_object() for objects in listed if objects for each in objects.get_object().values()]
+        sizes = (each["/Width"] * each["/Height"] for each in holders if each.get("/Subtype") == "/Image")
+        pixels = max([pixels, *sizes])
+    return pixels
+
+
+def _rtf_text(data: bytes) -> str:
+    from striprtf.striprtf import rtf_to_text
+
+    source = decode(data)
+    if not source.rstrip("\x00\r\n ").endswith("}"):
+        raise UnreadableError(Obstacle.CORRUPT, "the RTF is cut short")
+    return str(rtf_to_text(source))
+
+
+def _html_text(data: bytes) -> str:
+    from codalta_integrations.attachments.markup import html_text
+
+    return html_text(re.sub(r"^\s*<\?xml[^>]*>", "", decode(data)))
+
+
+def _cda_text(data: bytes) -> str:
+    from codalta_integrations.attachments.markup import cda_body
+
+    body = cda_body(data)
+    if isinstance(body, Attachment):
+        form = form_of(body)
+        if form == "cda":
+            raise UnreadableError(Obstacle.UNSUPPORTED, "the CDA's body is another XML document")
+        return parse(form, body.data) if form in {"pdf", "rtf", "html"} else plain_text(body)
+    return body

@@ -1,0 +1,88 @@
+"""Acknowledgements, in original and enhanced mode."""
+
+import re
+import secrets
+from datetime import UTC, datetime
+
+from hl7apy.core import Segment as Builder
+
+from codalta_integrations.hl7v2.message import Encoding, Segment, Value, read_header
+from codalta_integrations.submission import Fault, Ignored, Outcome, RefusalError, Refused
+
+_DEFAULT_VERSION = "2.5"
+# The letter that ends MSA-1, and the error of HL7 table 0357.
+_FAULTS = {
+    Fault.MALFORMED: ("E", "102", "Data type error"),
+    Fault.MISSING: ("E", "101", "Required field missing"),
+    Fault.UNSUPPORTED: ("R", "207", "Application error"),
+    Fault.TOO_LARGE: ("R", "207", "Application error"),
+}
+
+
+def acknowledge(raw: bytes, outcome: Outcome) -> bytes | None:
+    """The answer to a message, unless its sender wants none."""
+    letter = _FAULTS[outcome.cause][0] if isinstance(outcome, Refused) else "A"
+    try:
+        header = read_header(raw)
+    except RefusalError:
+        header, letter = Segment((b"MSH",), Encoding()), "R"
+    mode = _mode(header, accepted=letter == "A")
+    if mode is None or _echo(header[9].component(1)) == "ACK":
+        return None
+    version = _echo(header[12].component(1))
+    version = version if re.fullmatch(r"2\.\d(\.\d)?", version) else _DEFAULT_VERSION
+    msa = {1: mode + letter, 2: _echo(header[10])}
+    # MSA-3 was withdrawn in 2.7.
+    if isinstance(outcome, Ignored | Refused) and version < "2.7":
+        msa[3] = outcome.reason[:80]
+    segments = [_segment("MSH", _header(header, version)), _segment("MSA", msa)]
+    if isinstance(outcome, Refused):
+        _, number, name = _FAULTS[outcome.cause]
+        modern = {3: f"{number}^{name}^HL70357", 4: "E", 8: outcome.reason}
+        segments.append(_segment("ERR", modern if version >= "2.5" else {1: f"^^^{number}&{outcome.reason}&HL70357"}))
+    return "".join(f"{segment}\r" for segment in segments).encode("latin-1")
+
+
+def _mode(header: Segment, accepted: bool) -> str | None:
+    """C for a commit acknowledgement, A for an application one. One answer is sent at most."""
+    commit, application = (header[position].raw.strip().upper() for position in (15, 16))
+    if not commit and not application:
+        return "A"
+    unwanted = {b"NE", b"ER" if accepted else b"SU"}
+    if commit not in unwanted:
+        return "C"
+    return "A" if application and application not in unwanted else None
+
+
+def _header(received: Segment, version: str) -> dict[int, str]:
+    event = re.sub(r"[^A-Z0-9]", "", _echo(received[9].component(2)))
+    return {
+        1: "|",
+        2: "^~\\&",
+        3: _echo(received[5]) or "CODALTA",
+        4: _echo(received[6]),
+        5: _echo(received[3]),
+        6: _echo(received[4]),
+        7: f"{datetime.now(UTC):%Y%m%d%H%M%S%z}",
+        9: f"ACK^{event}" if version == "2.3" else f"ACK^{event}^ACK",
+        10: secrets.token_hex(10),
+        11: _echo(received[11].component(1)) or "P",
+        12: version,
+        18: _echo(received[18]),
+    }
+
+
+def _echo(value: Value) -> str:
+    """A field in the standard delimiters. Latin-1 carries its bytes through unchanged, whatever their character set."""
+    components = (re.sub(rb"[\x00-\x1f]", b"", part.encoding.unescape(part.raw)) for part in value.components()[:3])
+    escapes = str.maketrans({"\\": "\\E\\", "|": "\\F\\", "^": "\\S\\", "~": "\\R\\", "&": "\\T\\"})
+    return "^".join(part.decode("latin-1").translate(escapes) for part in components)
+
+
+def _segment(name: str, fields: dict[int, str]) -> str:
+    # The fields of an acknowledgement have kept their places in every version, and hl7apy does not know them all.
+    segment = Builder(name, version=_DEFAULT_VERSION)
+    for position, value in fields.items():
+        if value:
+            setattr(segment, f"{name.lower()}_{position}", value)
+    return str(segment.to_er7())

@@ -1,0 +1,53 @@
+"""MLLP's frames, apart from any socket."""
+
+import re
+from dataclasses import dataclass
+
+from codalta_integrations.hl7v2.message import MAX_HEADER_BYTES
+
+_START, _END = b"\x0b", b"\x1c"
+_PADDING = re.compile(rb"[\x00\x0b\x1c\r\n\t ]*")
+
+
+def frame(message: bytes) -> bytes:
+    return _START + message + _END + b"\r"
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    data: bytes
+    # Then `data` is only its beginning, enough to address a refusal.
+    oversized: bool = False
+
+
+class Deframer:
+    """Reads each byte once. Doubled or missing start bytes and anything blank between frames are passed over."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._buffer = bytearray()
+        self._discarding = False
+
+    @property
+    def inside_frame(self) -> bool:
+        return bool(self._buffer) or self._discarding
+
+    def feed(self, data: bytes) -> list[Frame]:
+        frames = []
+        for index, piece in enumerate(data.split(_END)):
+            if index:
+                if self._buffer:
+                    frames.append(Frame(bytes(self._buffer)))
+                self._buffer.clear()
+                self._discarding = False
+            if not self._discarding:
+                self._append(piece)
+            if len(self._buffer) > self._max_bytes:
+                frames.append(Frame(bytes(self._buffer[:MAX_HEADER_BYTES]), oversized=True))
+                self._buffer.clear()
+                self._discarding = True
+        return frames
+
+    def _append(self, piece: bytes) -> None:
+        padding = None if self._buffer else _PADDING.match(piece)
+        self._buffer += piece[padding.end() :] if padding else piece

@@ -1,0 +1,101 @@
+"""A report's content, from its OBX segments."""
+
+import binascii
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from codalta.codes import MAX_TEXT_LENGTH
+from codalta_integrations.attachments.base64_data import from_base64
+from codalta_integrations.hl7v2.message import Segment
+from codalta_integrations.submission import Attachment, Content, Fault, RefusalError
+
+_TEXT_TYPES = {"TX", "FT", "ST"}
+_DELETED = {"D", "W"}
+_MEDIA_TYPES = {"PDF": "application/pdf", "RTF": "application/rtf", "HTML": "text/html", "XML": "application/xml"}
+_IMAGE_TYPES = {"IM", "IMAGE", "SI", "NS"}
+# Escapes and UTF-8 take several bytes a character.
+_MAX_TEXT_BYTES = 8 * MAX_TEXT_LENGTH
+
+
+def report_observations(segments: list[Segment]) -> list[Segment]:
+    """Coded and numeric results beside the document are not report text."""
+    return [obx for obx in segments if obx.name == b"OBX" and obx[2].code in {*_TEXT_TYPES, "ED"}]
+
+
+def is_deleted(obx: Segment) -> bool:
+    return obx[11].code in _DELETED
+
+
+def read_content(observations: list[Segment]) -> Content:
+    parts: list[str | Attachment] = []
+    for is_text, run in groupby(observations, lambda obx: obx[2].code in _TEXT_TYPES):
+        if not is_text:
+            parts.extend(_attachments(list(run)))
+        elif (text := _text(list(run))).strip():
+            parts.append(text)
+    # A logo or a tracing beside the report is not part of it; alone, it is a scan, and extraction says so.
+    readable = [part for part in parts if isinstance(part, str) or not part.media_type.startswith("image/")]
+    return tuple(readable or parts)
+
+
+def _text(observations: list[Segment]) -> str:
+    if sum(len(obx[5].raw) for obx in observations) > _MAX_TEXT_BYTES:
+        raise RefusalError(Fault.TOO_LARGE, f"the text is longer than {MAX_TEXT_LENGTH:,} characters")
+    encoding = observations[0].encoding
+    sections = [(label, list(run)) for label, run in groupby(observations, _label)]
+    lines = []
+    for label, run in sections:
+        # With one OBX per section, only OBX-3 says that a disease is the family's.
+        if label and len(sections) > 1:
+            lines.append(b"\n" + encoding.unescape(label) + b":")
+        for obx in run:
+            if b" " in obx[6].raw.strip() and encoding.component not in obx[6].raw:
+                raise RefusalError(Fault.MALFORMED, "the text runs on into OBX-6; escape its field separators")
+            raw = b"" if obx[5].raw == b'""' else obx[5].raw
+            lines.extend(map(encoding.unescape, raw.split(encoding.repetition)))
+    return re.sub(r"\r\n?", "\n", encoding.decode(b"\n".join(lines)))
+
+
+def _label(obx: Segment) -> bytes:
+    """OBX-3's text, unless it only numbers the lines."""
+    label = obx[3].component(2).raw.strip()
+    return b"" if re.search(rb"\d", label) else label
+
+
+def _attachments(observations: list[Segment]) -> Iterator[Attachment]:
+    """A long file may be cut into several OBX of one type. A PDF's signature marks the start of the next file."""
+    files: list[tuple[tuple[str, str], list[bytes]]] = []
+    for obx in observations:
+        for value in obx[5].repetitions(most=len(obx[5].raw) + 1):
+            if data := b"".join(value.raw.split(obx.encoding.component, 4)[4:]):
+                form = _media_type(value.component(2).code, value.component(3).code), value.component(4).code
+                if not files or files[-1][0] != form or data.startswith(b"JVBERi"):
+                    files.append((form, []))
+                files[-1][1].append(obx.encoding.unescape(data))
+    for (media_type, transfer_encoding), chunks in files:
+        if data := _decoded(chunks, transfer_encoding):
+            yield Attachment(media_type=media_type, data=data)
+
+
+def _media_type(main: str, subtype: str) -> str:
+    if known := _MEDIA_TYPES.get(subtype.rpartition("/")[2]):
+        return known
+    if "/" in subtype:
+        return subtype.lower()
+    return (
+        f"{'image' if main in _IMAGE_TYPES else 'text' if main in {'TX', 'TEXT'} else 'application'}/{subtype}".lower()
+    )
+
+
+def _decoded(chunks: list[bytes], transfer_encoding: str) -> bytes:
+    if transfer_encoding == "A":
+        return b"\n".join(chunks)
+    if transfer_encoding == "HEX":
+        try:
+            return binascii.unhexlify(b"".join(b"".join(chunks).split()))
+        except binascii.Error:
+            raise RefusalError(Fault.MALFORMED, "the attachment in OBX-5 is not hexadecimal") from None
+    if transfer_encoding in {"BASE64", "B64", ""}:
+        return from_base64(chunks)
+    raise RefusalError(Fault.UNSUPPORTED, "OBX-5.4 names an encoding other than Base64, Hex or A")

@@ -1,0 +1,31 @@
+"""Time stamps as HL7 v2, CDA and FHIR write them."""
+
+import re
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+# Times only order one sender's events, so any fixed zone would serve for those that name none.
+_LOCAL = ZoneInfo("Europe/Madrid")
+_COMPACT = re.compile(r"(\d{8})(\d{2}|\d{4}|\d{6}(?:\.\d+)?)?([+-]\d{4})?")
+_OLDEST_PATIENT = 130
+
+
+def iso_time(text: str | None) -> datetime | None:
+    try:
+        time = datetime.fromisoformat(text or "")
+    except ValueError:
+        return None
+    # Placeholders such as year 1 or 9999 overflow when converted between zones.
+    return time.replace(tzinfo=time.tzinfo or _LOCAL) if 1850 < time.year < 2200 else None
+
+
+def compact_time(text: str) -> datetime | None:
+    match = _COMPACT.fullmatch(text)
+    return iso_time(f"{match[1]}T{match[2] or '00'}{match[3] or ''}") if match else None
+
+
+def age_in_years(born: datetime | None, at: datetime | None) -> float | None:
+    if born is None or at is None:
+        return None
+    years = (at - born).days / 365.25
+    return round(years, 3) if 0 <= years < _OLDEST_PATIENT else None
