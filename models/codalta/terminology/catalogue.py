@@ -1,11 +1,10 @@
 """The edition in force: which codes exist, what they are called and how they relate."""
 
-import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Self
 
@@ -59,7 +58,8 @@ class Catalogue:
             return bundled.category_entries(code[:3]).get(code)
         titles = bundled.procedure_titles()
         below = [titles[final].replace(",", " ,").split() for final in self.finals(code, kind) if final in titles]
-        shared = " ".join(os.path.commonprefix(below)).replace(" ,", ",")
+        agreed = takewhile(lambda words: len(set(words)) == 1, zip(*below, strict=False))
+        shared = " ".join(words[0] for words in agreed).replace(" ,", ",")
         title = titles.get(code) or re.sub(r"(,|,? (with|of|to|from|into|in|using))+$", "", shared)
         return Entry(code=code, kind=kind, title=title) if title else None
 

@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from codalta.errors import InputError
-
 commands = typer.Typer()
 _catalog = typer.Typer(help="Manage the code sets in force.", no_args_is_help=True)
 commands.add_typer(_catalog, name="catalog")
@@ -22,11 +20,8 @@ def import_table(
     from codalta.terminology.imported import read_published, store
     from codalta_worker.settings import Settings
 
-    folder = site or Settings().site_dir
-    if folder is None:
-        raise InputError("name the site folder with --site or CODALTA_SITE_DIR")
     imported, lacking = read_published(file, edition)
-    path = store(imported, folder)
+    path = store(imported, site or Settings().site_dir)
     finals = sum(code.final for code in imported.codes.values())
     typer.echo(f"{imported.edition}: {len(imported.codes)} {imported.kind} codes, {finals} of them final, in {path}")
     if lacking:

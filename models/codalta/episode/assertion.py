@@ -1,0 +1,94 @@
+"""Rules on whether the report asserts a thing: negation, plans, doubt, and where it is said."""
+
+from collections.abc import Iterator, Sequence
+
+from codalta.codes import Kind, Status
+from codalta.episode.case import Case
+from codalta.episode.finding import Finding
+from codalta.episode.rule_tables import Group, Signal
+from codalta.text.sections import Section
+
+_RESULTS = frozenset({Section.EXAMINATION, Section.LABORATORY, Section.STUDIES})
+_ADVICE = frozenset({Section.TREATMENT, Section.PLAN})
+_PRESENTATION = frozenset({Section.REASON, Section.REQUEST, Section.PRESENT_ILLNESS, Section.UNKNOWN})
+
+
+def drop_negated(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    for finding in findings:
+        cue = finding.context.negated
+        yield finding.excluded("negated", f'negated: "{cue.text}"') if cue else finding
+
+
+def drop_planned(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    for finding in findings:
+        if finding.status is not Status.EXCLUDED and (cue := finding.context.planned):
+            yield finding.excluded("planned", f'conditional or planned: "{cue.text}"')
+        else:
+            yield finding
+
+
+def weigh_doubt(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A doubt that remains among an inpatient's final diagnoses is coded as established."""
+    for finding in findings:
+        if not finding.is_proposed or not (cue := finding.context.doubtful):
+            yield finding
+        elif not (finding.is_final_statement and finding.is_diagnosis):
+            yield finding.for_review("doubtful", f'doubtful: "{cue.text}"')
+        elif not case.report.inpatient:
+            yield finding.for_review("doubtful", f'doubtful in outpatient care: "{cue.text}"')
+        elif case.is_in(finding, Group.CONFIRMED_ONLY):
+            yield finding.for_review("doubtful", f'coded only when confirmed: "{cue.text}"')
+        else:
+            yield finding.touched("doubtful-at-discharge")
+
+
+def heed_last_word(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A working diagnosis falls when the report later rules it out, or concludes with a doubt about it."""
+    last_word = {
+        finding.code[:3] if finding.code.endswith("9") else finding.code: finding
+        for finding in findings
+        if finding.is_diagnosis and _retracts(finding, case)
+    }
+    for finding in findings:
+        later = last_word.get(finding.code) or last_word.get(finding.code[:3])
+        stands = finding.is_final_statement or finding.context.past or not finding.is_diagnosis
+        if later is None or later.start <= finding.start or stands or finding.status is Status.EXCLUDED:
+            yield finding
+        elif later.context.negated and finding.context.doubtful:
+            yield finding.excluded("ruled-out-later", f"later {later.reason}")
+        elif finding.section in _PRESENTATION | _RESULTS or later.is_final_statement:
+            yield finding.for_review("ruled-out-later", f"later {later.reason}")
+        else:
+            yield finding
+
+
+def _retracts(finding: Finding, case: Case) -> bool:
+    if cue := finding.context.negated:
+        return finding.is_final_statement or bool(case.signal(Signal.RULED_OUT, case.around.inside(*cue.span)))
+    return finding.is_final_statement and finding.rules[-1:] == ("doubtful",)
+
+
+def require_clinician(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A test result or a line of advice is no diagnosis until the clinician states it."""
+    for finding in findings:
+        if not finding.is_proposed or (reason := _unstated(finding, case)) is None:
+            yield finding
+        else:
+            yield finding.for_review("not-stated", reason)
+
+
+def _unstated(finding: Finding, case: Case) -> str | None:
+    if finding.section is Section.HEADER and case.around.statement(finding.start) < 0:
+        return "named only in a heading"
+    if finding.kind is Kind.PROCEDURE:
+        done = finding.section is Section.TREATMENT and case.is_in(finding, Group.SURGERY)
+        return "named only in the advice at discharge" if finding.section in _ADVICE and not done else None
+    if finding.is_final_statement or case.is_in(finding, Group.STATE) or case.is_in(finding, Group.ORGANISM):
+        return None
+    if finding.section in _ADVICE and case.concludes:
+        return "named only in the advice at discharge"
+    if finding.section in _RESULTS and case.concludes:
+        return "a finding of a test or examination that the diagnoses do not take up"
+    if case.is_in(finding, Group.MINOR):
+        return "a sign or symptom that the diagnoses do not take up"
+    return None

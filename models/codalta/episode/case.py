@@ -1,0 +1,67 @@
+"""Everything that a rule may consult about one report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from codalta.codes import Kind, Report, Span
+from codalta.episode.context import Contexts
+from codalta.episode.finding import Finding
+from codalta.episode.patient import Patient
+from codalta.episode.rule_tables import Group, Occasion, RuleTables, Signal
+from codalta.episode.wording import Surroundings
+from codalta.mentions.vocabulary import Vocabulary
+from codalta.terminology.catalogue import Catalogue
+from codalta.text.document import Document
+from codalta.text.words import Word
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Case:
+    report: Report
+    document: Document
+    contexts: Contexts
+    around: Surroundings
+    patient: Patient
+    # Whether the report has a section of final diagnoses.
+    concludes: bool
+    catalogue: Catalogue
+    vocabulary: Vocabulary
+    tables: RuleTables
+
+    def quote(self, span: Span) -> str:
+        return " ".join(self.document.text[span.start : span.end].split())
+
+    def signal(self, signal: Signal, words: Sequence[Word]) -> Span | None:
+        return self.tables.signals[signal].find(words)
+
+    def affirmed_signal(self, signal: Signal, words: Sequence[Word]) -> Span | None:
+        spans = self.tables.signals[signal].find_all(words)
+        return next((span for span in spans if self.is_affirmed(span)), None)
+
+    def is_affirmed(self, span: Span) -> bool:
+        context = self.contexts.of((span,))
+        return not (context.negated or context.planned or context.family)
+
+    def is_in(self, finding: Finding, group: Group) -> bool:
+        of_procedures = group in (Group.DELIVERY, Group.ONGOING_PROCEDURE, Group.SURGERY)
+        return (finding.kind is Kind.PROCEDURE) == of_procedures and finding.code in self.tables.groups[group]
+
+    def sentence(self, finding: Finding) -> Sequence[Word]:
+        return self.around.sentence(finding.start, finding.end)
+
+    def clause(self, finding: Finding) -> Sequence[Word]:
+        return self.around.clause(finding.start, finding.end)
+
+    def phrase(self, finding: Finding) -> Sequence[Word]:
+        """The mention and the words after it that still describe it: `fractura de fémur` + `derecho desplazada`."""
+        following = self.around.clause_after(finding.end, 8)
+        stop = self.signal(Signal.PHRASE_END, following)
+        describing = [word for word in following if stop is None or word.end <= stop.start]
+        return [*self.around.inside(finding.start, finding.end), *describing]
+
+    def conversion(self, occasion: Occasion, finding: Finding) -> str | None:
+        """The last row that fits wins, so general rows come first and a site's rows overrule."""
+        for row in reversed(self.tables.conversions[occasion]):
+            if finding.code in row.codes and (not row.words or row.words.find(self.clause(finding))):
+                return row.gives
+        return None

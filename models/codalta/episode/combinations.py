@@ -1,0 +1,158 @@
+"""Rules between codes: combinations, the more specific of two, and symptoms that a diagnosis explains."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from codalta.codes import Kind, Span, Status
+from codalta.episode.case import Case
+from codalta.episode.finding import Finding
+from codalta.episode.rule_tables import Combination, Group, Precedence, Replaces, Scope, Signal
+from codalta.episode.siblings import is_refinement
+from codalta.terminology.notation import CodeSet
+
+_OTHER_DIABETES = CodeSet.parse("E08 E09 E10 E13")
+_DEFAULT_DIABETES = CodeSet.parse("E11")
+
+
+def proposed_diagnoses(findings: Iterable[Finding]) -> dict[str, Finding]:
+    """Each code's first finding, those among the final diagnoses before the rest."""
+    first: dict[str, Finding] = {}
+    for finding in sorted(findings, key=lambda finding: not finding.is_final_statement):
+        if finding.is_proposed and finding.is_diagnosis:
+            first.setdefault(finding.code, finding)
+    return first
+
+
+def type_of_diabetes(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Diabetes is type 2 by default only: a type stated once holds for the whole report."""
+    stated = next((finding for finding in findings if finding.proposes(_OTHER_DIABETES)), None)
+    for finding in findings:
+        if stated and finding.proposes(_DEFAULT_DIABETES) and not case.signal(Signal.TYPE_2, case.phrase(finding)):
+            code = case.catalogue.carry_forward(stated.code[:3] + finding.code[3:], Kind.DIAGNOSIS)
+            yield finding.recoded("diabetes-type", code or stated.code, stated.spans)
+        else:
+            yield finding
+
+
+def combine(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
+    """Rows apply in order, so a later one can build on what an earlier one gave."""
+    codes = proposed_diagnoses(findings)
+    for row in case.tables.combinations:
+        if any(code in row.first for code in codes) and (not row.second or any(code in row.second for code in codes)):
+            findings = list(_combined(findings, case, row))
+            codes = proposed_diagnoses(findings)
+    return findings
+
+
+def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iterator[Finding]:
+    def place(finding: Finding) -> int:
+        return case.around.statement(finding.start) if row.scope is Scope.SENTENCE else 0
+
+    seconds = {
+        place(finding): finding
+        for finding in reversed(findings)
+        if finding.proposes(row.second) and not _has_other_cause(finding, case, row)
+    }
+    links: dict[int, tuple[Finding, tuple[Span, ...]]] = {}
+    for first in findings:
+        if first.proposes(row.first) and (link := _link(first, seconds.get(place(first)), case, row)):
+            links.setdefault(place(first), (first, link))
+    added: set[str] = set()
+    for finding in findings:
+        if place(finding) not in links:
+            yield finding
+            continue
+        first, link = links[place(finding)]
+        code = first.code[:3] + row.gives if row.gives.startswith(".") else row.gives
+        if finding.code == code:
+            yield finding
+        elif finding.proposes(row.first) and row.replaces in (Replaces.FIRST, Replaces.BOTH):
+            yield from finding.replaced(row.rule, code, link)
+        elif finding.proposes(row.second) and row.replaces in (Replaces.SECOND, Replaces.BOTH):
+            yield from finding.replaced(row.rule, code, first.spans)
+        elif finding is first and row.replaces is Replaces.NEITHER and code not in added:
+            added.add(code)
+            yield from (finding, finding.recoded(row.rule, code, link))
+        else:
+            yield finding
+
+
+def _link(first: Finding, second: Finding | None, case: Case, row: Combination) -> tuple[Span, ...] | None:
+    """The evidence that completes the combination for this finding."""
+    if row.second and second is None:
+        return None
+    if row.words:
+        spans = row.words.find_all(case.sentence(first))
+        return next(((span,) for span in spans if case.is_affirmed(span)), None)
+    return second.spans if second else first.spans
+
+
+def _has_other_cause(finding: Finding, case: Case, row: Combination) -> bool:
+    """A link that is only presumed fails when the clinician says that the two are unrelated."""
+    is_presumed = row.scope is Scope.REPORT
+    return is_presumed and bool(case.signal(Signal.OTHER_CAUSE, case.around.clause_after(finding.end, 8)))
+
+
+def prefer_specific(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """The vaguer code's mentions become evidence for the specific one."""
+    proposed = proposed_diagnoses(findings)
+    by_category = defaultdict(list)
+    for code in proposed:
+        by_category[code[:3]].append(code)
+
+    def better(code: str) -> str | None:
+        siblings = (other for other in by_category[code[:3]] if is_refinement(case.catalogue, other, code))
+        return next(siblings, None) or _yields_to(code, proposed, case.tables.superseded)
+
+    direct = {
+        code: better(code) for code in dict.fromkeys(finding.code for finding in findings if finding.is_diagnosis)
+    }
+    for finding in findings:
+        code, seen = finding.code, {finding.code}
+        while finding.is_diagnosis and (further := direct.get(code)) and further not in seen:
+            code = further
+            seen.add(code)
+        if code == finding.code or finding.status is Status.EXCLUDED:
+            yield finding
+        elif finding.is_proposed:
+            yield from finding.replaced("specificity", code, proposed[code].spans)
+        else:
+            yield finding.excluded("specificity", f"replaced by {code}")
+
+
+def _yields_to(code: str, others: Iterable[str], table: Sequence[Precedence]) -> str | None:
+    rows = [row for row in table if code in row.codes]
+    return next((other for other in others if other != code and any(other in row.yields_to for row in rows)), None)
+
+
+def drop_integral_symptoms(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    proposed = proposed_diagnoses(findings)
+    codes = {finding.code for finding in findings if finding.is_diagnosis}
+    explained = {code: _yields_to(code, proposed, case.tables.symptoms) for code in codes}
+    for finding in findings:
+        if finding.is_diagnosis and finding.status is not Status.EXCLUDED and (cause := explained[finding.code]):
+            yield finding.excluded("integral-symptom", f"routinely part of {cause}")
+        else:
+            yield finding
+
+
+def organisms_need_infection(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    infected = any(finding.is_proposed and case.is_in(finding, Group.INFECTION) for finding in findings)
+    for finding in findings:
+        if case.is_in(finding, Group.ORGANISM) and not infected:
+            yield finding.for_review("organism", "no infection is coded that needs its organism named")
+        else:
+            yield finding
+
+
+def prefer_complete_procedure(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A procedure named in brief is the one that is named in full elsewhere."""
+    longer = defaultdict(set)
+    for code in {finding.code for finding in findings if finding.is_proposed and not finding.is_diagnosis}:
+        for length in range(3, len(code)):
+            longer[code[:length]].add(code)
+    for finding in findings:
+        if finding.is_diagnosis or finding.status is Status.EXCLUDED or not (full := longer.get(finding.code)):
+            yield finding
+        else:
+            yield finding.excluded("specificity", f"replaced by {max(sorted(full), key=len)}")

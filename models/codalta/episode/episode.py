@@ -1,0 +1,133 @@
+"""From mentions to the codes of an episode."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from codalta.codes import Code, Evidence, Kind, Report, Status
+from codalta.episode import assertion, combinations, edits, history, obstetrics, refinement
+from codalta.episode.candidates import gather
+from codalta.episode.case import Case
+from codalta.episode.context import ContextReader
+from codalta.episode.finding import Finding
+from codalta.episode.onset import present_on_admission
+from codalta.episode.patient import read_patient
+from codalta.episode.principal import choose_principal
+from codalta.episode.rule_tables import RuleTables
+from codalta.episode.titles import Titles
+from codalta.episode.wording import Surroundings
+from codalta.mentions.mention import Mention, RankedCode
+from codalta.mentions.vocabulary import Vocabulary
+from codalta.terminology.catalogue import Catalogue
+from codalta.text.document import Document
+from codalta.text.language import language_problem
+from codalta.text.sections import DIAGNOSIS_SECTIONS
+
+# In order: first what each mention asserts, then its detail, then how the codes bear on each other.
+RULES: tuple[Callable[[Sequence[Finding], Case], Iterable[Finding]], ...] = (
+    assertion.drop_negated,
+    assertion.drop_planned,
+    assertion.weigh_doubt,
+    history.family_history,
+    obstetrics.mother_or_baby,
+    assertion.heed_last_word,
+    history.personal_history,
+    history.earlier_operations,
+    history.allergies,
+    refinement.apply_qualifiers,
+    refinement.side_of_procedures,
+    combinations.type_of_diabetes,
+    combinations.combine,
+    combinations.prefer_specific,
+    assertion.require_clinician,
+    combinations.drop_integral_symptoms,
+    obstetrics.birth_episode,
+    obstetrics.pregnancy,
+    combinations.prefer_specific,
+    combinations.prefer_complete_procedure,
+    combinations.organisms_need_infection,
+    edits.require_final_codes,
+    edits.check_sex_and_age,
+    edits.check_excludes1,
+)
+_MAX_EVIDENCE = 8
+_STATUSES = list(Status)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Decision:
+    codes: tuple[Code, ...]
+    review_reason: str | None = None
+
+
+class Episode:
+    def __init__(self, catalogue: Catalogue, vocabulary: Vocabulary, tables: RuleTables, reader: ContextReader) -> None:
+        self.vocabulary = vocabulary
+        self._catalogue = catalogue
+        self._tables = tables
+        self._reader = reader
+        self._titles = Titles(catalogue, vocabulary)
+
+    @classmethod
+    def load(cls, site: Path | None = None) -> Self:
+        catalogue = Catalogue.load(site)
+        return cls(catalogue, Vocabulary.load(site, catalogue), RuleTables.load(site, catalogue), ContextReader(site))
+
+    @property
+    def edition(self) -> str:
+        return self._catalogue.edition
+
+    def decide(
+        self, report: Report, document: Document, ranked: Sequence[RankedCode], terms: Sequence[Mention]
+    ) -> Decision:
+        """The principal diagnosis comes first, then what is proposed, to review and excluded, each in text order."""
+        if problem := language_problem(document.text):
+            return Decision(codes=(), review_reason=problem)
+        case = self._case(report, document)
+        findings = gather(case, ranked, terms)
+        for rule in RULES:
+            findings = list(rule(findings, case))
+        principal = choose_principal(findings, case)
+        by_code = defaultdict(list)
+        for finding in sorted(findings, key=lambda finding: (not finding.is_final_statement, finding.start)):
+            by_code[finding.code, finding.kind].append(finding)
+        codes = [self._code(found, case, key == (principal, Kind.DIAGNOSIS)) for key, found in by_code.items()]
+        codes.sort(key=lambda code: (not code.principal, _STATUSES.index(code.status), code.kind))
+        return Decision(codes=tuple(codes))
+
+    def _case(self, report: Report, document: Document) -> Case:
+        return Case(
+            report=report,
+            document=document,
+            contexts=self._reader.read(document),
+            around=Surroundings(document),
+            patient=read_patient(report, document, self._tables.signals),
+            concludes=any(sentence.section in DIAGNOSIS_SECTIONS for sentence in document.sentences),
+            catalogue=self._catalogue,
+            vocabulary=self.vocabulary,
+            tables=self._tables,
+        )
+
+    def _code(self, findings: Sequence[Finding], case: Case, principal: bool) -> Code:
+        """One mention that stands is enough. Only the mentions that share the verdict are its evidence."""
+        status = min((finding.status for finding in findings), key=_STATUSES.index)
+        deciding = [finding for finding in findings if finding.status is status]
+        first = deciding[0]
+        places = dict.fromkeys(spans for finding in deciding for spans in (finding.spans, *finding.support))
+        rules = [rule for finding in deciding for rule in finding.rules] + ["principal-diagnosis"] * principal
+        return Code(
+            code=first.code,
+            kind=first.kind,
+            status=status,
+            confidence=max(finding.confidence for finding in deciding),
+            title=self._titles.of(first.code, first.kind),
+            complete=self._catalogue.is_final(first.code, first.kind),
+            principal=principal,
+            poa=present_on_admission(deciding, case, principal=principal) if first.is_proposed else None,
+            reason=first.reason,
+            evidence=tuple(Evidence.quote(case.document.text, spans) for spans in list(places)[:_MAX_EVIDENCE]),
+            stages=tuple(dict.fromkeys(stage for finding in deciding for stage in finding.stages)),
+            rules=tuple(dict.fromkeys(rules)),
+        )

@@ -1,0 +1,74 @@
+"""The value that the rules pass along: one place in the text, and the code that it stands for so far."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from codalta.codes import Kind, Span, Status
+from codalta.episode.context import Context
+from codalta.terminology.notation import CodeSet
+from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Finding:
+    code: str
+    kind: Kind
+    spans: tuple[Span, ...]
+    context: Context
+    confidence: float
+    stages: tuple[str, ...]
+    status: Status = Status.PROPOSED
+    reason: str | None = None
+    rules: tuple[str, ...] = ()
+    # Other places that the code rests on, such as the second condition of a combination.
+    support: tuple[tuple[Span, ...], ...] = ()
+
+    @property
+    def start(self) -> int:
+        return self.spans[0].start
+
+    @property
+    def end(self) -> int:
+        return self.spans[-1].end
+
+    @property
+    def section(self) -> Section:
+        return self.context.section
+
+    @property
+    def is_proposed(self) -> bool:
+        return self.status is Status.PROPOSED
+
+    @property
+    def is_diagnosis(self) -> bool:
+        return self.kind is Kind.DIAGNOSIS
+
+    @property
+    def is_final_statement(self) -> bool:
+        """Whether it stands among the diagnoses that the report concludes with."""
+        return self.section in DIAGNOSIS_SECTIONS
+
+    def proposes(self, codes: CodeSet, kind: Kind = Kind.DIAGNOSIS) -> bool:
+        return self.status is Status.PROPOSED and self.kind is kind and self.code in codes
+
+    def touched(self, rule: str) -> Self:
+        return replace(self, rules=(*self.rules, rule))
+
+    def recoded(self, rule: str, code: str, *support: tuple[Span, ...]) -> Self:
+        return replace(self, code=code, rules=(*self.rules, rule), support=(*self.support, *support))
+
+    def as_diagnosis(self, rule: str, code: str) -> Self:
+        return replace(self.recoded(rule, code), kind=Kind.DIAGNOSIS)
+
+    def excluded(self, rule: str, reason: str) -> Self:
+        return replace(self, status=Status.EXCLUDED, reason=reason, rules=(*self.rules, rule))
+
+    def for_review(self, rule: str, reason: str) -> Self:
+        """A finding that is already set aside keeps its first reason."""
+        if not self.is_proposed:
+            return self
+        return replace(self, status=Status.REVIEW, reason=reason, rules=(*self.rules, rule))
+
+    def replaced(self, rule: str, code: str, *support: tuple[Span, ...]) -> tuple[Self, Self]:
+        """The new code, and the old one with the reason why it went."""
+        return self.recoded(rule, code, *support), self.excluded(rule, f"replaced by {code}")

@@ -1,0 +1,147 @@
+"""Rules for what belongs to a relative or to the past."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from codalta.codes import Kind, Span, Status
+from codalta.episode.case import Case
+from codalta.episode.finding import Finding
+from codalta.episode.rule_tables import Group, Occasion, Signal
+from codalta.text.sections import Section
+from codalta.text.sentences import Sentence
+
+_ALLERGY_CONFIDENCE = 0.9
+
+
+def family_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    for finding in findings:
+        cue = finding.context.family
+        if cue is None or finding.status is Status.EXCLUDED or finding.code.startswith(("Z80", "Z81", "Z82", "Z83")):
+            yield finding
+            continue
+        yield finding.excluded("family-history", f'a relative\'s: "{cue.text}"')
+        if finding.is_diagnosis and (code := case.conversion(Occasion.FAMILY, finding)):
+            yield finding.recoded("family-history", code, (cue.span,))
+
+
+def earlier_operations(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    for finding in findings:
+        cue = finding.context.past
+        if finding.is_diagnosis or finding.status is Status.EXCLUDED or cue is None:
+            yield finding
+            continue
+        yield finding.excluded("earlier-operation", f'before this episode: "{cue.text}"')
+        ended = case.is_in(finding, Group.ONGOING_PROCEDURE) and (finding.context.resolved or not cue.from_section)
+        if not ended and (code := case.conversion(Occasion.OPERATION, finding)):
+            yield finding.as_diagnosis("earlier-operation", code)
+
+
+def personal_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Disease that is over becomes a history code, if it has one. Chronic disease stays active."""
+    current = {
+        finding.code[:3]
+        for finding in findings
+        if finding.is_proposed and finding.is_diagnosis and not finding.context.past and finding.is_final_statement
+    }
+    for finding in findings:
+        if not finding.is_diagnosis or finding.status is Status.EXCLUDED:
+            yield finding
+        elif case.is_in(finding, Group.CANCER):
+            yield from _cancer(finding, case, current)
+        elif code := _sequela(finding, case):
+            yield from finding.replaced("sequela", code)
+        elif cue := _why_over(finding, case):
+            yield from _as_history(finding, case, cue)
+        else:
+            yield finding
+
+
+def _as_history(finding: Finding, case: Case, cue: str) -> Iterator[Finding]:
+    yield finding.excluded("personal-history", f'over before this episode: "{cue}"')
+    operated = case.conversion(Occasion.OPERATED, finding) if _operation(finding, case) else None
+    if code := operated or case.conversion(Occasion.PAST, finding):
+        yield finding.recoded("personal-history", code)
+
+
+def _operation(finding: Finding, case: Case) -> str | None:
+    if finding.section is Section.SURGICAL_HISTORY and finding.context.past:
+        return finding.context.past.text
+    span = case.affirmed_signal(Signal.OPERATED, case.clause(finding))
+    return case.quote(span) if span else None
+
+
+def _why_over(finding: Finding, case: Case) -> str | None:
+    past, resolved = finding.context.past, finding.context.resolved
+    if past is None or case.is_in(finding, Group.HISTORY):
+        return None
+    if resolved:
+        return resolved.text
+    if case.is_in(finding, Group.CURED_BY_SURGERY) and (operation := _operation(finding, case)):
+        return operation
+    if case.is_in(finding, Group.LASTING):
+        return None
+    if case.is_in(finding, Group.EPISODIC):
+        return past.text
+    lasts = past.from_section or case.catalogue.is_chronic(finding.code)
+    return None if lasts or case.affirmed_signal(Signal.ONGOING, case.clause(finding)) else past.text
+
+
+def _sequela(finding: Finding, case: Case) -> str | None:
+    if finding.context.past or case.signal(Signal.SEQUELA, case.around.clause_before(finding.start, 3)):
+        words = case.sentence(finding)
+        for row in reversed(case.tables.conversions[Occasion.SEQUELA]):
+            if finding.code in row.codes and case.affirmed_signal(Signal.SEQUELA, words):
+                deficit = row.words.find(words)
+                if not row.words or (deficit and case.is_affirmed(deficit)):
+                    return row.gives
+    return None
+
+
+def _cancer(finding: Finding, case: Case, current: set[str]) -> Iterator[Finding]:
+    """A past cancer is active while it is present or under treatment, and history once it has been eradicated."""
+    past, resolved, words = finding.context.past, finding.context.resolved, case.sentence(finding)
+    active = case.affirmed_signal(Signal.ACTIVE_CANCER, words)
+    if past is None and not (resolved and not active):
+        yield finding
+    elif resolved and not active:
+        yield from _as_history(finding, case, resolved.text)
+    elif active or finding.code[:3] in current:
+        yield finding.touched("active-cancer")
+    elif case.is_in(finding, Group.LASTING):
+        yield finding
+    elif treated := case.affirmed_signal(Signal.TREATED, words):
+        yield from _as_history(finding, case, case.quote(treated))
+    elif past and (not past.from_section or finding.section is Section.SURGICAL_HISTORY):
+        yield from _as_history(finding, case, past.text)
+    else:
+        yield finding.for_review("personal-history", "the report does not say whether this cancer is still present")
+
+
+def allergies(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Every substance listed after `alergia a`, or under that heading."""
+    yield from findings
+    for sentence in case.document.sentences:
+        for code, span in _allergens(sentence, case):
+            context = case.contexts.of((span,))
+            yield Finding(
+                code=code,
+                kind=Kind.DIAGNOSIS,
+                spans=(span,),
+                context=replace(context, negated=None),
+                confidence=_ALLERGY_CONFIDENCE,
+                stages=("rules",),
+                rules=("allergy",),
+            )
+
+
+def _allergens(sentence: Sentence, case: Case) -> Iterator[tuple[str, Span]]:
+    cues = case.tables.signals[Signal.ALLERGY].find_all(sentence.words)
+    lists = [(cue, case.around.after(cue.end, 10)) for cue in cues if case.is_affirmed(cue)]
+    if sentence.section is Section.ALLERGIES and not cues:
+        lists = [(sentence.span, sentence.words[:10])]
+    for cue, words in lists:
+        stop = case.signal(Signal.ONGOING, words)
+        listed = [word for word in words if stop is None or word.end <= stop.start]
+        for names, code in case.tables.allergens:
+            if (span := names.find(listed)) and case.is_affirmed(span) and not case.contexts.of((span,)).doubtful:
+                yield code, Span(min(cue.start, span.start), span.end)

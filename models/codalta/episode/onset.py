@@ -1,0 +1,47 @@
+"""Whether a diagnosis was present on admission."""
+
+from collections.abc import Sequence
+
+from codalta.codes import Kind, PresentOnAdmission
+from codalta.episode.case import Case
+from codalta.episode.finding import Finding
+from codalta.episode.rule_tables import Group, Signal
+from codalta.terminology.entry import Marker
+from codalta.text.sections import HISTORY_SECTIONS, Section
+
+_ON_ARRIVAL = HISTORY_SECTIONS | {Section.REASON, Section.PRESENT_ILLNESS, Section.EXAMINATION, Section.USUAL_TREATMENT}
+
+
+def present_on_admission(findings: Sequence[Finding], case: Case, *, principal: bool) -> PresentOnAdmission | None:
+    """For the findings of one code. None where the report does not say: D and I are a coder's judgement."""
+    first = findings[0]
+    if not case.report.inpatient or not first.is_diagnosis:
+        return None
+    if Marker.POA_EXEMPT in case.catalogue.markers(first.code, Kind.DIAGNOSIS):
+        return "E"
+    if case.is_in(first, Group.DURING_DELIVERY):
+        return "N"
+    early = any(_is_early(finding, case) for finding in findings)
+    late = any(_is_late(finding, case) for finding in findings)
+    lasting = case.is_in(first, Group.LASTING) or case.is_in(first, Group.CANCER)
+    if late and not (early or principal or lasting):
+        return "N"
+    # A chronic disease that flares up during the stay counts as absent on admission only if its code says so.
+    if late and early and not (principal or lasting):
+        return None
+    chronic = case.catalogue.is_chronic(first.code) and not case.is_in(first, Group.EPISODIC)
+    unseen_in_stay = all(finding.section is not Section.COURSE for finding in findings)
+    return "S" if early or principal or lasting or (chronic and unseen_in_stay) else None
+
+
+def _is_early(finding: Finding, case: Case) -> bool:
+    if case.signal(Signal.ON_ARRIVAL, case.clause(finding)):
+        return True
+    return (bool(finding.context.past) or finding.section in _ON_ARRIVAL) and not _is_late(finding, case)
+
+
+def _is_late(finding: Finding, case: Case) -> bool:
+    if finding.context.past or finding.section in HISTORY_SECTIONS | {Section.REASON, Section.PRESENT_ILLNESS}:
+        return False
+    words = [*case.around.before(finding.start), *case.around.clause(finding.start, finding.end)]
+    return bool(case.signal(Signal.LATE_ONSET, words)) and not case.signal(Signal.ON_ARRIVAL, case.clause(finding))

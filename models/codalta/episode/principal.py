@@ -1,0 +1,96 @@
+"""The principal diagnosis: the condition that, after study, explains the admission."""
+
+from collections.abc import Sequence
+
+from codalta.codes import Kind, Status
+from codalta.episode.case import Case
+from codalta.episode.finding import Finding
+from codalta.episode.rule_tables import Group, Scope, Signal
+from codalta.terminology.entry import Marker
+from codalta.text.sections import Section
+
+_NEVER_PRINCIPAL = frozenset({Marker.MANIFESTATION, Marker.NOT_PRINCIPAL})
+_STATEMENTS_READ = 3
+
+
+def choose_principal(findings: Sequence[Finding], case: Case) -> str | None:
+    """None when the report does not show it."""
+    diagnoses = sorted((finding for finding in findings if finding.is_diagnosis), key=lambda finding: finding.start)
+    proposed = [finding for finding in diagnoses if finding.is_proposed]
+    birth = next((finding for finding in proposed if finding.code.startswith("Z38")), None)
+    if birth:
+        return birth.code
+    stated = _concluded(diagnoses, case) if case.concludes else _narrated(proposed, case)
+    chosen = stated or _delivery(proposed, case)
+    chosen = _sequenced(chosen, proposed, case) if chosen else None
+    return chosen.code if chosen and _may_lead(chosen, case) else None
+
+
+def _may_lead(finding: Finding, case: Case) -> bool:
+    return finding.is_proposed and not case.catalogue.markers(finding.code, Kind.DIAGNOSIS) & _NEVER_PRINCIPAL
+
+
+def _concluded(diagnoses: Sequence[Finding], case: Case) -> Finding | None:
+    """The first condition of the first statement. If that statement was not understood, the second is no answer."""
+    sections = {sentence.section for sentence in case.document.sentences}
+    section = Section.PRINCIPAL_DIAGNOSIS if Section.PRINCIPAL_DIAGNOSIS in sections else Section.DIAGNOSES
+    sentences = [one for one in case.document.sentences if one.section is section]
+    for sentence in [one for one in sentences if any(word.folded.isalpha() for word in one.words)][:_STATEMENTS_READ]:
+        said = [finding for finding in diagnoses if sentence.span.start <= finding.start < sentence.span.end]
+        if chosen := _leading(said, case):
+            return chosen
+        if not said or any(finding.status is Status.REVIEW for finding in said):
+            return None
+    return None
+
+
+def _leading(said: Sequence[Finding], case: Case) -> Finding | None:
+    """A symptom gives way to the cause that is named with it, and any code to its obstetric counterpart."""
+    eligible = [finding for finding in said if _may_lead(finding, case)]
+    if not eligible:
+        manifestation = next((finding for finding in said if finding.is_proposed), None)
+        markers = case.catalogue.markers(manifestation.code, Kind.DIAGNOSIS) if manifestation else frozenset()
+        return manifestation if Marker.MANIFESTATION in markers else None
+    first = eligible[0]
+    cause = case.signal(Signal.CAUSED_BY, case.around.after(first.end, 10))
+    if cause and case.is_in(first, Group.SYMPTOM):
+        first = next((one for one in eligible if one.start > cause.start and not case.is_in(one, Group.SYMPTOM)), first)
+    same_place = [finding for finding in eligible if finding.start == first.start]
+    return max(same_place, key=lambda finding: (finding.code.startswith("O"), finding.end))
+
+
+def _narrated(proposed: Sequence[Finding], case: Case) -> Finding | None:
+    """Without a section of diagnoses: what the patient is diagnosed with, else admitted for."""
+    current = [one for one in proposed if not one.context.past and not case.is_in(one, Group.SYMPTOM)]
+    current = [finding for finding in current if _may_lead(finding, case)]
+    for signal in (Signal.DIAGNOSED_AS, Signal.ADMITTED_FOR):
+        for finding in current:
+            if case.signal(signal, case.around.before(finding.start, 6)):
+                return _leading([one for one in current if one.start == finding.start], case)
+    return _leading([finding for finding in current if finding.section is Section.REASON], case)
+
+
+def _delivery(proposed: Sequence[Finding], case: Case) -> Finding | None:
+    """In a stay for delivery, the complication that the report names first, or the normal delivery."""
+    if not any(finding.code.startswith("Z37") for finding in proposed):
+        return None
+    obstetric = [finding for finding in proposed if finding.code.startswith("O") and _may_lead(finding, case)]
+    return min(obstetric, key=lambda finding: (not finding.is_final_statement, finding.start), default=None)
+
+
+def _sequenced(chosen: Finding, proposed: Sequence[Finding], case: Case) -> Finding:
+    """Follows the classification's "code first" instructions."""
+    statement = case.around.statement(chosen.start)
+    rivals = sorted(
+        (finding for finding in proposed if finding.code != chosen.code),
+        key=lambda finding: (case.around.statement(finding.start) != statement, not finding.is_final_statement),
+    )
+    for row in (row for row in reversed(case.tables.sequencing) if chosen.code in row.codes):
+        for rival in rivals:
+            near = row.scope is Scope.REPORT or case.around.statement(rival.start) == statement
+            if near and rival.code in row.yields_to and _may_lead(rival, case):
+                return rival
+    if not _may_lead(chosen, case):
+        first = case.catalogue.code_first(chosen.code)
+        return next((rival for rival in rivals if rival.code in first and _may_lead(rival, case)), chosen)
+    return chosen

@@ -1,0 +1,67 @@
+"""Finds the code whose official title says the same as another's, plus a side, a severity or an approach."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from codalta.codes import Kind
+from codalta.episode.rule_tables import Qualifier
+from codalta.terminology.catalogue import Catalogue
+from codalta.terminology.notation import bare
+
+_OPTIONAL_WORDING = re.compile(r"\([^)]*\)|\[[^\]]*\]|(?:unspecified|not specified) (?:whether|as)[^,]*")
+_WITHOUT = re.compile(r"\bwithout\b[^,]*")
+_FILLER = frozenset(
+    {"unspecified", "of", "in", "with", "and", "or", "the", "to", "due", "on", "at", "for", "by", "site", "side"}
+    | {"part", "type", "eye", "ear", "approach", "uncomplicated", "organism", "single", "episode", "complicating"}
+)
+
+
+@lru_cache(maxsize=50_000)
+def claims(title: str) -> frozenset[str]:
+    """The words of a title that assert something."""
+    stated = _WITHOUT.sub("", _OPTIONAL_WORDING.sub("", title.lower()))
+    return frozenset(word.removesuffix("s") for word in re.findall(r"[a-z0-9]+", stated)) - _FILLER
+
+
+def _singular(words: frozenset[str]) -> set[str]:
+    return {word.removesuffix("s") for word in words}
+
+
+def qualified(catalogue: Catalogue, code: str, kind: Kind, qualifiers: Sequence[Qualifier]) -> str:
+    """The sibling that takes up most of the qualifiers and claims nothing else; the code itself if there is none."""
+    own = claims(catalogue.english_title(code, kind) or "")
+    wanted = [qualifier for qualifier in qualifiers if not _singular(qualifier.adds) <= own]
+    best, best_fit = code, (0, 0, 0)
+    for sibling in _siblings(catalogue, code, kind) if wanted and own else ():
+        theirs = claims(catalogue.english_title(sibling, kind) or "")
+        taken = [qualifier for qualifier in wanted if _singular(qualifier.adds) <= theirs]
+        allowed = _singular(frozenset(word for qualifier in taken for word in qualifier.adds | qualifier.may_add))
+        dropped = _singular(frozenset(word for qualifier in taken for word in qualifier.may_drop))
+        alike = sum(ours == other for ours, other in zip(code, sibling, strict=False))
+        fit = (len(taken), alike, -len(theirs))
+        if taken and theirs - own <= allowed and own - theirs <= dropped and fit > best_fit:
+            best, best_fit = sibling, fit
+    return best
+
+
+def _siblings(catalogue: Catalogue, code: str, kind: Kind) -> Sequence[str]:
+    finals = catalogue.finals(code[:3], kind)
+    if kind is Kind.DIAGNOSIS:
+        return finals
+    # A procedure's sibling differs in body part or approach. An approach makes a prefix one character longer.
+    same_rest = [final for final in finals if final[5 : len(code)] == code[5:]]
+    lengths = {len(code), 5} if len(code) == 4 else {len(code)}
+    return sorted({final[:length] for final in same_rest for length in lengths})
+
+
+def is_refinement(catalogue: Catalogue, specific: str, general: str) -> bool:
+    """Whether two diagnoses of a category say the same, but the first says more."""
+    broad_title = catalogue.english_title(general, Kind.DIAGNOSIS) or ""
+    broad, narrow = claims(broad_title), claims(catalogue.english_title(specific, Kind.DIAGNOSIS) or "")
+    if specific == general or specific[:3] != general[:3] or not broad:
+        return False
+    is_residual = bare(general)[3:].rstrip("X").startswith("9") and not bare(specific)[3:].startswith("9")
+    is_vague = bool(re.search(r"unspecified|without complication", broad_title, re.IGNORECASE))
+    category = claims(catalogue.english_title(general[:3], Kind.DIAGNOSIS) or "")
+    return broad < narrow or (is_residual and is_vague and broad <= category)
