@@ -1,0 +1,1 @@
+"""FHIR R4: documents in, and Conditions and Procedures out."""

@@ -1,0 +1,29 @@
+"""What can go wrong with a FHIR server, sorted by what the caller should do. No message holds patient data."""
+
+
+class FhirError(Exception):
+    pass
+
+
+class UnavailableError(FhirError):
+    """No fault of the document: an outage, a rate limit, a wrong address or refused credentials."""
+
+    def __init__(self, reason: str, retry_after: float | None = None) -> None:
+        super().__init__(reason)
+        self.retry_after = retry_after
+
+
+class RejectedError(FhirError):
+    """The server refuses this request."""
+
+    def __init__(self, reason: str, status: int) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class NoMatchError(FhirError):
+    """The patient or the encounter is not on the server, though it may yet arrive."""
+
+
+class AmbiguousError(FhirError):
+    """Choosing a patient or an encounter would be a guess."""

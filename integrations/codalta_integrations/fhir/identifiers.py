@@ -1,0 +1,60 @@
+"""Which identifier system a sender's number belongs to. A number searched in the wrong one finds the wrong patient."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from codalta_integrations.submission import Identifier, Link
+
+_RECORD_NUMBER_TYPES = {"MR", "MRN", "PI", "NHC"}
+# National, social security and health card numbers: as an HL7 type, or as Spanish senders name their authority.
+_OTHER_NUMBERS = {"SS", "SN", "NI", "NH", "HC", "JHN", "PPN", "DL", "NNESP", "DNI", "NIE", "NIF", "CIP", "CIPA", "NASS"}
+
+Token = tuple[str, str]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class IdentifierSystems:
+    patient: str | None = None
+    encounter: str | None = None
+    # Keys are "AUTHORITY^TYPE", "^TYPE" or, for patients only, "AUTHORITY".
+    authorities: Mapping[str, str] = field(default_factory=dict)
+
+    def patient_tokens(self, link: Link) -> list[Token]:
+        """Every system and value that certainly names the patient."""
+        tokens = [(system, each.value) for each in link.identifiers if (system := self._typed(each) or _stated(each))]
+        rest = [each for each in link.identifiers if not (self._typed(each) or _stated(each))]
+        for authority, system in self.authorities.items():
+            issued = [each for each in rest if each.authority.casefold() == authority.casefold()]
+            if number := issued[0] if len(issued) == 1 else _record_number(issued):
+                tokens.append((system, number.value))
+        tokens += [(each.system, each.value) for each in rest if each.system and each.system == self.patient]
+        if tokens:
+            return list(dict.fromkeys(tokens))
+        if self.patient:
+            # Once the system has a named authority, a number from another one is another hospital's.
+            claimed = self.patient in self.authorities.values()
+            number = _record_number([each for each in rest if not (claimed and each.authority)])
+            return [(self.patient, number.value)] if number else []
+        return [(each.system, each.value) for each in rest if each.system]
+
+    def encounter_tokens(self, link: Link) -> list[Token]:
+        systems = ((self._typed(each) or _stated(each) or self.encounter, each) for each in link.identifiers)
+        return [(system, each.value) for system, each in systems if system]
+
+    def _typed(self, identifier: Identifier) -> str | None:
+        systems = {key.casefold(): system for key, system in self.authorities.items()}
+        keys = (f"{identifier.authority}^{identifier.type}", f"^{identifier.type}")
+        return next((systems[key.casefold()] for key in keys if key.casefold() in systems), None)
+
+
+def _stated(identifier: Identifier) -> str | None:
+    """FHIR states a system. An HL7 authority's OID only suggests one, and the settings come first."""
+    return None if identifier.authority else identifier.system
+
+
+def _record_number(identifiers: Sequence[Identifier]) -> Identifier | None:
+    """The hospital's own number for the patient, when exactly one can be it."""
+    possible = [each for each in identifiers if not {each.type, each.authority.upper()} & _OTHER_NUMBERS]
+    marked = [each for each in possible if {each.type, each.authority.upper()} & _RECORD_NUMBER_TYPES]
+    candidates = marked or possible
+    return candidates[0] if len({each.value for each in candidates}) == 1 else None

@@ -1,0 +1,171 @@
+"""The few elements that intake reads. A fault in any other element is no reason to lose a report."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+
+class Element(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True)
+
+
+def _name() -> Any:
+    """Names are stored and compared, so they are short and printable."""
+    return Field(default="", max_length=1024, pattern=r"^[^\x00-\x1f]*$")
+
+
+class Coding(Element):
+    system: str = ""
+    code: str = ""
+    display: str = ""
+
+
+class Concept(Element):
+    coding: tuple[Coding, ...] = ()
+    text: str = ""
+
+    @property
+    def names(self) -> list[str]:
+        return [self.text, *(name for coding in self.coding for name in (coding.code, coding.display))]
+
+
+class Identifier(Element):
+    system: str = _name()
+    value: str = _name()
+    type: Concept = Concept()
+
+    @property
+    def name(self) -> str:
+        return f"{self.system}|{self.value}" if self.value else ""
+
+
+class Reference(Element):
+    reference: str = _name()
+    identifier: Identifier = Identifier()
+
+
+class Meta(Element):
+    version_id: str = _name()
+    last_updated: str = ""
+    tag: tuple[Coding, ...] = ()
+
+
+class Resource(Element):
+    id: str = _name()
+    meta: Meta = Meta()
+
+
+class Patient(Resource):
+    identifier: tuple[Identifier, ...] = ()
+    gender: str = ""
+    birth_date: str = ""
+
+
+class Encounter(Resource):
+    identifier: tuple[Identifier, ...] = ()
+    kind: Coding = Field(default=Coding(), alias="class")
+
+
+class Attachment(Element):
+    """Also a Binary, which has the same elements."""
+
+    content_type: str = _name()
+    data: str = ""
+    url: str = Field(default="", max_length=4096)
+
+
+class Content(Element):
+    attachment: Attachment = Attachment()
+
+
+class Relation(Element):
+    code: str = ""
+    target: Reference = Reference()
+    target_reference: Reference = Reference()
+    target_identifier: Identifier = Identifier()
+
+
+class Context(Element):
+    encounter: tuple[Reference, ...] = ()
+
+
+class Document(Resource):
+    status: str = ""
+    type: Concept = Concept()
+    category: tuple[Concept, ...] = ()
+    subject: Reference = Reference()
+    date: str = ""
+    relates_to: tuple[Relation, ...] = ()
+    contained: tuple[dict[str, Any], ...] = ()
+
+
+class DocumentReference(Document):
+    master_identifier: Identifier = Identifier()
+    identifier: tuple[Identifier, ...] = ()
+    doc_status: str = ""
+    content: tuple[Content, ...] = ()
+    context: Context = Context()
+
+
+class Narrative(Element):
+    div: str = ""
+
+
+class Section(Element):
+    title: str = ""
+    text: Narrative = Narrative()
+    section: tuple["Section", ...] = ()
+
+
+class Composition(Document):
+    identifier: Identifier = Identifier()
+    encounter: Reference = Reference()
+    text: Narrative = Narrative()
+    section: tuple[Section, ...] = ()
+
+
+class Request(Element):
+    method: str = ""
+    url: str = _name()
+
+
+class Entry(Element):
+    full_url: str = _name()
+    resource: dict[str, Any] = {}
+    request: Request = Request()
+
+
+class Bundle(Resource):
+    type: str = ""
+    identifier: Identifier = Identifier()
+    timestamp: str = ""
+    entry: tuple[Entry, ...] = ()
+
+
+class Parameter(Element):
+    name: str = ""
+    value_code: str = ""
+    value_reference: Reference = Reference()
+    part: tuple["Parameter", ...] = ()
+
+
+class Event(Element):
+    focus: Reference = Reference()
+
+
+class SubscriptionStatus(Element):
+    """R4B's resource, or the Parameters that stand for it in R4."""
+
+    type: str = ""
+    notification_event: tuple[Event, ...] = ()
+    parameter: tuple[Parameter, ...] = ()
+
+    @property
+    def purpose(self) -> str:
+        return next((each.value_code for each in self.parameter if each.name == "type"), self.type)
+
+    @property
+    def foci(self) -> list[str]:
+        parts = [part.value_reference for each in self.parameter for part in each.part if part.name == "focus"]
+        return [focus.reference for focus in (*parts, *(e.focus for e in self.notification_event)) if focus.reference]

@@ -1,0 +1,174 @@
+"""Whatever is posted to the FHIR endpoint: a document, a Bundle, or a subscription's notification."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from codalta_integrations.fhir import incoming
+from codalta_integrations.fhir.documents import SENDER, Companions, read_composition, read_document_reference
+from codalta_integrations.fhir.elements import Json, relative
+from codalta_integrations.submission import (
+    Action,
+    Fault,
+    Ignored,
+    IntakeOptions,
+    Irrelevance,
+    Outcome,
+    RefusalError,
+    Refused,
+    Submission,
+)
+from codalta_integrations.times import iso_time
+
+MAX_BUNDLE_DOCUMENTS = 100
+
+_STATUS_RESOURCES = ("Parameters", "SubscriptionStatus")
+_ANSWERS = {
+    Fault.MALFORMED: (400, "structure"),
+    Fault.MISSING: (422, "required"),
+    Fault.UNSUPPORTED: (422, "not-supported"),
+    Fault.TOO_LARGE: (413, "too-long"),
+}
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Notification:
+    outcomes: tuple[Outcome, ...] = ()
+    # Something changed on the server, and only a search will tell what.
+    search: bool = False
+
+
+def read_request(body: bytes, options: IntakeOptions) -> Notification:
+    body = body.removeprefix(b"\xef\xbb\xbf").strip()
+    if body.startswith(b"<"):
+        return _refusal(Fault.UNSUPPORTED, "FHIR XML is not read; send JSON")
+    try:
+        resource = from_json(body or b"{}")
+    except ValueError as error:
+        place = re.search(r" at line \d+ column \d+$", str(error))
+        problem = "is nested too deeply" if "recursion" in str(error) else "is not JSON in UTF-8"
+        return _refusal(Fault.MALFORMED, f"the body {problem}{place[0] if place else ''}")
+    if resource == {}:
+        return Notification(search=True)
+    if not isinstance(resource, dict) or not isinstance(resource.get("resourceType"), str):
+        return _refusal(Fault.MALFORMED, "the body is not a FHIR resource: it has no resourceType")
+    if resource["resourceType"] != "Bundle":
+        return Notification(outcomes=(read_resource(resource, options),))
+    try:
+        return _read_bundle(incoming.Bundle.model_validate(resource), options)
+    except ValidationError as error:
+        return Notification(outcomes=(_malformed(error),))
+
+
+def read_resource(resource: Json, options: IntakeOptions) -> Outcome:
+    return _guarded(partial(_read_document, resource, incoming.Bundle(), {}, options))
+
+
+def answer(notification: Notification) -> tuple[int, Json]:
+    """The HTTP status and body, to be sent once the submissions are stored."""
+    issues = []
+    status = 202 if notification.search else 200
+    for outcome in notification.outcomes:
+        if isinstance(outcome, Refused):
+            refusal, code = _ANSWERS[outcome.cause]
+            issues.append(_issue("error", code, outcome.reason))
+            status = max(status, refusal)
+        elif isinstance(outcome, Ignored):
+            issues.append(_issue("information", "informational", f"ignored: {outcome.reason}"))
+        else:
+            issues.append(_issue("information", "informational", "accepted"))
+            status = max(status, 202)
+    noted = _issue("information", "informational", "accepted: the server will be searched")
+    return status, {"resourceType": "OperationOutcome", "issue": issues or [noted]}
+
+
+def operation_outcome(severity: str, code: str, text: str) -> Json:
+    return {"resourceType": "OperationOutcome", "issue": [_issue(severity, code, text)]}
+
+
+def _issue(severity: str, code: str, text: str) -> Json:
+    return {"severity": severity, "code": code, "diagnostics": text}
+
+
+def _read_document(resource: Json, bundle: incoming.Bundle, companions: Companions, options: IntakeOptions) -> Outcome:
+    match resource.get("resourceType"):
+        case "DocumentReference":
+            return read_document_reference(incoming.DocumentReference.model_validate(resource), companions, options)
+        case "Composition":
+            return read_composition(incoming.Composition.model_validate(resource), bundle, companions, options)
+        case "Binary":
+            raise RefusalError(Fault.MISSING, "a Binary names no patient; send the DocumentReference that points to it")
+    raise RefusalError(Fault.UNSUPPORTED, "the resource is not a DocumentReference, a Composition or a Bundle")
+
+
+def _read_bundle(bundle: incoming.Bundle, options: IntakeOptions) -> Notification:
+    resources = [entry.resource for entry in bundle.entry]
+    wanted = "Composition" if bundle.type == "document" else "DocumentReference"
+    documents = [resource for resource in resources if resource.get("resourceType") == wanted]
+    if bundle.type == "document":
+        if not documents:
+            return _refusal(Fault.MISSING, "the document Bundle has no Composition")
+        documents = documents[:1]
+    deletions = list(_deletions(bundle))
+    if len(documents) + len(deletions) > MAX_BUNDLE_DOCUMENTS:
+        return _refusal(Fault.TOO_LARGE, f"the Bundle holds more than {MAX_BUNDLE_DOCUMENTS} documents")
+    companions = _companions(bundle)
+    outcomes = [_guarded(partial(_read_document, each, bundle, companions, options)) for each in documents]
+    if outcomes or deletions:
+        return Notification(outcomes=(*outcomes, *deletions))
+    if not resources or resources[0].get("resourceType") not in _STATUS_RESOURCES:
+        ignored = Ignored(cause=Irrelevance.NO_REPORT, reason="the Bundle holds no DocumentReference")
+        return Notification(outcomes=(ignored,))
+    return _read_status(resources[0])
+
+
+def _read_status(resource: Json) -> Notification:
+    status = incoming.SubscriptionStatus.model_validate(resource)
+    if status.purpose != "event-notification":
+        reason = "a handshake or a heartbeat carries no document"
+    elif status.foci and not any(relative(focus).startswith("DocumentReference/") for focus in status.foci):
+        reason = "the notification is not about a DocumentReference"
+    else:
+        return Notification(search=True)
+    return Notification(outcomes=(Ignored(cause=Irrelevance.NO_EVENT, reason=reason),))
+
+
+def _companions(bundle: incoming.Bundle) -> Companions:
+    companions = {}
+    for entry in bundle.entry:
+        resource_type = entry.resource.get("resourceType")
+        if resource_type in ("Patient", "Encounter", "Binary"):
+            names = (entry.full_url, relative(entry.full_url), f"{resource_type}/{entry.resource.get('id')}")
+            companions |= dict.fromkeys(filter(None, names), entry)
+    return companions
+
+
+def _deletions(bundle: incoming.Bundle) -> Iterator[Submission]:
+    for entry in bundle.entry:
+        name = relative(entry.request.url)
+        if bundle.type == "history" and entry.request.method == "DELETE" and name.startswith("DocumentReference/"):
+            time = iso_time(bundle.timestamp)
+            yield Submission(sender=SENDER, control_id="", document_id=name, action=Action.RETRACT, changed_at=time)
+
+
+def _guarded(read: Callable[[], Outcome]) -> Outcome:
+    try:
+        return read()
+    except RefusalError as error:
+        return error.refused
+    except ValidationError as error:
+        return _malformed(error)
+
+
+def _malformed(error: ValidationError) -> Refused:
+    """Names the element by its path, which comes from our models and never from the resource."""
+    path = ".".join(map(str, error.errors(include_input=False)[0]["loc"][:12]))
+    return Refused(cause=Fault.MALFORMED, reason=f"{error.title}.{path} does not have the form that FHIR R4 gives it")
+
+
+def _refusal(cause: Fault, reason: str) -> Notification:
+    return Notification(outcomes=(Refused(cause=cause, reason=reason),))

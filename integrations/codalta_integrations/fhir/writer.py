@@ -1,0 +1,200 @@
+"""Makes the server say what a document says. It keeps no state, so calling again after any failure is safe."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from codalta_integrations.fhir import resources, revision
+from codalta_integrations.fhir.answers import Stored
+from codalta_integrations.fhir.client import FhirClient, Query
+from codalta_integrations.fhir.delivery import Claim, CodeSystems, Delivery, Receipt, Subject, document_tag
+from codalta_integrations.fhir.elements import (
+    DELIVERY_TAG,
+    DOCUMENT_TAG,
+    IDENTIFIER_SYSTEM,
+    Json,
+    has_tag,
+    identifier_of,
+    reference_to,
+    relative,
+    token,
+)
+from codalta_integrations.fhir.errors import FhirError, RejectedError, UnavailableError
+from codalta_integrations.fhir.standing import stands
+from codalta_integrations.submission import fingerprint
+
+_UPDATE_TRIES = 4
+_BATCH_SIZE = 50
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class _Placed:
+    claim: Claim
+    reference: str
+    stands: bool
+
+
+class Writer:
+    """Run one writer at a time for a patient: servers let parallel conditional creates make duplicates."""
+
+    def __init__(self, client: FhirClient, code_systems: CodeSystems) -> None:
+        self._client = client
+        self._systems = code_systems
+
+    def write(self, delivery: Delivery, subject: Subject) -> Receipt:
+        tag, episode = document_tag(delivery.key), _episode(delivery, subject)
+        document = resources.text_document(delivery, episode)
+        texts = self._tagged(tag, "DocumentReference")
+        text = self._store_text(document, texts)
+        wanted = {
+            identifier_of(resource): (claim, resource)
+            for claim in delivery.claims
+            for resource in [resources.coded_resource(claim, delivery, episode, text, self._systems)]
+        }
+        # The text is always written first, so a document without one has left nothing.
+        earlier = self._tagged(tag, "Condition", "Procedure") if texts else []
+        # What is no longer true goes first: it must not wait on a later step that fails.
+        gone = self._withdraw([each for each in earlier if identifier_of(each) not in wanted], tag)
+        for old in texts:
+            if identifier_of(old) != identifier_of(document):
+                same_patient = relative(old.get("subject", {}).get("reference", "")) == subject.patient
+                self._set_status(old, "superseded" if same_patient else "entered-in-error")
+        placed, rejection = self._place(list(wanted.values()), earlier, tag)
+        self._record(delivery, text, placed, gone.retracted)
+        if rejection:
+            raise rejection
+        return Receipt(
+            written=tuple(each.reference for each in placed if each.stands and not each.claim.rejected),
+            retracted=(*gone.retracted, *(e.reference for e in placed if e.claim.rejected and not e.stands)),
+            kept=(*gone.kept, *(each.reference for each in placed if each.stands == each.claim.rejected)),
+        )
+
+    def retract(self, key: str) -> Receipt:
+        tag = document_tag(key)
+        receipt = self._withdraw(self._tagged(tag, "Condition", "Procedure"), tag)
+        texts = [each for each in self._tagged(tag, "DocumentReference") if each["status"] != "entered-in-error"]
+        # While a text is left to retract, a call after a crash comes this far again.
+        if texts:
+            versions = sorted(f"{reference_to(each)}/{each['meta'].get('versionId')}" for each in texts)
+            targets = [*receipt.retracted, *map(reference_to, texts)]
+            agent = {"reference": self._device(None)}
+            self._create_provenances([resources.provenance(fingerprint(*versions), targets, agent, None)])
+        for text in texts:
+            self._set_status(text, "entered-in-error")
+        return receipt
+
+    def _tagged(self, tag: str, *resource_types: str) -> list[Json]:
+        query = [("_tag", token(DOCUMENT_TAG, tag)), ("_count", "200")]
+        found = (each for resource_type in resource_types for each in self._client.search(resource_type, query))
+        return [each for each in found if has_tag(each, DOCUMENT_TAG, tag)]
+
+    def _store_text(self, document: Json, earlier: Sequence[Json]) -> str:
+        for existing in earlier:
+            if identifier_of(existing) == identifier_of(document):
+                self._set_status(existing, "current")
+                return reference_to(existing)
+        return self._client.create(document, _by_identifier(document)).reference
+
+    def _withdraw(self, existing: Iterable[Json], tag: str) -> Receipt:
+        retracted, kept = [], []
+        for before in filter(stands, existing):
+            after = self._revise(before, partial(revision.unsupported, tag=tag))
+            if not stands(after):
+                retracted.append(reference_to(after))
+            elif revision.is_decided(after) and not revision.has_other_support(after, tag):
+                kept.append(reference_to(after))
+        return Receipt(retracted=tuple(retracted), kept=tuple(kept))
+
+    def _place(
+        self, wanted: Sequence[tuple[Claim, Json]], earlier: Sequence[Json], tag: str
+    ) -> tuple[list[_Placed], RejectedError | None]:
+        """One resource that the server rejects does not keep the others from it."""
+        known = {identifier_of(each): each for each in earlier}
+        new = [resource for claim, resource in wanted if identifier_of(resource) not in known and not claim.rejected]
+        batches = (new[start : start + _BATCH_SIZE] for start in range(0, len(new), _BATCH_SIZE))
+        results = [result for batch in batches for result in self._client.create_all(_conditional(batch))]
+        stored = dict(zip(map(identifier_of, new), results, strict=True))
+        placed, rejection = [], None
+        for claim, resource in wanted:
+            result = stored.get(identifier_of(resource))
+            if isinstance(result, RejectedError):
+                rejection = result
+            elif isinstance(result, FhirError):
+                raise result
+            elif result and result.created:
+                placed.append(_Placed(claim=claim, reference=result.reference, stands=True))
+            # Found by its tag, or another document's. A rejected code that was never written has none.
+            elif existing := known.get(identifier_of(resource)) or self._existing(resource, result):
+                after = self._revise(existing, partial(revision.supported, wanted=resource, tag=tag))
+                placed.append(_Placed(claim=claim, reference=reference_to(after), stands=stands(after)))
+        return placed, rejection
+
+    def _record(self, delivery: Delivery, text: str, placed: Sequence[_Placed], retracted: Sequence[str]) -> None:
+        """One Provenance for the software, and one for each person who decided something."""
+        made = sorted(each.reference for each in placed if each.claim.machine_made)
+        agent = {"reference": self._device(delivery.coding.pack)}
+        tag = fingerprint(text, delivery.coding.pack, *made)
+        provenances = [resources.provenance(tag, [text, *made, *retracted], agent, text)]
+        by_person = defaultdict(list)
+        for each in placed:
+            if (decision := each.claim.decision) and each.stands == decision.accepted:
+                by_person[decision.person].append((each.reference, decision.at))
+        for person, decided in by_person.items():
+            tag = fingerprint(text, person, *sorted(f"{reference} {at.timestamp()}" for reference, at in decided))
+            targets, last = [reference for reference, _ in decided], max(at for _, at in decided)
+            provenances.append(resources.provenance(tag, targets, {"display": person}, text, last))
+        self._create_provenances(provenances)
+
+    def _create_provenances(self, provenances: Sequence[Json]) -> None:
+        creations = [(each, [("_tag", token(DELIVERY_TAG, each["meta"]["tag"][0]["code"]))]) for each in provenances]
+        for result in self._client.create_all(creations):
+            if isinstance(result, FhirError):
+                raise result
+
+    def _device(self, pack: str | None) -> str:
+        """Every writer shares it. Were two ever created at once, a conditional create would fail from then on."""
+        device = resources.device(pack)
+        existing = self._find(device)
+        return reference_to(existing) if existing else self._client.create(device, _by_identifier(device)).reference
+
+    def _existing(self, resource: Json, stored: Stored | None) -> Json | None:
+        return self._read(stored.reference) if stored else self._find(resource)
+
+    def _find(self, resource: Json) -> Json | None:
+        found = self._client.search(resource["resourceType"], _by_identifier(resource))
+        return next((each for each in found if identifier_of(each) == identifier_of(resource)), None)
+
+    def _read(self, reference: str) -> Json:
+        if resource := self._client.read(reference):
+            return resource
+        raise UnavailableError("a resource vanished from the FHIR server while it was being changed")
+
+    def _set_status(self, text: Json, status: str) -> None:
+        self._revise(text, lambda each: each | {"status": status})
+
+    def _revise(self, resource: Json, change: Callable[[Json], Json]) -> Json:
+        """Whoever changed the resource meanwhile may be a person, so the change is worked out afresh."""
+        for _ in range(_UPDATE_TRIES):
+            changed = change(resource)
+            if changed == resource or self._client.update(changed):
+                return changed
+            resource = self._read(reference_to(resource))
+        raise RejectedError(f"a {resource['resourceType']} keeps changing on the FHIR server", 412)
+
+
+def _episode(delivery: Delivery, subject: Subject) -> resources.Episode:
+    scope = subject.encounter or (subject.visit.key if subject.visit else delivery.key)
+    return resources.Episode(
+        key=fingerprint(subject.patient, scope),
+        patient={"reference": subject.patient},
+        encounter={"reference": subject.encounter} if subject.encounter else None,
+    )
+
+
+def _by_identifier(resource: Json) -> Query:
+    return [("identifier", token(IDENTIFIER_SYSTEM, resource["identifier"][0]["value"]))]
+
+
+def _conditional(batch: Sequence[Json]) -> list[tuple[Json, Query]]:
+    return [(resource, _by_identifier(resource)) for resource in batch]
