@@ -10,6 +10,7 @@ from codalta.text.sections import Section
 
 _RESULTS = frozenset({Section.EXAMINATION, Section.LABORATORY, Section.STUDIES})
 _ADVICE = frozenset({Section.TREATMENT, Section.PLAN})
+_NARRATIVE = frozenset({Section.HEADER, Section.PRESENT_ILLNESS, Section.COURSE, Section.UNKNOWN})
 _PRESENTATION = frozenset({Section.REASON, Section.REQUEST, Section.PRESENT_ILLNESS, Section.UNKNOWN})
 
 
@@ -78,11 +79,8 @@ def require_clinician(findings: Sequence[Finding], case: Case) -> Iterator[Findi
 
 
 def _unstated(finding: Finding, case: Case) -> str | None:
-    if finding.section is Section.HEADER and case.around.statement(finding.start) < 0:
-        return "named only in a heading"
     if finding.kind is Kind.PROCEDURE:
-        done = finding.section is Section.TREATMENT and case.is_in(finding, Group.SURGERY)
-        return "named only in the advice at discharge" if finding.section in _ADVICE and not done else None
+        return _undone(finding, case)
     if finding.is_final_statement or case.is_in(finding, Group.STATE) or case.is_in(finding, Group.ORGANISM):
         return None
     if finding.section in _ADVICE and case.concludes:
@@ -91,4 +89,29 @@ def _unstated(finding: Finding, case: Case) -> str | None:
         return "a finding of a test or examination that the diagnoses do not take up"
     if case.is_in(finding, Group.MINOR):
         return "a sign or symptom that the diagnoses do not take up"
+    if finding.context.past:
+        return None
+    if cue := case.signal(Signal.DISCUSSED, case.around.before(finding.start, 4)):
+        return f'discussed rather than diagnosed: "{case.quote(cue)}"'
+    if case.concludes and finding.section in _NARRATIVE and not _is_said_to_occur(finding, case):
+        return "mentioned in passing, and the diagnoses do not take it up"
+    return None
+
+
+def _is_said_to_occur(finding: Finding, case: Case) -> bool:
+    before = case.around.before(finding.start, 14)
+    return bool(
+        len(before) <= 2
+        or finding.context.resolved
+        or case.signal(Signal.OCCURS, before)
+        or case.signal(Signal.MANAGED, case.around.after(finding.end, 8))
+    )
+
+
+def _undone(finding: Finding, case: Case) -> str | None:
+    is_surgery = case.is_in(finding, Group.SURGERY)
+    if finding.section in _ADVICE and not (finding.section is Section.TREATMENT and is_surgery):
+        return "named only in the advice at discharge"
+    if finding.section is Section.EXAMINATION and is_surgery:
+        return "named only in the examination, so it may be an earlier operation"
     return None

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from codalta.codes import Kind
 from codalta.episode.case import Case
+from codalta.episode.cognates import says_the_same
 from codalta.episode.finding import Finding
 from codalta.episode.rule_tables import Group
 from codalta.mentions.mention import Mention, RankedCode
@@ -12,11 +12,7 @@ from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 
 # A fixed weight for a vocabulary term, not a calibrated probability.
 _TERM_CONFIDENCE = 0.9
-_MODEL_ALONE_CONFIDENCE = 0.8
-_MODEL_ALONE_SECTIONS = {
-    Kind.DIAGNOSIS: DIAGNOSIS_SECTIONS | {Section.PERSONAL_HISTORY, Section.CARDIAC_RISK},
-    Kind.PROCEDURE: frozenset({Section.PROCEDURES}),
-}
+_LISTS = DIAGNOSIS_SECTIONS | {Section.PERSONAL_HISTORY}
 
 
 def gather(case: Case, ranked: Sequence[RankedCode], terms: Sequence[Mention]) -> list[Finding]:
@@ -70,9 +66,10 @@ def _from_model(case: Case, found: RankedCode, covered: set[int]) -> Iterator[Fi
 
 
 def _stands_alone(case: Case, finding: Finding) -> bool:
-    return (
-        finding.confidence >= _MODEL_ALONE_CONFIDENCE
-        and len(finding.spans) == 1
-        and finding.section in _MODEL_ALONE_SECTIONS[finding.kind]
-        and not case.is_in(finding, Group.SYMPTOM)
-    )
+    """The model's word is enough for a whole item of a list of diagnoses that spells out the code's official name."""
+    if finding.section not in _LISTS or len(finding.spans) > 1 or case.is_in(finding, Group.SYMPTOM):
+        return False
+    entry = case.catalogue.entry(finding.code, finding.kind)
+    words = [word.folded for word in case.phrase(finding)]
+    opens_item = not any(word.folded.isalpha() for word in case.around.clause_before(finding.start, 2))
+    return finding.is_diagnosis and opens_item and entry is not None and says_the_same(words, entry.names)

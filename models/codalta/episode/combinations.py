@@ -97,8 +97,9 @@ def prefer_specific(findings: Sequence[Finding], case: Case) -> Iterator[Finding
     """The vaguer code's mentions become evidence for the specific one."""
     proposed = proposed_diagnoses(findings)
     by_category = defaultdict(list)
-    for code in proposed:
-        by_category[code[:3]].append(code)
+    for code, finding in proposed.items():
+        if not case.is_in(finding, Group.HISTORY) or code.startswith("Z"):
+            by_category[code[:3]].append(code)
 
     def better(code: str) -> str | None:
         siblings = (other for other in by_category[code[:3]] if is_refinement(case.catalogue, other, code))
@@ -141,6 +142,8 @@ def organisms_need_infection(findings: Sequence[Finding], case: Case) -> Iterato
     for finding in findings:
         if case.is_in(finding, Group.ORGANISM) and not infected:
             yield finding.for_review("organism", "no infection is coded that needs its organism named")
+        elif case.is_in(finding, Group.ORGANISM) and case.signal(Signal.CONTAMINANT, case.sentence(finding)):
+            yield finding.for_review("organism", "it may be a contaminant or a coloniser")
         else:
             yield finding
 

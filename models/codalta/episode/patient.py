@@ -15,15 +15,15 @@ _YEARS = {"ano": 1.0, "a": 1.0, "mes": 1 / 12, "semana": 1 / 52, "dia": 1 / 365,
 _PERSON = (
     r"paciente|varon|hombre|mujer|nin[oa]|lactante|neonato|adolescente|joven|ancian[oa]|escolar|preescolar|senora?"
 )
+_NUMBER = r"(?P<number>\d{1,3})"
 _UNIT = r"(?P<unit>ano|mes|semana|dia|hora)(?:e?s)?\b"
-_AGES = (
-    re.compile(
-        rf"\b(?:(?:{_PERSON})(?: [a-z]+){{0,2}}? de|edad(?: de)?) (?P<number>\d{{1,3}}) {_UNIT}(?! de (?:gest|evol))"
-    ),
-    re.compile(
-        r"\b(?:gestante|primigesta|secundigesta|puerpera|varon|mujer|hombre)(?: de)? (?P<number>\d\d) ?(?P<unit>ano|a)s?\b"
-    ),
-    re.compile(rf"\b(?P<number>\d{{1,3}}) {_UNIT} de (?:vida|edad)\b(?! gest)"),
+_AGES = tuple(
+    re.compile(pattern)
+    for pattern in (
+        rf"\b(?:(?:{_PERSON})(?: [a-z]+){{0,2}}? de|edad(?: de)?) {_NUMBER} {_UNIT}(?! de (?:gest|evol))",
+        rf"\b(?:gestante|\w+gesta|puerpera|varon|mujer|hombre)(?: de)? {_NUMBER} ?(?P<unit>ano|a)s?\b",
+        rf"\b{_NUMBER} {_UNIT} de (?:vida|edad)\b(?! gest)",
+    )
 )
 _SOMEONE_ELSE = re.compile(r"\b(?:madre|padre|herman[oa]s?|hij[oa]s?|su (?:mujer|marido)|donante|feto)\b")
 _NEWBORN_YEARS = 29 / 365

@@ -60,13 +60,17 @@ def _leading(said: Sequence[Finding], case: Case) -> Finding | None:
 
 
 def _narrated(proposed: Sequence[Finding], case: Case) -> Finding | None:
-    """Without a section of diagnoses: what the patient is diagnosed with, else admitted for."""
+    """Without a section of diagnoses: what the patient is diagnosed with, else admitted for, if that is one thing."""
     current = [one for one in proposed if not one.context.past and not case.is_in(one, Group.SYMPTOM)]
     current = [finding for finding in current if _may_lead(finding, case)]
     for signal in (Signal.DIAGNOSED_AS, Signal.ADMITTED_FOR):
+        named: dict[int, Finding] = {}
         for finding in current:
-            if case.signal(signal, case.around.before(finding.start, 6)):
-                return _leading([one for one in current if one.start == finding.start], case)
+            if cue := case.signal(signal, case.around.before(finding.start, 6)):
+                named.setdefault(cue.start, finding)
+        if len({finding.code[:3] for finding in named.values()}) == 1:
+            start = min(finding.start for finding in named.values())
+            return _leading([finding for finding in current if finding.start == start], case)
     return _leading([finding for finding in current if finding.section is Section.REASON], case)
 
 

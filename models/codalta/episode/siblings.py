@@ -7,7 +7,6 @@ from functools import lru_cache
 from codalta.codes import Kind
 from codalta.episode.rule_tables import Qualifier
 from codalta.terminology.catalogue import Catalogue
-from codalta.terminology.notation import bare
 
 _OPTIONAL_WORDING = re.compile(r"\([^)]*\)|\[[^\]]*\]|(?:unspecified|not specified) (?:whether|as)[^,]*")
 _WITHOUT = re.compile(r"\bwithout\b[^,]*")
@@ -57,11 +56,9 @@ def _siblings(catalogue: Catalogue, code: str, kind: Kind) -> Sequence[str]:
 
 def is_refinement(catalogue: Catalogue, specific: str, general: str) -> bool:
     """Whether two diagnoses of a category say the same, but the first says more."""
-    broad_title = catalogue.english_title(general, Kind.DIAGNOSIS) or ""
-    broad, narrow = claims(broad_title), claims(catalogue.english_title(specific, Kind.DIAGNOSIS) or "")
-    if specific == general or specific[:3] != general[:3] or not broad:
+    broad, narrow = (claims(catalogue.english_title(code, Kind.DIAGNOSIS) or "") for code in (general, specific))
+    if specific[:3] != general[:3] or not broad or narrow <= broad:
         return False
-    is_residual = bare(general)[3:].rstrip("X").startswith("9") and not bare(specific)[3:].startswith("9")
-    is_vague = bool(re.search(r"unspecified|without complication", broad_title, re.IGNORECASE))
-    category = claims(catalogue.english_title(general[:3], Kind.DIAGNOSIS) or "")
-    return broad < narrow or (is_residual and is_vague and broad <= category)
+    # "Heart failure, unspecified" says no more than the level above it, so everything under that level says more.
+    above = (entry.code for entry in catalogue.lineage(general)[:-1] if claims(entry.title) == broad)
+    return broad < narrow or specific.startswith(tuple(above))
