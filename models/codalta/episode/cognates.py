@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 from codalta.episode.siblings import claims
 
-_SPELLINGS = (("ph", "f"), ("th", "t"), ("rh", "r"), ("ch", "c"), ("qu", "c"), ("k", "c"), ("y", "i"), ("z", "c"))
+_SPELLINGS = {"ph": "f", "th": "t", "ch": "c", "qu": "c", "k": "c", "y": "i", "z": "c", "tion": "cion", "ous": "o"}
 _GENERIC = frozenset({"other", "specified", "disease", "disorder", "syndrome", "nos", "not", "elsewhere", "classified"})
 _GENERIC_SPANISH = frozenset({"enfermedad", "sindrome", "trastorno"})
-_ROOT_LENGTH = 6
+_ROOT_LENGTH = 10
 
 
 def _root(word: str) -> str:
-    for written, sound in _SPELLINGS:
+    for written, sound in _SPELLINGS.items():
         word = word.replace(written, sound)
     word = re.sub(r"^(?:e(?=s[^aeiou])|p(?=[ns]))|(?<=[a-z])h", "", re.sub(r"(.)\1", r"\1", word))
     return word.rstrip("aeios")[:_ROOT_LENGTH]

@@ -149,13 +149,16 @@ def organisms_need_infection(findings: Sequence[Finding], case: Case) -> Iterato
 
 
 def prefer_complete_procedure(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A procedure named in brief is the one that is named in full elsewhere."""
-    longer = defaultdict(set)
-    for code in {finding.code for finding in findings if finding.is_proposed and not finding.is_diagnosis}:
-        for length in range(3, len(code)):
-            longer[code[:length]].add(code)
+    """A procedure named in brief is the one named in full elsewhere, and an inspection is part of what it led to."""
+    proposed = sorted({finding.code for finding in findings if finding.is_proposed and not finding.is_diagnosis})
+    longer = {code[:length]: code for code in sorted(proposed, key=len) for length in range(3, len(code))}
+    led_to = {code: _yields_to(code, proposed, case.tables.inspections) for code in proposed}
     for finding in findings:
-        if finding.is_diagnosis or finding.status is Status.EXCLUDED or not (full := longer.get(finding.code)):
+        if finding.is_diagnosis or finding.status is Status.EXCLUDED:
             yield finding
+        elif full := longer.get(finding.code):
+            yield finding.excluded("specificity", f"replaced by {full}")
+        elif treatment := led_to.get(finding.code):
+            yield finding.excluded("integral-inspection", f"part of {treatment}")
         else:
-            yield finding.excluded("specificity", f"replaced by {max(sorted(full), key=len)}")
+            yield finding

@@ -38,6 +38,7 @@ RULES: tuple[Callable[[Sequence[Finding], Case], Iterable[Finding]], ...] = (
     history.allergies,
     refinement.apply_qualifiers,
     refinement.side_of_procedures,
+    refinement.site_of_fixation,
     combinations.type_of_diabetes,
     combinations.combine,
     combinations.prefer_specific,

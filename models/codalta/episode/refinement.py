@@ -1,12 +1,13 @@
 """Rules that read a code's detail from the words around its mention: side, severity, approach."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
 from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
-from codalta.episode.rule_tables import Qualifier
+from codalta.episode.rule_tables import Occasion, Qualifier
 from codalta.episode.siblings import claims, qualified
 from codalta.text.words import Word
 
@@ -39,33 +40,36 @@ def side_of_procedures(findings: Sequence[Finding], case: Case) -> Iterator[Find
         for qualifier, span in _sides(case, case.clause(finding)).items()
     }
     for finding in findings:
-        if finding.is_diagnosis or finding.status is Status.EXCLUDED:
+        if finding.is_diagnosis or finding.status is Status.EXCLUDED or len(finding.code) > 3:
             yield finding
-            continue
-        own = _claims(case, finding.code, Kind.PROCEDURE) & _SIDES.keys()
-        stated = _sides(case, case.phrase(finding))
-        if (stated and own) or own - {"right"}:
+        elif len(sides := _sides(case, case.phrase(finding)) or _sides(case, case.clause(finding)) or concluded) == 1:
+            yield _on_side(finding, case, *next(iter(sides.items())))
+        else:
             yield finding
-            continue
-        sides = stated or _sides(case, case.clause(finding)) or concluded
-        yield _on_side(finding, case, *next(iter(sides.items()))) if len(sides) == 1 else _sideless(finding, case)
 
 
 def _on_side(finding: Finding, case: Case, side: Qualifier, span: Span) -> Finding:
-    name = next(iter(side.adds))
-    if "right" in _claims(case, finding.code, Kind.PROCEDURE):
-        code = qualified(case.catalogue, finding.code, Kind.PROCEDURE, [side])
-        known = name in _claims(case, code, Kind.PROCEDURE)
-        return finding.recoded("laterality", code, (span,)) if known else _sideless(finding, case)
     term = " ".join(map(case.quote, finding.spans))
-    codes = case.vocabulary.codes_named(f"{term} {_SIDES[name]}", Kind.PROCEDURE)
+    codes = case.vocabulary.codes_named(f"{term} {_SIDES[min(side.adds)]}", Kind.PROCEDURE)
     longer = [code for code in codes if code.startswith(finding.code) and code != finding.code]
     return finding.recoded("laterality", longer[0], (span,)) if len(longer) == 1 else finding
 
 
-def _sideless(finding: Finding, case: Case) -> Finding:
-    is_placeholder = "right" in _claims(case, finding.code, Kind.PROCEDURE)
-    return finding.recoded("laterality", finding.code[:3]) if is_placeholder else finding
+def site_of_fixation(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """`Osteosíntesis` alone is of the broken bone, when just one is broken."""
+    sites: dict[str, dict[str, Finding]] = defaultdict(dict)
+    for fracture in findings:
+        part = case.conversion(Occasion.FIXATION, fracture) if fracture.is_proposed and fracture.is_diagnosis else None
+        side = _claims(case, fracture.code, Kind.DIAGNOSIS) & {"right", "left"} if part else None
+        if part and side:
+            stated = [one for one in case.tables.qualifiers if one.kind is Kind.PROCEDURE and one.adds == side]
+            sites[part[:3]].setdefault(qualified(case.catalogue, part, Kind.PROCEDURE, stated), fracture)
+    for finding in findings:
+        if finding.is_proposed and not finding.is_diagnosis and len(sites.get(finding.code, ())) == 1:
+            ((code, fracture),) = sites[finding.code].items()
+            yield finding.recoded("fracture-site", code, fracture.spans)
+        else:
+            yield finding
 
 
 def _claims(case: Case, code: str, kind: Kind) -> frozenset[str]:

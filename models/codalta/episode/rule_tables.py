@@ -72,6 +72,7 @@ class Occasion(StrEnum):
     OPERATED = "operated"
     SEQUELA = "sequela"
     PREGNANCY = "pregnancy"
+    FIXATION = "fixation"
 
 
 class Replaces(StrEnum):
@@ -136,6 +137,7 @@ class RuleTables:
     superseded: tuple[Precedence, ...]
     symptoms: tuple[Precedence, ...]
     sequencing: tuple[Precedence, ...]
+    inspections: tuple[Precedence, ...]
 
     @classmethod
     def load(cls, site: Path | None, catalogue: Catalogue) -> Self:
@@ -149,8 +151,9 @@ class RuleTables:
             _codes(row, "codes", optional=True)
             members[choice(row, "group", Group)].append(row["codes"])
         for row in rows("conversions", "occasion", "codes", "gives"):
-            conversion = Conversion(codes=_codes(row, "codes"), words=_words(row), gives=_gives(row, catalogue))
-            conversions[choice(row, "occasion", Occasion)].append(conversion)
+            occasion = choice(row, "occasion", Occasion)
+            gives = _gives(row, catalogue, Kind.PROCEDURE if occasion is Occasion.FIXATION else Kind.DIAGNOSIS)
+            conversions[occasion].append(Conversion(codes=_codes(row, "codes"), words=_words(row), gives=gives))
         return cls(
             signals={signal: Phrases(phrases[signal]) for signal in Signal},
             groups={group: CodeSet.parse(" ".join(members[group])) for group in Group},
@@ -160,6 +163,7 @@ class RuleTables:
             qualifiers=tuple(map(_qualifier, rows("qualifiers", "kind", "words", "adds"))),
             superseded=tuple(map(_precedence, rows("superseded", "codes", "yieldsto"))),
             symptoms=tuple(map(_precedence, rows("symptoms", "codes", "yieldsto"))),
+            inspections=tuple(map(_precedence, rows("inspections", "codes", "yieldsto"))),
             sequencing=tuple(map(_precedence, rows("sequencing", "codes", "yieldsto"))),
         )
 
@@ -178,14 +182,14 @@ def _words(row: Row) -> Phrases:
     return Phrases(row["words"].split("|"))
 
 
-def _gives(row: Row, catalogue: Catalogue) -> str:
+def _gives(row: Row, catalogue: Catalogue, kind: Kind = Kind.DIAGNOSIS) -> str:
     code = row["gives"]
     if code.startswith("."):
         return code.upper()
     # A shipped code that an imported edition lacks is dealt with when it is used.
-    if row.path.parent != DATA and not catalogue.knows(code, Kind.DIAGNOSIS):
-        raise row.error(f"{code or 'an empty cell'} is not a diagnosis of {catalogue.edition}")
-    return spell(code, Kind.DIAGNOSIS)
+    if row.path.parent != DATA and not catalogue.knows(code, kind):
+        raise row.error(f"{code or 'an empty cell'} is not a {kind} of {catalogue.edition}")
+    return spell(code, kind)
 
 
 def _scope(row: Row) -> Scope:

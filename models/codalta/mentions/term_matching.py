@@ -9,7 +9,8 @@ from codalta.mentions.term_tokens import Token, is_abbreviation, spells, split_t
 
 _WINDOW = 16
 _JOINING = frozenset({"", "-", "–", "/", "(", ")", "'", "’", "´", "+", '"', "º", "°"})
-_ADJECTIVE = re.compile(r".*(al|ar|ic|ac|ari|iv|os|ide|ne|se|in)")
+_UNITS = frozenset({"u", "ui", "mg", "g", "ng", "pg", "mmol", "meq", "mmhg", "ml", "mm", "cm"})
+_ADJECTIVE = re.compile(r".*(al|ar|ic|ac|ari|iv|os|ide|ne|se|in|osea|oseo)")
 
 
 class Phrase(NamedTuple):
@@ -46,7 +47,7 @@ class Matcher:
 
     def matches(self, tokens: Sequence[Token]) -> Iterator[Match]:
         for head, token in enumerate(tokens):
-            if token.key in self._by_head:
+            if token.key in self._by_head and not _is_measured(tokens, head):
                 nearby = {other.key for other in tokens[head : head + _WINDOW]}
                 phrases = [phrase for keys, phrase in self._by_head[token.key] if keys <= nearby]
                 yield from self._from_head(tokens, head, phrases)
@@ -85,6 +86,13 @@ class Matcher:
         if token.gap in _JOINING or token.key in phrase.punctuated:
             return True
         return token.gap == "," and token.key in ("tip", "tipo", "estadi", "grad")
+
+
+def _is_measured(tokens: Sequence[Token], index: int) -> bool:
+    """Whether an abbreviation names a laboratory value, as in `FA 120 U/L`."""
+    following = [token.written.lower() for token in tokens[index + 1 : index + 4]]
+    has_value = bool(following) and following[0].isdigit() and not _UNITS.isdisjoint(following)
+    return has_value and is_abbreviation(tokens[index].written)
 
 
 def _is_written_as(phrase: Phrase, token: Token) -> bool:
