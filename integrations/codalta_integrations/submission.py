@@ -153,12 +153,17 @@ class IntakeOptions:
     # Codes or names, in any letter case; ANY_TYPE accepts every document.
     document_types: frozenset[str] = DISCHARGE_REPORT_TYPES
     max_attachment_bytes: int = 10_000_000
+    # False where nothing is written to a record, so that anonymised files can be coded.
+    needs_patient: bool = True
 
     def accepts(self, names: Iterable[str]) -> bool:
         wanted = {name.casefold() for name in self.document_types}
         return ANY_TYPE in wanted or any(name.strip().casefold() in wanted for name in names)
 
-    def check_size(self, content: Content) -> None:
+    def check(self, submission: Submission) -> None:
+        content = submission.content
+        if content and self.needs_patient and not submission.patient:
+            raise RefusalError(Fault.MISSING, "the document names no patient (PID-3, or its subject)")
         if sum(len(part) for part in content if isinstance(part, str)) > MAX_TEXT_LENGTH:
             raise RefusalError(Fault.TOO_LARGE, f"the text is longer than {MAX_TEXT_LENGTH:,} characters")
         if sum(len(part.data) for part in content if isinstance(part, Attachment)) > self.max_attachment_bytes:

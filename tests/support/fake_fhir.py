@@ -1,4 +1,4 @@
-"""A fake FHIR server, for what the real test server lacks: paging, 429, OAuth, faults and speed. It validates nothing."""
+"""A fake FHIR server, for what the real one lacks: paging, 429, OAuth, faults and speed. It validates nothing."""
 
 import json
 import re

@@ -61,7 +61,7 @@ def _rtf_text(data: bytes) -> str:
     source = decode(data)
     if not source.rstrip("\x00\r\n ").endswith("}"):
         raise UnreadableError(Obstacle.CORRUPT, "the RTF is cut short")
-    return str(rtf_to_text(source))
+    return str(rtf_to_text(source))  # type: ignore[no-untyped-call]
 
 
 def _html_text(data: bytes) -> str:

@@ -68,4 +68,4 @@ def _section_html(section: etree._Element) -> str:
     for element in narrative.iter(etree.Element):
         name = etree.QName(element).localname
         element.tag = _HTML_TAGS.get(name, name)
-    return title + etree.tostring(narrative, method="html", encoding="unicode", with_tail=False)
+    return title + str(etree.tostring(narrative, method="html", encoding="unicode", with_tail=False))

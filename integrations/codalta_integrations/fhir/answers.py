@@ -40,6 +40,9 @@ def stored(answer: Json, resource_type: str) -> Stored | FhirError:
     response = answer.get("response", {})
     digits = str(response.get("status"))[:3]
     status = int(digits) if digits.isdecimal() else 502
+    if status == 500:
+        # The server is up, since it answered the batch. Were this an outage, one resource could block its queue.
+        return RejectedError(f"the FHIR server failed on a {resource_type} (HTTP 500)", status)
     if status >= 300:
         return _failure(status, f"a {resource_type}", response.get("outcome", {}))
     reference = reference_to(answer["resource"]) if "id" in answer.get("resource", {}) else ""

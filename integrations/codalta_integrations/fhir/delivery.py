@@ -1,6 +1,6 @@
 """What is handed to the writer, and what it hands back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from codalta.codes import Code, Coding
@@ -67,7 +67,7 @@ class Subject:
 
     patient: str
     encounter: str | None = None
-    visit: Link = Link()
+    visit: Link = field(default_factory=Link)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -175,9 +175,7 @@ def _finished(
         if not names:
             raise RefusalError(Fault.MISSING, "the retraction has no id or identifier")
         return replace(submission, action=Action.RETRACT, document_id=names[0], aliases=tuple(names[1:]))
-    if not submission.patient:
-        raise RefusalError(Fault.MISSING, "the document's subject has no reference or identifier")
-    options.check_size(submission.content)
+    options.check(submission)
     names = names or [fingerprint(submission.digest)]
     submission = replace(submission, document_id=names[0], aliases=tuple(names[1:]))
     for code, action in _RELATIONS.items():

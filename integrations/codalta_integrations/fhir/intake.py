@@ -138,7 +138,7 @@ def _read_status(resource: Json) -> Notification:
 
 
 def _companions(bundle: incoming.Bundle) -> Companions:
-    companions = {}
+    companions: dict[str, incoming.Entry] = {}
     for entry in bundle.entry:
         resource_type = entry.resource.get("resourceType")
         if resource_type in ("Patient", "Encounter", "Binary"):

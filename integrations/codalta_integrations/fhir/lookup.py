@@ -42,11 +42,12 @@ def complete(client: FhirClient | None, submission: Submission, options: IntakeO
     if client is None or submission.sender != SENDER:
         return submission
     parts = [_fetch(client, part) if isinstance(part, Attachment) and part.url else part for part in submission.content]
+    fetched = replace(submission, content=tuple(parts))
     try:
-        options.check_size(tuple(parts))
+        options.check(fetched)
     except RefusalError as error:
         raise UnreadableError(Obstacle.TOO_LARGE, str(error)) from None
-    described = replace(submission, sent_at=submission.sent_at or submission.changed_at or datetime.now(UTC))
+    described = replace(fetched, sent_at=submission.sent_at or submission.changed_at or datetime.now(UTC))
     stated = IdentifierSystems()
     # Delivery holds a document whose patient cannot be found. Coding goes on without.
     with suppress(NoMatchError, AmbiguousError, ValidationError):
@@ -54,7 +55,7 @@ def complete(client: FhirClient | None, submission: Submission, options: IntakeO
             described = with_patient(described, person)
         if visit := _find(client, "Encounter", submission.encounter, stated.encounter_tokens(submission.encounter)):
             described = with_encounter(described, visit)
-    return replace(described, content=tuple(parts), sent_at=submission.sent_at)
+    return replace(described, sent_at=submission.sent_at)
 
 
 def _find(client: FhirClient, resource_type: str, link: Link, tokens: Sequence[Token]) -> Json | None:

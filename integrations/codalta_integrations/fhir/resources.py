@@ -46,7 +46,7 @@ def text_document(delivery: Delivery, episode: Episode) -> Json:
     attachment = {
         "contentType": "text/plain; charset=utf-8",
         "language": "es",
-        "data": base64.b64encode(delivery.text.encode()).decode(),
+        "data": base64.b64encode(delivery.text.encode()).decode() or None,
     }
     return _validated(
         resourceType="DocumentReference",
@@ -55,7 +55,7 @@ def text_document(delivery: Delivery, episode: Episode) -> Json:
         status="current",
         type={"coding": [TEXT_TYPE], "text": "Texto codificado por Codalta"},
         subject=episode.patient,
-        content=[{"attachment": attachment}],
+        content=[{"attachment": filled(attachment)}],
         context=episode.encounter and {"encounter": [episode.encounter]},
     )
 

@@ -61,8 +61,8 @@ def _read(raw: bytes, options: IntakeOptions) -> Outcome:
         raise RefusalError(Fault.UNSUPPORTED, "the frame holds several messages; send one at a time")
     outcome = _read_mdm(segments, options) if message_type == "MDM" else _read_oru(segments, options)
     if isinstance(outcome, Submission):
-        _check_whole(segments, outcome)
-        options.check_size(outcome.content)
+        _check_whole(segments)
+        options.check(outcome)
     return outcome
 
 
@@ -160,7 +160,8 @@ def _orders(segments: list[Segment]) -> list[list[Segment]]:
         if segment.name in {b"ORC", b"OBR"}:
             awaits_request = segment.name == b"ORC"
         orders[-1].append(segment)
-    return orders
+    # Before the first order come the patient's own segments, unless the sender left the order out.
+    return orders[1:] or orders
 
 
 def _order_number(order: list[Segment]) -> Value:
@@ -220,13 +221,11 @@ def _with_content(submission: Submission, observations: list[Segment]) -> Submis
     return replace(submission, content=content)
 
 
-def _check_whole(segments: list[Segment], submission: Submission) -> None:
+def _check_whole(segments: list[Segment]) -> None:
     if len({segment[3].raw for segment in segments if segment.name == b"PID"}) > 1:
         raise RefusalError(Fault.UNSUPPORTED, "the message names several patients; send one at a time")
     if first(segments, b"DSC")[1].raw:
         raise RefusalError(Fault.UNSUPPORTED, "the message continues in another (DSC); send it whole")
-    if submission.content and not submission.patient:
-        raise RefusalError(Fault.MISSING, "PID-3 holds no patient identifier")
 
 
 def _is_cancelled(segments: list[Segment], observations: list[Segment]) -> bool:

@@ -13,12 +13,12 @@ from codalta.errors import InputError
 from codalta_integrations.hl7v2.ack import acknowledge
 from codalta_integrations.hl7v2.framing import Deframer, Frame, frame
 from codalta_integrations.hl7v2.intake import read_message
-from codalta_integrations.submission import Fault, IntakeOptions, Outcome, Refused
+from codalta_integrations.submission import Fault, IntakeOptions, Outcome, RefusalError, Refused
 
 logger = logging.getLogger(__name__)
 
-# Returning promises that a submission is safely stored. Raising closes the connection unanswered, so that the sender
-# tries again: many do not after a negative acknowledgement.
+# Returning promises that a submission is safely stored. A RefusalError refuses it. Any other error closes the
+# connection unanswered, so that the sender tries again: many do not after a negative acknowledgement.
 Handler = Callable[[bytes, Outcome], Awaitable[None]]
 
 _READ_BYTES = 1 << 16
@@ -150,7 +150,10 @@ class _Listener:
             outcome = Refused(cause=Fault.TOO_LARGE, reason=reason)
         else:
             outcome = await asyncio.to_thread(read_message, received.data, self._intake)
-        await self._handler(received.data, outcome)
+        try:
+            await self._handler(received.data, outcome)
+        except RefusalError as error:
+            outcome = error.refused
         if ack := acknowledge(received.data, outcome):
             writer.write(frame(ack))
             await asyncio.wait_for(writer.drain(), self._options.frame_seconds)

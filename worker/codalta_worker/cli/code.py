@@ -1,0 +1,77 @@
+"""`codalta code`: files and folders in, codes out."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from codalta.errors import InputError
+
+commands = typer.Typer()
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    FHIR = "fhir"
+    CODIESP = "codiesp"
+
+
+@commands.command()
+def code(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(help="Text, PDF, RTF, HTML, CDA, HL7 v2 or FHIR files, folders of them, or -.", readable=False),
+    ],
+    pack: Annotated[
+        Path | None, typer.Option(help="A trained pack. Default: CODALTA_PACK, or the shipped one.")
+    ] = None,
+    site: Annotated[Path | None, typer.Option(help="The site folder. Default: CODALTA_SITE_DIR.")] = None,
+    form: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="How to give the codes.")
+    ] = Format.TABLE,
+    out: Annotated[Path | None, typer.Option(help="A folder for the results, in place of standard output.")] = None,
+) -> None:
+    """Code reports in files. Nothing is sent anywhere."""
+    from dataclasses import replace
+    from functools import partial
+
+    from codalta.coder import Coder
+    from codalta_worker import options
+    from codalta_worker.coding_files.reading import read_paths
+    from codalta_worker.coding_files.records import fhir_line, json_line
+    from codalta_worker.coding_files.run import Run
+    from codalta_worker.settings import Settings
+
+    _check(form, out)
+    settings = Settings.load()
+    if site is None and ("site_dir" in settings.model_fields_set or settings.site_dir.is_dir()):
+        site = settings.site_dir
+    coder = Coder.load(pack or settings.pack, site, settings.device)
+    intake = replace(options.intake(settings), needs_patient=False)
+    run = Run(coder, read_paths(paths, intake, settings.parse_seconds))
+    try:
+        if out:
+            out.mkdir(parents=True, exist_ok=True)
+        if form is Format.TABLE:
+            run.print_tables()
+        elif form is Format.JSON:
+            run.write_lines(json_line, out and out / "codes.jsonl")
+        elif form is Format.FHIR:
+            run.write_lines(partial(fhir_line, settings=settings), out and out / "bundles.ndjson")
+        elif out:
+            run.write_codiesp(out)
+    except OSError as error:
+        if not error.filename:
+            raise
+        raise InputError(f"{error.filename}: {error.strerror}") from None
+    if run.failed:
+        raise typer.Exit(1)
+
+
+def _check(form: Format, out: Path | None) -> None:
+    if form is Format.CODIESP and out is None:
+        raise InputError("--format codiesp writes five files, so it needs --out DIR")
+    if form is Format.TABLE and out:
+        raise InputError("--out needs --format json, fhir or codiesp")

@@ -1,0 +1,1 @@
+"""Reading files for `codalta code`, and showing its results."""
