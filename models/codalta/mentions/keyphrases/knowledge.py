@@ -10,7 +10,7 @@ import numpy as np
 
 from codalta.codes import Kind, Span
 from codalta.mentions.keyphrases.arrays import Array, expand, from_bytes, largest_within, ranks_within, take, to_bytes
-from codalta.mentions.keyphrases.phrases import SECTIONS, Occurrences, Tokens, match, tokenise
+from codalta.mentions.keyphrases.phrases import MAX_WORDS, SECTIONS, Occurrences, Tokens, match, tokenise
 from codalta.mentions.mention import Mention
 from codalta.text.document import Document
 
@@ -25,6 +25,7 @@ BASES = (AFFIRMED, MENTIONED, *map(str, SECTIONS))
 _EVIDENCE_STRENGTH = 0.05
 _EVIDENCE_SHARE_OF_BEST = 0.6
 _MENTIONS_PER_CODE = 10
+_USUAL_WORDING = 0.5
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -65,6 +66,26 @@ def in_base(occurrences: Occurrences, base: Array | int) -> Array:
     """Whether each occurrence belongs to the base."""
     in_section = (base == BASES.index(AFFIRMED)) | (base == occurrences.section + len(BASES) - len(SECTIONS))
     return np.asarray((base == BASES.index(MENTIONED)) | (in_section & ~occurrences.negated))
+
+
+def _fullest(rows: Array, places: Occurrences, links: Links) -> list[int]:
+    """For each hit, the longest around it that is its code's usual wording: "hipertensión arterial" is quoted whole."""
+    stops = places.first + places.length
+    by_place = {
+        place: row
+        for row, place in enumerate(zip(links.code.tolist(), places.first.tolist(), stops.tolist(), strict=True))
+    }
+    quotes = []
+    for row in rows.tolist():
+        code, first, stop = int(links.code[row]), int(places.first[row]), int(stops[row])
+        around = (
+            by_place.get((code, start, start + length))
+            for length in range(MAX_WORDS, stop - first, -1)
+            for start in range(stop - length, first + 1)
+        )
+        usual = _USUAL_WORDING * links.together[row]
+        quotes.append(next((wide for wide in around if wide is not None and links.together[wide] >= usual), row))
+    return quotes
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -109,12 +130,13 @@ class KnowledgeBase:
         """The hits that are evidence, by position in `codes`. A code's mentions do not overlap."""
         best = largest_within(links.code, links.strength, len(self.codes))[links.code]
         strong = np.flatnonzero(links.strength >= np.maximum(_EVIDENCE_SHARE_OF_BEST * best, _EVIDENCE_STRENGTH))
-        strong = strong[np.lexsort((-places.length[strong], -links.strength[strong]))]
-        strong = strong[ranks_within(links.code[strong], links.strength[strong]) < _MENTIONS_PER_CODE**2]
+        strong = strong[np.argsort(-links.strength[strong], kind="stable")]
+        strong = strong[ranks_within(links.code[strong], links.strength[strong]) < 3 * _MENTIONS_PER_CODE]
         starts, ends = tokens.start[places.first], tokens.end[places.first + places.length - 1]
+        quotes = _fullest(strong, places, links)
         found: defaultdict[int, list[Mention]] = defaultdict(list)
-        for row in strong.tolist():
-            span, kept = Span(int(starts[row]), int(ends[row])), found[int(links.code[row])]
+        for row, quote in zip(strong.tolist(), quotes, strict=True):
+            span, kept = Span(int(starts[quote]), int(ends[quote])), found[int(links.code[row])]
             apart = all(other.spans[0].end <= span.start or span.end <= other.spans[0].start for other in kept)
             if apart and len(kept) < _MENTIONS_PER_CODE:
                 kind, code = self.codes[links.code[row]]

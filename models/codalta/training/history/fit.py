@@ -140,7 +140,10 @@ def collect_ballots(
     panels: Iterable[tuple[Panel, Array]], documents: Sequence[LabelledDocument], readers: Readers, base: Base
 ) -> Ballots:
     """Each panel's votes on the documents with the numbers beside it."""
-    votes, right, has_evidence, order = [], [], [], []
+    votes = []
+    order: list[int] = []
+    right: list[bool] = []
+    has_evidence: list[bool] = []
     for panel, held in panels:
         order.extend(held)
         for start in range(0, len(held), _REPORTS_AT_ONCE):

@@ -1,4 +1,4 @@
-"""Fitting the fusions, choosing their members and calibrating them, on votes cast for reports that no member had seen."""
+"""Fitting the fusions, choosing their members and calibrating them, on the votes for validation reports."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,6 +1,7 @@
 """Splits that keep a patient's reports together: a readmission repeats much of the text and most of the codes."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -29,7 +30,7 @@ def shuffled_positions(patients: Array, seed: int = 0) -> Array:
     order = np.random.default_rng(seed).permutation(len(sizes))
     before = np.empty(len(sizes))
     before[order] = np.cumsum(sizes[order]) - sizes[order]
-    return before[numbers] / len(patients)
+    return np.asarray(before[numbers] / len(patients))
 
 
 def assign_folds(patients: Array, folds: int) -> Array:
@@ -41,4 +42,4 @@ def hold_out(
 ) -> tuple[list[LabelledDocument], list[LabelledDocument]]:
     """The reports to train on, and about `share` of them to keep for evaluation."""
     held = shuffled_positions(patient_numbers(documents), seed=1) < share
-    return [documents[report] for report in np.flatnonzero(~held)], [documents[at] for at in np.flatnonzero(held)]
+    return list(compress(documents, ~held)), list(compress(documents, held))

@@ -17,7 +17,7 @@ MIN_GAIN = 0.002
 
 
 def validation_rounds(patients: Array) -> list[tuple[Array, Array]]:
-    """Pairs of reports to fit on and reports to score. A small history is cross-validated; one fold of a large one does."""
+    """Reports to fit on and reports to score: every fold of a small history, or one fold of a large one."""
     folds = assign_folds(patients, max(_FOLDS, len(patients) // _ENOUGH_REPORTS))
     rounds: list[tuple[Array, Array]] = []
     for fold in np.unique(folds):

@@ -30,7 +30,8 @@ def _with_term(terms: Terms) -> Array:
 
 def _idf(terms: Terms) -> Array:
     with_term = _with_term(terms)
-    return (np.log((terms.frequencies.shape[0] + 1) / np.maximum(with_term, 1)) * (with_term > 0)).astype(np.float32)
+    idf = np.log((terms.frequencies.shape[0] + 1) / np.maximum(with_term, 1))
+    return np.where(with_term > 0, idf, 0).astype(np.float32)
 
 
 def commonest(counts: Array) -> Array:
@@ -108,7 +109,7 @@ def fit_fastxml(terms: Terms, labels: csr_array) -> PartitionTrees:
 def _separate(
     inputs: csr_array, labels: csr_array, random: np.random.Generator
 ) -> tuple[csr_array, float, Array] | None:
-    """Parts the reports so that each side's one ranking of codes has a high nDCG, then finds a sparse plane for that."""
+    """Parts the reports so that each side's own ranking of codes has a high nDCG, then fits a sparse plane."""
     labels = labels[:, np.unique(labels.indices)]
     discounts = 1 / np.log2(np.arange(labels.shape[1]) + 2)
     ideal = np.append(1, np.cumsum(discounts))[np.diff(labels.indptr)]

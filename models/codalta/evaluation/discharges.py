@@ -1,0 +1,190 @@
+"""What a pack is worth on a hospital's own coded discharges."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from codalta.codes import Coding, Kind
+from codalta.corpus import LabelledDocument
+from codalta.evaluation import ranking
+from codalta.evaluation.chapters import chapter
+from codalta.mentions.mention import RankedCode
+
+Figures = dict[str, float]
+_List = tuple[Sequence[str], frozenset[str]]
+
+CUTOFFS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 20)
+_METRICS = {
+    "P": ranking.precision_at,
+    "R": ranking.recall_at,
+    "F": ranking.f_at,
+    "nDCG": ranking.ndcg_at,
+    "S": ranking.similarity_at,
+}
+_SUGGESTIONS = 10
+_FREQUENCY_RANGES = {0: "0", 1: "1", 2: "2-5", 6: "6-15", 16: "16-42", 43: "43-110", 111: "111-278", 279: "279 or more"}
+_SUBSET_PERCENTS = (5, 4, 3, 2, 1)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Outcome:
+    """One report, with the pack's ranking and its final decisions."""
+
+    document: LabelledDocument
+    ranked: Sequence[RankedCode]
+    coding: Coding
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Group:
+    """Some codes' results: of the proposed ones, and the share of the true ones among the first ten suggestions."""
+
+    true: int
+    proposed: int
+    right: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    in_top_10: float | None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Subset:
+    codes: int
+    reports: int
+    figures: Figures
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class KindResults:
+    # Those with a true code of the kind. Ranking metrics are means over them.
+    reports: int
+    ranking: Figures
+    most_frequent: Figures
+    overall: Group
+    by_frequency: dict[str, Group]
+    by_chapter: dict[str, Group]
+    frequent_subsets: dict[str, Subset]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Principal:
+    """Of the reports whose coders named a principal diagnosis, how many got one, and how many agree."""
+
+    reports: int
+    named: int
+    same_code: int
+    same_category: int
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Results:
+    reports: int
+    # Where the codes' frequencies were counted: in the "training" reports, or else in the "evaluated" ones.
+    frequencies_from: str
+    kinds: dict[Kind, KindResults]
+    principal: Principal | None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Frequencies:
+    reports: int
+    with_code: Mapping[tuple[Kind, str], int]
+
+
+def evaluate(outcomes: Sequence[Outcome], training: Frequencies | None = None) -> Results:
+    counted = Counter((kind, code) for found in outcomes for kind in Kind for code in found.document.codes(kind))
+    frequencies = training or Frequencies(reports=len(outcomes), with_code=counted)
+    return Results(
+        reports=len(outcomes),
+        frequencies_from="training" if training else "evaluated",
+        kinds={kind: _kind_results(outcomes, kind, frequencies) for kind in Kind if any(k is kind for k, _ in counted)},
+        principal=_principal(outcomes),
+    )
+
+
+def ranking_figures(lists: Sequence[_List], cutoffs: Sequence[int] = CUTOFFS) -> Figures:
+    """Means over the lists that have a true code."""
+    lists = [(ranked, truth) for ranked, truth in lists if truth]
+    figures = {"MAP": fmean(ranking.average_precision(*pair) for pair in lists)}
+    return figures | {
+        f"{name}@{k}": fmean(metric(*pair, k) for pair in lists) for name, metric in _METRICS.items() for k in cutoffs
+    }
+
+
+def _kind_results(outcomes: Sequence[Outcome], kind: Kind, frequencies: Frequencies) -> KindResults:
+    counts = Counter({code: count for (own, code), count in frequencies.with_code.items() if own is kind})
+    lists = [
+        ([code.code for code in found.ranked if code.kind is kind], found.document.codes(kind)) for found in outcomes
+    ]
+    proposed = [frozenset(code.code for code in found.coding.proposed if code.kind is kind) for found in outcomes]
+    commonest = sorted(counts, key=lambda code: (-counts[code], code))[:1000]
+
+    def frequency_range(code: str) -> str:
+        return _FREQUENCY_RANGES[max(floor for floor in _FREQUENCY_RANGES if floor <= counts[code])]
+
+    by_frequency = _groups(lists, proposed, frequency_range)
+    subsets = {
+        f"{percent}%": _subset(lists, {code for code in counts if 100 * counts[code] > percent * frequencies.reports})
+        for percent in _SUBSET_PERCENTS
+    }
+    return KindResults(
+        reports=sum(bool(truth) for _, truth in lists),
+        ranking=ranking_figures(lists),
+        most_frequent=ranking_figures([(commonest, truth) for _, truth in lists]),
+        overall=_groups(lists, proposed, lambda code: "")[""],
+        by_frequency={name: by_frequency[name] for name in _FREQUENCY_RANGES.values() if name in by_frequency},
+        by_chapter=_groups(lists, proposed, lambda code: chapter(code, kind)),
+        frequent_subsets={name: subset for name, subset in subsets.items() if subset},
+    )
+
+
+def _groups(
+    lists: Sequence[_List], proposals: Sequence[frozenset[str]], group_of: Callable[[str], str]
+) -> dict[str, Group]:
+    true: Counter[str] = Counter()
+    proposed, right, suggested = true.copy(), true.copy(), true.copy()
+    for (ranked, truth), codes in zip(lists, proposals, strict=True):
+        true.update(map(group_of, truth))
+        proposed.update(map(group_of, codes))
+        right.update(map(group_of, codes & truth))
+        suggested.update(map(group_of, truth.intersection(ranked[:_SUGGESTIONS])))
+    return {
+        name: Group(
+            true=true[name],
+            proposed=proposed[name],
+            right=right[name],
+            precision=_share(right[name], proposed[name]),
+            recall=_share(right[name], true[name]),
+            f1=_share(2 * right[name], true[name] + proposed[name]),
+            in_top_10=_share(suggested[name], true[name]),
+        )
+        for name in sorted(true | proposed)
+    }
+
+
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+def _subset(lists: Sequence[_List], codes: set[str]) -> Subset | None:
+    """The task cut down to these codes, and to the reports that have one, as in Duque et al."""
+    kept = [([code for code in ranked if code in codes], truth & codes) for ranked, truth in lists if truth & codes]
+    return Subset(codes=len(codes), reports=len(kept), figures=ranking_figures(kept, (1, 5, 10))) if kept else None
+
+
+def _principal(outcomes: Sequence[Outcome]) -> Principal | None:
+    pairs = [
+        (true, next((code.code for code in found.coding.codes if code.principal), ""))
+        for found in outcomes
+        if (true := found.document.principal)
+    ]
+    if not pairs:
+        return None
+    return Principal(
+        reports=len(pairs),
+        named=sum(bool(given) for _, given in pairs),
+        same_code=sum(true == given for true, given in pairs),
+        same_category=sum(true[:3] == given[:3] for true, given in pairs),
+    )
