@@ -8,6 +8,7 @@ from codalta.episode.finding import Finding
 from codalta.episode.rule_tables import Group, Signal
 from codalta.text.sections import Section
 
+NOT_STATED = "not-stated"
 _RESULTS = frozenset({Section.EXAMINATION, Section.LABORATORY, Section.STUDIES})
 _ADVICE = frozenset({Section.TREATMENT, Section.PLAN})
 _NARRATIVE = frozenset({Section.HEADER, Section.PRESENT_ILLNESS, Section.COURSE, Section.UNKNOWN})
@@ -75,7 +76,7 @@ def require_clinician(findings: Sequence[Finding], case: Case) -> Iterator[Findi
         if not finding.is_proposed or (reason := _unstated(finding, case)) is None:
             yield finding
         else:
-            yield finding.for_review("not-stated", reason)
+            yield finding.for_review(NOT_STATED, reason)
 
 
 def _unstated(finding: Finding, case: Case) -> str | None:
@@ -103,8 +104,18 @@ def _is_said_to_occur(finding: Finding, case: Case) -> bool:
     return bool(
         len(before) <= 2
         or finding.context.resolved
+        or (case.catalogue.is_chronic(finding.code) and _introduces_patient(finding, case))
         or case.signal(Signal.OCCURS, before)
         or case.signal(Signal.MANAGED, case.around.after(finding.end, 8))
+    )
+
+
+def _introduces_patient(finding: Finding, case: Case) -> bool:
+    """As in `Mujer de 34 años, con hipotiroidismo`."""
+    before = case.around.before(finding.start)
+    introductions = (Signal.FEMALE, Signal.MALE, Signal.PREGNANT)
+    return finding.section is not Section.COURSE and (
+        case.is_in(finding, Group.LASTING) or any(case.signal(signal, before) for signal in introductions)
     )
 
 
@@ -114,4 +125,6 @@ def _undone(finding: Finding, case: Case) -> str | None:
         return "named only in the advice at discharge"
     if finding.section is Section.EXAMINATION and is_surgery:
         return "named only in the examination, so it may be an earlier operation"
+    if finding.is_final_statement and case.signal(Signal.CAUSED_BY, case.around.before(finding.start, 3)):
+        return "named as the cause of a diagnosis, so it may be earlier"
     return None

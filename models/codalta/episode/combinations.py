@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from codalta.codes import Kind, Span, Status
+from codalta.episode.assertion import NOT_STATED
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.rule_tables import Combination, Group, Precedence, Replaces, Scope, Signal
@@ -38,7 +39,8 @@ def combine(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     """Rows apply in order, so a later one can build on what an earlier one gave."""
     codes = proposed_diagnoses(findings)
     for row in case.tables.combinations:
-        if any(code in row.first for code in codes) and (not row.second or any(code in row.second for code in codes)):
+        is_implied = not (row.second or row.words) and any(code[:3] == row.gives[:3] for code in codes)
+        if any(code in row.first for code in codes) and not is_implied:
             findings = list(_combined(findings, case, row))
             codes = proposed_diagnoses(findings)
     return findings
@@ -46,35 +48,35 @@ def combine(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
 
 def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iterator[Finding]:
     def place(finding: Finding) -> int:
-        return case.around.statement(finding.start) if row.scope is Scope.SENTENCE else 0
+        return case.around.statement(finding.start) if row.scope is Scope.SENTENCE or row.words else 0
 
-    seconds = {
-        place(finding): finding
-        for finding in reversed(findings)
-        if finding.proposes(row.second) and not _has_other_cause(finding, case, row)
-    }
+    seconds = {place(finding): finding for finding in reversed(findings) if _is_second(finding, case, row)}
     links: dict[int, tuple[Finding, tuple[Span, ...]]] = {}
     for first in findings:
         if first.proposes(row.first) and (link := _link(first, seconds.get(place(first)), case, row)):
             links.setdefault(place(first), (first, link))
-    added: set[str] = set()
     for finding in findings:
-        if place(finding) not in links:
-            yield finding
-            continue
-        first, link = links[place(finding)]
+        first, link = links.get(place(finding), (finding, ()))
         code = first.code[:3] + row.gives if row.gives.startswith(".") else row.gives
-        if finding.code == code:
+        if not link or finding.code == code:
             yield finding
         elif finding.proposes(row.first) and row.replaces in (Replaces.FIRST, Replaces.BOTH):
             yield from finding.replaced(row.rule, code, link)
-        elif finding.proposes(row.second) and row.replaces in (Replaces.SECOND, Replaces.BOTH):
+        elif _is_second(finding, case, row) and row.replaces in (Replaces.SECOND, Replaces.BOTH):
             yield from finding.replaced(row.rule, code, first.spans)
-        elif finding is first and row.replaces is Replaces.NEITHER and code not in added:
-            added.add(code)
+        elif finding is first and row.replaces is Replaces.NEITHER:
             yield from (finding, finding.recoded(row.rule, code, link))
         else:
             yield finding
+
+
+def _is_second(finding: Finding, case: Case, row: Combination) -> bool:
+    if not finding.is_diagnosis or finding.code not in row.second:
+        return False
+    if not (finding.is_proposed or (row.scope is Scope.TESTS and finding.rules[-1:] == (NOT_STATED,))):
+        return False
+    # A link that is only presumed fails when the clinician says that the two are unrelated.
+    return not case.signal(Signal.OTHER_CAUSE, case.around.clause_after(finding.end, 8))
 
 
 def _link(first: Finding, second: Finding | None, case: Case, row: Combination) -> tuple[Span, ...] | None:
@@ -85,12 +87,6 @@ def _link(first: Finding, second: Finding | None, case: Case, row: Combination) 
         spans = row.words.find_all(case.sentence(first))
         return next(((span,) for span in spans if case.is_affirmed(span)), None)
     return second.spans if second else first.spans
-
-
-def _has_other_cause(finding: Finding, case: Case, row: Combination) -> bool:
-    """A link that is only presumed fails when the clinician says that the two are unrelated."""
-    is_presumed = row.scope is Scope.REPORT
-    return is_presumed and bool(case.signal(Signal.OTHER_CAUSE, case.around.clause_after(finding.end, 8)))
 
 
 def prefer_specific(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:

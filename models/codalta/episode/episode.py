@@ -39,10 +39,10 @@ RULES: tuple[Callable[[Sequence[Finding], Case], Iterable[Finding]], ...] = (
     refinement.apply_qualifiers,
     refinement.side_of_procedures,
     refinement.site_of_fixation,
+    assertion.require_clinician,
     combinations.type_of_diabetes,
     combinations.combine,
     combinations.prefer_specific,
-    assertion.require_clinician,
     combinations.drop_integral_symptoms,
     obstetrics.birth_episode,
     obstetrics.pregnancy,
@@ -66,9 +66,9 @@ class Decision:
 class Episode:
     def __init__(self, catalogue: Catalogue, vocabulary: Vocabulary, tables: RuleTables, reader: ContextReader) -> None:
         self.vocabulary = vocabulary
-        self._catalogue = catalogue
+        self.catalogue = catalogue
+        self.reader = reader
         self._tables = tables
-        self._reader = reader
         self._titles = Titles(catalogue, vocabulary)
 
     @classmethod
@@ -78,7 +78,7 @@ class Episode:
 
     @property
     def edition(self) -> str:
-        return self._catalogue.edition
+        return self.catalogue.edition
 
     def decide(
         self, report: Report, document: Document, ranked: Sequence[RankedCode], terms: Sequence[Mention]
@@ -102,11 +102,11 @@ class Episode:
         return Case(
             report=report,
             document=document,
-            contexts=self._reader.read(document),
+            contexts=self.reader.read(document),
             around=Surroundings(document),
             patient=read_patient(report, document, self._tables.signals),
             concludes=any(sentence.section in DIAGNOSIS_SECTIONS for sentence in document.sentences),
-            catalogue=self._catalogue,
+            catalogue=self.catalogue,
             vocabulary=self.vocabulary,
             tables=self._tables,
         )
@@ -124,7 +124,7 @@ class Episode:
             status=status,
             confidence=max(finding.confidence for finding in deciding),
             title=self._titles.of(first.code, first.kind),
-            complete=self._catalogue.is_final(first.code, first.kind),
+            complete=self.catalogue.is_final(first.code, first.kind),
             principal=principal,
             poa=present_on_admission(deciding, case, principal=principal) if first.is_proposed else None,
             reason=first.reason,

@@ -85,6 +85,8 @@ class Replaces(StrEnum):
 class Scope(StrEnum):
     REPORT = "report"
     SENTENCE = "sentence"
+    # The whole report, where a test's finding is enough for the second condition.
+    TESTS = "tests"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

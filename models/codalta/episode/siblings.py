@@ -8,11 +8,14 @@ from codalta.codes import Kind
 from codalta.episode.rule_tables import Qualifier
 from codalta.terminology.catalogue import Catalogue
 
-_OPTIONAL_WORDING = re.compile(r"\([^)]*\)|\[[^\]]*\]|(?:unspecified|not specified) (?:whether|as)[^,]*")
+_OPTIONAL_WORDING = re.compile(
+    r"\([^)]*\)|\[[^\]]*\]|(?:unspecified|not specified) (?:whether|as)[^,]*|chronic or unspecified"
+)
 _WITHOUT = re.compile(r"\bwithout\b[^,]*")
 _FILLER = frozenset(
     {"unspecified", "of", "in", "with", "and", "or", "the", "to", "due", "on", "at", "for", "by", "site", "side"}
     | {"part", "type", "eye", "ear", "approach", "uncomplicated", "organism", "single", "episode", "complicating"}
+    | {"severity"}
 )
 
 

@@ -5,10 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
-from codalta.mentions.term_tokens import Token, is_abbreviation, spells, split_tokens
+from codalta.mentions.term_tokens import Token, is_abbreviation, spells
+from codalta.text.words import fold
 
 _WINDOW = 16
 _JOINING = frozenset({"", "-", "–", "/", "(", ")", "'", "’", "´", "+", '"', "º", "°"})
+# So many adjectives that no table lists may stand inside a term: "quiste (tabicado) de ovario".
+_MAX_UNKNOWN = 2
+_DESCRIBES = re.compile(
+    r"(?!normal|conservad|preservad|negativ)\w{4,}(al|ar|ic[oa]|iv[oa]|os[oa]|[ai]d[oa]|nte|ide|[ao]ri[oa])(e?s)?", re.I
+)
+_PROPER_NAME = re.compile(r"[A-Z][a-záéíóúü]+s")
 _UNITS = frozenset({"u", "ui", "mg", "g", "ng", "pg", "mmol", "meq", "mmhg", "ml", "mm", "cm"})
 _ADJECTIVE = re.compile(r".*(al|ar|ic|ac|ari|iv|os|ide|ne|se|in|osea|oseo)")
 
@@ -17,15 +24,18 @@ class Phrase(NamedTuple):
     keys: tuple[str, ...]
     # By key, for the words whose letter case matters.
     abbreviations: tuple[tuple[str, str], ...]
+    # By key, for proper names, which have no number or gender: `enfermedad de Graves` is not a grave disease.
+    names: tuple[tuple[str, str], ...]
     # The keys that the phrase itself writes after punctuation or a space: the `coli` of `E. coli`.
     punctuated: frozenset[str]
 
     @classmethod
-    def parse(cls, text: str) -> Self:
-        tokens = [token for token in split_tokens(text) if token.key]
+    def of(cls, tokens: Iterable[Token]) -> Self:
+        tokens = [token for token in tokens if token.key]
         return cls(
             tuple(token.key for token in tokens),
             tuple((token.key, token.written) for token in tokens if is_abbreviation(token.written)),
+            tuple((token.key, fold(token.written)) for token in tokens[1:] if _PROPER_NAME.fullmatch(token.written)),
             frozenset(token.key for token in tokens if token.gap),
         )
 
@@ -65,7 +75,7 @@ class Matcher:
     def _match(self, tokens: Sequence[Token], head: int, phrase: Phrase, explained: set[int]) -> Match | None:
         if not _is_written_as(phrase, tokens[head]):
             return None
-        wanted, used = list(phrase.keys[1:]), [head]
+        wanted, used, unknown = list(phrase.keys[1:]), [head], 0
         for index in range(head + 1, min(len(tokens), head + _WINDOW)):
             if not wanted:
                 break
@@ -79,7 +89,9 @@ class Matcher:
                 if index + 1 not in explained and not _continues_list(tokens, index, explained):
                     return None
             elif not (token.optional or token.key in self._modifiers or index in explained):
-                return None
+                unknown += 1
+                if unknown > _MAX_UNKNOWN or tokens[index - 1].optional or not _DESCRIBES.fullmatch(token.written):
+                    return None
         return None if wanted else Match(phrase, tuple(used))
 
     def _is_joined(self, token: Token, phrase: Phrase) -> bool:
@@ -96,6 +108,8 @@ def _is_measured(tokens: Sequence[Token], index: int) -> bool:
 
 
 def _is_written_as(phrase: Phrase, token: Token) -> bool:
+    if any(key == token.key and name != fold(token.written) for key, name in phrase.names):
+        return False
     return all(
         spells(written, token.written) or (len(phrase.keys) > 1 and written.lower() == token.written)
         for key, written in phrase.abbreviations

@@ -36,20 +36,27 @@ class Term:
 
 
 class Vocabulary:
-    def __init__(self, shipped: Iterable[Term], local: Iterable[Term], modifiers: Iterable[str]) -> None:
-        self._terms = _by_phrase(shipped) | _by_phrase(local)
-        self._matcher = Matcher(self._terms, frozenset(token.key for word in modifiers for token in split_tokens(word)))
+    def __init__(
+        self, shipped: Iterable[Term], local: Iterable[Term], modifiers: Iterable[str], synonyms: Iterable[str]
+    ) -> None:
+        groups = [[token.key for token in split_tokens(words)] for words in synonyms]
+        self._synonyms = {key: group[0] for group in groups for key in group if key}
+        self._terms = self._by_phrase(shipped) | self._by_phrase(local)
+        self._matcher = Matcher(self._terms, frozenset(token.key for line in modifiers for token in self._tokens(line)))
 
     @classmethod
     def load(cls, site: Path | None = None, catalogue: Catalogue | None = None) -> Self:
+        def words(name: str) -> Iterator[str]:
+            return (row["words"] for row in read_data(Path(__file__).with_name(name), ["words"], site))
+
         catalogue = catalogue or Catalogue.load(site)
         shipped = (row for path in sorted(SERVICES.glob("*.tsv")) for row in read_table(path, _COLUMNS))
         local = (row for path in site_files("vocabulary", site) for row in read_table(path, _COLUMNS))
-        modifiers = read_data(Path(__file__).with_name("modifiers.tsv"), ["words"], site)
         return cls(
             (term for row in shipped for term in _terms(row, _kind_as_written(row["code"]))),
             (term for row in local for term in _terms(row, _checked_kind(row, catalogue))),
-            (row["words"] for row in modifiers),
+            words("modifiers.tsv"),
+            words("synonyms.tsv"),
         )
 
     def __iter__(self) -> Iterator[Term]:
@@ -57,14 +64,24 @@ class Vocabulary:
 
     def find(self, document: Document) -> tuple[Mention, ...]:
         """The longest terms, in text order. A term that may mean several codes shares its score among them."""
-        sentences = [split_tokens(document.text, *sentence.span) for sentence in document.sentences]
+        sentences = [self._tokens(document.text, *sentence.span) for sentence in document.sentences]
         clues = _Clues(document.text)
         return tuple(mention for tokens in sentences for mention in self._find_in(tokens, clues))
 
     def codes_named(self, phrase: str, kind: Kind) -> frozenset[str]:
         """The codes of the terms in a phrase that stands alone."""
-        mentions = self._find_in(split_tokens(phrase), _Clues(phrase))
+        mentions = self._find_in(self._tokens(phrase), _Clues(phrase))
         return frozenset(mention.code for mention in mentions if mention.kind is kind)
+
+    def _tokens(self, text: str, start: int = 0, end: int | None = None) -> list[Token]:
+        tokens, synonyms = split_tokens(text, start, end), self._synonyms
+        return [token._replace(key=synonyms[token.key]) if token.key in synonyms else token for token in tokens]
+
+    def _by_phrase(self, terms: Iterable[Term]) -> dict[Phrase, list[Term]]:
+        grouped: dict[Phrase, list[Term]] = defaultdict(list)
+        for term in terms:
+            grouped[Phrase.of(self._tokens(term.text))].append(term)
+        return dict(grouped)
 
     def _find_in(self, tokens: Sequence[Token], clues: "_Clues") -> Iterator[Mention]:
         readings: dict[tuple[int, ...], list[tuple[Match, Term]]] = defaultdict(list)
@@ -116,10 +133,10 @@ def _closest(readings: Sequence[tuple[Match, Term]], tokens: Sequence[Token]) ->
     keys = tuple(token.key for token in tokens)
     spelling = [fold(token.written) for token in tokens]
 
-    def fit(reading: tuple[Match, Term]) -> tuple[bool, ...]:
+    def fit(reading: tuple[Match, Term]) -> tuple[int, ...]:
         match, term = reading
         own = [fold(token.written) for token in split_tokens(term.text) if token.key]
-        return bool(term.when), match.phrase.keys == keys, own == spelling
+        return bool(term.when), match.phrase.keys == keys, sum(map(str.__eq__, own, spelling))
 
     best = max(map(fit, readings))
     return [reading[1] for reading in readings if fit(reading) == best]
@@ -135,13 +152,6 @@ def _spans(tokens: Sequence[Token], place: tuple[int, ...]) -> tuple[Span, ...]:
         else:
             spans[-1] = Span(spans[-1].start, tokens[index].end)
     return tuple(spans)
-
-
-def _by_phrase(terms: Iterable[Term]) -> dict[Phrase, list[Term]]:
-    grouped: dict[Phrase, list[Term]] = defaultdict(list)
-    for term in terms:
-        grouped[Phrase.parse(term.text)].append(term)
-    return dict(grouped)
 
 
 def _items(cell: str) -> tuple[str, ...]:
@@ -160,7 +170,7 @@ def _kind_as_written(code: str) -> Kind:
 
 def _checked_kind(row: Row, catalogue: Catalogue) -> Kind:
     code, texts = row["code"], _items(row["terms"])
-    if not texts or not all(Phrase.parse(text).keys for text in texts):
+    if not texts or not all(Phrase.of(split_tokens(text)).keys for text in texts):
         raise row.error("a term needs a word besides articles and prepositions")
     if code == _NO_CODE:
         return Kind.DIAGNOSIS

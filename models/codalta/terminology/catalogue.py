@@ -80,6 +80,11 @@ class Catalogue:
         row = self._imported[kind].codes.get(bare(code)) if kind in self._imported else None
         return row.title if row and row.title else None
 
+    def imported_titles(self) -> Iterator[tuple[Kind, str, str]]:
+        """Each imported code with its Spanish title."""
+        for kind, table in self._imported.items():
+            yield from ((kind, spell(code, kind), row.title) for code, row in table.codes.items() if row.title)
+
     def lineage(self, code: str) -> tuple[Entry, ...]:
         """A diagnosis's category first, the code itself last."""
         levels = (self.entry(bare(code)[:length], Kind.DIAGNOSIS) for length in range(3, len(bare(code)) + 1))
