@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 import traceback
+import warnings
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -31,6 +32,9 @@ class JsonFormatter(logging.Formatter):
         elif record.name.startswith(("celery", "kombu", "billiard")):
             # These never see a document, and their messages explain a broker's trouble.
             line["event"] = record.getMessage()
+        elif record.name.startswith("uvicorn"):
+            # Its templates are fixed, and its arguments may be a request's.
+            line["event"] = str(record.msg).strip()
         else:
             # Other libraries log URLs with identifiers and pieces of documents, so only the place is kept.
             line["event"] = f"message withheld, from {record.filename}:{record.lineno}"
@@ -39,10 +43,14 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(line, default=str, ensure_ascii=False)
 
 
+def _log_warning(message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: object) -> None:
+    logging.getLogger(__name__).warning("%s at %s:%d", category.__name__, Path(filename).name, lineno)
+
+
 def configure(level: str) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.captureWarnings(True)
+    warnings.showwarning = _log_warning
     for name in _OURS:
         logging.getLogger(name).setLevel(level.upper())

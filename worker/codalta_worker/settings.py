@@ -1,23 +1,127 @@
 """Every setting, read from `CODALTA_*` environment variables. docs/settings.md lists them."""
 
+import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from codalta.errors import InputError
 
 PREFIX = "CODALTA_"
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+def _items(value: object) -> object:
+    """Separated by commas, semicolons or line ends."""
+    return [item.strip() for item in re.split(r"[,;\n]", value) if item.strip()] if isinstance(value, str) else value
 
-    data_dir: Path = Path("codalta-data")
-    site_dir: Path = Field(default_factory=lambda given: given["data_dir"] / "site")
-    pack: Path | None = None
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+def _pairs(value: object) -> object:
+    if not isinstance(items := _items(value), list):
+        return value
+    pairs = [[part.strip() for part in item.split("=", 1)] for item in items]
+    if not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise ValueError("write each entry as AUTHORITY=SYSTEM")
+    return dict(pairs)
+
+
+_LOWER_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_Port = Annotated[int, Field(ge=0, le=65535)]
+_Path = Annotated[Path, BeforeValidator(lambda value: Path(value).expanduser())]
+
+_SCHEMES = {
+    "database_url": ("sqlite", "postgresql", "postgres", "postgresql+psycopg"),
+    "broker_url": ("redis", "rediss", "amqp", "amqps"),
+    "fhir_url": ("http", "https"),
+    "fhir_token_url": ("http", "https"),
+}
+# A setting on the left is useless without the one on the right.
+_NEEDS = (
+    ("mllp_tls_certificate", "mllp_tls_key"),
+    ("mllp_tls_key", "mllp_tls_certificate"),
+    ("mllp_tls_client_ca", "mllp_tls_certificate"),
+    ("http_tls_certificate", "http_tls_key"),
+    ("http_tls_key", "http_tls_certificate"),
+    ("fhir_client_secret", "fhir_client_id"),
+    ("fhir_private_key", "fhir_client_id"),
+    ("fhir_private_key", "fhir_key_id"),
+    ("poll", "fhir_url"),
+)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, frozen=True, str_strip_whitespace=True, allow_inf_nan=False
+    )
+
+    data_dir: _Path = Path("codalta-data")
+    site_dir: _Path = Field(default_factory=lambda given: given["data_dir"] / "site")
+    pack: _Path | None = None
+    device: Annotated[Literal["auto", "cpu", "cuda"], _LOWER_CASE] = "auto"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _LOWER_CASE] = "info"
+
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    retention_days: PositiveFloat | None = None
+
+    host: str = "127.0.0.1"
+    mllp_port: _Port = 2575
+    mllp_tls_certificate: _Path | None = None
+    mllp_tls_key: _Path | None = None
+    mllp_tls_client_ca: _Path | None = None
+    http_port: _Port = 8000
+    http_tls_certificate: _Path | None = None
+    http_tls_key: _Path | None = None
+    api_token: SecretStr | None = None
+    document_types: Annotated[frozenset[str] | None, NoDecode, BeforeValidator(_items)] = None
+
+    max_message_bytes: PositiveInt = 16_000_000
+    max_attachment_bytes: PositiveInt = 10_000_000
+    max_connections: PositiveInt = 64
+    idle_seconds: PositiveFloat = 3600
+    message_seconds: PositiveFloat = 60
+    parse_seconds: PositiveFloat = 30
+
+    fhir_url: str | None = None
+    fhir_ca_file: _Path | None = None
+    fhir_timeout_seconds: PositiveFloat = 20
+    fhir_token: SecretStr | None = None
+    fhir_client_id: str | None = None
+    fhir_client_secret: SecretStr | None = None
+    fhir_private_key: _Path | None = None
+    fhir_key_id: str | None = None
+    fhir_token_url: str | None = None
+    fhir_scope: str | None = None
+    poll: bool | None = None
+    poll_seconds: PositiveFloat = 60
+    poll_overlap_seconds: PositiveFloat = 300
+
+    patient_system: str | None = None
+    encounter_system: str | None = None
+    authorities: Annotated[dict[str, str], NoDecode, BeforeValidator(_pairs)] = {}
+    diagnosis_system: str | None = None
+    procedure_system: str | None = None
+    patient_wait_seconds: PositiveFloat = 86_400
+
+    batch_size: PositiveInt = 16
+    lease_seconds: PositiveFloat = 120
+    # The first may be spent in a batch that another document broke.
+    max_attempts: Annotated[int, Field(ge=2)] = 5
+    max_backoff_seconds: PositiveFloat = 300
+    metrics_port: _Port | None = None
+    heartbeat_file: _Path | None = None
 
     @classmethod
     def load(cls) -> Self:
@@ -26,8 +130,58 @@ class Settings(BaseSettings):
             return cls()
         except ValidationError as error:
             problems = [
-                f"{PREFIX}{str(problem['loc'][0]).upper()}: {problem['msg']}" if problem["loc"] else problem["msg"]
+                f"{variable(str(problem['loc'][0]))}: {problem['msg']}" if problem["loc"] else problem["msg"]
                 for problem in error.errors()
                 if problem["type"] != "default_factory_not_called"
             ]
             raise InputError("; ".join(problems).replace("Value error, ", "")) from None
+
+    @property
+    def ledger_url(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{(self.data_dir / 'ledger.sqlite3').absolute()}"
+
+    @property
+    def site(self) -> Path | None:
+        """The site folder for the coder. The default one need not exist; one that was named must."""
+        return self.site_dir if "site_dir" in self.model_fields_set or self.site_dir.exists() else None
+
+    @property
+    def outbox_dir(self) -> Path:
+        return self.data_dir / "outbox"
+
+    @field_validator(*_SCHEMES)
+    @classmethod
+    def _known_scheme(cls, value: str | SecretStr | None, info: ValidationInfo) -> str | SecretStr | None:
+        if value is None:
+            return None
+        url = value.get_secret_value() if isinstance(value, SecretStr) else value
+        schemes = _SCHEMES[str(info.field_name)]
+        if url.partition("://")[0] not in schemes or not url.partition("://")[2]:
+            raise ValueError(f"must start with one of {', '.join(f'{scheme}://' for scheme in schemes)}")
+        if url.startswith("sqlite") and (not url.startswith("sqlite:///") or url[10:] in ("", ":memory:")):
+            raise ValueError("must name a file, as in sqlite:////var/lib/codalta/ledger.sqlite3")
+        if isinstance(value, str) and urlsplit(url).username:
+            raise ValueError("must hold no user or password; see the CODALTA_FHIR_* credentials")
+        return value
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for given, needed in _NEEDS:
+            if getattr(self, given) and not getattr(self, needed):
+                raise ValueError(f"{variable(given)} needs {variable(needed)}")
+        credentials = ("fhir_token", "fhir_client_secret", "fhir_private_key")
+        if sum(getattr(self, name) is not None for name in credentials) > 1:
+            raise ValueError(f"set only one of {', '.join(map(variable, credentials))}")
+        if self.fhir_client_id and not (self.fhir_client_secret or self.fhir_private_key):
+            raise ValueError(f"{variable('fhir_client_id')} needs {' or '.join(map(variable, credentials[1:]))}")
+        # A step that outlived its lease would run beside the worker that took the job over.
+        for step in ("fhir_timeout_seconds", "parse_seconds"):
+            if 2 * getattr(self, step) > self.lease_seconds:
+                raise ValueError(f"{variable('lease_seconds')} must be at least twice {variable(step)}")
+        return self
+
+
+def variable(field: str) -> str:
+    return PREFIX + field.upper()

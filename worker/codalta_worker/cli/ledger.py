@@ -1,0 +1,96 @@
+"""The commands with which an operator looks at the ledger and releases work."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from codalta.errors import InputError
+from codalta_worker.states import Reason, State
+
+if TYPE_CHECKING:
+    from codalta_worker.ledger.database import Ledger
+    from codalta_worker.settings import Settings
+
+commands = typer.Typer()
+
+PANEL = "Operate the service"
+DAY = ["%Y-%m-%d"]
+
+_Ids = Annotated[
+    list[int] | None, typer.Argument(min=1, max=2**31 - 1, help="Document ids, as `codalta status` shows them.")
+]
+
+
+@contextmanager
+def existing_ledger() -> Iterator[tuple["Settings", "Ledger"]]:
+    """Run from the wrong folder, a command would otherwise make an empty ledger and report that all is well."""
+    import sqlalchemy as sa
+
+    from codalta_worker.ledger.database import Ledger
+    from codalta_worker.ledger.schema import require_current
+    from codalta_worker.settings import Settings
+
+    settings = Settings.load()
+    url = sa.make_url(settings.ledger_url)
+    if url.get_backend_name() == "sqlite" and not Path(url.database or "").exists():
+        raise InputError(
+            f"no ledger at {url.database}; set CODALTA_DATA_DIR or CODALTA_DATABASE_URL as for the service"
+        )
+    with Ledger(settings.ledger_url) as ledger:
+        require_current(ledger)
+        yield settings, ledger
+
+
+@commands.command(rich_help_panel=PANEL)
+def status(
+    ids: _Ids = None,
+    state: Annotated[State | None, typer.Option(case_sensitive=False, help="List documents in this state.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="List at most this many, newest first.")] = 50,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Count documents by state, and list those that need attention, with the reason."""
+    from codalta_worker import status_report
+
+    with existing_ledger() as (_, ledger):
+        report = status_report.gather(ledger, ids, state, limit)
+    status_report.show(report, as_json=as_json)
+
+
+@commands.command(rich_help_panel=PANEL)
+def retry(
+    ids: _Ids = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every held, failed or backed-off document.")] = False,
+    reason: Annotated[Reason | None, typer.Option(case_sensitive=False, help="Those with this reason.")] = None,
+) -> None:
+    """Release held and failed documents, once their cause is mended."""
+    from codalta_worker.ledger import release
+
+    if not (ids or everything or reason):
+        raise InputError("name the documents, or give --reason or --all")
+    with existing_ledger() as (_, ledger):
+        released = release.retry(ledger, ids or None, reason)
+    typer.echo(f"Documents released: {released}")
+    if ids and released < len(set(ids)):
+        raise InputError("some of those documents are not held, failed or waiting to be tried again")
+
+
+@commands.command(rich_help_panel=PANEL)
+def recode(
+    ids: _Ids = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every current document that has its text.")] = False,
+    since: Annotated[datetime | None, typer.Option(formats=DAY, help="Those received from this day on.")] = None,
+) -> None:
+    """Code documents again, behind live traffic. First restart the workers with the new pack or site folder."""
+    from codalta_worker.ledger import release
+
+    if not (ids or everything or since):
+        raise InputError("name the documents, or give --since or --all")
+    with existing_ledger() as (_, ledger):
+        queued = release.recode(ledger, ids or None, since.astimezone() if since else None)
+    typer.echo(f"Documents queued for recoding: {queued}")
+    if ids and queued < len(set(ids)):
+        raise InputError("some of those documents are not current, or have no text")

@@ -1,0 +1,1 @@
+"""`codalta demo`. The reports are model-written, and their patients do not exist."""

@@ -1,0 +1,1 @@
+"""The SQL ledger, which owns every document and all pending work."""

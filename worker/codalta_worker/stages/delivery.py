@@ -1,0 +1,108 @@
+"""Brings the record in line with a document: its codes stand only while they come from its current text."""
+
+import logging
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from codalta.codes import Coding
+from codalta_integrations.fhir.delivery import Delivery, Receipt
+from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, RejectedError
+from codalta_worker import metrics
+from codalta_worker.ledger import jobs, tables
+from codalta_worker.ledger.database import now
+from codalta_worker.ledger.filing import addressee
+from codalta_worker.ledger.jobs import Claim
+from codalta_worker.ledger.tables import documents
+from codalta_worker.lifecycle import Life
+from codalta_worker.stages.context import Context, NotYetError
+from codalta_worker.stages.records import FhirRecord, Outbox, Parcel, Record
+from codalta_worker.states import JobState, Stage
+
+logger = logging.getLogger(__name__)
+
+# A replaced document waits this long for its successor, so that the codes they share are never retracted.
+_HANDOVER = timedelta(minutes=1)
+
+_job = tables.jobs.c
+_own_job = _job.document_id == documents.c.id
+_DOCUMENT = sa.select(
+    documents,
+    sa.exists().where(_own_job, _job.stage == Stage.READING).label("unread"),
+    sa.exists().where(_own_job, _job.stage != Stage.DELIVERY, _job.state == JobState.WAITING).label("under_way"),
+    sa.exists().where(_job.document_id == documents.c.successor_id, _job.reason.is_(None)).label("successor_under_way"),
+)
+
+
+class Deliverer:
+    def __init__(self, context: Context) -> None:
+        settings = context.settings
+        self._record: Record = FhirRecord(context.client, settings) if context.client else Outbox(settings)
+
+    def deliver(self, context: Context, claim: Claim) -> None:
+        with context.ledger.read() as connection:
+            document = connection.execute(_DOCUMENT.where(documents.c.id == claim.document)).one()
+        parcel = Parcel(
+            document=document.id,
+            header=document.header,
+            delivery=_delivery(document),
+            lock=partial(_lock, context, claim, addressee(document.header)),
+        )
+        moved = document.written_for not in (None, addressee(document.header))
+        current = document.life is Life.CURRENT
+        receipt = None
+        if current and document.coding and not document.unread:
+            if document.report:
+                receipt = self._write(parcel, moved=moved)
+        elif document.written_for and (moved or not (current and document.under_way)):
+            if document.life is Life.REPLACED and document.successor_under_way and claim.waited < _HANDOVER:
+                raise NotYetError
+            receipt = self._record.retract(parcel)
+        _finish(context, claim, document, receipt)
+
+    def _write(self, parcel: Parcel, *, moved: bool) -> Receipt:
+        try:
+            return self._record.write(parcel)
+        except (NoMatchError, AmbiguousError, RejectedError):
+            if moved:
+                # The right patient's record can wait. The wrong patient's cannot.
+                self._record.retract(parcel)
+            raise
+
+
+def _delivery(document: sa.Row[Any]) -> Delivery:
+    """A document that is retracted may have lost its text to a purge, or its codes to an amendment."""
+    return Delivery(
+        key=document.key,
+        text=document.report.text if document.report else "",
+        coding=document.coding or Coding(codes=(), pack=document.pack or "", edition=""),
+    )
+
+
+def _lock(context: Context, claim: Claim, whom: str, names: list[str]) -> None:
+    """The last step before anything is written, so it also notes that there may be something to retract."""
+    with context.ledger.write() as connection:
+        if not jobs.own(connection, claim) or not all(jobs.lock(connection, claim, name) for name in names):
+            raise NotYetError
+        first = documents.update().where(documents.c.id == claim.document, documents.c.written_for.is_(None))
+        connection.execute(first.values(written_for=whom))
+
+
+def _finish(context: Context, claim: Claim, document: sa.Row[Any], receipt: Receipt | None) -> None:
+    with context.ledger.write() as connection:
+        jobs.finish(connection, claim)
+        if receipt is None:
+            return
+        moment = now(connection)
+        delivered = documents.update().values(
+            receipt=receipt, flagged=bool(receipt.kept), delivered_at=moment, written_for=addressee(document.header)
+        )
+        connection.execute(delivered.where(documents.c.id == claim.document))
+    counts = {"written": len(receipt.written), "retracted": len(receipt.retracted), "kept": len(receipt.kept)}
+    for action, count in counts.items():
+        metrics.RESOURCES.labels(action).inc(count)
+    if not claim.backfill:
+        metrics.TURNAROUND_SECONDS.observe((moment - document.changed_at).total_seconds())
+    logger.info("document delivered", extra={"document": claim.document, **counts})

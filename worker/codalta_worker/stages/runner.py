@@ -1,0 +1,108 @@
+"""Claims due jobs and takes them through their stage."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from codalta_integrations.fhir.errors import UnavailableError
+from codalta_worker import metrics
+from codalta_worker.ledger import jobs
+from codalta_worker.ledger.database import LedgerUnavailableError
+from codalta_worker.ledger.jobs import Claim, LeaseLostError
+from codalta_worker.stages import chores, coding, reading, setbacks
+from codalta_worker.stages.context import Context, NotYetError
+from codalta_worker.stages.delivery import Deliverer
+from codalta_worker.states import DOCUMENT_STAGES, Queue, Stage
+
+if TYPE_CHECKING:
+    from codalta.coder import Coder
+
+logger = logging.getLogger(__name__)
+
+# After this long, a stage that takes its jobs one by one gives way to the next stage.
+_TURN_SECONDS = 2
+_NOT_YET_DELAY = timedelta(seconds=0.5)
+
+
+class Runner:
+    def __init__(self, context: Context, coder: "Coder | None") -> None:
+        self._context = context
+        self._coder = coder
+        self._steps: dict[Stage, Callable[[Context, Claim], None]] = {
+            Stage.READING: reading.read,
+            Stage.DELIVERY: Deliverer(context).deliver,
+            Stage.POLLING: chores.poll,
+            Stage.PURGING: chores.purge,
+        }
+
+    def turn(self, queue: Queue) -> bool:
+        """One batch of each of the queue's stages. True if it is worth taking another turn at once."""
+        try:
+            with self._context.ledger.read() as connection:
+                due = jobs.due_stages(connection)
+            if Stage.READING in due:
+                due.add(Stage.CODING)
+            progress = [self._batch(stage) for stage in queue.stages if stage in due]
+        except LedgerUnavailableError as error:
+            # Whatever was claimed comes back when its lease ends.
+            logger.warning("%s", error)
+            return False
+        return any(progress)
+
+    def _batch(self, stage: Stage) -> bool:
+        size = self._context.settings.batch_size
+        if stage is Stage.CODING:
+            return self._attempt(stage, size)
+        deadline, done = time.monotonic() + _TURN_SECONDS, 0
+        while done < size and time.monotonic() < deadline and self._attempt(stage, 1):
+            done += 1
+        return done > 0
+
+    def _attempt(self, stage: Stage, limit: int) -> bool:
+        """False if nothing was due, or the FHIR server is down."""
+        context, started = self._context, time.monotonic()
+        with context.ledger.write() as connection:
+            claims = jobs.claim(connection, stage, context.lease, limit)
+        if not claims:
+            return False
+        context.begin(claims[0], started)
+        try:
+            self._run(stage, claims)
+        except LedgerUnavailableError:
+            raise
+        except Exception as error:
+            for claim in claims:
+                self._set_back(claim, error, alone=len(claims) == 1)
+            return not isinstance(error, UnavailableError)
+        for _ in claims:
+            metrics.STAGE_SECONDS.labels(stage).observe((time.monotonic() - started) / len(claims))
+        return True
+
+    def _run(self, stage: Stage, claims: Sequence[Claim]) -> None:
+        if stage in DOCUMENT_STAGES and claims[0].attempts > self._context.settings.max_attempts:
+            raise setbacks.CrashedError
+        if stage is Stage.CODING:
+            assert self._coder
+            coding.code(self._context.ledger, self._coder, claims)
+        else:
+            self._steps[stage](self._context, claims[0])
+
+    def _set_back(self, claim: Claim, error: Exception, *, alone: bool) -> None:
+        settings = self._context.settings
+        setback = setbacks.classify(error, claim, settings)
+        with self._context.ledger.write() as connection:
+            try:
+                if isinstance(error, NotYetError | LeaseLostError):
+                    jobs.postpone(connection, claim, _NOT_YET_DELAY)
+                elif alone:
+                    setbacks.record(connection, claim, setback, settings)
+                else:
+                    # Which document is at fault is not known yet. Each is now tried by itself.
+                    jobs.retry(connection, claim, timedelta(), setback.reason, setback.detail)
+            except LeaseLostError:
+                logger.info("job lost or withdrawn", extra={"stage": claim.stage, "document": claim.document})
+                if claim.stage is Stage.DELIVERY:
+                    # Our last request may have landed after those of the worker that took over.
+                    jobs.enqueue(connection, Stage.DELIVERY, claim.document, backfill=claim.backfill)

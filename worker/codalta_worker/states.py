@@ -1,0 +1,68 @@
+"""The words for where work stands. They appear in the ledger, the API, the logs and metric labels."""
+
+from enum import StrEnum
+
+
+class Stage(StrEnum):
+    READING = "reading"
+    CODING = "coding"
+    DELIVERY = "delivery"
+    # Chores, which recur and belong to no document.
+    POLLING = "polling"
+    PURGING = "purging"
+
+
+DOCUMENT_STAGES = (Stage.READING, Stage.CODING, Stage.DELIVERY)
+
+
+class Queue(StrEnum):
+    CODING = "coding"
+    DELIVERY = "delivery"
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        if self is Queue.CODING:
+            return Stage.READING, Stage.CODING
+        return Stage.DELIVERY, Stage.POLLING, Stage.PURGING
+
+
+class JobState(StrEnum):
+    WAITING = "waiting"
+    HELD = "held"  # Needs something from outside: a readable file, a patient, a setting.
+    FAILED = "failed"  # Has used its attempts.
+
+
+class Reason(StrEnum):
+    # The first eight are the obstacles to reading an attachment.
+    SCANNED = "scanned"
+    ENCRYPTED = "encrypted"
+    CORRUPT = "corrupt"
+    UNSUPPORTED = "unsupported"
+    EMPTY = "empty"
+    TOO_LARGE = "too_large"
+    TIMEOUT = "timeout"
+    ELSEWHERE = "elsewhere"
+    NO_PARENT = "no_parent"
+    PURGED = "purged"
+    NO_MATCH = "no_match"
+    AMBIGUOUS = "ambiguous"
+    UNAVAILABLE = "unavailable"
+    REJECTED = "rejected"
+    ERROR = "error"
+    CRASHED = "crashed"
+
+
+class State(StrEnum):
+    """A document as users see it: the state of its job if it has one, and otherwise its life."""
+
+    READING = "reading"
+    CODING = "coding"
+    DELIVERY = "delivery"
+    HELD = "held"
+    FAILED = "failed"
+    WRITTEN = "written"
+    ANNOUNCED = "announced"
+    DRAFT = "draft"
+    ADDENDUM = "addendum"
+    REPLACED = "replaced"
+    CANCELLED = "cancelled"

@@ -1,0 +1,89 @@
+"""/api shows documents and releases the held and the failed."""
+
+import logging
+from dataclasses import dataclass
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Depends, HTTPException, Path, Query
+
+from codalta.codes import Coding
+from codalta_worker.ledger import overview, release
+from codalta_worker.ledger.overview import Summary
+from codalta_worker.ledger.tables import MAX_ID, documents, jobs
+from codalta_worker.states import Reason, State
+from codalta_worker.web.access import TheService, require_token
+
+logger = logging.getLogger(__name__)
+
+router = APIRouter(prefix="/api", dependencies=[Depends(require_token)])
+
+DocumentId = Annotated[int, Path(ge=1, le=MAX_ID)]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Detail:
+    document: Summary
+    text: str | None
+    coding: Coding | None
+    # References on the FHIR server, or the file in the outbox.
+    written: tuple[str, ...]
+    # Resources that a person decided on, and that the document no longer supports as they are.
+    kept: tuple[str, ...]
+
+
+@router.get("/status")
+def status(service: TheService) -> dict[State, int]:
+    with service.ledger.read() as connection:
+        return overview.counts(connection)
+
+
+@router.get("/documents")
+def list_documents(
+    service: TheService,
+    state: State | None = None,
+    reason: Reason | None = None,
+    flagged: bool | None = None,
+    before: Annotated[int | None, Query(ge=1, le=MAX_ID)] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> list[Summary]:
+    conditions = [
+        overview.in_state(state) if state else sa.true(),
+        jobs.c.reason == reason if reason else sa.true(),
+        documents.c.flagged == flagged if flagged is not None else sa.true(),
+        documents.c.id < before if before else sa.true(),
+    ]
+    with service.ledger.read() as connection:
+        return overview.summaries(connection, *conditions, limit=limit)
+
+
+@router.get("/documents/{document}")
+def show_document(service: TheService, document: DocumentId) -> Detail:
+    with service.ledger.read() as connection:
+        if not (summary := overview.summary(connection, document)):
+            raise HTTPException(404, "no such document")
+        content = sa.select(*documents.c["report", "coding", "receipt"]).where(documents.c.id == document)
+        report, coding, receipt = connection.execute(content).one()
+    logger.info("document shown", extra={"document": document})
+    return Detail(
+        document=summary,
+        text=report.text if report else None,
+        coding=coding,
+        written=receipt.written if receipt else (),
+        kept=receipt.kept if receipt else (),
+    )
+
+
+@router.post("/documents/{document}/retry")
+def retry_document(service: TheService, document: DocumentId) -> dict[str, int]:
+    if not release.retry(service.ledger, [document]):
+        raise HTTPException(404, "no such document is held, failed or waiting to be tried again")
+    service.workers.nudge()
+    return {"released": 1}
+
+
+@router.post("/retry")
+def retry_all(service: TheService, reason: Reason | None = None) -> dict[str, int]:
+    released = release.retry(service.ledger, reason=reason)
+    service.workers.nudge()
+    return {"released": released}

@@ -1,0 +1,72 @@
+"""/fhir takes documents and every form of subscription notification."""
+
+import asyncio
+from dataclasses import replace
+
+from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from starlette.requests import ClientDisconnect
+
+from codalta_integrations.fhir.intake import answer, read_request
+from codalta_integrations.submission import Fault, Outcome, RefusalError, Refused
+from codalta_worker import intake, options
+from codalta_worker.intake import Channel
+from codalta_worker.stages import chores
+from codalta_worker.web.access import TheService, require_token
+from codalta_worker.web.service import Service
+
+router = APIRouter(prefix="/fhir", dependencies=[Depends(require_token)])
+
+
+class FhirResponse(JSONResponse):
+    media_type = "application/fhir+json"
+
+
+# Servers append to a Subscription's endpoint as they like, so the body alone says what came.
+@router.post("")
+@router.api_route("/{_:path}", methods=["POST", "PUT"])
+async def submit(request: Request, service: TheService) -> FhirResponse:
+    return await run_in_threadpool(_take, service, await _body(request, service))
+
+
+async def _body(request: Request, service: Service) -> bytes:
+    limit, seconds = service.settings.max_message_bytes, service.settings.message_seconds
+    body = bytearray()
+    too_large = int(request.headers.get("content-length", 0)) > limit
+    try:
+        async with asyncio.timeout(seconds):
+            chunks = request.stream()
+            while not too_large and (chunk := await anext(chunks)):
+                body += chunk
+                too_large = len(body) > limit
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(
+            408, f"the request did not arrive whole in {seconds:g} s", {"Connection": "close"}
+        ) from None
+    if too_large:
+        refused = Refused(cause=Fault.TOO_LARGE, reason=f"the request is larger than {limit:,} bytes")
+        intake.receive(service.ledger, Channel.HTTP, refused)
+        raise HTTPException(413, refused.reason)
+    return bytes(body)
+
+
+def _take(service: Service, body: bytes) -> FhirResponse:
+    notification = read_request(body, options.intake(service.settings))
+    if notification.search and not service.settings.fhir_url:
+        raise HTTPException(422, "the request holds no document, and CODALTA_FHIR_URL names no server to search")
+    outcomes = tuple(_receive(service, outcome) for outcome in notification.outcomes)
+    if notification.search:
+        with service.ledger.write() as connection:
+            chores.request_poll(connection)
+    service.workers.nudge()
+    status, resource = answer(replace(notification, outcomes=outcomes))
+    return FhirResponse(resource, status)
+
+
+def _receive(service: Service, outcome: Outcome) -> Outcome:
+    try:
+        intake.receive(service.ledger, Channel.HTTP, outcome)
+    except RefusalError as error:
+        return error.refused
+    return outcome
