@@ -92,7 +92,7 @@ def _unstated(finding: Finding, case: Case) -> str | None:
         return "a sign or symptom that the diagnoses do not take up"
     if finding.context.past:
         return None
-    if cue := case.signal(Signal.DISCUSSED, case.around.before(finding.start, 4)):
+    if cue := case.signal(Signal.DISCUSSED, case.around.before(finding.start, 5)):
         return f'discussed rather than diagnosed: "{case.quote(cue)}"'
     if case.concludes and finding.section in _NARRATIVE and not _is_said_to_occur(finding, case):
         return "mentioned in passing, and the diagnoses do not take it up"
@@ -100,12 +100,13 @@ def _unstated(finding: Finding, case: Case) -> str | None:
 
 
 def _is_said_to_occur(finding: Finding, case: Case) -> bool:
-    before = case.around.before(finding.start, 14)
+    before = case.around.before(finding.start, 10)
     return bool(
         len(before) <= 2
         or finding.context.resolved
         or (case.catalogue.is_chronic(finding.code) and _introduces_patient(finding, case))
         or case.signal(Signal.OCCURS, before)
+        or case.signal(Signal.CAUSED_BY, before[-4:])
         or case.signal(Signal.MANAGED, case.around.after(finding.end, 8))
     )
 

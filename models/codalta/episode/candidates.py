@@ -5,13 +5,11 @@ from dataclasses import replace
 
 from codalta.episode.case import Case
 from codalta.episode.cognates import says_the_same
-from codalta.episode.finding import Finding
+from codalta.episode.finding import RULE_CONFIDENCE, Finding
 from codalta.episode.rule_tables import Group
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 
-# A fixed weight for a vocabulary term, not a calibrated probability.
-_TERM_CONFIDENCE = 0.9
 _LISTS = DIAGNOSIS_SECTIONS | {Section.PERSONAL_HISTORY}
 
 
@@ -37,7 +35,7 @@ def _from_term(case: Case, term: Mention, agreeing: RankedCode | None) -> Iterat
         kind=term.kind,
         spans=term.spans,
         context=case.contexts.of(term.spans, term.kind),
-        confidence=max(_TERM_CONFIDENCE * term.score, agreeing.confidence if agreeing else 0),
+        confidence=max(RULE_CONFIDENCE * term.score, agreeing.confidence if agreeing else 0),
         stages=(term.stage, *(agreeing.stages if agreeing else ())),
     )
     yield finding if term.score == 1 else finding.for_review("ambiguous-term", "the term has more than one meaning")

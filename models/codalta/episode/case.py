@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from codalta.codes import Kind, Report, Span
-from codalta.episode.context import Contexts
-from codalta.episode.finding import Finding
+from codalta.episode.context import Context, Contexts
+from codalta.episode.finding import RULE_CONFIDENCE, Finding
 from codalta.episode.patient import Patient
 from codalta.episode.rule_tables import Group, Occasion, RuleTables, Signal
 from codalta.episode.wording import Surroundings
@@ -45,6 +45,18 @@ class Case:
     def is_in(self, finding: Finding, group: Group) -> bool:
         of_procedures = group in (Group.DELIVERY, Group.ONGOING_PROCEDURE, Group.SURGERY)
         return (finding.kind is Kind.PROCEDURE) == of_procedures and finding.code in self.tables.groups[group]
+
+    def derived(self, code: str, span: Span, rule: str) -> Finding:
+        """A diagnosis that a rule reads from the text by itself."""
+        return Finding(
+            code=code,
+            kind=Kind.DIAGNOSIS,
+            spans=(span,),
+            context=Context(section=self.contexts.of((span,)).section),
+            confidence=RULE_CONFIDENCE,
+            stages=("rules",),
+            rules=(rule,),
+        )
 
     def sentence(self, finding: Finding) -> Sequence[Word]:
         return self.around.sentence(finding.start, finding.end)

@@ -81,7 +81,7 @@ def _is_second(finding: Finding, case: Case, row: Combination) -> bool:
 
 def _link(first: Finding, second: Finding | None, case: Case, row: Combination) -> tuple[Span, ...] | None:
     """The evidence that completes the combination for this finding."""
-    if row.second and second is None:
+    if (row.second and second is None) or (row.scope is Scope.HISTORY and not first.context.past):
         return None
     if row.words:
         spans = row.words.find_all(case.sentence(first))

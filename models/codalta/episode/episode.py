@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from codalta.codes import Code, Evidence, Kind, Report, Status
-from codalta.episode import assertion, combinations, edits, history, obstetrics, refinement
+from codalta.episode import assertion, combinations, edits, history, obstetrics, refinement, substances
 from codalta.episode.candidates import gather
 from codalta.episode.case import Case
 from codalta.episode.context import ContextReader
@@ -35,7 +35,8 @@ RULES: tuple[Callable[[Sequence[Finding], Case], Iterable[Finding]], ...] = (
     assertion.heed_last_word,
     history.personal_history,
     history.earlier_operations,
-    history.allergies,
+    substances.allergies,
+    substances.long_term_drugs,
     refinement.apply_qualifiers,
     refinement.side_of_procedures,
     refinement.site_of_fixation,

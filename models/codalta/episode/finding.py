@@ -8,6 +8,9 @@ from codalta.episode.context import Context
 from codalta.terminology.notation import CodeSet
 from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 
+# The weight of what the vocabulary or a rule finds. It is fixed, not a calibrated probability.
+RULE_CONFIDENCE = 0.9
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Finding:

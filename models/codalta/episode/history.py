@@ -1,16 +1,12 @@
 """Rules for what belongs to a relative or to the past."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from codalta.codes import Kind, Span, Status
+from codalta.codes import Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.rule_tables import Group, Occasion, Signal
 from codalta.text.sections import Section
-from codalta.text.sentences import Sentence
-
-_ALLERGY_CONFIDENCE = 0.9
 
 
 def family_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -115,33 +111,3 @@ def _cancer(finding: Finding, case: Case, current: set[str]) -> Iterator[Finding
         yield from _as_history(finding, case, past.text)
     else:
         yield finding.for_review("personal-history", "the report does not say whether this cancer is still present")
-
-
-def allergies(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """Every substance listed after `alergia a`, or under that heading."""
-    yield from findings
-    for sentence in case.document.sentences:
-        for code, span in _allergens(sentence, case):
-            context = case.contexts.of((span,))
-            yield Finding(
-                code=code,
-                kind=Kind.DIAGNOSIS,
-                spans=(span,),
-                context=replace(context, negated=None),
-                confidence=_ALLERGY_CONFIDENCE,
-                stages=("rules",),
-                rules=("allergy",),
-            )
-
-
-def _allergens(sentence: Sentence, case: Case) -> Iterator[tuple[str, Span]]:
-    cues = case.tables.signals[Signal.ALLERGY].find_all(sentence.words)
-    lists = [(cue, case.around.after(cue.end, 10)) for cue in cues if case.is_affirmed(cue)]
-    if sentence.section is Section.ALLERGIES and not cues:
-        lists = [(sentence.span, sentence.words[:10])]
-    for cue, words in lists:
-        stop = case.signal(Signal.ONGOING, words)
-        listed = [word for word in words if stop is None or word.end <= stop.start]
-        for names, code in case.tables.allergens:
-            if (span := names.find(listed)) and case.is_affirmed(span) and not case.contexts.of((span,)).doubtful:
-                yield code, Span(min(cue.start, span.start), span.end)

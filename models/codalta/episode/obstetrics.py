@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from codalta.codes import Kind, Sex, Span, Status
 from codalta.episode.case import Case
@@ -63,7 +62,7 @@ def birth_episode(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     if born_here and not any(finding.proposes(_BIRTH) for finding in findings):
         born = _affirmed(case, case.tables.signals[Signal.BORN_HERE])
         if born:
-            yield _new(case, "Z38.01" if caesarean else "Z38.00", born, "birth-episode")
+            yield case.derived("Z38.01" if caesarean else "Z38.00", born, "birth-episode")
 
 
 def pregnancy(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
@@ -83,7 +82,7 @@ def pregnancy(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     if weeks:
         code = "Z3A.01" if weeks[0] < 8 else "Z3A.49" if weeks[0] > 42 else f"Z3A.{weeks[0]:02}"
         findings = [finding for finding in findings if not finding.code.startswith("Z3A")]
-        findings.append(_new(case, code, weeks[1], "weeks-of-gestation"))
+        findings.append(case.derived(code, weeks[1], "weeks-of-gestation"))
     return list(_delivered(findings, case, delivery)) if delivery else findings
 
 
@@ -138,7 +137,7 @@ def _outcome(findings: Sequence[Finding], case: Case, delivery: Finding) -> Find
     if not baby or (any(finding.proposes(_MULTIPLE) for finding in findings) and (death or not twins)):
         unknown = delivery.as_diagnosis("outcome-of-delivery", "Z37.9")
         return unknown.for_review("outcome-of-delivery", "the outcome of the delivery needs a person to read it")
-    return _new(case, "Z37.1" if death else "Z37.2" if twins else "Z37.0", baby, "outcome-of-delivery")
+    return case.derived("Z37.1" if death else "Z37.2" if twins else "Z37.0", baby, "outcome-of-delivery")
 
 
 def _weeks(case: Case) -> tuple[int, Span] | None:
@@ -169,10 +168,3 @@ def _current(case: Case, signal: Signal) -> Span | None:
             if case.is_affirmed(span) and not (context.past or context.doubtful or context.section is Section.PLAN):
                 return span
     return None
-
-
-def _new(case: Case, code: str, span: Span, rule: str) -> Finding:
-    context = replace(case.contexts.of((span,)), past=None)
-    return Finding(
-        code=code, kind=Kind.DIAGNOSIS, spans=(span,), context=context, confidence=0.9, stages=("rules",), rules=(rule,)
-    )

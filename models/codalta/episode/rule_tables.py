@@ -42,6 +42,7 @@ class Signal(StrEnum):
     RULED_OUT = "ruled-out"
     SEQUELA = "sequela"
     STILLBIRTH = "stillbirth"
+    TAKES = "takes"
     TREATED = "treated"
     TYPE_2 = "type-2"
 
@@ -75,6 +76,11 @@ class Occasion(StrEnum):
     FIXATION = "fixation"
 
 
+class Use(StrEnum):
+    ALLERGY = "allergy"
+    LONG_TERM = "long-term"
+
+
 class Replaces(StrEnum):
     NEITHER = "neither"
     FIRST = "first"
@@ -87,6 +93,8 @@ class Scope(StrEnum):
     SENTENCE = "sentence"
     # The whole report, where a test's finding is enough for the second condition.
     TESTS = "tests"
+    # One sentence, which tells of the past.
+    HISTORY = "history"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -133,7 +141,7 @@ class RuleTables:
     signals: Mapping[Signal, Phrases]
     groups: Mapping[Group, CodeSet]
     conversions: Mapping[Occasion, tuple[Conversion, ...]]
-    allergens: tuple[tuple[Phrases, str], ...]
+    substances: Mapping[Use, tuple[tuple[Phrases, str], ...]]
     combinations: tuple[Combination, ...]
     qualifiers: tuple[Qualifier, ...]
     superseded: tuple[Precedence, ...]
@@ -156,11 +164,14 @@ class RuleTables:
             occasion = choice(row, "occasion", Occasion)
             gives = _gives(row, catalogue, Kind.PROCEDURE if occasion is Occasion.FIXATION else Kind.DIAGNOSIS)
             conversions[occasion].append(Conversion(codes=_codes(row, "codes"), words=_words(row), gives=gives))
+        substances = defaultdict(list)
+        for row in rows("substances", "use", "words", "gives"):
+            substances[choice(row, "use", Use)].append((_words(row), _gives(row, catalogue)))
         return cls(
             signals={signal: Phrases(phrases[signal]) for signal in Signal},
             groups={group: CodeSet.parse(" ".join(members[group])) for group in Group},
             conversions={occasion: tuple(conversions[occasion]) for occasion in Occasion},
-            allergens=tuple((_words(row), _gives(row, catalogue)) for row in rows("allergens", "words", "gives")),
+            substances={use: tuple(substances[use]) for use in Use},
             combinations=tuple(_combination(row, catalogue) for row in rows("combinations", "rule", "first", "gives")),
             qualifiers=tuple(map(_qualifier, rows("qualifiers", "kind", "words", "adds"))),
             superseded=tuple(map(_precedence, rows("superseded", "codes", "yieldsto"))),

@@ -1,0 +1,46 @@
+"""Rules for drugs and other substances: allergies, and long-term use."""
+
+from collections.abc import Iterator, Sequence
+
+from codalta.codes import Span
+from codalta.episode.case import Case
+from codalta.episode.finding import Finding
+from codalta.episode.rule_tables import Signal, Use
+from codalta.text.sections import HISTORY_SECTIONS, Section
+from codalta.text.sentences import Sentence
+
+_USUAL = (HISTORY_SECTIONS | {Section.USUAL_TREATMENT}) - {Section.ALLERGIES, Section.FAMILY_HISTORY}
+_LIST_LENGTH = 10
+
+
+def allergies(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Every substance listed after `alergia a`, or under that heading."""
+    yield from findings
+    for sentence in case.document.sentences:
+        yield from (case.derived(code, span, "allergy") for code, span in _allergens(sentence, case))
+
+
+def _allergens(sentence: Sentence, case: Case) -> Iterator[tuple[str, Span]]:
+    cues = case.tables.signals[Signal.ALLERGY].find_all(sentence.words)
+    lists = [(cue, case.around.after(cue.end, _LIST_LENGTH)) for cue in cues if case.is_affirmed(cue)]
+    if sentence.section is Section.ALLERGIES and not cues:
+        lists = [(sentence.span, sentence.words[:_LIST_LENGTH])]
+    for cue, words in lists:
+        stop = case.signal(Signal.TAKES, words)
+        listed = [word for word in words if stop is None or word.end <= stop.start]
+        for names, code in case.tables.substances[Use.ALLERGY]:
+            if (span := names.find(listed)) and case.is_affirmed(span) and not case.contexts.of((span,)).doubtful:
+                yield code, Span(min(cue.start, span.start), span.end)
+
+
+def long_term_drugs(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Drugs that the patient was taking on arrival. A drug that was stopped gives no code."""
+    for finding in findings:
+        stopped = finding.context.resolved if finding.is_proposed and finding.code.startswith("Z79") else None
+        yield finding.excluded("long-term-drug", f'stopped: "{stopped.text}"') if stopped else finding
+    for sentence in case.document.sentences:
+        if sentence.section in _USUAL and not case.signal(Signal.ALLERGY, sentence.words):
+            for names, code in case.tables.substances[Use.LONG_TERM]:
+                span = names.find(sentence.words)
+                if span and case.is_affirmed(span) and not case.contexts.of((span,)).resolved:
+                    yield case.derived(code, span, "long-term-drug")
