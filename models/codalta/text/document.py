@@ -24,6 +24,10 @@ _ARRIVAL = re.compile(
     r".{0,60}?\b(?:por|para|tras|con|urgencias)\b"
 )
 _INTRODUCTION = re.compile(r"(?:el |la )?(?:paciente|varon|mujer|hombre|nin[oa]|lactante|gestante|acude|ingresa)\b")
+_NOTHING_OF_NOTE = re.compile(r"[: ]+(?:sin (?:inter[eé]s|relevancia)|no (?:constan|refiere|relevantes))\.", re.I)
+_AUSCULTATION = frozenset(
+    {"auscultacion", "crepitantes", "murmullo", "mv", "mvc", "ritmica", "ritmico", "ritmicos", "soplos"}
+)
 _EARLIER = re.compile(r"\b(?:(?:19|20)\d\d|hace \w+ (?:anos?|meses)|en consulta|revisiones)\b")
 
 
@@ -87,12 +91,17 @@ class _Outline:
         self._label: tuple[Section, Span] | None = None
         # What to return to at the end of the line, after an inline subheading such as "IQ:".
         self._parent: tuple[Section, Span | None] | None = None
+        self._ends_with_sentence = False
         self._seen: set[Section] = set()
 
     def admits(self, heading: Heading) -> bool:
         """Once the history is over, "AP" is a lung auscultation or a pathology report."""
-        repeated = heading.section in self._seen and self.section not in HISTORY_SECTIONS
-        return not (heading.acronym and heading.section is Section.PERSONAL_HISTORY and repeated)
+        if not heading.acronym or heading.section is not Section.PERSONAL_HISTORY:
+            return True
+        nearby = self._layout.words[max(heading.start - 20, 0) : heading.end + 2]
+        if any(word.folded in _AUSCULTATION for word in nearby):
+            return False
+        return heading.section not in self._seen or self.section in HISTORY_SECTIONS
 
     def enter(self, heading: Heading, item: bool) -> None:
         words = self._layout.words
@@ -106,6 +115,8 @@ class _Outline:
         # A family history ends early only as an item of a list: a relative's disease must not become the patient's.
         nested = outer[0] is Section.PERSONAL_HISTORY and heading.section in HISTORY_SECTIONS
         self._parent = outer if inline and nested and (item or heading.section is not Section.FAMILY_HISTORY) else None
+        if nested and _NOTHING_OF_NOTE.match(self._layout.text, span.end):
+            self._parent, self._ends_with_sentence = outer, True
         self.section, self._heading = heading.section, span
         self._seen.add(heading.section)
 
@@ -113,8 +124,9 @@ class _Outline:
         layout = self._layout
         section, heading = self._label or (self.section, self._heading)
         self._label = None
-        if self._parent and layout.starts_line(end):
+        if self._parent and (self._ends_with_sentence or layout.starts_line(end)):
             (self.section, self._heading), self._parent = self._parent, None
+        self._ends_with_sentence = False
         opening, closing = _OPENING.search(layout.gaps[start][-4:]), _CLOSING.match(layout.gaps[end])
         before = len(opening.group()) if opening and (start == 0 or opening.group() != layout.gaps[start]) else 0
         after = len(closing.group().rstrip("- ") if not layout.starts_line(end) else closing.group()) if closing else 0
@@ -138,12 +150,12 @@ def _is_section_number(layout: Layout, index: int) -> bool:
 
 def _with_untitled_illness(sentences: list[Sentence]) -> Iterator[Sentence]:
     """End the history at "Acude a urgencias por…", in a report that gives the present illness no heading."""
-    if any(sentence.section is Section.PRESENT_ILLNESS for sentence in sentences):
-        yield from sentences
-        return
+    titled = max(
+        (sentence.span.start for sentence in sentences if sentence.section is Section.PRESENT_ILLNESS), default=-1
+    )
     ended: Span | None = None
     for previous, sentence in zip([None, *sentences], sentences, strict=False):
-        arrives = sentence.section in HISTORY_SECTIONS and _tells_arrival(sentence)
+        arrives = sentence.section in HISTORY_SECTIONS and sentence.span.start > titled and _tells_arrival(sentence)
         # As the first sentence under its heading, it only introduces the patient.
         if arrives and previous and previous.section in HISTORY_SECTIONS:
             ended = sentence.heading

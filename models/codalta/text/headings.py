@@ -13,9 +13,9 @@ from codalta.text.phrases import PhraseIndex
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.words import split_words
 
-_WITHIN_HEADING = re.compile(r"[ \t\xa0]*[,/-]?[ \t\xa0]*")
+_WITHIN_HEADING = re.compile(r"[ \t]*[,/-]?[ \t]*")
 _WITHIN_PHRASE = re.compile(r"\.?\s*[/(-]?\s*")
-_COLON = re.compile(r"[.)*_]*[ \t\xa0]*(?::|\.-|=|-+>|→)")
+_COLON = re.compile(r"[.)*_]*[ \t]*(?::|\.-|=|-+>|→)")
 _DASH = re.compile(r"[ \t]+[-–—][ \t]")
 # A date or a remark between a heading and its colon.
 _ASIDE = re.compile(r"[ \t]*(?:\([^()\r\n]{1,40}\)|\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4})(?=[ \t]*(?::|[\r\n]))")
@@ -69,7 +69,11 @@ class Headings:
         """The heading that begins at a word, given the section that is open."""
         if not opens_sentence and not _may_interrupt(layout, start):
             return None
-        for phrase_end, meanings in reversed(list(self._phrases_at(layout, start))):
+        phrases = list(self._phrases_at(layout, start))
+        for phrase_end, meanings in reversed(phrases):
+            # "ANTECEDENTES FAMILIARES DE ASMA" is a sentence, not the heading "ANTECEDENTES" and some text.
+            if phrase_end < phrases[-1][0] and _runs_on(layout, phrase_end):
+                continue
             for end, others in reversed(list(self._lengthened(layout, phrase_end))):
                 end = _after_aside(layout, end)
                 inline = _COLON.match(layout.gaps[end]) is not None and not layout.starts_line(end)
@@ -146,6 +150,11 @@ def _after_aside(layout: Layout, end: int) -> int:
     return end
 
 
+def _runs_on(layout: Layout, index: int) -> bool:
+    same_case = layout.written[index].isupper() == layout.written[index - 1].isupper()
+    return same_case and not layout.starts_line(index)
+
+
 def _may_interrupt(layout: Layout, start: int) -> bool:
     """Whether a heading could begin here although no sentence has ended, as when line breaks are lost."""
     return (
@@ -161,6 +170,8 @@ def _is_set_apart(layout: Layout, heading: Heading, opens_sentence: bool, needs_
     start, end = heading.start, heading.end
     after = layout.gaps[end]
     if _COLON.match(after):
+        if layout.in_capitals and not opens_sentence and layout.words_on_line(start) <= _LONGEST_LINE:
+            return False
         return opens_sentence or not heading.label
     if layout.starts_line(start) and layout.starts_line(end) and (opens_sentence or not layout.in_capitals):
         # Alone on a line of a list, "EA" is a disease.
@@ -189,7 +200,8 @@ def _runs_in(layout: Layout, heading: Heading, opens_sentence: bool) -> bool:
     if following[0].islower():
         return stands_out and not layout.links(heading.end) and distinctive
     if following.isupper() and len(following) > 1:
-        return not layout.links(heading.end) and (distinctive or (capitals and run_together))
+        continues = layout.links(heading.end) and (following != "SIN" or heading.section is Section.FAMILY_HISTORY)
+        return not continues and (distinctive or (capitals and run_together))
     if following[0].isdigit():
         return capitals or distinctive or layout.gaps[heading.end + 1].startswith((".", ")"))
     return not (layout.in_capitals and following.isupper()) or distinctive

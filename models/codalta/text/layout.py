@@ -25,7 +25,7 @@ class Layout:
     """A text's words by index. `gaps[i]` comes before word `i`, and one more gap follows the last word."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
+        self.text = text = text.replace("\xa0", " ")
         self.words = split_words(text)
         self.written = [text[word.start : word.end] for word in self.words]
         ends = [0, *(word.end for word in self.words)]

@@ -4,6 +4,10 @@ from codalta.episode.context.cues import Direction, Meaning, Reach
 from codalta.episode.context.passage import Mark, Passage
 
 _AND = ("y", "e")
+# In "obstrucción tras histerectomía en 2005" only the cause is old.
+_CONSEQUENCE_OF = frozenset(
+    {"debida", "debido", "recidiva", "secuela", "secuelas", "secundaria", "secundario", "sobre", "tras"}
+)
 
 
 def backward_start(passage: Passage, mark: Mark) -> int:
@@ -11,7 +15,7 @@ def backward_start(passage: Passage, mark: Mark) -> int:
     limit = _clause_start(passage, mark)
     if mark.rule.meaning is Meaning.NEGATIVE_RESULT:
         return _result_start(passage, mark, limit)
-    crosses_and = mark.rule.reach.outlasts(Reach.PHRASE)
+    crosses_and = mark.rule.reach.outlasts(Reach.PHRASE) or _is_plural(passage, mark)
     return _item_start(passage, mark, limit, crosses_and)
 
 
@@ -40,10 +44,16 @@ def _is_stop(passage: Passage, mark: Mark, index: int) -> bool:
         if other.meaning is rule.meaning and other.direction is not Direction.FORWARD:
             return True
     if rule.reach.outlasts(Reach.LIST):
+        if passage.words[index] in _CONSEQUENCE_OF or passage.means(index, Meaning.PAST):
+            return True
         return "," in gap and passage.is_content(index + 1) and not _is_participle(passage.words[index + 1])
     if "¿" in gap or (":" in gap and not passage.means(index, Meaning.TEST)):
         return True
     return passage.words[index] in ("no", "sin") or passage.restarts(index + 1)
+
+
+def _is_plural(passage: Passage, mark: Mark) -> bool:
+    return any(word.endswith(("os", "as", "es")) for word in passage.words[mark.start : mark.end][-2:])
 
 
 def _is_participle(word: str) -> bool:
@@ -63,7 +73,7 @@ def _item_start(passage: Passage, mark: Mark, limit: int, crosses_and: bool) -> 
 
 def _result_start(passage: Passage, mark: Mark, limit: int) -> int:
     """A result covers everything back to the name of its test, or else one item unless it is plural."""
-    plural = mark.start < mark.end and passage.words[mark.end - 1].endswith("s")
+    plural = _is_plural(passage, mark)
     test = next((index for index in range(mark.start - 1, limit - 1, -1) if passage.means(index, Meaning.TEST)), None)
     if test is not None:
         while test > limit and _extends_test(passage, test - 1, plural):
@@ -87,4 +97,4 @@ def _extends_test(passage: Passage, index: int, plural: bool) -> bool:
     if passage.words[index] in (*_AND, "de"):
         return passage.means(index - 1, Meaning.TEST)
     is_acronym = passage.written[index].isupper() and len(passage.written[index]) <= 5
-    return (is_acronym and not passage.pauses(index + 1)) or ":" in passage.gaps[index + 1] and is_acronym
+    return (is_acronym and not passage.pauses(index + 1)) or (":" in passage.gaps[index + 1] and is_acronym)

@@ -22,6 +22,8 @@ class Meaning(StrEnum):
     NEGATIVE_RESULT = "negative_result"
     DOUBTFUL = "doubtful"
     PLANNED = "planned"
+    # Makes a plan of the disease that a test looks for, but not of the test.
+    PENDING_RESULT = "pending_result"
     FAMILY = "family"
     # A spouse or a contact: neither the patient's disease nor family history.
     OTHER_PERSON = "other_person"
@@ -35,6 +37,8 @@ class Meaning(StrEnum):
     END = "end"
     # Passes a cue on to what follows: "sin SIGNOS DE isquemia".
     CARRIER = "carrier"
+    # Makes the negation around it doubtful as well: "sin fractura APARENTE".
+    HEDGE = "hedge"
     # Uses up a negation: "sin MEJORÍA de la disnea".
     ABSORBS = "absorbs"
     # Is negated alone, without opening a list: "no FUMADOR, HTA".
@@ -43,6 +47,8 @@ class Meaning(StrEnum):
     TEST = "test"
     # Shows that the plan before it was carried out: "se solicita TAC QUE MUESTRA".
     DONE = "done"
+    # Lifts the doubt before it: "sospecha de TEP, QUE SE CONFIRMA".
+    CONFIRMS = "confirms"
     # After a person, makes them a witness: "su hija REFIERE".
     INFORMS = "informs"
 
@@ -53,6 +59,7 @@ QUALIFYING = frozenset(
         Meaning.NEGATIVE_RESULT,
         Meaning.DOUBTFUL,
         Meaning.PLANNED,
+        Meaning.PENDING_RESULT,
         Meaning.FAMILY,
         Meaning.OTHER_PERSON,
         Meaning.PAST,
@@ -74,7 +81,7 @@ class Reach(StrEnum):
 
     # Any mention of the cue's own words: "afebril".
     ITSELF = "itself"
-    # The cue's words after the first, for a mention that leaves the first out: "no Hodgkin".
+    # The rest of the cue, for a mention that leaves out its first word ("no Hodgkin") or, backward, its last.
     TERM = "term"
     PHRASE = "phrase"
     LIST = "list"
@@ -92,6 +99,7 @@ class Setting(StrEnum):
     HISTORY = "history"
     # Anywhere but the history.
     STAY = "stay"
+    TREATMENT = "treatment"
     # A report whose patient is a newborn.
     NEWBORN = "newborn"
 

@@ -18,11 +18,24 @@ _DAY = re.compile(
 _ADMISSION = re.compile(r"(?:fecha|f\.) ?(?:del? )?(?:ingreso|admisi[oó]n)\W{0,4}|\bingreso: ?", re.I)
 _YEAR = re.compile(r"19[3-9]\d|20[0-4]\d")
 _BEFORE_YEAR = frozenset({"ano", "en", "hasta", *_MONTHS})
+_BEFORE_DATE = _BEFORE_YEAR | {
+    "aproximadamente",
+    "cinco",
+    "cuatro",
+    "dos",
+    "seis",
+    "tres",
+    "varios",
+    *map(str, range(40)),
+}
 _AGO = re.compile(
     r"(?<!desde )(?<!de )(?<!\S)hac(?:e|ia) (?:\S+ ){0,4}?(?:anos?|meses|decadas?|tiempo)\b"
-    r"|\b\S+ (?:anos?|meses) (?:antes|atras)\b"
+    r"|\b(?:anos?|meses) (?:antes|atras)\b"
+    r"|\ben el (?:ano )?[6-9]\d$"
     r"|\ba (?:los|la edad de) \S+ anos\b"
 )
+_CHECK_UPS = frozenset({"control", "repetir", "retirada", "retirar", "revision", "reevaluacion", "seguimiento"})
+_UNITS = frozenset({"ano", "dias", "mes", "meses", "semana", "semanas"})
 _ARRIVES = frozenset({"acude", "ingresa", "consulta"})
 # An illness often begins days before the admission, and a stay can last months.
 _BEFORE_ADMISSION = timedelta(days=30)
@@ -47,13 +60,23 @@ def earliest_current_day(document: Document) -> date | None:
 
 def mark_dates(passage: Passage, earliest_current: date | None) -> None:
     for start, end in [*_days_and_years(passage, earliest_current), *_times_ago(passage)]:
-        opens = not any(
-            passage.is_content(index) and passage.words[index] not in _BEFORE_YEAR for index in range(start)
+        opens = start <= 4 and not any(
+            passage.is_content(index) and passage.words[index] not in _BEFORE_DATE for index in range(start)
         )
-        if opens and start <= 4:
+        if "hasta" in passage.words[max(start - 3, 0) : start] and start > 1 and not opens:
+            passage.add(start, end, Rule(meaning=Meaning.RESOLVED, direction=Direction.BACKWARD, reach=Reach.LIST))
+        if opens:
             passage.add(start, end, Rule(meaning=Meaning.PAST, reach=Reach.SENTENCE))
         else:
             passage.add(start, end, Rule(meaning=Meaning.PAST, direction=Direction.BOTH, reach=Reach.CLAUSE))
+
+
+def mark_appointments(passage: Passage) -> None:
+    """A check-up some time ahead: "control con ecografía en tres meses"."""
+    for index, word in enumerate(passage.words):
+        ahead = word == "en" and any(unit in _UNITS for unit in passage.words[index + 2 : index + 5])
+        if ahead and _CHECK_UPS.intersection(passage.words[:index]) and passage.word(index + 1) not in ("los", "las"):
+            passage.add(index, index + 3, Rule(meaning=Meaning.PLANNED, direction=Direction.BOTH, reach=Reach.LIST))
 
 
 def _day(match: re.Match[str]) -> date | None:
@@ -80,7 +103,7 @@ def _days_and_years(passage: Passage, earliest_current: date | None) -> Iterator
 
 def _is_past_year(passage: Passage, index: int) -> bool:
     nearby = passage.words[max(index - 5, 0) : index]
-    if "desde" in nearby or "para" in nearby[-3:] or (_ARRIVES.intersection(nearby) and not _in_history(passage)):
+    if "desde" in nearby or "para" in nearby[-3:] or _dates_arrival(passage, index):
         return False
     if passage.word(index + 1) in ("cc", "g", "gr", "gramos", "kcal", "mg", "ml", "ng", "pg", "u", "ui"):
         return False
@@ -92,8 +115,16 @@ def _is_past_year(passage: Passage, index: int) -> bool:
     return passage.pauses(index + 1) and not before.endswith(("citos", "filos", "bnp", "peso", "dimero", "d", "ck"))
 
 
-def _in_history(passage: Passage) -> bool:
-    return passage.sentence.section in HISTORY_SECTIONS
+def _dates_arrival(passage: Passage, index: int) -> bool:
+    """Whether the year is that of this admission: "ingresa por neumonía en marzo de 2026"."""
+    if passage.sentence.section in HISTORY_SECTIONS or passage.word(index - 2) not in _MONTHS:
+        return False
+    for earlier in range(index - 1, max(index - 16, -1), -1):
+        if passage.words[earlier] in _ARRIVES:
+            return True
+        if "," in passage.gaps[earlier] or passage.words[earlier] in ("antecedente", "antecedentes", "con", "tras"):
+            break
+    return False
 
 
 def _times_ago(passage: Passage) -> Iterator[tuple[int, int]]:

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from codalta.episode.context.cues import Direction, Meaning, Reach
 from codalta.episode.context.passage import Mark, Passage
+from codalta.text.layout import LINKING_WORDS
 
 _ADJECTIVE = re.compile(r"\w+(?:[ai]d[oa]|ble|nte|[ií]c[oa]|os[oa]|iv[oa]|ari[oa]|ori[oa]|al|ar)(?:e?s)?")
 _AND = ("y", "e")
@@ -12,7 +13,7 @@ _OR = ("ni", "o", "u")
 # A finding described in such detail is present, although a comma puts it after a negated one.
 _AFFIRMING = re.compile(
     r"(?:leve|liger[oa]|discret[oa]|minim[oa]|moderad[oa]|sever[oa]|intens[oa]|importante|conocid[oa]|normal|estable"
-    r"|conservad[oa]|presente|positiv[oa]|controlad[oa]|tratad[oa]|pequen[oa]|buen[oa]?|mal[oa]?)(?:e?s)?"
+    r"|correct[oa]|favorable|simetric[oa]|ritmic[oa]|bland[oa]|conservad[oa]|presente|positiv[oa]|controlad[oa]|tratad[oa]|pequen[oa]|buen[oa]?|mal[oa]?)(?:e?s)?"
     r"|\d+|activo|bien|con|desde|estadio|grado|tratamiento|tto"
 )
 _LONGEST_BARE_ITEM = 4
@@ -29,7 +30,7 @@ def forward_end(passage: Passage, mark: Mark) -> int:
     end = _clause_end(passage, mark)
     if not mark.rule.reach.outlasts(Reach.LIST):
         end = _list_end(passage, mark, end)
-    while end > mark.end and passage.words[end - 1] in (*_AND, *_OR, "de", "en", "el", "la", "lo", "por"):
+    while end > mark.end and passage.words[end - 1] in LINKING_WORDS:
         if end == len(passage):
             break
         end -= 1
@@ -38,7 +39,7 @@ def forward_end(passage: Passage, mark: Mark) -> int:
 
 def _is_aside(passage: Passage, index: int) -> bool:
     """Whether a few words between commas interrupt the cue: "niega, en todo momento, fiebre"."""
-    return passage.words[index] in ("en", "por", "ademas", "asimismo") and "," in passage.gaps[index]
+    return passage.words[index] in ("en", "por", "ademas", "asimismo", "desde") and "," in passage.gaps[index]
 
 
 def _qualifies_noun(passage: Passage, mark: Mark) -> bool:
@@ -63,7 +64,7 @@ def _clause_end(passage: Passage, mark: Mark) -> int:
     for index in range(mark.end, len(passage)):
         if passage.depths[index] < depth or (passage.depths[index] == depth and _is_stop(passage, mark, index, begun)):
             return index
-        if mark.rule.meaning is Meaning.NEGATED and _is_used_up(passage, index, begun):
+        if mark.rule.meaning in (Meaning.NEGATED, Meaning.RESOLVED) and _is_used_up(passage, index, begun):
             return _after_absorbed(passage, index)
         if passage.depths[index] > depth and passage.words[index] in ("si", "salvo", "excepto") and _is_short(mark):
             return index
@@ -79,35 +80,64 @@ def _is_stop(passage: Passage, mark: Mark, index: int, begun: bool) -> bool:
     gap, rule = passage.gaps[index], mark.rule
     if ";" in gap and ":" not in "".join(passage.gaps[mark.end : index]):
         return True
+    if (
+        passage.words[index] == "que"
+        and _is_short(mark)
+        and {"mas", "otra", "otro"} & set(passage.words[mark.end : index])
+    ):
+        return not passage.means(index, Meaning.CARRIER)  # "Sin otra clínica que cefalea" is an exception.
     for other in passage.marks_at(index):
+        if other is mark or (rule.meaning is Meaning.DOUBTFUL and _gives_cause(passage, other)):
+            continue
         if other.rule.meaning is Meaning.END and not rule.reach.outlasts(other.rule.reach):
             # The first verb or preposition leads to the finding; a contrast such as "salvo" never does.
             if begun or other.rule.direction is Direction.BOTH or ("," in gap and index > mark.end and _is_short(mark)):
                 return True
         elif other.rule.meaning is rule.meaning and other.rule.direction is not Direction.BACKWARD:
             takes_over = not rule.reach.outlasts(other.rule.reach) or _is_short(mark)
-            if takes_over and passage.words[index] != "ni" and (begun or other.rule.reach is rule.reach):
+            if takes_over and not _agrees(passage, index) and (begun or other.rule.reach is rule.reach):
                 return True
     if not begun or not _is_short(mark):
         return False
     opens_item = "," in gap or passage.words[index - 1] in _AND
     other_cue = passage.means(index, Meaning.DOUBTFUL, Meaning.PLANNED, Meaning.FAMILY, Meaning.NEGATED)
-    if opens_item and other_cue and passage.words[index] != "ni":
+    if opens_item and other_cue and not _agrees(passage, index):
         return True
     if ":" in gap:
         return passage.words[index - 1] not in ("alarma", "siguientes", "sintomas", "complicaciones", "cardiovascular")
-    return passage.restarts(index) or gap.strip() in ("-", "–", "—", "|", "+", "->", "→") and len(gap) > 2
+    return passage.restarts(index) or (gap.strip() in ("-", "–", "—", "|", "+", "->", "→") and len(gap) > 2)
+
+
+def _gives_cause(passage: Passage, mark: Mark) -> bool:
+    """The cause of a doubtful disease is doubtful too: "probable neumonía por Legionella"."""
+    words = passage.words[mark.start : mark.end]
+    return not passage.pauses(mark.start) and (words == ["por"] or "".join(words).startswith(("secundari", "debid")))
+
+
+def _agrees(passage: Passage, index: int) -> bool:
+    """Whether a negative word only agrees with an earlier one: "sin ninguna molestia ni fiebre"."""
+    return passage.words[index] == "ni" or (
+        passage.means(index, Meaning.CARRIER) and passage.means(index, Meaning.NEGATED)
+    )
 
 
 def _is_used_up(passage: Passage, index: int, begun: bool) -> bool:
     heads_item = not begun or passage.words[index - 1] in _OR or "," in passage.gaps[index]
-    return heads_item and any(other.rule.meaning is Meaning.ABSORBS for other in passage.marks_at(index))
+    gives_examples = "como" in passage.words[index + 1 : index + 4] or "(" in passage.gaps[index + 1]
+    return (
+        heads_item
+        and not gives_examples
+        and any(mark.rule.meaning is Meaning.ABSORBS for mark in passage.marks_at(index))
+    )
 
 
 def _after_absorbed(passage: Passage, index: int) -> int:
     """Keep the adjectives, as in "sin mejoría clínica", but not what failed to improve."""
     end = max(other.end for other in passage.marks_at(index))
-    while end < len(passage) and not passage.pauses(end) and _ADJECTIVE.fullmatch(passage.words[end]):
+    while not passage.pauses(end) and not passage.means(end, Meaning.END):
+        follows_link = passage.words[end - 1] in LINKING_WORDS
+        if passage.is_content(end) and (follows_link or not _ADJECTIVE.fullmatch(passage.words[end])):
+            break
         end += 1
     return end
 
@@ -156,6 +186,8 @@ def _opens_list(passage: Passage, mark: Mark, first: int, end: int) -> bool:
         return True
     if mark.rule.meaning is not Meaning.NEGATED or passage.word(mark.start) == "ni":
         return False
+    if first > mark.end and passage.word(mark.start) == "no" and passage.means(mark.end, Meaning.END):
+        return True  # A verb governs the list: "no refiere tos, disnea".
     # A writer who repeats the cue for other items means an item without it to be present.
     cue = passage.word(mark.start)
     if any(word == cue and "," in passage.gaps[index] for index, word in enumerate(passage.words)):
@@ -165,10 +197,14 @@ def _opens_list(passage: Passage, mark: Mark, first: int, end: int) -> bool:
 
 def _is_bare(passage: Passage, start: int, stop: int, followed: bool = False) -> bool:
     """Whether an item is a mere name. If `followed`, what ended the scope may belong to the item."""
+    if "presencia" in passage.words[start : start + 2]:
+        return True
     depth = passage.depths[start]
     words = [index for index in range(start, stop) if passage.depths[index] == depth]
     if followed and stop < len(passage) and not passage.pauses(stop) and passage.words[stop] not in _AND:
-        if passage.words[stop] in ("no", "sin", "que") or _AFFIRMING.fullmatch(passage.words[stop]):
+        if passage.words[stop] in ("no", "sin", "que") or any(
+            map(_AFFIRMING.fullmatch, passage.words[stop : stop + 2])
+        ):
             return False
     if followed and ":" in passage.gaps[stop] and stop < len(passage):
         return False

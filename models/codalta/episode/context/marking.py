@@ -1,21 +1,20 @@
 """Finding the cues in a sentence: those of the table, and those that a word's form or a sign reveals."""
 
 import re
-import unicodedata
 
 from codalta.codes import Span
 from codalta.episode.context.cues import Direction, Meaning, Reach, Rule, Setting
 from codalta.episode.context.passage import Passage
-from codalta.episode.context.people import direction_of_person
+from codalta.episode.context.people import direction_of_person, is_said_ill
 from codalta.text.phrases import PhraseIndex
 
 _FUTURE = re.compile(r"\w*[aei]r(?:án?|emos)|(?:tend|pod|hab|vend)rán?")
 _VERB = re.compile(r"\w{2,}(?:ó|aron|ieron|[aá]ndo(?:se|le)?|i[eé]ndo(?:se|le)?|aban?|[ai]mos)")
 _NOT_VERBS = frozenset({"blando", "extremos", "gramos", "miligramos", "minimos", "proximos", "tramos", "ultimos"})
 _OPERATED = re.compile(r"\w+ectomizad[oa]s?")
-_MINUS = re.compile(r"[ :]{0,2}(?:\( ?[-−–] ?\)|[-−–](?= ?(?:[,;.)]|$)))")
+_MINUS = re.compile(r"[ :]{0,2}(?:\( ?[-−–] ?\)|[-−–](?= ?[,;.)]))")
 _PLUS = re.compile(r"[ :]{0,2}(?:\(\++\)|\++ ?[,;])")
-_UNTICKED = re.compile(r"(?:\[ ?\]|☐) ?$")
+_UNTICKED = re.compile(r"(?:\[\s{0,2}\]|☐)\s*$")
 _ENDS_LIST = Rule(meaning=Meaning.END, reach=Reach.LIST)
 
 
@@ -28,6 +27,8 @@ def mark_listed(passage: Passage, cues: PhraseIndex[Rule], settings: frozenset[S
             if rule.meaning not in (Meaning.FAMILY, Meaning.OTHER_PERSON) or rule.direction is not Direction.EITHER:
                 passage.add(start, end, rule)
             elif direction := direction_of_person(passage, start, end, cues):
+                if rule.meaning is Meaning.OTHER_PERSON and not is_said_ill(passage, end):
+                    continue
                 reach = rule.reach if direction is Direction.FORWARD else Reach.LIST
                 passage.add(start, end, Rule(meaning=rule.meaning, direction=direction, reach=reach))
         start = end
@@ -49,7 +50,7 @@ def _longest(
 
 def _is_yes(passage: Passage, index: int) -> bool:
     """Whether "si" is "sí", which is often typed without its accent."""
-    if passage.written[index].lower() != "si":
+    if passage.written[index].lower() != "si" or (passage.word(index - 1) in ("pero", "aunque") and _denies(passage)):
         return True
     before, following = passage.gaps[index], passage.gaps[index + 1]
     if ":" in following:
@@ -57,7 +58,12 @@ def _is_yes(passage: Passage, index: int) -> bool:
     if passage.pauses(index + 1) or passage.word(index + 2) in ("si", "no"):
         return True
     answers_field = ":" in before and ":" in passage.gaps[min(index + 2, len(passage))]
-    return answers_field or ("," in before and passage.words[0] in ("no", "niega") and passage.words[1][-1:] != "r")
+    return answers_field or ("," in before and _denies(passage))
+
+
+def _denies(passage: Passage) -> bool:
+    """Whether the sentence begins by denying a finding, rather than by forbidding something ("no conducir")."""
+    return passage.words[0] in ("no", "niega", "sin") and not passage.word(1).endswith(("ar", "er", "ir"))
 
 
 def mark_forms(passage: Passage) -> None:
@@ -65,7 +71,7 @@ def mark_forms(passage: Passage) -> None:
     for index, written in enumerate(passage.written):
         if passage.rules_over(index) or passage.words[index] in _NOT_VERBS:
             continue
-        word = unicodedata.normalize("NFC", written.lower())
+        word = written.lower()
         if _FUTURE.fullmatch(word):
             passage.add(index, index + 1, Rule(meaning=Meaning.PLANNED, reach=Reach.LIST))
             passage.add(index, index + 1, _ENDS_LIST)
@@ -75,22 +81,29 @@ def mark_forms(passage: Passage) -> None:
             passage.add(index, index + 1, Rule(meaning=Meaning.PAST, reach=Reach.ITSELF))
 
 
+def mark_warning(passage: Passage) -> None:
+    """An opening "ante" is a condition if advice follows: "Ante fiebre o disnea, volver a Urgencias"."""
+    advice = Rule(meaning=Meaning.PLANNED, reach=Reach.SENTENCE)
+    if passage.words[0] == "ante" and any(mark.rule == advice and mark.start > 0 for mark in passage.marks()):
+        passage.add(0, 1, advice)
+
+
 def mark_signs(passage: Passage) -> None:
-    """ "VIH (-)", "neumonía?" and a box left unticked."""
+    """Signs that are cues: "VIH (-)", "neumonía?" and a box left unticked."""
     words = passage.sentence.words
     for index, word in enumerate(words, 1):
         gap = passage.gaps[index]
         if gap == " ":
             continue
-        if minus := _MINUS.match(gap):
-            rule = Rule(meaning=Meaning.NEGATIVE_RESULT, direction=Direction.BACKWARD)
+        last = index == len(words)
+        span = Span(word.end, passage.sentence.span.end if last else words[index].start)
+        if minus := _MINUS.match(gap + "." if last else gap):
             if "(" in minus.group() or passage.written[index - 1].isupper():
-                passage.add(index, index, rule, Span(word.end, word.end + minus.end()))
+                passage.add(index, index, Rule(meaning=Meaning.NEGATIVE_RESULT, direction=Direction.BACKWARD), span)
         elif _PLUS.match(gap):
             passage.add(index - 1, index, _ENDS_LIST)
-        elif (offset := gap.find("?")) >= 0:
-            rule = Rule(meaning=Meaning.DOUBTFUL, direction=Direction.BACKWARD)
-            passage.add(index, index, rule, Span(word.end + offset, word.end + offset + 1))
+        elif "?" in gap:
+            passage.add(index, index, Rule(meaning=Meaning.DOUBTFUL, direction=Direction.BACKWARD), span)
     for index, word in enumerate(words):
-        if box := _UNTICKED.search(passage.text, max(word.start - 4, 0), word.start):
+        if box := _UNTICKED.search(passage.text, max(word.start - 6, 0), word.start):
             passage.add(index, index, Rule(meaning=Meaning.NEGATED), Span(*box.span()))

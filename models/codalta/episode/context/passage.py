@@ -1,8 +1,11 @@
 """A sentence as the cues see it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
+from unicodedata import normalize
 
 from codalta.codes import Span
 from codalta.episode.context.cues import Meaning, Rule
@@ -12,7 +15,17 @@ from codalta.text.sentences import Sentence
 ARTICLES = frozenset({"el", "la", "las", "los", "un", "una", "unas", "unos"})
 CLITICS = frozenset({"la", "le", "les", "lo", "me", "nos", "se"})
 AUXILIARIES = frozenset({"ha", "haber", "habia", "habian", "habiendo", "han", "haya", "he", "hemos"})
+_SPACES = re.compile(r"\s+")
 _EMPTY_WORDS = LINKING_WORDS | CLITICS | AUXILIARIES
+_LEADING = (
+    Meaning.CARRIER,
+    Meaning.END,
+    Meaning.HEDGE,
+    Meaning.DOUBTFUL,
+    Meaning.PAST,
+    Meaning.FAMILY,
+    Meaning.PLANNED,
+)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -32,10 +45,10 @@ class Passage:
         self.text = text
         self.sentence = sentence
         self.words = [word.folded for word in sentence.words]
-        self.written = [text[word.start : word.end] for word in sentence.words]
+        self.written = [normalize("NFC", text[word.start : word.end]) for word in sentence.words]
         ends = [sentence.span.start, *(word.end for word in sentence.words)]
         starts = [*(word.start for word in sentence.words), sentence.span.end]
-        self.gaps = [text[end:start] for end, start in zip(ends, starts, strict=True)]
+        self.gaps = [_SPACES.sub(" ", text[end:start]) for end, start in zip(ends, starts, strict=True)]
         for index in range(1, len(self.words)):
             if len(self.gaps[index]) == 1 and self.words[index - 1][-1:].isdigit() and self.words[index][:1].isdigit():
                 self.gaps[index] = self.gaps[index].strip(",:")  # 37,5 and 10:30 are single numbers.
@@ -77,8 +90,12 @@ class Passage:
             return False
         if self.means(index, Meaning.ABSORBS, Meaning.ALONE):
             return True
-        leading = (Meaning.CARRIER, Meaning.END, Meaning.DOUBTFUL, Meaning.PAST, Meaning.FAMILY, Meaning.PLANNED)
-        return not self.means(index, *leading)
+        return not self.means(index, *_LEADING)
+
+    @cached_property
+    def first_content(self) -> int:
+        """Where the first word that could name a finding is. Ask only once all marks are added."""
+        return next(filter(self.is_content, range(len(self))), len(self))
 
     def restarts(self, index: int) -> bool:
         """Whether a capital shows a new line whose break was lost: "No alergias Hipertensión"."""

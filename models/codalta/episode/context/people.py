@@ -9,7 +9,9 @@ _SIDES = frozenset({"materna", "materno", "mayor", "menor", "paterna", "paterno"
 _BEFORE_VERB = CLITICS | AUXILIARIES | _SIDES | {"del", "paciente", "que", "quien", "tambien"}
 _COMPANY = frozenset({"a", "al", "con", "por", "segun"})
 _WITNESSED = frozenset({"acompanada", "acompanado", "casa", "compania", "domicilio", "peticion", "presencia"})
+_ESCORTING = ("acompan", "acud", "conviv", "coment", "habl", "trai", "viv")
 _ILL = ("afect", "diagnosticad", "enferm", "fallec", "padec", "portador", "sufr")
+_HAS = (*_ILL, "diabetic", "fumador", "hipertens", "positiv", "present", "tiene", "tuvo")
 
 
 def direction_of_person(passage: Passage, start: int, end: int, cues: PhraseIndex[Rule]) -> Direction | None:
@@ -27,21 +29,33 @@ def direction_of_person(passage: Passage, start: int, end: int, cues: PhraseInde
         return Direction.FORWARD
     if _informs(passage, verb, cues) or (passage.word(verb) == "no" and _informs(passage, verb + 1, cues)):
         return None
+    if first < start and before and _informs(passage, first - 1, cues) and passage.word(end) != "con":
+        return None  # "Refieren los padres fiebre".
     if before in _COMPANY or (before == "de" and passage.word(first - 2) in _WITNESSED):
-        described = before == "con" and passage.word(verb) == "con"
+        described = before == "con" and (
+            passage.word(verb) == "con" or (first == start and not _is_escort(passage, first))
+        )
         return Direction.FORWARD if described or passage.word(first - 2) in ("antecedente", "antecedentes") else None
     if before in ("y", "e") and any(word in _COMPANY for word in passage.words[max(first - 4, 0) : first - 2]):
         # "Vive con su mujer y su hija", but not "padre con IAM y hermana diabética".
-        return Direction.FORWARD if _names_someone_ill(passage, first) else None
+        return None if _is_escort(passage, first) else Direction.FORWARD
     if passage.word(end) == "de" and passage.word(end + 2).startswith(("hij", "nin")):
         return None  # "Madre de dos hijos" is the patient.
+    if passage.words[start].startswith("hij") and "," in passage.gaps[end]:
+        return None
     return Direction.EITHER if passage.pauses(end) and ":" in passage.gaps[first] else Direction.FORWARD
+
+
+def is_said_ill(passage: Passage, end: int) -> bool:
+    """Whether the words after a person speak of their health."""
+    following = passage.words[end : end + 3]
+    acronym = end < len(passage) and passage.written[end].isupper() and not passage.pauses(end)
+    return acronym or following[:1] == ["con"] or any(word.startswith(_HAS) for word in following)
 
 
 def _informs(passage: Passage, index: int, cues: PhraseIndex[Rule]) -> bool:
     return any(rule.meaning is Meaning.INFORMS for _, rules in cues.matches(passage.words, index) for rule in rules)
 
 
-def _names_someone_ill(passage: Passage, first: int) -> bool:
-    lives_with = any(word.startswith(("viv", "conviv", "acompan", "acud", "trai")) for word in passage.words[:first])
-    return not lives_with
+def _is_escort(passage: Passage, first: int) -> bool:
+    return any(word.startswith(_ESCORTING) for word in passage.words[max(first - 8, 0) : first])

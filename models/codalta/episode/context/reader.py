@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codalta.codes import Kind, Span
-from codalta.episode.context.cues import Meaning, Reach, Rule, Setting, read_cues
-from codalta.episode.context.dates import earliest_current_day, mark_dates
-from codalta.episode.context.marking import mark_forms, mark_listed, mark_signs
+from codalta.episode.context.cues import Direction, Meaning, Reach, Rule, Setting, read_cues
+from codalta.episode.context.dates import earliest_current_day, mark_appointments, mark_dates
+from codalta.episode.context.marking import mark_forms, mark_listed, mark_signs, mark_warning
 from codalta.episode.context.passage import ARTICLES, Passage
 from codalta.episode.context.scopes import Scope, find_scopes
 from codalta.text.document import Document
-from codalta.text.layout import LINE_BREAK
+from codalta.text.layout import LINE_BREAK, LINKING_WORDS
 from codalta.text.phrases import PhraseIndex
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.sentences import Sentence
@@ -58,6 +58,10 @@ class ContextReader:
     def read(self, document: Document) -> "Contexts":
         return Contexts(document, self._cues)
 
+    def negated_spans(self, document: Document) -> tuple[Span, ...]:
+        """Every stretch of text under a negation, for a caller that has no mentions to ask about."""
+        return self.read(document).negated_spans()
+
 
 class Contexts:
     """The cues of one document, ready to be asked about any mention."""
@@ -68,11 +72,12 @@ class Contexts:
         earliest_current = earliest_current_day(document)
         self._passages = [Passage(document.text, sentence) for sentence in document.sentences]
         for passage in self._passages:
-            settings = {Setting.HISTORY if passage.sentence.section in HISTORY_SECTIONS else Setting.STAY}
-            mark_listed(passage, cues, frozenset(settings | {Setting.NEWBORN} if self._newborn else settings))
+            mark_listed(passage, cues, self._settings(passage.sentence.section))
             mark_forms(passage)
             mark_signs(passage)
+            mark_warning(passage)
             mark_dates(passage, earliest_current)
+            mark_appointments(passage)
         self._scopes = [find_scopes(passage) for passage in self._passages]
         self._inherited = self._lead_ins()
 
@@ -94,16 +99,38 @@ class Contexts:
         for scope in [*self._inherited.get(index, ()), *governing]:
             span = scope.mark.span
             cues[scope.meaning] = Cue(text=self._document.text[span.start : span.end].strip(), span=span)
-        result = cues.get(Meaning.NEGATIVE_RESULT) if kind is Kind.DIAGNOSIS else None
+        results = cues if kind is Kind.DIAGNOSIS else {}
         return Context(
             section=passage.sentence.section,
-            negated=cues.get(Meaning.NEGATED) or result or cues.get(Meaning.OTHER_PERSON),
+            negated=cues.get(Meaning.NEGATED) or results.get(Meaning.NEGATIVE_RESULT) or cues.get(Meaning.OTHER_PERSON),
             doubtful=cues.get(Meaning.DOUBTFUL),
-            planned=cues.get(Meaning.PLANNED),
+            planned=cues.get(Meaning.PLANNED) or results.get(Meaning.PENDING_RESULT),
             family=cues.get(Meaning.FAMILY),
             past=cues.get(Meaning.PAST),
             resolved=cues.get(Meaning.RESOLVED),
         )
+
+    def negated_spans(self) -> tuple[Span, ...]:
+        negating = (Meaning.NEGATED, Meaning.NEGATIVE_RESULT)
+        spans = []
+        for index, sentence in enumerate(self._document.sentences):
+            if any(scope.meaning in negating for scope in self._inherited.get(index, ())):
+                spans.append(sentence.span)
+            spans += [
+                Span(sentence.words[scope.words[0]].start, sentence.words[scope.words[-1]].end)
+                for scope in self._scopes[index]
+                if scope.meaning in negating and scope.words
+            ]
+        return tuple(spans)
+
+    def _settings(self, section: Section) -> frozenset[Setting]:
+        holds = {
+            Setting.HISTORY: section in HISTORY_SECTIONS,
+            Setting.STAY: section not in HISTORY_SECTIONS,
+            Setting.TREATMENT: section is Section.TREATMENT,
+            Setting.NEWBORN: self._newborn,
+        }
+        return frozenset(setting for setting in holds if holds[setting])
 
     def _section_cues(self, sentence: Sentence) -> dict[Meaning, Cue]:
         if sentence.heading is None:
@@ -149,7 +176,7 @@ def _left_open(passage: Passage, scopes: list[Scope]) -> list[Scope]:
 
 
 def _is_about_newborn(text: str) -> bool:
-    opening = fold(text[:_INTRODUCTION])
+    opening = " ".join(fold(text[:_INTRODUCTION]).split())
     newborn, mother = _NEWBORN.search(opening), _MOTHER.search(opening)
     return newborn is not None and (mother is None or newborn.start() < mother.start())
 
@@ -159,10 +186,12 @@ def _governs(passage: Passage, scope: Scope, words: list[int]) -> bool:
     mark = scope.mark
     if mark.rule.reach is Reach.ITSELF:
         return any(word in scope.words for word in words)
+    if mark.rule.reach is Reach.TERM and mark.rule.direction is Direction.BACKWARD:
+        return words[-1] in scope.words
     if mark.start < mark.end and mark.start in words:
         # A cue is part of the name, as in "linfoma no Hodgkin", unless the mention merely begins with a denial.
-        denies = passage.words[mark.start] in ("no", "sin", "ni", "niega") and mark.rule.reach is not Reach.TERM
-        return denies and scope.meaning is Meaning.NEGATED and mark.start == words[0] and words[-1] in scope.words
+        denies = passage.words[mark.start] in ("no", "sin", "ni", "niega", "ex") and mark.rule.reach is not Reach.TERM
+        return denies and mark.start == words[0] and words[-1] in scope.words
     if words[0] in scope.words:
         return True
     if scope.words.stop <= mark.start:
@@ -174,7 +203,7 @@ def _governs(passage: Passage, scope: Scope, words: list[int]) -> bool:
 
 def _heads_item(passage: Passage, scope: Scope, word: int) -> bool:
     """Whether a word is what the cue is about, as in "hígado sin esteatosis" but not "úlcera sin sangrado en antro"."""
-    before = word - 1
+    before = word if passage.words[word] in LINKING_WORDS else word - 1
     while before in scope.words and passage.words[before] in ARTICLES:
         before -= 1
     if before not in scope.words or passage.words[before] not in ("a", "al", "de", "del", "en"):

@@ -1,7 +1,7 @@
 """The words that each cue of a sentence governs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from codalta.episode.context.backward import backward_start
 from codalta.episode.context.cues import QUALIFYING, Direction, Meaning, Reach
@@ -25,12 +25,19 @@ def find_scopes(passage: Passage) -> list[Scope]:
     scopes: list[Scope] = []
     negated: set[int] = set()
     for mark in passage.marks():
+        if mark.rule.meaning is Meaning.CONFIRMS and mark.start not in negated:
+            doubts = [scope for scope in scopes[-3:] if scope.meaning is Meaning.DOUBTFUL]
+            if doubts:
+                scopes.remove(doubts[-1])
         if mark.rule.meaning not in QUALIFYING or _is_void(passage, mark, scopes, negated):
             continue
         for words in _ranges(passage, mark, scopes):
             scopes.append(Scope(mark=mark, words=words))
             if mark.rule.meaning is Meaning.NEGATED:
                 negated.update(words)
+                if any(passage.means(index, Meaning.HEDGE) for index in words):
+                    hedged = replace(mark, rule=replace(mark.rule, meaning=Meaning.DOUBTFUL))
+                    scopes.append(Scope(mark=hedged, words=words))
     return scopes
 
 
@@ -43,6 +50,8 @@ def _is_void(passage: Passage, mark: Mark, scopes: list[Scope], negated: set[int
             passage.means(index, Meaning.ABSORBS) for index in range(mark.start)
         )
         return mark.start in negated or after_doubt or absorbed
+    if meaning is Meaning.NEGATED and passage.means(mark.start, Meaning.CARRIER):
+        return mark.start in negated
     if meaning in (Meaning.DOUBTFUL, Meaning.RESOLVED) and mark.rule.reach is not Reach.ITSELF:
         return mark.start in negated
     # "Sin descartarse" and "no negativo" negate nothing.
@@ -51,12 +60,12 @@ def _is_void(passage: Passage, mark: Mark, scopes: list[Scope], negated: set[int
 
 
 def _ranges(passage: Passage, mark: Mark, earlier: list[Scope]) -> Iterator[range]:
-    if mark.rule.reach in (Reach.ITSELF, Reach.TERM):
-        yield range(mark.start + (mark.rule.reach is Reach.TERM), mark.end)
+    if not mark.rule.reach.outlasts(Reach.TERM):
+        yield _own_words(mark)
         return
     direction = _direction(passage, mark)
     if direction is not Direction.FORWARD:
-        suspicions = [scope for scope in earlier[-3:] if scope.meaning is Meaning.DOUBTFUL]
+        suspicions = [scope for scope in earlier[-3:] if scope.meaning is Meaning.DOUBTFUL and scope.words]
         if suspicions and mark.rule.meaning is Meaning.NEGATED and mark.rule.reach is Reach.LIST:
             yield suspicions[-1].words  # "Ante la sospecha de TEP se pide un TAC, que lo descarta."
         else:
@@ -64,16 +73,36 @@ def _ranges(passage: Passage, mark: Mark, earlier: list[Scope]) -> Iterator[rang
     if direction is not Direction.BACKWARD:
         end = forward_end(passage, mark)
         if not (mark.rule.meaning is Meaning.PLANNED and _is_carried_out(passage, mark, end)):
-            yield range(mark.end, end)
+            # The verb of "no se realizó" is negated too.
+            yield range(
+                mark.start + 1 if passage.word(mark.start) == "no" and _is_verbal(passage, mark) else mark.end, end
+            )
+
+
+def _own_words(mark: Mark) -> range:
+    if mark.rule.reach is Reach.ITSELF:
+        return range(mark.start, mark.end)
+    backward = mark.rule.direction is Direction.BACKWARD
+    return range(mark.start, mark.end - 1) if backward else range(mark.start + 1, mark.end)
+
+
+def _is_verbal(passage: Passage, mark: Mark) -> bool:
+    return mark.rule.meaning is Meaning.NEGATED and mark.rule.direction is Direction.EITHER
 
 
 def _direction(passage: Passage, mark: Mark) -> Direction:
     if mark.rule.direction is not Direction.EITHER:
         return mark.rule.direction
-    if not any(map(passage.is_content, range(mark.start))) or ":" in passage.gaps[mark.end]:
+    if mark.start <= passage.first_content or ":" in passage.gaps[mark.end]:
         return Direction.FORWARD
+    if mark.rule.meaning is Meaning.NEGATIVE_RESULT:
+        # "Serologías negativas (VIH, VHC)" names what was sought only afterwards.
+        spelt_out = "(" in passage.gaps[mark.end] and passage.means(mark.start - 1, Meaning.TEST)
+        return Direction.BOTH if spelt_out else Direction.BACKWARD
     if _answers_field(passage, mark):
         return Direction.BACKWARD
+    if ":" in passage.gaps[mark.start] and not passage.pauses(mark.end) and passage.written[mark.end].istitle():
+        return Direction.BOTH  # A capital may begin the next field of a form.
     following = mark.end
     while not passage.pauses(following) and passage.means(following, Meaning.CARRIER):
         following += 1
@@ -91,7 +120,7 @@ def _answers_field(passage: Passage, mark: Mark) -> bool:
     if passage.words[mark.start : mark.end] != ["no"]:
         return False
     if ":" in passage.gaps[mark.start]:
-        return any(":" in gap for gap in passage.gaps[mark.end + 1 : mark.end + 4][: len(passage) - mark.end - 1])
+        return mark.end + 1 < len(passage) and ":" in passage.gaps[mark.end + 1]
     return passage.words[-1] in ("no", "si") and passage.words[0] != "no" and not passage.pauses(mark.start)
 
 
@@ -99,4 +128,6 @@ def _is_carried_out(passage: Passage, mark: Mark, end: int) -> bool:
     """ "Se solicita TAC, que muestra…" tells of a scan that was done."""
     if mark.rule.reach is not Reach.LIST:
         return False
+    if end < len(passage) and ":" in passage.gaps[end] and passage.word(mark.end - 1).startswith("solicit"):
+        return True
     return any(passage.means(index, Meaning.DONE) for index in range(end, min(end + 12, len(passage))))
