@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from codalta.codes import Code, Status
 from codalta.episode.case import Case
 from codalta.episode.cognates import says_the_same
 from codalta.episode.finding import RULE_CONFIDENCE, Finding
@@ -10,6 +11,10 @@ from codalta.episode.rule_tables import Group
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 
+# A pack trained on a hospital's own discharges is calibrated against final codes, so its word counts for more.
+_HISTORY_STAGE = "history"
+_HISTORY_ALONE = 0.9
+_SUGGESTION = 0.5
 _LISTS = DIAGNOSIS_SECTIONS | {Section.PERSONAL_HISTORY}
 
 
@@ -27,6 +32,22 @@ def gather(case: Case, ranked: Sequence[RankedCode], terms: Sequence[Mention]) -
     return sorted([*named, *guessed], key=lambda finding: finding.start)
 
 
+def suggestions(case: Case, ranked: Sequence[RankedCode]) -> Iterator[Code]:
+    """Likely codes that no words of the report support. They are never proposed."""
+    for found in ranked:
+        is_unsupported = not any(mention.spans for mention in found.mentions)
+        if is_unsupported and (found.accepted or found.confidence >= _SUGGESTION):
+            yield Code(
+                code=case.catalogue.carry_forward(found.code, found.kind) or found.code,
+                kind=found.kind,
+                status=Status.REVIEW,
+                confidence=found.confidence,
+                reason="reports like this one usually carry this code, but no words of this one show it",
+                stages=found.stages,
+                rules=("no-evidence",),
+            )
+
+
 def _from_term(case: Case, term: Mention, agreeing: RankedCode | None) -> Iterator[Finding]:
     if (code := case.catalogue.carry_forward(term.code, term.kind)) is None:
         return
@@ -34,7 +55,7 @@ def _from_term(case: Case, term: Mention, agreeing: RankedCode | None) -> Iterat
         code=code,
         kind=term.kind,
         spans=term.spans,
-        context=case.contexts.of(term.spans, term.kind),
+        context=case.context(term.spans, term.kind),
         confidence=max(RULE_CONFIDENCE * term.score, agreeing.confidence if agreeing else 0),
         stages=(term.stage, *(agreeing.stages if agreeing else ())),
     )
@@ -48,13 +69,13 @@ def _from_model(case: Case, found: RankedCode, covered: set[int]) -> Iterator[Fi
             continue
         words = [word for span in mention.spans for word in case.around.inside(*span) if len(word.folded) > 3]
         known = [word.start in covered for word in words] or [mention.spans[0].start in covered]
-        if all(known):
+        if all(known) and _HISTORY_STAGE not in found.stages:
             continue
         finding = Finding(
             code=found.code,
             kind=found.kind,
             spans=tuple(sorted(mention.spans)),
-            context=case.contexts.of(mention.spans, found.kind),
+            context=case.context(mention.spans, found.kind),
             confidence=found.confidence,
             stages=found.stages,
         )
@@ -65,6 +86,8 @@ def _from_model(case: Case, found: RankedCode, covered: set[int]) -> Iterator[Fi
 
 def _stands_alone(case: Case, finding: Finding) -> bool:
     """The model's word is enough for a whole item of a list of diagnoses that spells out the code's official name."""
+    if _HISTORY_STAGE in finding.stages and finding.confidence >= _HISTORY_ALONE:
+        return True
     if finding.section not in _LISTS or len(finding.spans) > 1 or case.is_in(finding, Group.SYMPTOM):
         return False
     entry = case.catalogue.entry(finding.code, finding.kind)

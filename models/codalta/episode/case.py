@@ -1,17 +1,18 @@
 """Everything that a rule may consult about one report."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from codalta.codes import Kind, Report, Span
 from codalta.episode.context import Context, Contexts
 from codalta.episode.finding import RULE_CONFIDENCE, Finding
 from codalta.episode.patient import Patient
 from codalta.episode.rule_tables import Group, Occasion, RuleTables, Signal
-from codalta.episode.wording import Surroundings
+from codalta.episode.wording import Phrases, Surroundings
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.document import Document
+from codalta.text.sections import Section
 from codalta.text.words import Word
 
 
@@ -24,12 +25,19 @@ class Case:
     patient: Patient
     # Whether the report has a section of final diagnoses.
     concludes: bool
+    # The starts of the sentences in that section that are prose, not diagnoses.
+    prose: frozenset[int]
     catalogue: Catalogue
     vocabulary: Vocabulary
     tables: RuleTables
 
     def quote(self, span: Span) -> str:
         return " ".join(self.document.text[span.start : span.end].split())
+
+    def context(self, spans: Sequence[Span], kind: Kind) -> Context:
+        context = self.contexts.of(spans, kind)
+        is_prose = self.around.statement(min(spans).start) in self.prose
+        return replace(context, section=Section.COURSE) if is_prose else context
 
     def signal(self, signal: Signal, words: Sequence[Word]) -> Span | None:
         return self.tables.signals[signal].find(words)
@@ -41,6 +49,14 @@ class Case:
     def is_affirmed(self, span: Span) -> bool:
         context = self.contexts.of((span,))
         return not (context.negated or context.planned or context.family)
+
+    def spans_of(self, phrases: Phrases) -> Iterator[Span]:
+        return (span for sentence in self.document.sentences for span in phrases.find_all(sentence.words))
+
+    def is_current(self, span: Span) -> bool:
+        """Whether these words tell of something that happened in this episode."""
+        context = self.contexts.of((span,))
+        return self.is_affirmed(span) and not (context.past or context.doubtful)
 
     def is_in(self, finding: Finding, group: Group) -> bool:
         of_procedures = group in (Group.DELIVERY, Group.ONGOING_PROCEDURE, Group.SURGERY)

@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, permutations
 
 from codalta.codes import Kind, Span, Status
 from codalta.episode.assertion import NOT_STATED
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.rule_tables import Combination, Group, Precedence, Replaces, Scope, Signal
-from codalta.episode.siblings import is_refinement
+from codalta.episode.siblings import is_refinement, saying_both
 from codalta.terminology.notation import CodeSet
 
+_MAX_SIBLINGS = 6
 _OTHER_DIABETES = CodeSet.parse("E08 E09 E10 E13")
 _DEFAULT_DIABETES = CodeSet.parse("E11")
 
@@ -50,10 +52,13 @@ def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iter
     def place(finding: Finding) -> int:
         return case.around.statement(finding.start) if row.scope is Scope.SENTENCE or row.words else 0
 
-    seconds = {place(finding): finding for finding in reversed(findings) if _is_second(finding, case, row)}
+    def reach(finding: Finding) -> int:
+        return place(finding) if row.scope is Scope.SENTENCE else 0
+
+    seconds = {reach(finding): finding for finding in reversed(findings) if _is_second(finding, case, row)}
     links: dict[int, tuple[Finding, tuple[Span, ...]]] = {}
     for first in findings:
-        if first.proposes(row.first) and (link := _link(first, seconds.get(place(first)), case, row)):
+        if first.proposes(row.first) and (link := _link(first, seconds.get(reach(first)), case, row)):
             links.setdefault(place(first), (first, link))
     for finding in findings:
         first, link = links.get(place(finding), (finding, ()))
@@ -89,6 +94,22 @@ def _link(first: Finding, second: Finding | None, case: Case, row: Combination) 
     return second.spans if second else first.spans
 
 
+def merge_details(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """`Asma persistente moderada` here and `crisis asmática` there are one code that says both."""
+    proposed = proposed_diagnoses(findings)
+    merged = {
+        code: (both, proposed[other].spans)
+        for _, group in groupby(sorted(proposed), key=lambda code: code[:3])
+        for code, other in permutations(list(group)[:_MAX_SIBLINGS], 2)
+        if (both := saying_both(case.catalogue, code, other))
+    }
+    for finding in findings:
+        if finding.is_proposed and finding.is_diagnosis and finding.code in merged:
+            yield from finding.replaced("specificity", *merged[finding.code])
+        else:
+            yield finding
+
+
 def prefer_specific(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """The vaguer code's mentions become evidence for the specific one."""
     proposed = proposed_diagnoses(findings)
@@ -99,7 +120,7 @@ def prefer_specific(findings: Sequence[Finding], case: Case) -> Iterator[Finding
 
     def better(code: str) -> str | None:
         siblings = (other for other in by_category[code[:3]] if is_refinement(case.catalogue, other, code))
-        return next(siblings, None) or _yields_to(code, proposed, case.tables.superseded)
+        return next(siblings, None) or yields_to(code, proposed, case.tables.superseded)
 
     direct = {
         code: better(code) for code in dict.fromkeys(finding.code for finding in findings if finding.is_diagnosis)
@@ -117,7 +138,7 @@ def prefer_specific(findings: Sequence[Finding], case: Case) -> Iterator[Finding
             yield finding.excluded("specificity", f"replaced by {code}")
 
 
-def _yields_to(code: str, others: Iterable[str], table: Sequence[Precedence]) -> str | None:
+def yields_to(code: str, others: Iterable[str], table: Sequence[Precedence]) -> str | None:
     rows = [row for row in table if code in row.codes]
     return next((other for other in others if other != code and any(other in row.yields_to for row in rows)), None)
 
@@ -125,7 +146,7 @@ def _yields_to(code: str, others: Iterable[str], table: Sequence[Precedence]) ->
 def drop_integral_symptoms(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     proposed = proposed_diagnoses(findings)
     codes = {finding.code for finding in findings if finding.is_diagnosis}
-    explained = {code: _yields_to(code, proposed, case.tables.symptoms) for code in codes}
+    explained = {code: yields_to(code, proposed, case.tables.symptoms) for code in codes}
     for finding in findings:
         if finding.is_diagnosis and finding.status is not Status.EXCLUDED and (cause := explained[finding.code]):
             yield finding.excluded("integral-symptom", f"routinely part of {cause}")
@@ -140,21 +161,5 @@ def organisms_need_infection(findings: Sequence[Finding], case: Case) -> Iterato
             yield finding.for_review("organism", "no infection is coded that needs its organism named")
         elif case.is_in(finding, Group.ORGANISM) and case.signal(Signal.CONTAMINANT, case.sentence(finding)):
             yield finding.for_review("organism", "it may be a contaminant or a coloniser")
-        else:
-            yield finding
-
-
-def prefer_complete_procedure(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A procedure named in brief is the one named in full elsewhere, and an inspection is part of what it led to."""
-    proposed = sorted({finding.code for finding in findings if finding.is_proposed and not finding.is_diagnosis})
-    longer = {code[:length]: code for code in sorted(proposed, key=len) for length in range(3, len(code))}
-    led_to = {code: _yields_to(code, proposed, case.tables.inspections) for code in proposed}
-    for finding in findings:
-        if finding.is_diagnosis or finding.status is Status.EXCLUDED:
-            yield finding
-        elif full := longer.get(finding.code):
-            yield finding.excluded("specificity", f"replaced by {full}")
-        elif treatment := led_to.get(finding.code):
-            yield finding.excluded("integral-inspection", f"part of {treatment}")
         else:
             yield finding

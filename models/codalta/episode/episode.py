@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from codalta.codes import Code, Evidence, Kind, Report, Status
-from codalta.episode import assertion, combinations, edits, history, obstetrics, refinement, substances
-from codalta.episode.candidates import gather
+from codalta.episode import assertion, combinations, edits, history, obstetrics, procedures, refinement, substances
+from codalta.episode.candidates import gather, suggestions
 from codalta.episode.case import Case
 from codalta.episode.context import ContextReader
 from codalta.episode.finding import Finding
 from codalta.episode.onset import present_on_admission
 from codalta.episode.patient import read_patient
 from codalta.episode.principal import choose_principal
-from codalta.episode.rule_tables import RuleTables
+from codalta.episode.rule_tables import RuleTables, Signal
+from codalta.episode.statements import trailing_prose
 from codalta.episode.titles import Titles
 from codalta.episode.wording import Surroundings
 from codalta.mentions.mention import Mention, RankedCode
@@ -38,17 +39,19 @@ RULES: tuple[Callable[[Sequence[Finding], Case], Iterable[Finding]], ...] = (
     substances.allergies,
     substances.long_term_drugs,
     refinement.apply_qualifiers,
-    refinement.side_of_procedures,
-    refinement.site_of_fixation,
+    procedures.take_side,
+    procedures.site_of_fixation,
     assertion.require_clinician,
     combinations.type_of_diabetes,
     combinations.combine,
+    combinations.merge_details,
     combinations.prefer_specific,
     combinations.drop_integral_symptoms,
     obstetrics.birth_episode,
     obstetrics.pregnancy,
     combinations.prefer_specific,
-    combinations.prefer_complete_procedure,
+    procedures.add_implied,
+    procedures.prefer_complete,
     combinations.organisms_need_infection,
     edits.require_final_codes,
     edits.check_sex_and_age,
@@ -96,6 +99,8 @@ class Episode:
         for finding in sorted(findings, key=lambda finding: (not finding.is_final_statement, finding.start)):
             by_code[finding.code, finding.kind].append(finding)
         codes = [self._code(found, case, key == (principal, Kind.DIAGNOSIS)) for key, found in by_code.items()]
+        suggested = {(code.code, code.kind): code for code in suggestions(case, ranked)}
+        codes = list(map(self._titled, [*codes, *(code for key, code in suggested.items() if key not in by_code)]))
         codes.sort(key=lambda code: (not code.principal, _STATUSES.index(code.status), code.kind))
         return Decision(codes=tuple(codes))
 
@@ -107,10 +112,15 @@ class Episode:
             around=Surroundings(document),
             patient=read_patient(report, document, self._tables.signals),
             concludes=any(sentence.section in DIAGNOSIS_SECTIONS for sentence in document.sentences),
+            prose=trailing_prose(document, self._tables.signals[Signal.PROSE]),
             catalogue=self.catalogue,
             vocabulary=self.vocabulary,
             tables=self._tables,
         )
+
+    def _titled(self, code: Code) -> Code:
+        complete = self.catalogue.is_final(code.code, code.kind)
+        return replace(code, title=self._titles.of(code.code, code.kind), complete=complete)
 
     def _code(self, findings: Sequence[Finding], case: Case, principal: bool) -> Code:
         """One mention that stands is enough. Only the mentions that share the verdict are its evidence."""
@@ -124,8 +134,6 @@ class Episode:
             kind=first.kind,
             status=status,
             confidence=max(finding.confidence for finding in deciding),
-            title=self._titles.of(first.code, first.kind),
-            complete=self.catalogue.is_final(first.code, first.kind),
             principal=principal,
             poa=present_on_admission(deciding, case, principal=principal) if first.is_proposed else None,
             reason=first.reason,

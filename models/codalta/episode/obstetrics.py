@@ -132,7 +132,7 @@ def _delivered(findings: Sequence[Finding], case: Case, delivery: Finding) -> It
 def _outcome(findings: Sequence[Finding], case: Case, delivery: Finding) -> Finding:
     stated = [finding for finding in findings if finding.proposes(_OUTCOME)]
     death = next((f.spans[0] for f in findings if f.proposes(_FETAL_DEATH)), None) or _current(case, Signal.STILLBIRTH)
-    baby = death or _affirmed(case, case.tables.signals[Signal.NEWBORN]) or (stated[0].spans[0] if stated else None)
+    baby = death or _affirmed(case, case.tables.signals[Signal.LIVE_BIRTH]) or (stated[0].spans[0] if stated else None)
     twins = any(finding.proposes(_TWINS) or finding.code == "Z37.2" for finding in findings if finding.is_proposed)
     if not baby or (any(finding.proposes(_MULTIPLE) for finding in findings) and (death or not twins)):
         unknown = delivery.as_diagnosis("outcome-of-delivery", "Z37.9")
@@ -157,14 +157,8 @@ def _weeks(case: Case) -> tuple[int, Span] | None:
 
 
 def _affirmed(case: Case, phrases: Phrases) -> Span | None:
-    spans = (span for sentence in case.document.sentences for span in phrases.find_all(sentence.words))
-    return next((span for span in spans if not case.contexts.of((span,)).negated), None)
+    return next((span for span in case.spans_of(phrases) if not case.contexts.of((span,)).negated), None)
 
 
 def _current(case: Case, signal: Signal) -> Span | None:
-    for sentence in case.document.sentences:
-        for span in case.tables.signals[signal].find_all(sentence.words):
-            context = case.contexts.of((span,))
-            if case.is_affirmed(span) and not (context.past or context.doubtful or context.section is Section.PLAN):
-                return span
-    return None
+    return next(filter(case.is_current, case.spans_of(case.tables.signals[signal])), None)

@@ -28,6 +28,7 @@ class Signal(StrEnum):
     DISCUSSED = "discussed"
     FEMALE = "female"
     LATE_ONSET = "late-onset"
+    LIVE_BIRTH = "live-birth"
     MALE = "male"
     MANAGED = "managed"
     NEWBORN = "newborn"
@@ -38,11 +39,13 @@ class Signal(StrEnum):
     OTHER_CAUSE = "other-cause"
     PHRASE_END = "phrase-end"
     PREGNANT = "pregnant"
+    PROSE = "prose"
     PUERPERAL = "puerperal"
     RULED_OUT = "ruled-out"
     SEQUELA = "sequela"
     STILLBIRTH = "stillbirth"
     TAKES = "takes"
+    TAKES_USUALLY = "takes-usually"
     TREATED = "treated"
     TYPE_2 = "type-2"
 
@@ -134,6 +137,8 @@ class Qualifier:
     adds: frozenset[str]
     may_add: frozenset[str]
     may_drop: frozenset[str]
+    # Whether the words count anywhere after the mention in its clause, not only in its own phrase.
+    distant: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -148,6 +153,7 @@ class RuleTables:
     symptoms: tuple[Precedence, ...]
     sequencing: tuple[Precedence, ...]
     inspections: tuple[Precedence, ...]
+    implied_procedures: tuple[Conversion, ...]
 
     @classmethod
     def load(cls, site: Path | None, catalogue: Catalogue) -> Self:
@@ -162,8 +168,8 @@ class RuleTables:
             members[choice(row, "group", Group)].append(row["codes"])
         for row in rows("conversions", "occasion", "codes", "gives"):
             occasion = choice(row, "occasion", Occasion)
-            gives = _gives(row, catalogue, Kind.PROCEDURE if occasion is Occasion.FIXATION else Kind.DIAGNOSIS)
-            conversions[occasion].append(Conversion(codes=_codes(row, "codes"), words=_words(row), gives=gives))
+            kind = Kind.PROCEDURE if occasion is Occasion.FIXATION else Kind.DIAGNOSIS
+            conversions[occasion].append(_conversion(row, catalogue, kind))
         substances = defaultdict(list)
         for row in rows("substances", "use", "words", "gives"):
             substances[choice(row, "use", Use)].append((_words(row), _gives(row, catalogue)))
@@ -177,6 +183,10 @@ class RuleTables:
             superseded=tuple(map(_precedence, rows("superseded", "codes", "yieldsto"))),
             symptoms=tuple(map(_precedence, rows("symptoms", "codes", "yieldsto"))),
             inspections=tuple(map(_precedence, rows("inspections", "codes", "yieldsto"))),
+            implied_procedures=tuple(
+                _conversion(row, catalogue, Kind.PROCEDURE)
+                for row in rows("implied_procedures", "codes", "words", "gives")
+            ),
             sequencing=tuple(map(_precedence, rows("sequencing", "codes", "yieldsto"))),
         )
 
@@ -205,6 +215,10 @@ def _gives(row: Row, catalogue: Catalogue, kind: Kind = Kind.DIAGNOSIS) -> str:
     return spell(code, kind)
 
 
+def _conversion(row: Row, catalogue: Catalogue, kind: Kind) -> Conversion:
+    return Conversion(codes=_codes(row, "codes"), words=_words(row), gives=_gives(row, catalogue, kind))
+
+
 def _scope(row: Row) -> Scope:
     return choice(row, "scope", Scope) if row["scope"] else Scope.REPORT
 
@@ -227,4 +241,5 @@ def _precedence(row: Row) -> Precedence:
 
 def _qualifier(row: Row) -> Qualifier:
     adds, may_add, may_drop = (frozenset(row[column].lower().split()) for column in ("adds", "mayadd", "maydrop"))
-    return Qualifier(kind=choice(row, "kind", Kind), words=_words(row), adds=adds, may_add=may_add, may_drop=may_drop)
+    kind, distant = choice(row, "kind", Kind), row["words"].lower().startswith("con ")
+    return Qualifier(kind=kind, words=_words(row), adds=adds, may_add=may_add, may_drop=may_drop, distant=distant)

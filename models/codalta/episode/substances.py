@@ -6,10 +6,11 @@ from codalta.codes import Span
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.rule_tables import Signal, Use
-from codalta.text.sections import HISTORY_SECTIONS, Section
+from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section
 from codalta.text.sentences import Sentence
 
 _USUAL = (HISTORY_SECTIONS | {Section.USUAL_TREATMENT}) - {Section.ALLERGIES, Section.FAMILY_HISTORY}
+_INTRODUCTION = DIAGNOSIS_SECTIONS | {Section.UNKNOWN, Section.HEADER, Section.PRESENT_ILLNESS}
 _LIST_LENGTH = 10
 
 
@@ -39,7 +40,10 @@ def long_term_drugs(findings: Sequence[Finding], case: Case) -> Iterator[Finding
         stopped = finding.context.resolved if finding.is_proposed and finding.code.startswith("Z79") else None
         yield finding.excluded("long-term-drug", f'stopped: "{stopped.text}"') if stopped else finding
     for sentence in case.document.sentences:
-        if sentence.section in _USUAL and not case.signal(Signal.ALLERGY, sentence.words):
+        usual = sentence.section in _USUAL or (
+            sentence.section in _INTRODUCTION and case.signal(Signal.TAKES_USUALLY, sentence.words)
+        )
+        if usual and not case.signal(Signal.ALLERGY, sentence.words):
             for names, code in case.tables.substances[Use.LONG_TERM]:
                 span = names.find(sentence.words)
                 if span and case.is_affirmed(span) and not case.contexts.of((span,)).resolved:

@@ -1,0 +1,87 @@
+"""Rules that complete a procedure code from the rest of the report."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from codalta.codes import Kind, Span, Status
+from codalta.episode.case import Case
+from codalta.episode.combinations import yields_to
+from codalta.episode.finding import Finding
+from codalta.episode.refinement import SIDES
+from codalta.episode.rule_tables import Occasion, Qualifier
+from codalta.episode.siblings import claims_of, qualified
+from codalta.text.words import Word
+
+
+def take_side(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A procedure takes the side written beside it, else the one side of the diagnoses. No side is ever assumed."""
+    concluded = {
+        qualifier: span
+        for finding in findings
+        if finding.is_proposed and finding.is_diagnosis and finding.is_final_statement and not finding.context.past
+        for qualifier, span in _sides(case, case.clause(finding)).items()
+    }
+    for finding in findings:
+        if finding.is_diagnosis or finding.status is Status.EXCLUDED or len(finding.code) > 3:
+            yield finding
+        elif len(sides := _sides(case, case.phrase(finding)) or _sides(case, case.clause(finding)) or concluded) == 1:
+            yield _on_side(finding, case, *next(iter(sides.items())))
+        else:
+            yield finding
+
+
+def _on_side(finding: Finding, case: Case, side: Qualifier, span: Span) -> Finding:
+    term = " ".join(map(case.quote, finding.spans))
+    codes = case.vocabulary.codes_named(f"{term} {SIDES[min(side.adds)]}", Kind.PROCEDURE)
+    longer = [code for code in codes if code.startswith(finding.code) and code != finding.code]
+    return finding.recoded("laterality", longer[0], (span,)) if len(longer) == 1 else finding
+
+
+def site_of_fixation(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """`Osteosíntesis` alone is of the broken bone, when just one is broken."""
+    sites: dict[str, dict[str, Finding]] = defaultdict(dict)
+    for fracture in findings:
+        part = case.conversion(Occasion.FIXATION, fracture) if fracture.is_proposed and fracture.is_diagnosis else None
+        side = claims_of(case.catalogue, fracture.code, Kind.DIAGNOSIS) & {"right", "left"} if part else None
+        if part and side:
+            stated = [one for one in case.tables.qualifiers if one.kind is Kind.PROCEDURE and one.adds == side]
+            sites[part[:3]].setdefault(qualified(case.catalogue, part, Kind.PROCEDURE, stated), fracture)
+    for finding in findings:
+        if finding.is_proposed and not finding.is_diagnosis and len(sites.get(finding.code, ())) == 1:
+            ((code, fracture),) = sites[finding.code].items()
+            yield finding.recoded("fracture-site", code, fracture.spans)
+        else:
+            yield finding
+
+
+def add_implied(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Operations of several codes, and those whose site only the diagnosis gives."""
+    yield from findings
+    for row in case.tables.implied_procedures:
+        basis = next((finding for finding in findings if finding.is_proposed and finding.code in row.codes), None)
+        if basis and (span := next(filter(case.is_current, case.spans_of(row.words)), None)):
+            yield replace(
+                case.derived(row.gives, span, "implied-procedure"), kind=Kind.PROCEDURE, support=(basis.spans,)
+            )
+
+
+def prefer_complete(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A procedure named in brief is the one named in full elsewhere, and an inspection is part of what it led to."""
+    proposed = sorted({finding.code for finding in findings if finding.is_proposed and not finding.is_diagnosis})
+    longer = {code[:length]: code for code in sorted(proposed, key=len) for length in range(3, len(code))}
+    led_to = {code: yields_to(code, proposed, case.tables.inspections) for code in proposed}
+    for finding in findings:
+        if finding.is_diagnosis or finding.status is Status.EXCLUDED:
+            yield finding
+        elif full := longer.get(finding.code):
+            yield finding.excluded("specificity", f"replaced by {full}")
+        elif treatment := led_to.get(finding.code):
+            yield finding.excluded("integral-inspection", f"part of {treatment}")
+        else:
+            yield finding
+
+
+def _sides(case: Case, words: Sequence[Word]) -> dict[Qualifier, Span]:
+    sides = (one for one in case.tables.qualifiers if one.kind is Kind.PROCEDURE and one.adds <= SIDES.keys())
+    return {side: span for side in sides if (span := side.words.find(words))}
