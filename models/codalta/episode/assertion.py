@@ -9,6 +9,7 @@ from codalta.episode.rule_tables import Group, Signal
 from codalta.text.sections import Section
 
 NOT_STATED = "not-stated"
+_HEADING_GAP = 8
 _RESULTS = frozenset({Section.EXAMINATION, Section.LABORATORY, Section.STUDIES})
 _ADVICE = frozenset({Section.TREATMENT, Section.PLAN})
 _NARRATIVE = frozenset({Section.HEADER, Section.PRESENT_ILLNESS, Section.COURSE, Section.UNKNOWN})
@@ -121,8 +122,13 @@ def _introduces_patient(finding: Finding, case: Case) -> bool:
 
 
 def _undone(finding: Finding, case: Case) -> str | None:
+    if case.signal(Signal.PERFORMED, case.around.before(finding.start)):
+        return None
     is_surgery = case.is_in(finding, Group.SURGERY)
-    if finding.section in _ADVICE and not (finding.section is Section.TREATMENT and is_surgery):
+    # A surgeon's "Tratamiento: apendicectomía" is what was done.
+    heading = case.around.heading(finding.start)
+    follows_heading = heading is not None and finding.start - heading.end <= _HEADING_GAP
+    if finding.section in _ADVICE and not (finding.section is Section.TREATMENT and is_surgery and follows_heading):
         return "named only in the advice at discharge"
     if finding.section is Section.EXAMINATION and is_surgery:
         return "named only in the examination, so it may be an earlier operation"

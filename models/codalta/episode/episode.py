@@ -44,12 +44,14 @@ RULES: tuple[Callable[[Sequence[Finding], Case], Iterable[Finding]], ...] = (
     assertion.require_clinician,
     combinations.type_of_diabetes,
     combinations.combine,
+    refinement.apply_qualifiers,
     combinations.merge_details,
     combinations.prefer_specific,
     combinations.drop_integral_symptoms,
     obstetrics.birth_episode,
     obstetrics.pregnancy,
     combinations.prefer_specific,
+    procedures.hours_of_ventilation,
     procedures.add_implied,
     procedures.prefer_complete,
     combinations.organisms_need_infection,
@@ -98,7 +100,8 @@ class Episode:
         by_code = defaultdict(list)
         for finding in sorted(findings, key=lambda finding: (not finding.is_final_statement, finding.start)):
             by_code[finding.code, finding.kind].append(finding)
-        codes = [self._code(found, case, key == (principal, Kind.DIAGNOSIS)) for key, found in by_code.items()]
+        leading = [one for one in findings if one.is_proposed and one.is_diagnosis and one.code == principal]
+        codes = [self._code(found, case, leading) for found in by_code.values()]
         suggested = {(code.code, code.kind): code for code in suggestions(case, ranked)}
         codes = list(map(self._titled, [*codes, *(code for key, code in suggested.items() if key not in by_code)]))
         codes.sort(key=lambda code: (not code.principal, _STATUSES.index(code.status), code.kind))
@@ -122,11 +125,12 @@ class Episode:
         complete = self.catalogue.is_final(code.code, code.kind)
         return replace(code, title=self._titles.of(code.code, code.kind), complete=complete)
 
-    def _code(self, findings: Sequence[Finding], case: Case, principal: bool) -> Code:
+    def _code(self, findings: Sequence[Finding], case: Case, leading: Sequence[Finding]) -> Code:
         """One mention that stands is enough. Only the mentions that share the verdict are its evidence."""
         status = min((finding.status for finding in findings), key=_STATUSES.index)
         deciding = [finding for finding in findings if finding.status is status]
         first = deciding[0]
+        principal = bool(leading) and (first.code, first.kind) == (leading[0].code, leading[0].kind)
         places = dict.fromkeys(spans for finding in deciding for spans in (finding.spans, *finding.support))
         rules = [rule for finding in deciding for rule in finding.rules] + ["principal-diagnosis"] * principal
         return Code(
@@ -135,7 +139,7 @@ class Episode:
             status=status,
             confidence=max(finding.confidence for finding in deciding),
             principal=principal,
-            poa=present_on_admission(deciding, case, principal=principal) if first.is_proposed else None,
+            poa=present_on_admission(deciding, case, leading) if first.is_proposed else None,
             reason=first.reason,
             evidence=tuple(Evidence.quote(case.document.text, spans) for spans in list(places)[:_MAX_EVIDENCE]),
             stages=tuple(dict.fromkeys(stage for finding in deciding for stage in finding.stages)),

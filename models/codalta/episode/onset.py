@@ -8,11 +8,14 @@ from codalta.episode.finding import Finding
 from codalta.episode.rule_tables import Group, Signal
 from codalta.terminology.entry import Marker
 from codalta.text.sections import HISTORY_SECTIONS, Section
+from codalta.text.words import split_words
 
 _ON_ARRIVAL = HISTORY_SECTIONS | {Section.REASON, Section.PRESENT_ILLNESS, Section.EXAMINATION, Section.USUAL_TREATMENT}
 
 
-def present_on_admission(findings: Sequence[Finding], case: Case, *, principal: bool) -> PresentOnAdmission | None:
+def present_on_admission(
+    findings: Sequence[Finding], case: Case, principal: Sequence[Finding]
+) -> PresentOnAdmission | None:
     """For the findings of one code. None where the report does not say: D and I are a coder's judgement."""
     first = findings[0]
     if not case.report.inpatient or not first.is_diagnosis:
@@ -21,17 +24,17 @@ def present_on_admission(findings: Sequence[Finding], case: Case, *, principal: 
         return "E"
     if case.is_in(first, Group.DURING_DELIVERY):
         return "N"
+    if case.is_in(first, Group.CANCER) or (principal and principal[0].code == first.code):
+        return "S"
     early = any(_is_early(finding, case) for finding in findings)
-    late = any(_is_late(finding, case) for finding in findings)
-    lasting = case.is_in(first, Group.LASTING) or case.is_in(first, Group.CANCER)
-    if late and not (early or principal or lasting):
-        return "N"
-    # A chronic disease that flares up during the stay counts as absent on admission only if its code says so.
-    if late and early and not (principal or lasting):
-        return None
+    if any(_is_late(finding, case) for finding in findings):
+        # Known before and also new in the stay: a flare, or a second event.
+        return "N" if not early else "S" if case.is_in(first, Group.LASTING) else None
+    stated_with = {case.around.statement(finding.start) for finding in principal if finding.is_final_statement}
+    with_principal = any(case.around.statement(finding.start) in stated_with for finding in findings)
     chronic = case.catalogue.is_chronic(first.code) and not case.is_in(first, Group.EPISODIC)
     unseen_in_stay = all(finding.section is not Section.COURSE for finding in findings)
-    return "S" if early or principal or lasting or (chronic and unseen_in_stay) else None
+    return "S" if early or with_principal or (chronic and unseen_in_stay) else None
 
 
 def _is_early(finding: Finding, case: Case) -> bool:
@@ -43,5 +46,8 @@ def _is_early(finding: Finding, case: Case) -> bool:
 def _is_late(finding: Finding, case: Case) -> bool:
     if finding.context.past or finding.section in HISTORY_SECTIONS | {Section.REASON, Section.PRESENT_ILLNESS}:
         return False
-    words = [*case.around.before(finding.start), *case.around.clause(finding.start, finding.end)]
+    heading = case.around.heading(finding.start)
+    words = [*(split_words(case.document.text, *heading) if heading else ()), *case.around.before(finding.start)]
+    words += case.around.inside(finding.start, finding.end)
+    words += case.around.clause_after(finding.end)
     return bool(case.signal(Signal.LATE_ONSET, words)) and not case.signal(Signal.ON_ARRIVAL, case.clause(finding))

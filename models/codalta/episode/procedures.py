@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
@@ -12,6 +13,10 @@ from codalta.episode.refinement import SIDES
 from codalta.episode.rule_tables import Occasion, Qualifier
 from codalta.episode.siblings import claims_of, qualified
 from codalta.text.words import Word
+
+_HOURS = {"h": 1, "hora": 1, "horas": 1, "dia": 24, "dias": 24, "semana": 168, "semanas": 168}
+_NUMBER_WORDS = "una dos tres cuatro cinco seis siete ocho nueve diez once doce trece catorce quince"
+_NUMBERS = {word: number for number, word in enumerate(_NUMBER_WORDS.split(), 1)}
 
 
 def take_side(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -53,6 +58,21 @@ def site_of_fixation(findings: Sequence[Finding], case: Case) -> Iterator[Findin
             yield finding.recoded("fracture-site", code, fracture.spans)
         else:
             yield finding
+
+
+def hours_of_ventilation(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """The fifth character says under 24 hours, 24 to 96, or more. A count of days on a boundary decides nothing."""
+    for finding in findings:
+        is_ventilation = finding.is_proposed and finding.code in ("5A19", "5A09")
+        words = case.around.clause_after(finding.end, 6) if is_ventilation else ()
+        for number, unit in pairwise(words):
+            count = int(number.folded) if number.folded.isdecimal() and len(number.folded) < 5 else None
+            hours = (count or _NUMBERS.get(number.folded, 0)) * _HOURS.get(unit.folded, 0)
+            if hours and (_HOURS[unit.folded] == 1 or hours not in (24, 96)):
+                duration = "3" if hours < 24 else "4" if hours <= 96 else "5"
+                finding = finding.recoded("duration", finding.code + duration, (Span(number.start, unit.end),))
+                break
+        yield finding
 
 
 def add_implied(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:

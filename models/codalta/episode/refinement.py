@@ -1,6 +1,7 @@
 """Rules that read a code's detail from the words around its mention: side, severity, approach."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 from codalta.codes import Kind, Span, Status
@@ -31,7 +32,11 @@ def apply_qualifiers(findings: Sequence[Finding], case: Case) -> Iterator[Findin
 
 def _stated(case: Case, finding: Finding) -> dict[Qualifier, Span]:
     """Of two sides in one phrase, neither is taken."""
-    phrase, rest = case.phrase(finding), case.around.clause_after(finding.end, 12)
+    phrase, rest = list(case.phrase(finding)), case.around.clause_after(finding.end, 12)
+    # Words that a combination drew on may have their own: "infarto cerebral por embolia de ACM" + "izquierda".
+    for spans in finding.support:
+        if rest and finding.end <= spans[0].start <= rest[-1].start:
+            phrase += case.phrase(replace(finding, spans=spans))
     # A side may trail after a comma: "desprendimiento de retina con rotura única, OD".
     last = case.around.after(finding.end, 10)[-3:]
     trailing = [word for word in last if len(case.around.clause(*word.span)) <= 2]

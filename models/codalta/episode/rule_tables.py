@@ -37,6 +37,7 @@ class Signal(StrEnum):
     ON_ARRIVAL = "on-arrival"
     OPERATED = "operated"
     OTHER_CAUSE = "other-cause"
+    PERFORMED = "performed"
     PHRASE_END = "phrase-end"
     PREGNANT = "pregnant"
     PROSE = "prose"

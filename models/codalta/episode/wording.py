@@ -79,6 +79,10 @@ class Surroundings:
         sentence = self._document.sentence_at(offset)
         return sentence.span.start if sentence else -1
 
+    def heading(self, offset: int) -> Span | None:
+        sentence = self._document.sentence_at(offset)
+        return sentence.heading if sentence else None
+
     def _is_cut(self, start: int, end: int) -> bool:
         return _CLAUSE_END.search(self._document.text, start, end) is not None
 
