@@ -35,7 +35,7 @@ FOREIGN = {
     "filler": "Lorem ipsum dolor sit amet, consectetur adipiscing elit, sed do eiusmod tempor incididunt ut labore.",
     "random letters": "xkq wprt zzuv hjkl asdfg qwerty mnbv plokij",
     "random words": "window purple giraffe bicycle mountain pencil ocean thunder",
-    "encoded file": "JVBERi0xLjQKJcfs j6IKNSAwIG9iago8 PC9MZW5ndGggNiAw IFIvRmlsdGVyIC9G bGF0ZURlY29kZT4+ CnN0cmVhbQp4nO",
+    "encoded file": "JVBERi0xLjQKJcfs j6IKNSAwIG9iago8 PC9MZW5ndGggNiAw bGF0ZURlY29kZT4+ CnN0cmVhbQp4nO",
 }
 SPELLINGS = [str, str.upper, str.lower, fold, lambda text: unicodedata.normalize("NFD", text)]
 

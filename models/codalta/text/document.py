@@ -3,11 +3,12 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from codalta.codes import Span
 from codalta.text.headings import Heading, Headings
+from codalta.text.histories import close_histories
 from codalta.text.layout import Layout
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.sentences import Boundaries, Sentence, SentenceSplitter
@@ -19,16 +20,10 @@ _OPENING = re.compile(r"[¿¡(\[\"“«]{1,4}\Z")
 _CLOSING = re.compile(r"(?:[ ]?[.!?…:;%)\]\"”»+]|[ ]?\([-+]+\)|[ ]?-(?![ ]?\w)){0,8}")
 _TESTS = frozenset({Section.EXAMINATION, Section.LABORATORY, Section.STUDIES})
 _NARRATIVE = _TESTS | {Section.UNKNOWN, Section.HEADER, Section.REASON, Section.PRESENT_ILLNESS}
-_ARRIVAL = re.compile(
-    r"\b(?:acude(?! a (?:centro|consulta|rev|hemod|dial))|ingresa|consulta(?= por)|es (?:trai|remiti|deriva|traslada)d[oa])\b"
-    r".{0,60}?\b(?:por|para|tras|con|urgencias)\b"
-)
-_INTRODUCTION = re.compile(r"(?:el |la )?(?:paciente|varon|mujer|hombre|nin[oa]|lactante|gestante|acude|ingresa)\b")
 _NOTHING_OF_NOTE = re.compile(r"[: ]+(?:sin (?:inter[eé]s|relevancia)|no (?:constan|refiere|relevantes))\.", re.I)
 _AUSCULTATION = frozenset(
     {"auscultacion", "crepitantes", "murmullo", "mv", "mvc", "ritmica", "ritmico", "ritmicos", "soplos"}
 )
-_EARLIER = re.compile(r"\b(?:(?:19|20)\d\d|hace \w+ (?:anos?|meses)|en consulta|revisiones)\b")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -56,7 +51,7 @@ class Segmenter:
     def segment(self, text: str) -> Document:
         layout = Layout(text)
         sentences = list(self._sentences(layout, self._splitter.split(layout)))
-        return Document(text=text, sentences=tuple(_with_untitled_illness(sentences)))
+        return Document(text=text, sentences=tuple(close_histories(text, sentences)))
 
     def _sentences(self, layout: Layout, boundaries: Boundaries) -> Iterator[Sentence]:
         outline = _Outline(layout)
@@ -146,27 +141,3 @@ def _is_section_number(layout: Layout, index: int) -> bool:
     if layout.starts_line(index):
         return re.match(r"[IVX]{1,4}(?:\.-?|\)) +[A-ZÁÉÍÓÚ]|\d\.\d\.?-? +[A-ZÁÉÍÓÚ][^\W\d]{3}", ahead) is not None
     return layout.gaps[index] == "." and layout.starts_line(index - 1) and _is_section_number(layout, index - 1)
-
-
-def _with_untitled_illness(sentences: list[Sentence]) -> Iterator[Sentence]:
-    """End the history at "Acude a urgencias por…", in a report that gives the present illness no heading."""
-    titled = max(
-        (sentence.span.start for sentence in sentences if sentence.section is Section.PRESENT_ILLNESS), default=-1
-    )
-    ended: Span | None = None
-    for previous, sentence in zip([None, *sentences], sentences, strict=False):
-        arrives = sentence.section in HISTORY_SECTIONS and sentence.span.start > titled and _tells_arrival(sentence)
-        # As the first sentence under its heading, it only introduces the patient.
-        if arrives and previous and previous.section in HISTORY_SECTIONS:
-            ended = sentence.heading
-        if arrives or (ended and sentence.heading and sentence.heading <= ended):
-            yield replace(sentence, section=Section.PRESENT_ILLNESS, heading=None)
-        else:
-            yield sentence
-
-
-def _tells_arrival(sentence: Sentence) -> bool:
-    folded = " ".join(word.folded for word in sentence.words)
-    if sentence.section is Section.FAMILY_HISTORY:
-        return _INTRODUCTION.match(folded) is not None
-    return _ARRIVAL.search(folded) is not None and not _EARLIER.search(folded)

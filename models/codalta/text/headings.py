@@ -14,7 +14,7 @@ from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.words import split_words
 
 _WITHIN_HEADING = re.compile(r"[ \t]*[,/-]?[ \t]*")
-_WITHIN_PHRASE = re.compile(r"\.?\s*[/(-]?\s*")
+_WITHIN_PHRASE = re.compile(r"[.)]?\s*[/(-]?\s*")
 _COLON = re.compile(r"[.)*_]*[ \t]*(?::|\.-|=|-+>|→)")
 _DASH = re.compile(r"[ \t]+[-–—][ \t]")
 # A date or a remark between a heading and its colon.
@@ -150,6 +150,11 @@ def _after_aside(layout: Layout, end: int) -> int:
     return end
 
 
+def _follows_number(layout: Layout, index: int) -> bool:
+    before = layout.written[index - 1]
+    return before.isdecimal() or not before.strip("IVXivx")
+
+
 def _runs_on(layout: Layout, index: int) -> bool:
     same_case = layout.written[index].isupper() == layout.written[index - 1].isupper()
     return same_case and not layout.starts_line(index)
@@ -173,12 +178,13 @@ def _is_set_apart(layout: Layout, heading: Heading, opens_sentence: bool, needs_
         if layout.in_capitals and not opens_sentence and layout.words_on_line(start) <= _LONGEST_LINE:
             return False
         return opens_sentence or not heading.label
-    if layout.starts_line(start) and layout.starts_line(end) and (opens_sentence or not layout.in_capitals):
+    first_on_line = layout.starts_line(start) or (opens_sentence and _follows_number(layout, start))
+    if first_on_line and layout.starts_line(end) and (opens_sentence or not layout.in_capitals):
         # Alone on a line of a list, "EA" is a disease.
         return (not heading.acronym or layout.starts_paragraph(start)) and not after.startswith(",")
     if needs_mark or not layout.written[start][0].isupper() or end == len(layout.words):
         return False
-    if layout.starts_line(start) and _DASH.match(after) and opens_sentence:
+    if first_on_line and _DASH.match(after) and opens_sentence:
         return not heading.acronym or layout.starts_paragraph(start)
     return not heading.acronym and _runs_in(layout, heading, opens_sentence)
 

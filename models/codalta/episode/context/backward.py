@@ -1,9 +1,8 @@
 """How far a cue reaches to its left."""
 
 from codalta.episode.context.cues import Direction, Meaning, Reach
-from codalta.episode.context.passage import Mark, Passage
+from codalta.episode.context.passage import AND, Mark, Passage
 
-_AND = ("y", "e")
 # In "obstrucción tras histerectomía en 2005" only the cause is old.
 _CONSEQUENCE_OF = frozenset(
     {"debida", "debido", "recidiva", "secuela", "secuelas", "secundaria", "secundario", "sobre", "tras"}
@@ -66,7 +65,7 @@ def _item_start(passage: Passage, mark: Mark, limit: int, crosses_and: bool) -> 
     for index in range(last, limit, -1):
         if passage.depths[index] > depth or mark.rule.reach.outlasts(Reach.LIST):
             continue
-        if "," in passage.gaps[index] or (not crosses_and and passage.words[index - 1] in _AND):
+        if "," in passage.gaps[index] or (not crosses_and and passage.words[index - 1] in AND):
             return index
     return limit
 
@@ -94,7 +93,7 @@ def _extends_test(passage: Passage, index: int, plural: bool) -> bool:
     """Whether a word before a test's name is another test, or an acronym that was tested for."""
     if passage.means(index, Meaning.TEST):
         return plural or not passage.pauses(index + 1)
-    if passage.words[index] in (*_AND, "de"):
+    if passage.words[index] in (*AND, "de"):
         return passage.means(index - 1, Meaning.TEST)
     is_acronym = passage.written[index].isupper() and len(passage.written[index]) <= 5
     return (is_acronym and not passage.pauses(index + 1)) or (":" in passage.gaps[index + 1] and is_acronym)

@@ -12,11 +12,13 @@ from codalta.episode.context.cues import Meaning, Rule
 from codalta.text.layout import LINKING_WORDS
 from codalta.text.sentences import Sentence
 
+AND = ("y", "e")
+OR = ("ni", "o", "u")
 ARTICLES = frozenset({"el", "la", "las", "los", "un", "una", "unas", "unos"})
 CLITICS = frozenset({"la", "le", "les", "lo", "me", "nos", "se"})
 AUXILIARIES = frozenset({"ha", "haber", "habia", "habian", "habiendo", "han", "haya", "he", "hemos"})
 _SPACES = re.compile(r"\s+")
-_EMPTY_WORDS = LINKING_WORDS | CLITICS | AUXILIARIES
+EMPTY_WORDS = LINKING_WORDS | CLITICS | AUXILIARIES
 _LEADING = (
     Meaning.CARRIER,
     Meaning.END,
@@ -86,7 +88,7 @@ class Passage:
 
     def is_content(self, index: int) -> bool:
         """Whether a word could name a finding, rather than lead up to one."""
-        if self.words[index] in _EMPTY_WORDS:
+        if self.words[index] in EMPTY_WORDS:
             return False
         if self.means(index, Meaning.ABSORBS, Meaning.ALONE):
             return True

@@ -1,7 +1,7 @@
 """Whether a relative is named as someone with a disease, or only as company or a witness."""
 
 from codalta.episode.context.cues import Direction, Meaning, Rule
-from codalta.episode.context.passage import ARTICLES, AUXILIARIES, CLITICS, Passage
+from codalta.episode.context.passage import AND, ARTICLES, AUXILIARIES, CLITICS, Passage
 from codalta.text.phrases import PhraseIndex
 
 _DETERMINERS = ARTICLES | {"2", "3", "ambos", "dos", "otra", "otro", "su", "sus", "tres", "varios"}
@@ -31,19 +31,25 @@ def direction_of_person(passage: Passage, start: int, end: int, cues: PhraseInde
         return None
     if first < start and before and _informs(passage, first - 1, cues) and passage.word(end) != "con":
         return None  # "Refieren los padres fiebre".
-    if before in _COMPANY or (before == "de" and passage.word(first - 2) in _WITNESSED):
-        described = before == "con" and (
-            passage.word(verb) == "con" or (first == start and not _is_escort(passage, first))
-        )
-        return Direction.FORWARD if described or passage.word(first - 2) in ("antecedente", "antecedentes") else None
-    if before in ("y", "e") and any(word in _COMPANY for word in passage.words[max(first - 4, 0) : first - 2]):
-        # "Vive con su mujer y su hija", but not "padre con IAM y hermana diabética".
-        return None if _is_escort(passage, first) else Direction.FORWARD
-    if passage.word(end) == "de" and passage.word(end + 2).startswith(("hij", "nin")):
-        return None  # "Madre de dos hijos" is the patient.
-    if passage.words[start].startswith("hij") and "," in passage.gaps[end]:
+    if _is_company(passage, before, first, start, verb) or _counts_children(passage, start, end):
         return None
     return Direction.EITHER if passage.pauses(end) and ":" in passage.gaps[first] else Direction.FORWARD
+
+
+def _is_company(passage: Passage, before: str, first: int, start: int, after: int) -> bool:
+    """As in "vive con su hija" and "traído por su madre", but not "varón con padre diabético"."""
+    if before in AND:
+        follows_company = any(word in _COMPANY for word in passage.words[max(first - 4, 0) : max(first - 2, 0)])
+        return follows_company and _is_escort(passage, first)
+    if before == "con" and (passage.word(after) == "con" or (first == start and not _is_escort(passage, first))):
+        return False
+    return before in _COMPANY or (before == "de" and passage.word(first - 2) in _WITNESSED)
+
+
+def _counts_children(passage: Passage, start: int, end: int) -> bool:
+    """Phrases such as "madre de dos hijos" and "dos hijas, viuda" describe the patient."""
+    is_parent = passage.word(end) == "de" and passage.word(end + 2).startswith(("hij", "nin"))
+    return is_parent or (passage.words[start].startswith("hij") and "," in passage.gaps[end])
 
 
 def is_said_ill(passage: Passage, end: int) -> bool:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from codalta.episode.context.backward import backward_start
 from codalta.episode.context.cues import QUALIFYING, Direction, Meaning, Reach
-from codalta.episode.context.forward import forward_end
-from codalta.episode.context.passage import Mark, Passage
+from codalta.episode.context.forward import forward_end, is_aside
+from codalta.episode.context.lists import items_before
+from codalta.episode.context.passage import ARTICLES, EMPTY_WORDS, Mark, Passage
 
 _BY_MEANS_OF = frozenset({"con", "durante", "en", "mediante", "por", "tras", "al", "a", "y", "ante", "dada", "dado"})
 
@@ -63,13 +64,15 @@ def _ranges(passage: Passage, mark: Mark, earlier: list[Scope]) -> Iterator[rang
     if not mark.rule.reach.outlasts(Reach.TERM):
         yield _own_words(mark)
         return
+    if passage.word(mark.start) == "ni" and earlier and earlier[-1].meaning is Meaning.NEGATED:
+        yield items_before(passage, mark.start, earlier[-1].words.stop)
     direction = _direction(passage, mark)
     if direction is not Direction.FORWARD:
         suspicions = [scope for scope in earlier[-3:] if scope.meaning is Meaning.DOUBTFUL and scope.words]
         if suspicions and mark.rule.meaning is Meaning.NEGATED and mark.rule.reach is Reach.LIST:
             yield suspicions[-1].words  # "Ante la sospecha de TEP se pide un TAC, que lo descarta."
         else:
-            yield range(backward_start(passage, mark), mark.start)
+            yield _trimmed(passage, backward_start(passage, mark), mark.start)
     if direction is not Direction.BACKWARD:
         end = forward_end(passage, mark)
         if not (mark.rule.meaning is Meaning.PLANNED and _is_carried_out(passage, mark, end)):
@@ -77,6 +80,13 @@ def _ranges(passage: Passage, mark: Mark, earlier: list[Scope]) -> Iterator[rang
             yield range(
                 mark.start + 1 if passage.word(mark.start) == "no" and _is_verbal(passage, mark) else mark.end, end
             )
+
+
+def _trimmed(passage: Passage, start: int, end: int) -> range:
+    """Without the "que ha" that links a subject to its cue."""
+    while end > start and passage.words[end - 1] in EMPTY_WORDS and len(passage.words[end - 1]) > 1:
+        end -= 1
+    return range(start, end)
 
 
 def _own_words(mark: Mark) -> range:
@@ -96,23 +106,30 @@ def _direction(passage: Passage, mark: Mark) -> Direction:
     if mark.start <= passage.first_content or ":" in passage.gaps[mark.end]:
         return Direction.FORWARD
     if mark.rule.meaning is Meaning.NEGATIVE_RESULT:
-        # "Serologías negativas (VIH, VHC)" names what was sought only afterwards.
+        # "Serologías negativas (VIH, VHC)" and "negativa para gripe" name what was sought only afterwards.
         spelt_out = "(" in passage.gaps[mark.end] and passage.means(mark.start - 1, Meaning.TEST)
-        return Direction.BOTH if spelt_out else Direction.BACKWARD
+        return Direction.BOTH if spelt_out or passage.word(mark.end) in ("para", "frente") else Direction.BACKWARD
     if _answers_field(passage, mark):
         return Direction.BACKWARD
     if ":" in passage.gaps[mark.start] and not passage.pauses(mark.end) and passage.written[mark.end].istitle():
         return Direction.BOTH  # A capital may begin the next field of a form.
+    return Direction.FORWARD if _has_object(passage, mark) else Direction.BACKWARD
+
+
+def _has_object(passage: Passage, mark: Mark) -> bool:
+    """Whether what the cue speaks of follows it, rather than nothing or only the how and when."""
+    if is_aside(passage, mark.end) and "presencia" in passage.words[mark.end : mark.end + 12]:
+        return True
     following = mark.end
     while not passage.pauses(following) and passage.means(following, Meaning.CARRIER):
         following += 1
     if passage.pauses(following):
         is_answer = following == mark.end or ":" in passage.gaps[mark.start]
-        return Direction.BACKWARD if is_answer and ":" not in passage.gaps[following] else Direction.FORWARD
-    has_complement = passage.word(mark.end) in _BY_MEANS_OF and passage.word(mark.start) not in ("no", "nunca", "niega")
-    if has_complement or (passage.word(mark.end) in _BY_MEANS_OF and mark.end - mark.start > 1):
-        return Direction.BACKWARD
-    return Direction.FORWARD
+        return not is_answer or ":" in passage.gaps[following]
+    if passage.word(mark.end).endswith("mente") and mark.rule.meaning is Meaning.RESOLVED:
+        return passage.word(mark.end + 1) in ARTICLES
+    is_particle = mark.end - mark.start == 1 and passage.words[mark.start] in ("no", "nunca", "niega")
+    return is_particle or passage.word(mark.end) not in _BY_MEANS_OF
 
 
 def _answers_field(passage: Passage, mark: Mark) -> bool:
@@ -125,7 +142,7 @@ def _answers_field(passage: Passage, mark: Mark) -> bool:
 
 
 def _is_carried_out(passage: Passage, mark: Mark, end: int) -> bool:
-    """ "Se solicita TAC, que muestra…" tells of a scan that was done."""
+    """Whether a result follows the request: "se solicita TAC, que muestra…"."""
     if mark.rule.reach is not Reach.LIST:
         return False
     if end < len(passage) and ":" in passage.gaps[end] and passage.word(mark.end - 1).startswith("solicit"):
