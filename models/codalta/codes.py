@@ -8,6 +8,8 @@ MAX_TEXT_LENGTH = 500_000
 
 PresentOnAdmission = Literal["S", "N", "D", "I", "E"]
 Device = Literal["auto", "cpu", "cuda"]
+# How mentions are found: by all that a pack holds, without its network, or by the three neural stages alone.
+Method = Literal["fused", "lexicon", "cascade"]
 
 
 class Kind(StrEnum):

@@ -7,16 +7,28 @@ import tempfile
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
 from codalta.errors import InputError
+from codalta.mentions.keyphrases import KnowledgeBase
+from codalta.mentions.neural.model import NeuralModel
+from codalta.ranking.documents import HistoryModel
+from codalta.ranking.fusion import Fusion
 from codalta.ranking.lexical import LexicalModel
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).with_name("shipped_pack")
 _MANIFEST = "manifest.json"
+# Each part is a subfolder.
+_PARTS: dict[str, Any] = {
+    "lexical": LexicalModel,
+    "keyphrases": KnowledgeBase,
+    "neural": NeuralModel,
+    "fusion": Fusion,
+    "history": HistoryModel,
+}
 
 
 def fingerprint(text: str) -> str:
@@ -30,8 +42,8 @@ class Manifest:
     # The edition of the training labels. The coder carries them forward to the one in force.
     edition: str
     credits: tuple[str, ...]
-    # On validation documents, which were held back while they were scored.
-    scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    # By system, task and measure, on validation documents that were held back while they were scored.
+    scores: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     fitted_on: tuple[str, ...]
 
@@ -40,10 +52,21 @@ class Manifest:
 class Pack:
     manifest: Manifest
     lexical: LexicalModel | None = None
+    keyphrases: KnowledgeBase | None = None
+    # These two come together.
+    neural: NeuralModel | None = None
+    fusion: Fusion | None = None
+    history: HistoryModel | None = None
 
     @property
     def id(self) -> str:
         return hashlib.sha256(json.dumps(self.manifest.files, sort_keys=True).encode()).hexdigest()[:12]
+
+    @property
+    def seen_codes(self) -> set[str]:
+        """The codes that its training documents carried."""
+        seen = set(self.lexical.neighbours.frequency) if self.lexical else set()
+        return seen | {code for _, code in (self.history.frequencies if self.history else ())}
 
     @classmethod
     def load(cls, folder: Path | None = None) -> Self:
@@ -53,15 +76,14 @@ class Pack:
         for name, digest in manifest.files.items():
             part, _, file = name.partition("/")
             parts[part][file] = _read_checked(folder, name, digest)
-        return cls(
-            manifest=manifest,
-            lexical=LexicalModel.from_files(parts["lexical"]) if "lexical" in parts else None,
-        )
+        if unknown := parts.keys() - _PARTS.keys():
+            raise InputError(f"{folder}: this Codalta does not know the pack's part {min(unknown)}")
+        return cls(manifest=manifest, **{name: _PARTS[name].from_files(files) for name, files in parts.items()})
 
     def save(self, folder: Path) -> Self:
         """Write the pack whole or not at all, and return it with its hashes."""
         check_destination(folder)
-        parts = {"lexical": self.lexical}
+        parts = {name: getattr(self, name) for name in _PARTS}
         files = {
             f"{name}/{file}": data for name, part in parts.items() if part for file, data in part.to_files().items()
         }

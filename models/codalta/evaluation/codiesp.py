@@ -50,12 +50,12 @@ def write_predictions(folder: Path, predictions: Predictions) -> None:
 
 def score(corpus: Sequence[LabelledDocument], predictions: Predictions, view: View = all_codes) -> Scores:
     """Micro precision, recall and F1 for D, P and X, and MAP for D and P."""
-    scores = {task: _score_codes(corpus, predictions, kind, view) for kind, task in _TASKS.items()}
+    scores = {task: score_codes(corpus, predictions, kind, view) for kind, task in _TASKS.items()}
     return scores | {"X": _score_evidence(corpus, predictions, view)}
 
 
-def _score_codes(
-    corpus: Sequence[LabelledDocument], predictions: Predictions, kind: Kind, view: View
+def score_codes(
+    corpus: Sequence[LabelledDocument], predictions: Predictions, kind: Kind, view: View = all_codes
 ) -> dict[str, float]:
     def read(codes: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(filter(None, (view(code, kind) for code in codes))))

@@ -59,7 +59,7 @@ def _stage_features(own: Sequence[Mention]) -> dict[str, float]:
         if mention.stage not in places:
             stage_scores.append(mention.score)
             features[f"{mention.stage}.score"] = mention.score
-            features.update({f"{mention.stage}.{name}": value for name, value in mention.signals.items()})
+            features.update(mention.signals)
         places[mention.stage].add(mention.spans[0].start)
     features["score_sum"] = sum(stage_scores)
     return features | {f"{stage}.places": len(starts) for stage, starts in places.items()}

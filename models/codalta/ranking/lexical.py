@@ -6,7 +6,7 @@ from typing import Self
 
 from codalta.mentions.lexicon import Lexicon
 from codalta.mentions.mention import Mention, RankedCode
-from codalta.ranking.candidates import describe
+from codalta.ranking.candidates import Candidate, describe
 from codalta.ranking.neighbours import Neighbours, Prior
 from codalta.ranking.ranker import Ranker
 from codalta.storage import dump, parse
@@ -26,8 +26,11 @@ class LexicalModel:
     def prior(self, document: Document) -> Prior:
         return self.neighbours.prior(stems_of(document))
 
+    def candidates(self, document: Document, terms: Sequence[Mention]) -> list[Candidate]:
+        return describe([*self.lexicon.find(document), *terms], self.prior(document))
+
     def rank(self, document: Document, terms: Sequence[Mention]) -> tuple[RankedCode, ...]:
-        return self.ranker.rank(describe([*self.lexicon.find(document), *terms], self.prior(document)))
+        return self.ranker.rank(self.candidates(document, terms))
 
     def to_files(self) -> dict[str, bytes]:
         return {"model.json.gz": dump(self)}

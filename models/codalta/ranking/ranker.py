@@ -34,12 +34,14 @@ class Ranker:
     def _names(self) -> list[str]:
         return self._booster.feature_name()
 
+    def confidences(self, candidates: Sequence[Candidate]) -> list[float]:
+        if not candidates:
+            return []
+        return list(map(float, self._booster.predict(feature_matrix(candidates, self._names), num_threads=1)))
+
     def rank(self, candidates: Sequence[Candidate]) -> tuple[RankedCode, ...]:
         """Best first."""
-        if not candidates:
-            return ()
-        confidences = np.asarray(self._booster.predict(feature_matrix(candidates, self._names), num_threads=1))
-        ranked = map(self._verdict, candidates, confidences.tolist())
+        ranked = map(self._verdict, candidates, self.confidences(candidates))
         return tuple(sorted(ranked, key=lambda code: (-code.confidence, code.code)))
 
     def _verdict(self, candidate: Candidate, confidence: float) -> RankedCode:

@@ -1,8 +1,8 @@
 """Read a corpus in CodiEsp's layout: `text_files/*.txt` beside one `*X.tsv` of codes with evidence offsets."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from codalta.codes import Kind, Span
@@ -17,6 +17,13 @@ _CODE = {Kind.DIAGNOSIS: re.compile(r"[A-Z]\d[A-Z\d]{1,5}"), Kind.PROCEDURE: re.
 
 def is_codiesp(source: Path) -> bool:
     return (source / "text_files").is_dir()
+
+
+def read_corpora(folders: Sequence[Path]) -> list[LabelledDocument]:
+    corpus = [document for folder in folders for document in read_codiesp(folder)]
+    if repeated := [name for name, count in Counter(document.id for document in corpus).items() if count > 1]:
+        raise InputError(f"two documents are named {repeated[0]}")
+    return corpus
 
 
 def read_codiesp(folder: Path) -> list[LabelledDocument]:

@@ -1,0 +1,50 @@
+"""What a pack stores of the neural stages."""
+
+import gzip
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from codalta.codes import Kind
+from codalta.mentions.neural.code_space import CodeSpace
+from codalta.mentions.neural.names import Names
+from codalta.mentions.neural.runner import StoredNetwork
+from codalta.storage import dump, dump_arrays, parse, parse_arrays
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class _Texts:
+    tokenizer: str
+    config: str
+    translations: dict[str, dict[str, float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralModel:
+    network: StoredNetwork
+    tokenizer: str
+    spaces: Mapping[Kind, CodeSpace]
+    names: Mapping[Kind, Names]
+    translations: dict[str, dict[str, float]]
+
+    def to_files(self) -> dict[str, bytes]:
+        texts = _Texts(tokenizer=self.tokenizer, config=self.network.config, translations=self.translations)
+        return {
+            "texts.json.gz": dump(texts),
+            "graph.onnx.gz": gzip.compress(self.network.graph, mtime=0),
+            "weights.npz": dump_arrays(self.network.weights),
+            **{f"{kind}-codes.npz": dump_arrays(self.spaces[kind].to_arrays()) for kind in Kind},
+            **{f"{kind}-names.npz": dump_arrays(self.names[kind].to_arrays()) for kind in Kind},
+        }
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> Self:
+        texts = parse(_Texts, files["texts.json.gz"])
+        graph, weights = gzip.decompress(files["graph.onnx.gz"]), parse_arrays(files["weights.npz"])
+        return cls(
+            network=StoredNetwork(config=texts.config, graph=graph, weights=weights),
+            tokenizer=texts.tokenizer,
+            spaces={kind: CodeSpace.from_arrays(parse_arrays(files[f"{kind}-codes.npz"])) for kind in Kind},
+            names={kind: Names.from_arrays(parse_arrays(files[f"{kind}-names.npz"])) for kind in Kind},
+            translations=texts.translations,
+        )

@@ -1,0 +1,128 @@
+"""An index of every name that a code has: titles, inclusion terms, vocabulary and keyphrases, as bags of roots."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csc_array, csr_array
+
+from codalta.mentions.neural.code_space import Floats
+from codalta.mentions.neural.roots import Resemblance, roots
+
+# Words in brackets are optional in ICD's titles.
+_OPTIONAL = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Names:
+    """Rows are names, grouped by code: code `i` has the rows from `starts[i]` up to `starts[i + 1]`."""
+
+    codes: list[str]
+    starts: NDArray[np.int64]
+    roots: list[str]
+    bags: csr_array
+
+    @classmethod
+    def build(cls, names: Iterable[tuple[str, str]], base: "Names | None" = None) -> Self:
+        """From pairs of code and name."""
+        bags = {(code, tuple(sorted(roots(_OPTIONAL.sub(" ", name))))) for code, name in names}
+        rows = sorted(row for row in bags.union(base._rows() if base else ()) if row[1])
+        known = sorted({root for _, bag in rows for root in bag})
+        numbers = {root: number for number, root in enumerate(known)}
+        codes, starts = np.unique([code for code, _ in rows], return_index=True)
+        return cls.from_arrays(
+            {
+                "codes": codes,
+                "starts": np.append(starts, len(rows)),
+                "roots": np.array(known),
+                "columns": np.array([numbers[root] for _, bag in rows for root in bag], np.int32),
+                "rows": np.cumsum([0, *(len(bag) for _, bag in rows)], dtype=np.int32),
+            }
+        )
+
+    def _rows(self) -> list[tuple[str, tuple[str, ...]]]:
+        words = [self.roots[column] for column in self.bags.indices.tolist()]
+        owners = np.repeat(self.codes, np.diff(self.starts)).tolist()
+        return [(code, tuple(words[a:b])) for code, (a, b) in zip(owners, pairwise(self.bags.indptr), strict=True)]
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        arrays = {"codes": np.array(self.codes), "starts": self.starts, "roots": np.array(self.roots)}
+        return arrays | {"columns": self.bags.indices, "rows": self.bags.indptr}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        cells = (np.ones(len(arrays["columns"]), np.float32), arrays["columns"], arrays["rows"])
+        bags = csr_array(cells, (len(arrays["rows"]) - 1, len(arrays["roots"])))
+        return cls(codes=arrays["codes"].tolist(), starts=arrays["starts"], roots=arrays["roots"].tolist(), bags=bags)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overlap:
+    """How a phrase compares with each name of some codes. Rows are grouped by code, from `starts`."""
+
+    starts: NDArray[np.intp]
+    shares: csr_array
+    # The share of the phrase's words that each name holds.
+    explained: Floats
+
+    def best(self, cover: Floats) -> tuple[Floats, Floats, Floats]:
+        """For each code's best name: the F1 of the two shares, and the shares of the phrase and of the name."""
+        covered = self.shares @ cover
+        fit = _harmonic(self.explained, covered)
+        rows = [start + int(fit[start:end].argmax()) for start, end in pairwise(self.starts.tolist())]
+        return fit[rows], self.explained[rows], covered[rows]
+
+
+class NameIndex:
+    def __init__(self, names: Names, translations: Mapping[str, Mapping[str, float]]) -> None:
+        self._names = names
+        self._numbers = {code: number for number, code in enumerate(names.codes)}
+        self.resemblance = Resemblance(names.roots, translations)
+        frequency = np.bincount(names.bags.indices, minlength=len(names.roots))
+        self._rarity = np.log1p(names.bags.shape[0] / frequency).astype(np.float32)
+        weighted = names.bags.multiply(self._rarity)
+        self._shares = csr_array(weighted.multiply(1 / weighted.sum(axis=1)[:, None]), dtype=np.float32)
+
+    @cached_property
+    def _by_root(self) -> csc_array:
+        return self._shares.tocsc()
+
+    def compare(self, words: Sequence[str], given: Sequence[str], more: int) -> tuple[list[str], Overlap]:
+        """The `given` codes that have a name, then the `more` codes that are named most like the words."""
+        explained, cover = self._explained(words), self.resemblance.cover(words)
+        columns = np.flatnonzero(cover)
+        near = np.flatnonzero(explained > 0.5 * explained.max(initial=0))
+        fit = _harmonic(explained[near], (self._by_root[:, columns] @ cover[columns])[near])
+        owners = np.searchsorted(self._names.starts, near[np.argsort(-fit, kind="stable")[: 4 * more]], "right") - 1
+        found = list(dict.fromkeys(owners.tolist()))[:more]
+        numbers = list(dict.fromkeys([*(self._numbers[code] for code in given if code in self._numbers), *found]))
+        ranges = [range(self._names.starts[number], self._names.starts[number + 1]) for number in numbers]
+        rows = np.array([row for own in ranges for row in own], np.intp)
+        overlap = Overlap(
+            starts=np.cumsum([0, *map(len, ranges)]), shares=self._shares[rows], explained=explained[rows]
+        )
+        return [self._names.codes[number] for number in numbers], overlap
+
+    def _explained(self, words: Sequence[str]) -> Floats:
+        explained = np.zeros(self._shares.shape[0], np.float32)
+        total = 1e-9
+        for word in words:
+            columns, strengths = self.resemblance.alike(word)
+            weight = float(self._rarity[columns[-1]] if len(columns) else self._rarity.mean())
+            held = np.zeros_like(explained)
+            for column, strength in zip(columns, strengths, strict=True):
+                held[self._by_root.indices[self._by_root.indptr[column] : self._by_root.indptr[column + 1]]] = (
+                    weight * strength
+                )
+            explained += held
+            total += weight
+        return explained / np.float32(total)
+
+
+def _harmonic(one: Floats, other: Floats) -> Floats:
+    return 2 * one * other / np.maximum(one + other, np.float32(1e-9))

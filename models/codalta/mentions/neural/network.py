@@ -1,0 +1,56 @@
+"""One encoder with a head for each stage. Only training and GPU workers import this, as it needs torch."""
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from codalta.codes import Kind
+from codalta.mentions.neural.encoding import WIDTH
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+
+LINK_SIZE = 256
+_GRID_SIZE = 128
+
+
+class Network(nn.Module):
+    def __init__(self, encoder: "PreTrainedModel") -> None:
+        super().__init__()
+        size = encoder.config.hidden_size
+        self.encoder = encoder
+        self.dropout = nn.Dropout(0.15)
+        self.neighbourhood = nn.Conv1d(size, 2 * _GRID_SIZE, kernel_size=3, padding=1)
+        self.tags = nn.Linear(size + 2 * _GRID_SIZE, len(Kind) * 3)
+        self.roles = nn.Linear(size + 2 * _GRID_SIZE, 5 * _GRID_SIZE)
+        self.distance = nn.Parameter(torch.zeros(WIDTH, _GRID_SIZE))
+        self.cell = nn.Linear(_GRID_SIZE, _GRID_SIZE)
+        self.relations = nn.Linear(_GRID_SIZE, len(Kind) * 2)
+        self.phrase = nn.Linear(size, LINK_SIZE)
+        self.reader = nn.Linear(size, LINK_SIZE)
+        # Nearly every pair of words is unrelated.
+        nn.init.constant_(self.relations.bias, -5)
+
+    def forward(self, ids: Tensor, mask: Tensor, pooling: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """For each unit: BIO logits, its row of the word-pair grid, and its vectors in context and as a phrase."""
+        units = self.units(ids, mask, pooling)
+        around = nn.functional.gelu(self.neighbourhood(units.transpose(1, 2))).transpose(1, 2)
+        features = self.dropout(torch.cat([units, around], dim=-1))
+        return self.tags(features), self._grid(features), self.reader(self.dropout(units)), self.phrase(units)
+
+    def units(self, ids: Tensor, mask: Tensor, pooling: Tensor) -> Tensor:
+        hidden: Tensor = self.encoder(input_ids=ids, attention_mask=mask).last_hidden_state
+        return pooling.to(hidden.dtype) @ hidden
+
+    def _grid(self, features: Tensor) -> Tensor:
+        """W2NER's two relations, next word and head to tail, between each word and the WIDTH from it on."""
+        head, tail, left, right, inner = self.roles(features).split(_GRID_SIZE, dim=-1)
+        steps = torch.arange(WIDTH, device=features.device)
+        starts = torch.arange(features.shape[1], device=features.device)
+        ends = (starts[:, None] + steps).clamp(max=features.shape[1] - 1)
+        total = inner.float().cumsum(dim=1)
+        between = ((total[:, ends] - total[:, :, None]) / (steps[:, None] + 1).sqrt()).to(features.dtype)
+        pairs = head[:, :, None] + tail[:, ends] + left[:, :, None] * right[:, ends] + between + self.distance
+        logits: Tensor = self.relations(nn.functional.gelu(self.cell(nn.functional.gelu(pairs))))
+        return logits

@@ -1,0 +1,80 @@
+"""The stored network, and the choice of what runs it."""
+
+import os
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from codalta.codes import Device
+from codalta.errors import InputError
+from codalta.mentions.neural.code_space import Floats
+from codalta.mentions.neural.encoding import Batch
+
+OUTPUTS = ("tags", "grid", "context", "phrase")
+# A container sees all its host's cores, and so small a network gains nothing from many.
+_MOST_THREADS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredNetwork:
+    """One set of weights, by their names in torch. The ONNX graph holds none and refers to these."""
+
+    config: str
+    graph: bytes
+    weights: dict[str, NDArray[Any]]
+
+
+class Runner(Protocol):
+    device: str
+    tokens_per_batch: int
+
+    def run(self, batch: Batch) -> list[Floats]:
+        """The arrays named in OUTPUTS."""
+
+
+class OnnxRunner:
+    device = "cpu"
+    tokens_per_batch = 1024
+
+    def __init__(self, network: StoredNetwork) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read at import.
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        threads = os.environ.get("OMP_NUM_THREADS", "")
+        options.intra_op_num_threads = int(threads) if threads.isdigit() else min(os.cpu_count() or 1, _MOST_THREADS)
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in network.weights.values()]
+        options.add_external_initializers(list(network.weights), values)
+        self._session = onnxruntime.InferenceSession(network.graph, options, providers=["CPUExecutionProvider"])
+
+    def run(self, batch: Batch) -> list[Floats]:
+        return list(self._session.run(OUTPUTS, batch._asdict()))
+
+
+def choose_runner(network: StoredNetwork, device: Device) -> Runner:
+    if uses_gpu(device):
+        from codalta.mentions.neural.torch_runner import TorchRunner
+
+        return TorchRunner(network, "cuda")
+    return OnnxRunner(network)
+
+
+def uses_gpu(device: Device) -> bool:
+    """Raises if a GPU was asked for and there is none: a silent fall back would show only as a backlog."""
+    # Importing torch takes seconds, so look for a driver (native, or Windows's through WSL) first.
+    if device == "cpu" or (device == "auto" and not any(map(Path.exists, (Path("/dev/nvidiactl"), Path("/dev/dxg"))))):
+        return False
+    problem = "torch and transformers are not installed; install the `gpu` extra"
+    if find_spec("torch") and find_spec("transformers"):
+        import torch
+
+        if torch.cuda.is_available():
+            return True
+        problem = "torch finds no CUDA device"
+    if device == "cuda":
+        raise InputError(f"the device is set to cuda, but {problem}")
+    return False

@@ -1,0 +1,124 @@
+"""Run the three stages over a batch of documents."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from codalta.codes import Evidence, Kind
+from codalta.mentions.mention import Mention
+from codalta.mentions.neural.code_space import Floats
+from codalta.mentions.neural.encoding import Encoding, Pieces, by_length, pad
+from codalta.mentions.neural.entities import Entity, read_entities
+from codalta.mentions.neural.linking import Link, Linker, Shortlist
+from codalta.mentions.neural.model import NeuralModel
+from codalta.mentions.neural.names import NameIndex, Names
+from codalta.mentions.neural.roots import roots
+from codalta.mentions.neural.runner import Runner
+from codalta.text.document import Document
+
+CLASSIFIER, SIMILARITY = "classifier", "similarity"
+_LEAST_SCORE = 0.001
+_CACHED_PHRASES = 5_000
+# Each phrase takes a row of logits over the whole catalogue.
+_PHRASES_AT_ONCE = 32
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class LinkedEntity:
+    entity: Entity
+    links: Sequence[Link]
+
+    def mentions(self) -> Iterator[Mention]:
+        entity = self.entity
+        signals = {"entity.tags": entity.tag_probability, "entity.grid": entity.grid_probability}
+        for link in self.links:
+            if (score := entity.probability * link.belief) >= _LEAST_SCORE:
+                yield Mention(
+                    code=link.code,
+                    kind=entity.kind,
+                    spans=entity.spans,
+                    score=score,
+                    stage=CLASSIFIER if link.classifier else SIMILARITY,
+                    signals=signals | link.signals | {"link.score": score},
+                )
+
+
+class NeuralStages:
+    """`local_names` are a hospital's own (kind, code, name), which join the pack's index."""
+
+    def __init__(self, model: NeuralModel, runner: Runner, local_names: Iterable[tuple[Kind, str, str]] = ()) -> None:
+        self.runner = runner
+        self._encoding = Encoding(model.tokenizer)
+        local = defaultdict(list)
+        for kind, code, name in local_names:
+            local[kind].append((code, name))
+        names = {kind: Names.build(local[kind], own) if kind in local else own for kind, own in model.names.items()}
+        self._linkers = {k: Linker(space=model.spaces[k], index=NameIndex(names[k], model.translations)) for k in Kind}
+        self._shortlists: dict[tuple[Kind, str], Shortlist] = {}
+
+    def find(self, documents: Sequence[Document]) -> list[list[LinkedEntity]]:
+        return self.link(documents, self.entities(documents))
+
+    def entities(self, documents: Sequence[Document]) -> list[list[Entity]]:
+        """Sentences of all the documents are batched together by length."""
+        windows = [
+            (number, window)
+            for number, document in enumerate(documents)
+            for sentence in document.sentences
+            for window in self._encoding.windows(document.text, sentence)
+        ]
+        found: list[list[Entity]] = [[] for _ in documents]
+        for index, (tags, grid, context, _) in self._run([window.pieces for _, window in windows]):
+            number, window = windows[index]
+            found[number] += read_entities(window, tags, grid, context)
+        return [sorted(own, key=lambda entity: entity.spans) for own in found]
+
+    def link(self, documents: Sequence[Document], entities: Sequence[Sequence[Entity]]) -> list[list[LinkedEntity]]:
+        keys = [[_key(document, entity) for entity in own] for document, own in zip(documents, entities, strict=True)]
+        shortlists = self._shortlist({key for own in keys for key in own})
+        return [
+            list(self._link_document(document, own, [shortlists[key] for key in own_keys]))
+            for document, own, own_keys in zip(documents, entities, keys, strict=True)
+        ]
+
+    def _link_document(
+        self, document: Document, entities: Sequence[Entity], shortlists: Sequence[Shortlist]
+    ) -> Iterator[LinkedEntity]:
+        def covers(text: str) -> dict[Kind, Floats]:
+            words = roots(text)
+            return {kind: linker.index.resemblance.cover(words) for kind, linker in self._linkers.items()}
+
+        whole = covers(document.text)
+        pairs = zip(entities, shortlists, strict=True)
+        for sentence, group in groupby(pairs, lambda pair: document.sentence_at(pair[0].spans[0].start)):
+            near = covers(document.text[slice(*sentence.span)]) if sentence else whole
+            for entity, shortlist in group:
+                links = self._linkers[entity.kind].links(
+                    shortlist, entity.context, near[entity.kind], whole[entity.kind]
+                )
+                yield LinkedEntity(entity=entity, links=links)
+
+    def _shortlist(self, keys: set[tuple[Kind, str]]) -> dict[tuple[Kind, str], Shortlist]:
+        found = {key: cached for key in keys if (cached := self._shortlists.get(key))}
+        new = sorted(keys - found.keys())
+        vectors = {new[i]: outputs[-1][0] for i, outputs in self._run([self._encoding.phrase(text) for _, text in new])}
+        for kind, linker in self._linkers.items():
+            phrases = [phrase for own, phrase in new if own is kind]
+            for start in range(0, len(phrases), _PHRASES_AT_ONCE):
+                chunk = phrases[start : start + _PHRASES_AT_ONCE]
+                lists = linker.shortlists(chunk, [vectors[kind, phrase] for phrase in chunk])
+                found |= {(kind, phrase): shortlist for phrase, shortlist in zip(chunk, lists, strict=True)}
+        recent = [item for item in self._shortlists.items() if item[0] not in found] + list(found.items())
+        self._shortlists = dict(recent[-_CACHED_PHRASES:])
+        return found
+
+    def _run(self, rows: Sequence[Pieces]) -> Iterator[tuple[int, list[Floats]]]:
+        for group in by_length([len(row.ids) for row in rows], self.runner.tokens_per_batch):
+            outputs = self.runner.run(pad([rows[index] for index in group]))
+            for place, index in enumerate(group):
+                yield index, [output[place] for output in outputs]
+
+
+def _key(document: Document, entity: Entity) -> tuple[Kind, str]:
+    return entity.kind, " ".join(Evidence.quote(document.text, entity.spans).text.lower().split())

@@ -1,0 +1,58 @@
+"""Fit the fusion on validation documents, and cross-validate it over them by document."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from codalta.evaluation.mentions import cascades, true_entities
+from codalta.mentions.keyphrases import KnowledgeBase
+from codalta.mentions.mention import RankedCode
+from codalta.mentions.neural.stages import NeuralStages
+from codalta.ranking.fusion import Fusion, fused_candidates
+from codalta.ranking.lexical import LexicalModel
+from codalta.training.examples import Example
+from codalta.training.options import Progress
+from codalta.training.ranker import fit_ranker
+from codalta.training.thresholds import tune_cascade
+
+FUSED, LEXICON = "fused", "lexicon"
+_FOLDS = 5
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class FittedFusion:
+    fusion: Fusion
+    # By system, then by document. Nothing that predicts a document here was fitted on it.
+    predictions: dict[str, dict[str, tuple[RankedCode, ...]]]
+
+
+def fit_fusion(
+    validation: Sequence[Example],
+    stages: NeuralStages,
+    lexical: LexicalModel,
+    keyphrases: KnowledgeBase | None,
+    progress: Progress,
+) -> FittedFusion:
+    found, true, candidates = {}, {}, {}
+    predictions: dict[str, dict[str, tuple[RankedCode, ...]]] = defaultdict(dict)
+    for number, example in enumerate(validation, 1):
+        name, document = example.labelled.id, example.document
+        [found[name]] = stages.find([document])
+        [true[name]] = stages.link([document], [true_entities(example.labelled)])
+        candidates[name] = fused_candidates(document, example.terms, found[name], lexical, keyphrases)
+        predictions[LEXICON][name] = lexical.rank(document, example.terms)
+        progress("Coding the validation documents", number, len(validation))
+
+    def fit(examples: Sequence[Example]) -> Fusion:
+        corpus = [example.labelled for example in examples]
+        ranker = fit_ranker([candidates[document.id] for document in corpus], corpus)
+        return Fusion(ranker=ranker, cascade=tune_cascade(corpus, found))
+
+    for fold in range(_FOLDS):
+        fusion = fit([example for number, example in enumerate(validation) if number % _FOLDS != fold])
+        for name in (example.labelled.id for example in validation[fold::_FOLDS]):
+            for system, ranked in cascades(found[name], true[name], fusion.cascade).items():
+                predictions[system][name] = ranked
+            predictions[FUSED][name] = fusion.ranker.rank(candidates[name])
+        progress("Cross-validating the fusion", fold + 1, _FOLDS)
+    return FittedFusion(fusion=fit(validation), predictions=dict(predictions))

@@ -1,0 +1,1 @@
+"""Fit the network and what surrounds it. Needs the `train` extra."""

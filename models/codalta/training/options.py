@@ -1,0 +1,27 @@
+"""What a user can choose about training, and how training reports back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+# Called with a step's name, how much of it is done and how much there is.
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Schedule:
+    epochs: int = 7
+    encoder_rate: float = 1.5e-4
+    head_rate: float = 1e-3
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class NeuralOptions:
+    # A Hugging Face name or a local folder. None goes on training the base pack's network.
+    encoder: str | None
+    checkpoints: Path
+    schedule: Schedule = field(default_factory=Schedule)
+    # Spanish texts with their English translations.
+    parallel: Sequence[tuple[str, str]] = ()
+    # How many schedules Optuna tries.
+    trials: int = 0

@@ -1,0 +1,137 @@
+"""Fit a pack on documents whose codes come with evidence spans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+
+from codalta.corpus import LabelledDocument
+from codalta.episode.episode import Episode
+from codalta.errors import InputError
+from codalta.evaluation.codiesp import Predictions, score
+from codalta.evaluation.mentions import views
+from codalta.mention_layer import MentionLayer
+from codalta.mentions.neural.runner import choose_runner
+from codalta.mentions.neural.stages import NeuralStages
+from codalta.pack import Pack, fingerprint
+from codalta.text.document import Segmenter
+from codalta.training.examples import Example, prepare
+from codalta.training.fusion import FUSED, fit_fusion
+from codalta.training.history.corpus import Readers
+from codalta.training.history.keyphrases import fit_keyphrases
+from codalta.training.lexical import fit_lexical
+from codalta.training.options import NeuralOptions, Progress
+
+# After validation, the network goes on over every document for this share of the epochs, at half the rates.
+_LAST_EPOCHS = 0.3
+_FEWEST_FOR_VALIDATION = 15
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Fitted:
+    pack: Pack
+    # For the validation documents, made before anything was fitted on them.
+    predictions: Predictions
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpanTrainer:
+    """`base` is the pack to build on; from scratch, it has no parts."""
+
+    base: Pack
+    segmenter: Segmenter
+    episode: Episode
+    progress: Progress
+
+    def fit(
+        self, corpus: Sequence[LabelledDocument], validation: Sequence[LabelledDocument], neural: NeuralOptions | None
+    ) -> Fitted:
+        """Validation documents are scored first and learned from last."""
+        if neural and not validation:
+            corpus, validation = [doc for number, doc in enumerate(corpus) if number % 3], corpus[::3]
+        _check_apart(self.base, corpus, validation)
+        known = set(self.base.manifest.fitted_on)
+        corpus = [document for document in corpus if fingerprint(document.text) not in known]
+        if not corpus:
+            raise InputError("the pack was already fitted on all these documents; add --from-scratch to start anew")
+        fitted, held = (prepare(part, self.segmenter, self.episode.vocabulary) for part in (corpus, validation))
+        pack, systems = self._with_network(fitted, held, neural) if neural else self._without_network(fitted, held)
+        seen = self.base.seen_codes | {label.code for document in corpus for label in document.labels}
+        scores = {system: score(validation, predictions) for system, predictions in systems.items()}
+        if validation:
+            scores |= {f"{FUSED}, {view}": own for view, own in views(validation, systems[FUSED], seen).items()}
+            del scores[FUSED]
+        fitted_on = tuple(sorted(known | {fingerprint(document.text) for document in (*corpus, *validation)}))
+        manifest = replace(pack.manifest, scores=scores, fitted_on=fitted_on)
+        return Fitted(pack=replace(pack, manifest=manifest), predictions=systems.get(FUSED, {}))
+
+    def _counted(self, examples: Sequence[Example]) -> Pack:
+        self.progress("Fitting the lexicon", 0, 1)
+        lexical = fit_lexical(examples, self.base.lexical)
+        self.progress("Fitting the lexicon", 1, 1)
+        return replace(self.base, lexical=lexical)
+
+    def _without_network(self, fitted: list[Example], held: list[Example]) -> tuple[Pack, dict[str, Predictions]]:
+        pack = self._counted(fitted)
+        if not held:
+            return pack, {}
+        layer = MentionLayer(pack, "auto", "fused")
+        predictions = {e.labelled.id: layer.rank([e.document], [e.terms])[0] for e in held}
+        return self._counted(fitted + held), {FUSED: predictions}
+
+    def _with_keyphrases(self, examples: Sequence[Example]) -> Pack:
+        """Only the fusion knows how far to trust keyphrases, so they come with the network."""
+        readers = Readers(
+            segment=self.segmenter.segment,
+            negated=self.episode.reader.negated_spans,
+            tag=self.episode.vocabulary.find,
+            catalogue=self.episode.catalogue,
+        )
+        keyphrases = self.base.keyphrases or fit_keyphrases([example.labelled for example in examples], readers)
+        return replace(self._counted(examples), keyphrases=keyphrases)
+
+    def _with_network(
+        self, fitted: list[Example], held: list[Example], options: NeuralOptions
+    ) -> tuple[Pack, dict[str, Predictions]]:
+        if not all(map(find_spec, ("torch", "transformers", "onnx", "optuna", "cie"))):
+            raise InputError("training a network needs the `train` extra")
+        if not (options.encoder or self.base.neural):
+            raise InputError("there is no network to go on training; name an encoder")
+        if len(held) < _FEWEST_FOR_VALIDATION:
+            raise InputError(f"a network needs {_FEWEST_FOR_VALIDATION} validation documents; there are {len(held)}")
+        from codalta.training.neural.fit import NeuralTrainer
+
+        unseen = {fingerprint(example.labelled.text) for example in held}
+        trainer = NeuralTrainer(
+            options=replace(
+                options, parallel=[pair for pair in options.parallel if fingerprint(pair[0]) not in unseen]
+            ),
+            vocabulary=self.episode.vocabulary,
+            catalogue=self.episode.catalogue,
+            base=self.base.neural,
+            progress=self.progress,
+        )
+        pack = self._with_keyphrases(fitted)
+        learner = trainer.start(fitted)
+        schedule = trainer.search(learner, fitted)
+        learner = trainer.learn(learner, fitted, schedule)
+        model = trainer.finish(learner, fitted, pack.keyphrases)
+        stages = NeuralStages(model, choose_runner(model.network, "auto"))
+        assert pack.lexical
+        validated = fit_fusion(held, stages, pack.lexical, pack.keyphrases, self.progress)
+
+        everything = fitted + held
+        pack = self._with_keyphrases(everything)
+        last = replace(
+            schedule,
+            epochs=max(1, round(_LAST_EPOCHS * schedule.epochs)),
+            encoder_rate=schedule.encoder_rate / 2,
+            head_rate=schedule.head_rate / 2,
+        )
+        model = trainer.finish(trainer.learn(learner, everything, last), everything, pack.keyphrases)
+        return replace(pack, neural=model, fusion=validated.fusion), dict(validated.predictions)
+
+
+def _check_apart(base: Pack, corpus: Sequence[LabelledDocument], validation: Sequence[LabelledDocument]) -> None:
+    learned = {*base.manifest.fitted_on, *(fingerprint(document.text) for document in corpus)}
+    if shared := sum(fingerprint(document.text) in learned for document in validation):
+        raise InputError(f"{shared} validation documents are among those fitted on, so their scores would mean nothing")

@@ -1,0 +1,86 @@
+"""`codalta train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+
+_NETWORK = "Network (needs the train extra)"
+
+
+@commands.command()
+def train(
+    sources: Annotated[
+        list[Path], typer.Argument(help="Folders in CodiEsp's layout.", exists=True, show_default=False)
+    ],
+    out: Annotated[Path, typer.Option(help="The folder to write the pack to.", show_default=False)],
+    from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Do not build on the shipped pack.")] = False,
+    validation: Annotated[
+        Path | None, typer.Option(help="A corpus to score on first and to learn from last.", exists=True)
+    ] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(help="A folder for the validation documents' codes, in CodiEsp's format.")
+    ] = None,
+    edition: Annotated[str | None, typer.Option(help="The edition of the training codes, for the manifest.")] = None,
+    credit: Annotated[list[str] | None, typer.Option(help="Whose data this is, for the manifest.")] = None,
+    encoder: Annotated[
+        str | None,
+        typer.Option(
+            help="Train a network from this Hugging Face encoder or folder. `pack` goes on with the pack's own.",
+            rich_help_panel=_NETWORK,
+        ),
+    ] = None,
+    epochs: Annotated[int, typer.Option(min=1, rich_help_panel=_NETWORK)] = 7,
+    trials: Annotated[
+        int, typer.Option(min=0, help="Search this many learning rates with Optuna first.", rich_help_panel=_NETWORK)
+    ] = 0,
+    parallel: Annotated[
+        Path | None,
+        typer.Option(help="JSON Lines of texts in `es` and `en`, to learn a word list from.", rich_help_panel=_NETWORK),
+    ] = None,
+    checkpoints: Annotated[
+        Path | None,
+        typer.Option(help="Where an interrupted run resumes from. Default: beside --out.", rich_help_panel=_NETWORK),
+    ] = None,
+) -> None:
+    """Fit a pack on coded documents."""
+    from dataclasses import replace
+
+    from codalta.episode.episode import Episode
+    from codalta.evaluation.codiesp import write_predictions
+    from codalta.pack import Manifest, Pack, check_destination
+    from codalta.text.document import Segmenter
+    from codalta.training.codiesp import read_codiesp, read_corpora
+    from codalta.training.options import NeuralOptions, Schedule
+    from codalta.training.parallel import read_parallel
+    from codalta.training.spans import SpanTrainer
+    from codalta_worker.cli.scores import print_scores, shown_progress
+    from codalta_worker.settings import Settings
+
+    check_destination(out)
+    site = Settings.load().site
+    corpus = read_corpora(sources)
+    held = read_codiesp(validation) if validation else []
+    episode = Episode.load(site)
+    base = Pack(manifest=Manifest(edition=episode.edition, credits=(), fitted_on=())) if from_scratch else Pack.load()
+    credits = (*base.manifest.credits, *(credit or ()))
+    base = replace(base, manifest=replace(base.manifest, edition=edition or base.manifest.edition, credits=credits))
+    neural = None
+    if encoder:
+        neural = NeuralOptions(
+            encoder=None if encoder == "pack" else encoder,
+            checkpoints=checkpoints or out.resolve().with_name(f"{out.resolve().name}-checkpoints"),
+            schedule=Schedule(epochs=epochs),
+            parallel=read_parallel(parallel) if parallel else (),
+            trials=trials,
+        )
+    with shown_progress() as progress:
+        trainer = SpanTrainer(base=base, segmenter=Segmenter(site), episode=episode, progress=progress)
+        fitted = trainer.fit(corpus, held, neural)
+    pack = fitted.pack.save(out)
+    if predictions:
+        write_predictions(predictions, fitted.predictions)
+    print_scores(pack.manifest.scores)
+    typer.echo(f"Wrote pack {pack.id} to {out}")
