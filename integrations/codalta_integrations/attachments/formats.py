@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from codalta.tables import decode
@@ -17,6 +18,7 @@ MAX_PDF_PAGES = 200
 # A picture of this many pixels, with less text than a header and a footer, is a scanned page.
 _SCAN_PIXELS = 450_000
 _SCAN_CHARACTERS = 200
+_RTF_TOKEN = re.compile(r"[{}]|\\(?P<word>[a-zA-Z]+)(?P<number>-?\d+)? ?|\\\*|(?P<text>\\'..|\\.|[^\\{}]+)", re.DOTALL)
 
 
 def parse(form: str, data: bytes) -> str:
@@ -61,7 +63,22 @@ def _rtf_text(data: bytes) -> str:
     source = decode(data)
     if not source.rstrip("\x00\r\n ").endswith("}"):
         raise UnreadableError(Obstacle.CORRUPT, "the RTF is cut short")
-    return str(rtf_to_text(source))  # type: ignore[no-untyped-call]
+    return str(rtf_to_text("".join(_unstruck(source))))  # type: ignore[no-untyped-call]
+
+
+def _unstruck(source: str) -> Iterator[str]:
+    """striprtf reads struck-out text and tracked deletions as if they stood."""
+    struck = [False]
+    for token in _RTF_TOKEN.finditer(source):
+        word, is_text = token["word"], token["text"] is not None
+        if token[0] == "{":
+            struck.append(struck[-1])
+        elif token[0] == "}" and len(struck) > 1:
+            struck.pop()
+        elif word in {"strike", "striked", "deleted", "plain"}:
+            struck[-1] = word != "plain" and token["number"] != "0"
+        if not (struck[-1] and (is_text or word == "u")):
+            yield token[0]
 
 
 def _html_text(data: bytes) -> str:

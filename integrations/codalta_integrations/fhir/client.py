@@ -192,4 +192,4 @@ class FhirClient:
 
 
 def encode(query: Query) -> str:
-    return urlencode(query, quote_via=quote)
+    return urlencode(query, safe=",", quote_via=quote)

@@ -27,19 +27,25 @@ class IdentifierSystems:
             issued = [each for each in rest if each.authority.casefold() == authority.casefold()]
             if number := issued[0] if len(issued) == 1 else _record_number(issued):
                 tokens.append((system, number.value))
-        tokens += [(each.system, each.value) for each in rest if each.system and each.system == self.patient]
-        if tokens:
-            return list(dict.fromkeys(tokens))
-        if self.patient:
-            # Once the system has a named authority, a number from another one is another hospital's.
-            claimed = self.patient in self.authorities.values()
-            number = _record_number([each for each in rest if not (claimed and each.authority)])
-            return [(self.patient, number.value)] if number else []
-        return [(each.system, each.value) for each in rest if each.system]
+        named = {authority.casefold() for authority in self.authorities}
+        unmapped = [each for each in rest if each.authority.casefold() not in named]
+        if self.patient is None:
+            tokens += [(each.system, each.value) for each in unmapped if each.system]
+        elif all(system != self.patient for system, _ in tokens):
+            tokens += [(self.patient, each.value) for each in self._in_patient_system(unmapped)]
+        return list(dict.fromkeys(tokens))
 
     def encounter_tokens(self, link: Link) -> list[Token]:
         systems = ((self._typed(each) or _stated(each) or self.encounter, each) for each in link.identifiers)
         return [(system, each.value) for system, each in systems if system]
+
+    def _in_patient_system(self, unmapped: Sequence[Identifier]) -> list[Identifier]:
+        if declared := [each for each in unmapped if each.system == self.patient]:
+            return declared
+        # Once the system has a named authority, a number from another one is another hospital's.
+        claimed = self.patient in self.authorities.values()
+        number = _record_number([each for each in unmapped if not (claimed and each.authority)])
+        return [number] if number else []
 
     def _typed(self, identifier: Identifier) -> str | None:
         systems = {key.casefold(): system for key, system in self.authorities.items()}

@@ -74,12 +74,13 @@ class Writer:
         tag = document_tag(key)
         receipt = self._withdraw(self._tagged(tag, "Condition", "Procedure"), tag)
         texts = [each for each in self._tagged(tag, "DocumentReference") if each["status"] != "entered-in-error"]
-        # While a text is left to retract, a call after a crash comes this far again.
+        # The text that is retracted last keys the Provenance, so a call after a crash finds the same one.
+        texts.sort(key=lambda each: (each["status"] == "current", each["id"]))
         if texts:
-            versions = sorted(f"{reference_to(each)}/{each['meta'].get('versionId')}" for each in texts)
+            mark = fingerprint(reference_to(texts[-1]), texts[-1]["meta"].get("versionId", ""))
             targets = [*receipt.retracted, *map(reference_to, texts)]
             agent = {"reference": self._device(None)}
-            self._create_provenances([resources.provenance(fingerprint(*versions), targets, agent, None)])
+            self._create_provenances([resources.provenance(mark, targets, agent, None)])
         for text in texts:
             self._set_status(text, "entered-in-error")
         return receipt

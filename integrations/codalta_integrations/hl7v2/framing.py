@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from codalta_integrations.hl7v2.message import MAX_HEADER_BYTES
 
 _START, _END = b"\x0b", b"\x1c"
+# An end byte with text right after it is a stray one. Cutting there would store half a report.
+_ENDING = re.compile(rb"\x1c(?![^\x00\x0b\x1c\r\n])")
 _PADDING = re.compile(rb"[\x00\x0b\x1c\r\n\t ]*")
 
 
@@ -34,10 +36,12 @@ class Deframer:
 
     def feed(self, data: bytes) -> list[Frame]:
         frames = []
-        for index, piece in enumerate(data.split(_END)):
+        for index, piece in enumerate(_ENDING.split(data)):
             if index:
                 if self._buffer:
-                    frames.append(Frame(bytes(self._buffer)))
+                    # A sender that gave up on a frame starts again without ending it.
+                    restart = self._buffer.rfind(_START + b"MSH") + 1
+                    frames.append(Frame(bytes(self._buffer[restart:])))
                 self._buffer.clear()
                 self._discarding = False
             if not self._discarding:

@@ -46,9 +46,7 @@ def code(
 
     _check(form, out)
     settings = Settings.load()
-    if site is None and ("site_dir" in settings.model_fields_set or settings.site_dir.is_dir()):
-        site = settings.site_dir
-    coder = Coder.load(pack or settings.pack, site, settings.device)
+    coder = Coder.load(pack or settings.pack, site or settings.site, settings.device)
     intake = replace(options.intake(settings), needs_patient=False)
     run = Run(coder, read_paths(paths, intake, settings.parse_seconds))
     try:

@@ -40,6 +40,7 @@ def print_coding(console: Console, name: str, coding: Coding) -> None:
     table.add_column("POA", justify="center", width=5)
     table.add_column("Title" if wide else "Title and evidence", ratio=1, overflow="fold")
     if wide:
+        table.add_column(width=2)
         table.add_column("Evidence", ratio=1, overflow="fold")
     for heading, style, belongs in _GROUPS:
         if codes := sorted(filter(belongs, coding.codes), key=lambda code: not code.principal):
@@ -62,8 +63,8 @@ def _cells(code: Code, style: str, wide: bool) -> list[Text]:
     evidence = Text(" ".join(f"«{quote}»" for quote in quotes[:_QUOTES]) + more, "cyan")
     title = Text(printable(code.title or ""))
     reason = Text(f"→ {printable(code.reason)}" if code.reason else "", "italic")
-    columns = [[title], [evidence, reason]] if wide else [[title, evidence, reason]]
-    described = [Text("\n").join(line for line in lines if line) for lines in columns]
+    grounds = Text(" ").join(filter(None, (evidence, reason)))
+    described = [title, Text(), grounds] if wide else [Text("\n").join(filter(None, (title, grounds)))]
     return [label, Text(f"{code.confidence:.0%}"), Text(code.poa or ""), *described]
 
 
