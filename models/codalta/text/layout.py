@@ -18,6 +18,7 @@ _CONTINUING_WORDS = frozenset({"de", "del", "e", "ni", "o", "que", "u", "y"})
 _NARROWEST_PAGE = 28
 _FIELD = re.compile(r"[^:.,]{1,30}:")
 _ITEM = re.compile(rf"[{re.escape(BULLETS)}]|\d{{1,2}}(?:[.)]-?\s|\.?-\s?[^\W\d])|[a-z]\)")
+_ANSWER = re.compile(r"(?:no|s[ií]|niega|ningun[oa]|(?:nega|posi)tiv[oa]s?)\.?", re.IGNORECASE)
 _FULL_STOP = re.compile(r"\.(?:\s|$)")
 
 
@@ -59,7 +60,7 @@ class Layout:
         breaks = [
             (index, above, below)
             for index, above, below in zip(starts[1:], lines, lines[1:], strict=False)
-            if not above.endswith((".", ":", "?", "!"))
+            if not above.endswith((".", ":", "?", "!")) or (above[-1] == ":" and _ANSWER.fullmatch(below))
         ]
         longest = max(map(len, lines), default=0)
         widths = [
@@ -91,7 +92,7 @@ class Layout:
             return False
         if self.starts_paragraph(index) and not below[0].islower():
             return False
-        if above[-1] in ",(" or (above[-1].isalpha() and self.links(index - 1)):
+        if above[-1] in ",(:" or (above[-1].isalpha() and self.links(index - 1)):
             return True
         first = self.written[index]
         return self.words[index].folded in _CONTINUING_WORDS and (

@@ -3,6 +3,7 @@
 from codalta.episode.context.cues import Direction, Meaning, Reach
 from codalta.episode.context.passage import AND, Mark, Passage
 
+_LONGEST_ACRONYM = 5
 # In "obstrucción tras histerectomía en 2005" only the cause is old.
 _CONSEQUENCE_OF = frozenset(
     {"debida", "debido", "recidiva", "secuela", "secuelas", "secundaria", "secundario", "sobre", "tras"}
@@ -78,15 +79,22 @@ def _result_start(passage: Passage, mark: Mark, limit: int) -> int:
         while test > limit and _extends_test(passage, test - 1, plural):
             test -= 1
         return test
-    if plural:
-        return limit
-    start = _item_start(passage, mark, limit, crosses_and=False)
-    marker = mark.start - 1
-    # In "vasculitis ANCA negativa" only the marker is negative.
-    names_marker = marker > start and passage.written[marker].isupper() and len(passage.written[marker]) > 1
-    if names_marker and passage.gaps[marker] == " " and passage.is_content(marker - 1):
-        return start if passage.written[marker - 1].isupper() and marker - start < 2 else marker
-    return start
+    start = limit if plural else _item_start(passage, mark, limit, crosses_and=False)
+    return _markers_start(passage, start, mark.start)
+
+
+def _markers_start(passage: Passage, start: int, end: int) -> int:
+    """In "adenocarcinoma EGFR y ALK negativos" only the markers are negative, not the disease that they describe."""
+    first = end
+    while first > start and (_is_marker(passage, first - 1) or passage.words[first - 1] in AND):
+        first -= 1
+    describes = start < first < end and _is_marker(passage, first) and passage.gaps[first] == " "
+    return first if describes and passage.is_content(first - 1) else start
+
+
+def _is_marker(passage: Passage, index: int) -> bool:
+    written = passage.written[index]
+    return sum(map(str.isupper, written)) > 1 and len(written) <= _LONGEST_ACRONYM
 
 
 def _extends_test(passage: Passage, index: int, plural: bool) -> bool:
@@ -95,5 +103,5 @@ def _extends_test(passage: Passage, index: int, plural: bool) -> bool:
         return plural or not passage.pauses(index + 1)
     if passage.words[index] in (*AND, "de"):
         return passage.means(index - 1, Meaning.TEST)
-    is_acronym = passage.written[index].isupper() and len(passage.written[index]) <= 5
-    return (is_acronym and not passage.pauses(index + 1)) or (":" in passage.gaps[index + 1] and is_acronym)
+    is_acronym = passage.written[index].isupper() and len(passage.written[index]) <= _LONGEST_ACRONYM
+    return is_acronym and (not passage.pauses(index + 1) or ":" in passage.gaps[index + 1])

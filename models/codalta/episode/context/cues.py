@@ -102,6 +102,8 @@ class Setting(StrEnum):
     TREATMENT = "treatment"
     # A report whose patient is a newborn.
     NEWBORN = "newborn"
+    # A report whose patient is pregnant or has just given birth.
+    MOTHER = "mother"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

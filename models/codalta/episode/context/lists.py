@@ -101,4 +101,4 @@ def _is_described_next(passage: Passage, index: int) -> bool:
     if passage.pauses(index) or passage.words[index] in AND:
         return ":" in passage.gaps[index]
     following = passage.words[index : index + 2]
-    return following[0] in ("no", "sin", "que") or any(map(_AFFIRMING.fullmatch, following))
+    return following[0] in ("es", "esta", "fue", "no", "que", "se", "sin") or any(map(_AFFIRMING.fullmatch, following))

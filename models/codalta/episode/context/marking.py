@@ -43,7 +43,8 @@ def _longest(
     for end, rules in cues.matches(passage.words, start):
         if any(map(passage.pauses, range(start + 1, end))):
             break
-        if applying := [rule for rule in rules if rule.only is None or rule.only in settings]:
+        particular = [rule for rule in rules if rule.only in settings]
+        if applying := particular or [rule for rule in rules if rule.only is None]:
             longest = (end, applying)
     return longest
 

@@ -1,8 +1,11 @@
-"""Whether a relative is named as someone with a disease, or only as company or a witness."""
+"""Who the patient is, and whether a relative is named as someone with a disease or only as company or a witness."""
 
-from codalta.episode.context.cues import Direction, Meaning, Rule
+import re
+
+from codalta.episode.context.cues import Direction, Meaning, Rule, Setting
 from codalta.episode.context.passage import AND, ARTICLES, AUXILIARIES, CLITICS, Passage
 from codalta.text.phrases import PhraseIndex
+from codalta.text.words import fold
 
 _DETERMINERS = ARTICLES | {"2", "3", "ambos", "dos", "otra", "otro", "su", "sus", "tres", "varios"}
 _SIDES = frozenset({"materna", "materno", "mayor", "menor", "paterna", "paterno"})
@@ -12,6 +15,19 @@ _WITNESSED = frozenset({"acompanada", "acompanado", "casa", "compania", "domicil
 _ESCORTING = ("acompan", "acud", "conviv", "coment", "habl", "trai", "viv")
 _ILL = ("afect", "diagnosticad", "enferm", "fallec", "padec", "portador", "sufr")
 _HAS = (*_ILL, "diabetic", "fumador", "hipertens", "positiv", "present", "tiene", "tuvo")
+_PATIENT = re.compile(
+    r"\b(?:(?P<newborn>recien nacid[oa]|neonat\w+|rn|rnp?t|lactante|prematur[oa] de)"
+    r"|(?P<mother>obstetricia|gestante|puerpera|primigesta|secundigesta|multipara|primipara)"
+    r"|mujer de|varon de \d+ anos)\b"
+)
+# A report says who its patient is within this many characters.
+_INTRODUCTION = 600
+
+
+def kind_of_patient(text: str) -> Setting | None:
+    """Newborn or mother, if the report first speaks of either."""
+    match = _PATIENT.search(" ".join(fold(text[:_INTRODUCTION]).split()))
+    return Setting(match.lastgroup) if match and match.lastgroup else None
 
 
 def direction_of_person(passage: Passage, start: int, end: int, cues: PhraseIndex[Rule]) -> Direction | None:
@@ -23,6 +39,8 @@ def direction_of_person(passage: Passage, start: int, end: int, cues: PhraseInde
     verb = end
     while passage.word(verb) in _BEFORE_VERB and verb < end + 4:
         verb += 1
+    if "donante" in passage.words[max(start - 3, 0) : start]:
+        return None
     if before == "en" or ("(" in passage.gaps[first] and passage.word(verb) != "con"):
         return Direction.BOTH if first <= 1 or passage.word(verb) == "con" else Direction.BACKWARD
     if passage.word(verb).startswith(_ILL):

@@ -6,23 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codalta.codes import Kind, Span
-from codalta.episode.context.cues import Direction, Meaning, Reach, Rule, Setting, read_cues
+from codalta.episode.context.cues import Meaning, Reach, Rule, Setting, read_cues
 from codalta.episode.context.dates import earliest_current_day, mark_appointments, mark_dates
+from codalta.episode.context.governing import governs
 from codalta.episode.context.marking import mark_forms, mark_listed, mark_signs, mark_warning
-from codalta.episode.context.passage import ARTICLES, Passage
+from codalta.episode.context.passage import Passage
+from codalta.episode.context.people import kind_of_patient
 from codalta.episode.context.scopes import Scope, find_scopes
 from codalta.text.document import Document
-from codalta.text.layout import LINE_BREAK, LINKING_WORDS
+from codalta.text.layout import LINE_BREAK
 from codalta.text.phrases import PhraseIndex
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.sentences import Sentence
 from codalta.text.words import fold
 
-_NEWBORN = re.compile(r"\b(?:recien nacid[oa]|neonat\w+|rn|rnp?t|lactante|prematur[oa] de)\b")
-_MOTHER = re.compile(r"\b(?:obstetricia|gestante|puerpera|primigesta|secundigesta|multipara|primipara|mujer de)\b")
 _PREGNANCY = re.compile(r"obstetric|gestaci|embarazo|prenatal")
-# A report says who its patient is within this many characters.
-_INTRODUCTION = 600
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -68,7 +66,7 @@ class Contexts:
 
     def __init__(self, document: Document, cues: PhraseIndex[Rule]) -> None:
         self._document = document
-        self._newborn = _is_about_newborn(document.text)
+        self._patient = kind_of_patient(document.text)
         earliest_current = earliest_current_day(document)
         self._passages = [Passage(document.text, sentence) for sentence in document.sentences]
         for passage in self._passages:
@@ -94,7 +92,7 @@ class Contexts:
             for position, word in enumerate(passage.sentence.words)
             if any(start < word.end and word.start < end for start, end in ordered)
         ]
-        governing = [scope for scope in self._scopes[index] if words and _governs(passage, scope, words)]
+        governing = [scope for scope in self._scopes[index] if words and governs(passage, scope, words)]
         cues = self._section_cues(passage.sentence)
         for scope in [*self._inherited.get(index, ()), *governing]:
             span = scope.mark.span
@@ -128,7 +126,8 @@ class Contexts:
             Setting.HISTORY: section in HISTORY_SECTIONS,
             Setting.STAY: section not in HISTORY_SECTIONS,
             Setting.TREATMENT: section is Section.TREATMENT,
-            Setting.NEWBORN: self._newborn,
+            Setting.NEWBORN: self._patient is Setting.NEWBORN,
+            Setting.MOTHER: self._patient is Setting.MOTHER,
         }
         return frozenset(setting for setting in holds if holds[setting])
 
@@ -136,7 +135,8 @@ class Contexts:
         if sentence.heading is None:
             return {}
         cue = Cue(text=self._document.text[slice(*sentence.heading)], span=sentence.heading, from_section=True)
-        if sentence.section is Section.FAMILY_HISTORY or (self._newborn and _PREGNANCY.search(fold(cue.text))):
+        is_mothers = self._patient is Setting.NEWBORN and _PREGNANCY.search(fold(cue.text))
+        if sentence.section is Section.FAMILY_HISTORY or is_mothers:
             return {Meaning.FAMILY: cue}
         if sentence.section in HISTORY_SECTIONS:
             return {Meaning.PAST: cue}
@@ -173,39 +173,3 @@ def _left_open(passage: Passage, scopes: list[Scope]) -> list[Scope]:
         and scope.mark.rule.reach.outlasts(Reach.TERM)
         and (scope.meaning is not Meaning.NEGATED or not any(map(passage.is_content, scope.words)))
     ]
-
-
-def _is_about_newborn(text: str) -> bool:
-    opening = " ".join(fold(text[:_INTRODUCTION]).split())
-    newborn, mother = _NEWBORN.search(opening), _MOTHER.search(opening)
-    return newborn is not None and (mother is None or newborn.start() < mother.start())
-
-
-def _governs(passage: Passage, scope: Scope, words: list[int]) -> bool:
-    """Whether a scope applies to the mention made of `words`."""
-    mark = scope.mark
-    if mark.rule.reach is Reach.ITSELF:
-        return any(word in scope.words for word in words)
-    if mark.rule.reach is Reach.TERM and mark.rule.direction is Direction.BACKWARD:
-        return words[-1] in scope.words
-    if mark.start < mark.end and mark.start in words:
-        # A cue is part of the name, as in "linfoma no Hodgkin", unless the mention merely begins with a denial.
-        denies = passage.words[mark.start] in ("no", "sin", "ni", "niega", "ex") and mark.rule.reach is not Reach.TERM
-        return denies and mark.start == words[0] and words[-1] in scope.words
-    if words[0] in scope.words:
-        return True
-    if scope.words.stop <= mark.start:
-        # "Infección por VIH negativa": the cue follows, and covers the mention's end.
-        return words[-1] in scope.words and scope.meaning is not Meaning.PAST
-    later = (word for word in words[1:] if word in scope.words and word - 1 not in words)
-    return scope.meaning is not Meaning.PAST and any(_heads_item(passage, scope, word) for word in later)
-
-
-def _heads_item(passage: Passage, scope: Scope, word: int) -> bool:
-    """Whether a word is what the cue is about, as in "hígado sin esteatosis" but not "úlcera sin sangrado en antro"."""
-    before = word if passage.words[word] in LINKING_WORDS else word - 1
-    while before in scope.words and passage.words[before] in ARTICLES:
-        before -= 1
-    if before not in scope.words or passage.words[before] not in ("a", "al", "de", "del", "en"):
-        return True
-    return before - 1 not in scope.words or not passage.is_content(before - 1)
