@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from codalta.codes import Code, Evidence, Kind, Report, Status
+from codalta.codes import Code, Evidence, Report, Status
 from codalta.episode import assertion, combinations, edits, history, obstetrics, procedures, refinement, substances
 from codalta.episode.candidates import gather, suggestions
 from codalta.episode.case import Case
@@ -37,21 +37,25 @@ RULES: tuple[Callable[[Sequence[Finding], Case], Iterable[Finding]], ...] = (
     history.personal_history,
     history.earlier_operations,
     substances.allergies,
-    substances.long_term_drugs,
+    substances.long_term_use,
     refinement.apply_qualifiers,
+    procedures.drop_named_in_diagnosis,
     procedures.take_side,
     procedures.site_of_fixation,
     assertion.require_clinician,
     combinations.type_of_diabetes,
     combinations.combine,
     refinement.apply_qualifiers,
+    refinement.loss_of_consciousness,
     combinations.merge_details,
     combinations.prefer_specific,
     combinations.drop_integral_symptoms,
     obstetrics.birth_episode,
+    obstetrics.prematurity,
     obstetrics.pregnancy,
     combinations.prefer_specific,
     procedures.hours_of_ventilation,
+    procedures.coronary_arteries,
     procedures.add_implied,
     procedures.prefer_complete,
     combinations.organisms_need_infection,

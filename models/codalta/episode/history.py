@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from codalta.codes import Status
 from codalta.episode.case import Case
+from codalta.episode.context import Cue
 from codalta.episode.finding import Finding
 from codalta.episode.rule_tables import Group, Occasion, Signal
 from codalta.text.sections import Section
@@ -23,6 +24,10 @@ def family_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]
 def earlier_operations(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     for finding in findings:
         cue = finding.context.past
+        if cue is None and case.is_in(finding, Group.SURGERY):
+            # An illness of a few days is this episode's, but an operation of a few days ago is not.
+            span = case.signal(Signal.EARLIER, case.around.clause_after(finding.end, 6))
+            cue = Cue(text=case.quote(span), span=span) if span else None
         if finding.is_diagnosis or finding.status is Status.EXCLUDED or cue is None:
             yield finding
             continue

@@ -24,8 +24,15 @@ _BIRTH = CodeSet.parse("Z38")
 _CAESAREAN = Phrases(["cesarea"])
 _WEEKS = re.compile(
     r"(?<![\d+.,/])(\d{1,2})(?:\s?[+.,]\s?[0-6]d?)?\s?(?:semanas?|sem|s\.?g|s)\b"
-    r"|\b(?:semana|EG:?|edad gestacional:?(?: de)?|gestante de|gestaci[oó]n de) (\d{1,2})\b(?! (?:años|a\b))",
+    r"|\b(?:semana|EG:?|edad gestacional:?(?: de)?|gestante de|gestaci[oó]n de) (\d{1,2})\b(?! (?:años|a\b))"
+    r"|(?<![\d+.,/])([1-4]\d)\+[0-6]\b",
     re.IGNORECASE,
+)
+_PREMATURE = CodeSet.parse("P07")
+_GRAMS = re.compile(r"(?<![\d.,])(\d\.?\d{3}|\d{3}) ?(?:g|gr|gramos)\b", re.IGNORECASE)
+_BIRTH_WEIGHTS = (
+    *((750, "P07.02"), (1000, "P07.03"), (1250, "P07.14"), (1500, "P07.15")),
+    *((1750, "P07.16"), (2000, "P07.17"), (2500, "P07.18")),
 )
 _STAGE_WORDS = frozenset({"pregnancy", "trimester", "period", "time", "antepartum"})
 
@@ -63,6 +70,25 @@ def birth_episode(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
         born = _affirmed(case, case.tables.signals[Signal.BORN_HERE])
         if born:
             yield case.derived("Z38.01" if caesarean else "Z38.00", born, "birth-episode")
+
+
+def prematurity(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A premature baby's codes carry the weeks and the weight that the report gives first."""
+    text = case.document.text
+    is_premature = any(finding.proposes(_PREMATURE) for finding in findings)
+    weeks = _WEEKS.search(text) if is_premature else None
+    grams = _GRAMS.search(text) if is_premature else None
+    count = int(weeks[1] or weeks[2] or weeks[3]) if weeks else 0
+    weight = int(grams[1].replace(".", "")) if grams else 0
+    for finding in findings:
+        if weeks and finding.is_proposed and finding.code in ("P07.30", "P07.20") and 23 <= count <= 36:
+            code = f"P07.3{count - 27}" if count >= 28 else f"P07.2{count - 21}"
+            yield finding.recoded("prematurity", code, (Span(*weeks.span()),))
+        elif grams and finding.is_proposed and finding.code in ("P07.10", "P07.00") and 500 <= weight < 2500:
+            code = next(code for limit, code in _BIRTH_WEIGHTS if weight < limit)
+            yield finding.recoded("prematurity", code, (Span(*grams.span()),))
+        else:
+            yield finding
 
 
 def pregnancy(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
@@ -147,7 +173,7 @@ def _weeks(case: Case) -> tuple[int, Span] | None:
         if sentence.section in (Section.PLAN, Section.TREATMENT):
             continue
         for match in _WEEKS.finditer(case.document.text, *sentence.span):
-            weeks, span = int(match[1] or match[2]), Span(*match.span())
+            weeks, span = int(match[1] or match[2] or match[3]), Span(*match.span())
             nearby = [*case.around.before(span.start, 7), *case.around.inside(*span), *case.around.after(span.end, 2)]
             elapsed = [word.folded for word in case.around.before(span.start, 1)] in (["hace"], ["en"]) and match[1]
             if 4 <= weeks <= 45 and not elapsed and case.signal(Signal.PREGNANT, nearby):

@@ -56,7 +56,7 @@ def _leading(said: Sequence[Finding], case: Case) -> Finding | None:
     if cause and case.is_in(first, Group.SYMPTOM):
         first = next((one for one in eligible if one.start > cause.start and not case.is_in(one, Group.SYMPTOM)), first)
     same_place = [finding for finding in eligible if finding.start == first.start]
-    return max(same_place, key=lambda finding: (finding.code.startswith("O"), finding.end))
+    return max(same_place, key=lambda finding: (finding.code.startswith("O"), -len(finding.spans), finding.end))
 
 
 def _narrated(proposed: Sequence[Finding], case: Case) -> Finding | None:
@@ -71,7 +71,9 @@ def _narrated(proposed: Sequence[Finding], case: Case) -> Finding | None:
         if len({finding.code[:3] for finding in named.values()}) == 1:
             start = min(finding.start for finding in named.values())
             return _leading([finding for finding in current if finding.start == start], case)
-    return _leading([finding for finding in current if finding.section is Section.REASON], case)
+    acute = [finding for finding in current if not case.is_in(finding, Group.LASTING) and finding.code[0] != "Z"]
+    only = acute if len({finding.code[:3] for finding in acute}) == 1 else []
+    return _leading([finding for finding in current if finding.section is Section.REASON] or only, case)
 
 
 def _delivery(proposed: Sequence[Finding], case: Case) -> Finding | None:

@@ -12,11 +12,40 @@ from codalta.episode.finding import Finding
 from codalta.episode.refinement import SIDES
 from codalta.episode.rule_tables import Occasion, Qualifier
 from codalta.episode.siblings import claims_of, qualified
+from codalta.episode.wording import Phrases
 from codalta.text.words import Word
 
+_ARTERIES = (
+    Phrases(["da", "ada", "descendente anterior"]),
+    Phrases(["cd", "acd", "coronaria derecha"]),
+    Phrases(["cx", "acx", "circunfleja"]),
+)
+_DRUG_ELUTING = {
+    "4": Phrases(
+        ["un stent farmacoactivo", "1 stent farmacoactivo", "de stent farmacoactivo", "con stent farmacoactivo"]
+    ),
+    "5": Phrases(["dos stent* farmacoactivos", "2 stent* farmacoactivos"]),
+    "6": Phrases(["tres stent* farmacoactivos", "3 stent* farmacoactivos"]),
+}
 _HOURS = {"h": 1, "hora": 1, "horas": 1, "dia": 24, "dias": 24, "semana": 168, "semanas": 168}
 _NUMBER_WORDS = "una dos tres cuatro cinco seis siete ocho nueve diez once doce trece catorce quince"
 _NUMBERS = {word: number for number, word in enumerate(_NUMBER_WORDS.split(), 1)}
+
+
+def drop_named_in_diagnosis(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """`Infección de prótesis total de rodilla` tells of no new prosthesis."""
+    inside = {
+        offset
+        for finding in findings
+        if finding.is_diagnosis and "vocabulary" in finding.stages
+        for span in finding.spans
+        for offset in range(span.start + 1, span.end)
+    }
+    for finding in findings:
+        if not finding.is_diagnosis and finding.start in inside and finding.code[0] != "1":
+            yield finding.for_review("named-in-diagnosis", "named as part of a diagnosis, so it may be earlier")
+        else:
+            yield finding
 
 
 def take_side(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -73,6 +102,23 @@ def hours_of_ventilation(findings: Sequence[Finding], case: Case) -> Iterator[Fi
                 finding = finding.recoded("duration", finding.code + duration, (Span(number.start, unit.end),))
                 break
         yield finding
+
+
+def coronary_arteries(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """An angioplasty's code counts the arteries treated and the drug-eluting stents."""
+    for finding in findings:
+        if not (finding.is_proposed and finding.code == "027"):
+            yield finding
+            continue
+        clause, sentence = case.around.clause_after(finding.end), case.sentence(finding)
+        treated = [span for artery in _ARTERIES if (span := artery.find(clause))]
+        named = [span for artery in _ARTERIES if (span := artery.find(sentence))]
+        if not (treated := treated or (named if len(named) == 1 else [])):
+            yield finding
+            continue
+        stents = [device for device, phrases in _DRUG_ELUTING.items() if phrases.find(sentence)]
+        device = f"{stents[0]}Z" if len(stents) == 1 and int(stents[0]) - 3 >= len(treated) else ""
+        yield finding.recoded("coronary-arteries", f"027{len(treated) - 1}3{device}", *((span,) for span in treated))
 
 
 def add_implied(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:

@@ -26,6 +26,7 @@ class Signal(StrEnum):
     CONTAMINANT = "contaminant"
     DIAGNOSED_AS = "diagnosed-as"
     DISCUSSED = "discussed"
+    EARLIER = "earlier"
     FEMALE = "female"
     LATE_ONSET = "late-onset"
     LIVE_BIRTH = "live-birth"
@@ -49,6 +50,7 @@ class Signal(StrEnum):
     TAKES_USUALLY = "takes-usually"
     TREATED = "treated"
     TYPE_2 = "type-2"
+    UNCONSCIOUS = "unconscious"
 
 
 class Group(StrEnum):

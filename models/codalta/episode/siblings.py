@@ -11,7 +11,7 @@ from codalta.terminology.catalogue import Catalogue
 _OPTIONAL_WORDING = re.compile(
     r"\([^)]*\)|\[[^\]]*\]|(?:unspecified|not specified) (?:whether|as)\b[^,]*|chronic or unspecified|single episode"
 )
-_WITHOUT = re.compile(r"\bwithout\b[^,]*")
+_WITHOUT = re.compile(r"\bwithout\b(?:(?! of (?:right|left|unspecified))[^,])*")
 _FILLER = frozenset(
     {"unspecified", "of", "in", "with", "and", "or", "the", "to", "due", "on", "at", "for", "by", "site", "side"}
     | {"part", "type", "eye", "ear", "approach", "uncomplicated", "organism", "episode", "complicating"}

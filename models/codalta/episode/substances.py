@@ -34,11 +34,11 @@ def _allergens(sentence: Sentence, case: Case) -> Iterator[tuple[str, Span]]:
                 yield code, Span(min(cue.start, span.start), span.end)
 
 
-def long_term_drugs(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """Drugs that the patient was taking on arrival. A drug that was stopped gives no code."""
+def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Drugs and devices that the patient arrived with. A drug that was stopped gives no code."""
     for finding in findings:
         stopped = finding.context.resolved if finding.is_proposed and finding.code.startswith("Z79") else None
-        yield finding.excluded("long-term-drug", f'stopped: "{stopped.text}"') if stopped else finding
+        yield finding.excluded("long-term-use", f'stopped: "{stopped.text}"') if stopped else finding
     for sentence in case.document.sentences:
         usual = sentence.section in _USUAL or (
             sentence.section in _INTRODUCTION and case.signal(Signal.TAKES_USUALLY, sentence.words)
@@ -47,4 +47,4 @@ def long_term_drugs(findings: Sequence[Finding], case: Case) -> Iterator[Finding
             for names, code in case.tables.substances[Use.LONG_TERM]:
                 span = names.find(sentence.words)
                 if span and case.is_affirmed(span) and not case.contexts.of((span,)).resolved:
-                    yield case.derived(code, span, "long-term-drug")
+                    yield case.derived(code, span, "long-term-use")

@@ -11,7 +11,8 @@ from codalta.text.words import Word, fold
 
 # No rule reads further than this from a mention, so a text without full stops costs no more than any other.
 _REACH = 40
-_CLAUSE_END = re.compile(r"[;:]|,(?!\d)|\s[-–+]\s")
+_LOOKAHEAD = 10
+_CLAUSE_END = re.compile(r"[;:]|,(?!\d| (?:con|episodio)\b)|\s[-–+]\s")
 
 
 class Phrases:
@@ -84,7 +85,9 @@ class Surroundings:
         return sentence.heading if sentence else None
 
     def _is_cut(self, start: int, end: int) -> bool:
-        return _CLAUSE_END.search(self._document.text, start, end) is not None
+        return (
+            cut := _CLAUSE_END.search(self._document.text, start, end + _LOOKAHEAD)
+        ) is not None and cut.start() < end
 
     def _words(self, offset: int) -> Sequence[Word]:
         sentence = self._document.sentence_at(offset)

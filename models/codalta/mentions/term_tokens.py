@@ -34,7 +34,7 @@ def split_tokens(text: str, start: int = 0, end: int | None = None) -> list[Toke
         written = match[0].replace(".", "")
         folded, key = _forms(written)
         gap = text[tokens[-1].end : match.start()].strip() if tokens else ""
-        if folded in ("a", "e") and tokens and _is_letter_name(text, match, end):
+        if folded in ("a", "e") and _is_letter_name(text, match, end, first=not tokens):
             key = folded
         elif folded in _LINKS:
             key = ""
@@ -44,8 +44,10 @@ def split_tokens(text: str, start: int = 0, end: int | None = None) -> list[Toke
     return tokens
 
 
-def _is_letter_name(text: str, match: re.Match[str], end: int) -> bool:
+def _is_letter_name(text: str, match: re.Match[str], end: int, *, first: bool) -> bool:
     following = text[match.end() : min(end, match.end() + 2)].strip()
+    if first:
+        return following.startswith(".")
     return match[0].isupper() or text[match.start() - 1].isdigit() or not following[:1].isalnum()
 
 
