@@ -1,6 +1,7 @@
 """How far a cue reaches to its right."""
 
 import re
+from dataclasses import replace
 from itertools import pairwise
 
 from codalta.episode.context.cues import Direction, Meaning, Reach
@@ -9,27 +10,43 @@ from codalta.episode.context.passage import AND, OR, Mark, Passage
 from codalta.text.layout import LINKING_WORDS
 
 _ADJECTIVE = re.compile(r"\w+(?:[ai]d[oa]|ble|nte|[ií]c[oa]|os[oa]|iv[oa]|ari[oa]|ori[oa]|al|ar)(?:e?s)?")
+_OPENS_ASIDE = frozenset({"ademas", "asimismo", "con", "desde", "en", "mediante", "por", "tras"})
+_LONGEST_ASIDE = 12
 
 
 def forward_end(passage: Passage, mark: Mark) -> int:
     """The index after the last word in a cue's scope."""
-    if mark.end < len(passage) and any(sign in passage.gaps[mark.end] for sign in ",;)") and mark.start < mark.end:
-        introduces = mark.rule.reach.outlasts(Reach.LIST) and ";" not in passage.gaps[mark.end]
-        if not introduces and not is_aside(passage, mark.end):
+    if _is_short(mark) and (resumes := after_aside(passage, mark.end)):
+        mark = replace(mark, end=resumes)
+    elif mark.start < mark.end < len(passage) and any(sign in passage.gaps[mark.end] for sign in ",;)"):
+        introduces = not _is_short(mark) and ";" not in passage.gaps[mark.end]
+        if not introduces:
             return mark.end
     if _qualifies_noun(passage, mark):
         return mark.end + 1
     end = _clause_end(passage, mark)
-    if not mark.rule.reach.outlasts(Reach.LIST):
+    if _is_short(mark):
         end = list_end(passage, mark, end)
     while mark.end < end < len(passage) and passage.words[end - 1] in LINKING_WORDS:
         end -= 1
     return end
 
 
-def is_aside(passage: Passage, index: int) -> bool:
-    """Whether a few words between commas interrupt the cue: "niega, en todo momento, fiebre"."""
-    return passage.word(index) in ("en", "por", "ademas", "asimismo", "desde") and "," in passage.gaps[index]
+def after_aside(passage: Passage, index: int) -> int | None:
+    """Where a cue resumes, if words between commas interrupt it: "niega, en todo momento, fiebre"."""
+    index += passage.word(index).endswith("mente")
+    if passage.word(index) not in _OPENS_ASIDE or "," not in passage.gaps[index]:
+        return None
+    ahead = range(index + 1, min(index + _LONGEST_ASIDE, len(passage)))
+    return next((resumes for resumes in ahead if "," in passage.gaps[resumes]), None)
+
+
+def _is_fronted(passage: Passage, mark: Mark) -> bool:
+    """Whether the negation comes in a phrase before its verb: "en ningún corte se ve", "ni en el TAC se ve"."""
+    word = passage.word(mark.start)
+    if word == "ni":
+        return mark.start == 0 and passage.word(1) == "en"
+    return word.startswith("ningun") and passage.word(mark.start - 1) == "en"
 
 
 def _qualifies_noun(passage: Passage, mark: Mark) -> bool:
@@ -50,7 +67,7 @@ def _clause_end(passage: Passage, mark: Mark) -> int:
     depth = passage.depths[mark.start]
     if mark.rule.meaning is Meaning.PAST and mark.rule.reach is Reach.SENTENCE:
         depth = min(depth, passage.depths[mark.end])
-    begun = False
+    begun, awaits_verb = False, _is_fronted(passage, mark)
     for index in range(mark.end, len(passage)):
         if passage.depths[index] < depth:
             return index
@@ -61,7 +78,8 @@ def _clause_end(passage: Passage, mark: Mark) -> int:
             return index
         if mark.rule.meaning in (Meaning.NEGATED, Meaning.RESOLVED) and _is_used_up(passage, index, begun):
             return _after_absorbed(passage, index)
-        begun = begun or passage.is_content(index)
+        awaits_verb = awaits_verb and not passage.means(index, Meaning.END, Meaning.CARRIER)
+        begun = begun or (passage.is_content(index) and not awaits_verb)
     return len(passage)
 
 

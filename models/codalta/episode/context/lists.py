@@ -24,6 +24,8 @@ def list_end(passage: Passage, mark: Mark, end: int) -> int:
         end = next((index for index in level if _starts_acronym(passage, index)), end)
     edges = [index for index in level if index < end and ("," in passage.gaps[index] or _is_and(passage, index))]
     closing = max((index for index in level if index < end and passage.words[index] in OR), default=first)
+    if edges and closing < edges[0] and mark.rule.reach is Reach.LIST and passage.word(closing) != "ni":
+        closing = first  # An "o" inside the first item, as in "alucinaciones auditivas o visuales", closes nothing.
     is_open = _opens_list(passage, mark, first, end)
     for start, stop in pairwise([*edges, end]):
         closed = start <= closing and (passage.words[closing] == "ni" or is_open or is_bare(passage, start, stop))

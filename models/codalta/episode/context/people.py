@@ -11,7 +11,9 @@ _DETERMINERS = ARTICLES | {"2", "3", "ambos", "dos", "otra", "otro", "su", "sus"
 _SIDES = frozenset({"materna", "materno", "mayor", "menor", "paterna", "paterno"})
 _BEFORE_VERB = CLITICS | AUXILIARIES | _SIDES | {"del", "paciente", "que", "quien", "tambien"}
 _COMPANY = frozenset({"a", "al", "con", "por", "segun"})
-_WITNESSED = frozenset({"acompanada", "acompanado", "casa", "compania", "domicilio", "peticion", "presencia"})
+_WITNESSED = frozenset(
+    {"acompanada", "acompanado", "cargo", "casa", "cuidado", "compania", "domicilio", "peticion", "presencia"}
+)
 _ESCORTING = ("acompan", "acud", "conviv", "coment", "habl", "trai", "viv")
 _ILL = ("afect", "diagnosticad", "enferm", "fallec", "padec", "portador", "sufr")
 _HAS = (*_ILL, "diabetic", "fumador", "hipertens", "positiv", "present", "tiene", "tuvo")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from codalta.episode.context.backward import backward_start
 from codalta.episode.context.cues import QUALIFYING, Direction, Meaning, Reach
-from codalta.episode.context.forward import forward_end, is_aside
+from codalta.episode.context.forward import after_aside, forward_end
 from codalta.episode.context.lists import items_before
 from codalta.episode.context.passage import ARTICLES, EMPTY_WORDS, Mark, Passage
 
@@ -45,6 +45,8 @@ def find_scopes(passage: Passage) -> list[Scope]:
 def _is_void(passage: Passage, mark: Mark, scopes: list[Scope], negated: set[int]) -> bool:
     """Whether an earlier cue cancels this one, or already does its work."""
     meaning, word = mark.rule.meaning, passage.word(mark.start)
+    if word == "pte":
+        return passage.word(mark.end)[:1].isdigit()  # "Pte de 80 años" is a patient, not something pending.
     if word == "ni":
         after_doubt = bool(scopes) and scopes[-1].meaning is Meaning.DOUBTFUL and mark.start in scopes[-1].words
         absorbed = passage.word(mark.end) in ("de", "del", "con", "a", "al") and any(
@@ -118,7 +120,7 @@ def _direction(passage: Passage, mark: Mark) -> Direction:
 
 def _has_object(passage: Passage, mark: Mark) -> bool:
     """Whether what the cue speaks of follows it, rather than nothing or only the how and when."""
-    if is_aside(passage, mark.end) and "presencia" in passage.words[mark.end : mark.end + 12]:
+    if after_aside(passage, mark.end) and "presencia" in passage.words[mark.end : mark.end + 12]:
         return True
     following = mark.end
     while not passage.pauses(following) and passage.means(following, Meaning.CARRIER):
