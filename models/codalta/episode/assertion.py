@@ -123,6 +123,9 @@ def _introduces_patient(finding: Finding, case: Case) -> bool:
 
 
 def _undone(finding: Finding, case: Case) -> str | None:
+    is_insertion = finding.code[0] == "0" and finding.code[2] == "H"
+    if is_insertion and case.signal(Signal.THROUGH, case.around.before(finding.start, 4)):
+        return "named as a route, so it may have been in place already"
     if case.signal(Signal.PERFORMED, case.around.before(finding.start)):
         return None
     is_surgery = case.is_in(finding, Group.SURGERY)

@@ -80,6 +80,8 @@ def _is_second(finding: Finding, case: Case, row: Combination) -> bool:
         return False
     if not (finding.is_proposed or (row.scope is Scope.TESTS and finding.rules[-1:] == (NOT_STATED,))):
         return False
+    if row.scope is Scope.CONCLUSIONS and case.concludes and not finding.is_final_statement:
+        return False
     # A link that is only presumed fails when the clinician says that the two are unrelated.
     return not case.signal(Signal.OTHER_CAUSE, case.around.clause_after(finding.end, 8))
 

@@ -48,6 +48,7 @@ class Signal(StrEnum):
     STILLBIRTH = "stillbirth"
     TAKES = "takes"
     TAKES_USUALLY = "takes-usually"
+    THROUGH = "through"
     TREATED = "treated"
     TYPE_2 = "type-2"
     UNCONSCIOUS = "unconscious"
@@ -97,6 +98,8 @@ class Replaces(StrEnum):
 class Scope(StrEnum):
     REPORT = "report"
     SENTENCE = "sentence"
+    # Both among the final diagnoses.
+    CONCLUSIONS = "conclusions"
     # The whole report, where a test's finding is enough for the second condition.
     TESTS = "tests"
     # One sentence, which tells of the past.

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from codalta.text.words import fold
 
 # Dotted initials are one token, and digits stand apart from letters: H.T.A. is HTA, and DM2 is DM 2.
-_TOKEN = re.compile(r"(?:[A-Z]\.){1,6}[A-Z](?![^\W_])|\d+|(?:[^\W\d_]|[\u0300-\u036f])+")
+_TOKEN = re.compile(r"(?:[A-Z]\.){1,6}[A-Z](?![^\W_])|[1-5]\.?(?:[ºª°]|er\b)|\d+|(?:[^\W\d_]|[\u0300-\u036f])+")
 _LINKS = frozenset({"a", "al", "con", "de", "del", "el", "en", "la", "las", "lo", "los", "para", "por", "un", "una"})
 _CONJUNCTIONS = frozenset({"y", "e", "o", "u", "ni"})
 _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
+_ORDINALS = {"1": "primer", "2": "segund", "3": "tercer", "4": "cuart", "5": "quint"}
 _SOUNDS_SPANISH = re.compile(r"(?:(?:ch|ll|rr|qu|[bcfgp][lr]|[dt]r|[^aeiou])?[aeiou]{1,2}[nsrlzdmx]?)+")
 
 
@@ -56,6 +57,8 @@ def _forms(written: str) -> tuple[str, str]:
     folded = fold(written)
     if folded in _ROMAN:
         return folded, _ROMAN[folded]
+    if written[0] in _ORDINALS and not written.isdigit():
+        return folded, _ORDINALS[written[0]]
     if written.endswith("s") and is_abbreviation(written):
         return folded, _uninflected(folded[:-1])
     return folded, _uninflected(folded)
