@@ -136,7 +136,10 @@ def _is_ended_by(passage: Passage, mark: Mark, other: Mark, begun: bool) -> bool
     if _is_short(mark) and other.rule.reach is Reach.SENTENCE and passage.means(other.start, Meaning.CARRIER):
         return False
     # The first verb or preposition leads to the finding; a contrast such as "salvo" never does.
-    after_comma = "," in passage.gaps[other.start] and other.start > mark.end and _is_short(mark)
+    changes_subject = (
+        rule.meaning is Meaning.FAMILY or rule.reach is Reach.CLAUSE or (other.start > mark.end and _is_short(mark))
+    )
+    after_comma = "," in passage.gaps[other.start] and changes_subject
     return begun or after_comma or other.rule.direction is Direction.BOTH
 
 

@@ -12,7 +12,19 @@ _SIDES = frozenset({"materna", "materno", "mayor", "menor", "paterna", "paterno"
 _BEFORE_VERB = CLITICS | AUXILIARIES | _SIDES | {"del", "paciente", "que", "quien", "tambien"}
 _COMPANY = frozenset({"a", "al", "con", "por", "segun"})
 _WITNESSED = frozenset(
-    {"acompanada", "acompanado", "cargo", "casa", "cuidado", "compania", "domicilio", "peticion", "presencia"}
+    {
+        "acompanada",
+        "acompanado",
+        "apoyo",
+        "ayuda",
+        "cargo",
+        "casa",
+        "cuidado",
+        "compania",
+        "domicilio",
+        "peticion",
+        "presencia",
+    }
 )
 _ESCORTING = ("acompan", "acud", "conviv", "coment", "habl", "trai", "viv")
 _ILL = ("afect", "diagnosticad", "enferm", "fallec", "padec", "portador", "sufr")
@@ -41,7 +53,7 @@ def direction_of_person(passage: Passage, start: int, end: int, cues: PhraseInde
     verb = end
     while passage.word(verb) in _BEFORE_VERB and verb < end + 4:
         verb += 1
-    if "donante" in passage.words[max(start - 3, 0) : start]:
+    if "donante" in passage.words[max(start - 3, 0) : start] or _spells_out_family(passage, start):
         return None
     if before == "en" or ("(" in passage.gaps[first] and passage.word(verb) != "con"):
         return Direction.BOTH if first <= 1 or passage.word(verb) == "con" else Direction.BACKWARD
@@ -49,7 +61,12 @@ def direction_of_person(passage: Passage, start: int, end: int, cues: PhraseInde
         return Direction.FORWARD
     if _informs(passage, verb, cues) or (passage.word(verb) == "no" and _informs(passage, verb + 1, cues)):
         return None
-    if first < start and before and _informs(passage, first - 1, cues) and passage.word(end) != "con":
+    if (
+        passage.word(first) in _DETERMINERS
+        and before
+        and _informs(passage, first - 1, cues)
+        and passage.word(end) != "con"
+    ):
         return None  # "Refieren los padres fiebre".
     if _is_company(passage, before, first, start, verb) or _counts_children(passage, start, end):
         return None
@@ -64,6 +81,12 @@ def _is_company(passage: Passage, before: str, first: int, start: int, after: in
     if before == "con" and (passage.word(after) == "con" or (first == start and not _is_escort(passage, first))):
         return False
     return before in _COMPANY or (before == "de" and passage.word(first - 2) in _WITNESSED)
+
+
+def _spells_out_family(passage: Passage, start: int) -> bool:
+    """As in "se informa a la familia (hija)"."""
+    is_history = passage.means(start - 1, Meaning.FAMILY)
+    return "(" in passage.gaps[start] and passage.word(start - 1).startswith("familia") and not is_history
 
 
 def _counts_children(passage: Passage, start: int, end: int) -> bool:

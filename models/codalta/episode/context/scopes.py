@@ -45,8 +45,12 @@ def find_scopes(passage: Passage) -> list[Scope]:
 def _is_void(passage: Passage, mark: Mark, scopes: list[Scope], negated: set[int]) -> bool:
     """Whether an earlier cue cancels this one, or already does its work."""
     meaning, word = mark.rule.meaning, passage.word(mark.start)
-    if word == "pte":
-        return passage.word(mark.end)[:1].isdigit()  # "Pte de 80 años" is a patient, not something pending.
+    if meaning is Meaning.PLANNED:
+        is_patient = word == "pte" and passage.word(mark.end)[:1].isdigit()  # "Pte de 80 años".
+        is_this_stay = word.startswith("programad") and "ingresa" in passage.words[: mark.start]
+        return is_patient or is_this_stay
+    if meaning is Meaning.PAST and mark.rule.direction is Direction.BACKWARD and "," in passage.gaps[mark.start]:
+        return True  # In "colonoscopia, previa dieta", the adjective looks ahead.
     if word == "ni":
         after_doubt = bool(scopes) and scopes[-1].meaning is Meaning.DOUBTFUL and mark.start in scopes[-1].words
         absorbed = passage.word(mark.end) in ("de", "del", "con", "a", "al") and any(
