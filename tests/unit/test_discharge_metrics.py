@@ -3,13 +3,12 @@ import math
 import numpy as np
 import pytest
 
-from codalta.codes import Code, Coding, Kind, Status
+from codalta.codes import Kind
 from codalta.corpus import Label, LabelledDocument
 from codalta.evaluation import ranking
 from codalta.evaluation.chapters import chapter
 from codalta.evaluation.discharges import Frequencies, Outcome, Principal, evaluate
 from codalta.evaluation.report import render_html
-from codalta.mentions.mention import RankedCode
 from codalta.training.history.validation import mean_average_precision
 
 D = Kind.DIAGNOSIS
@@ -61,15 +60,7 @@ def outcome(truth, ranked, proposed, principal):
     document = LabelledDocument(
         id="secret-id", text="secret", labels=tuple(Label(code=code, kind=D) for code in truth), principal=truth[0]
     )
-    statuses = {code: Status.PROPOSED if code in proposed else Status.REVIEW for code in ranked}
-    codes = [
-        Code(code=c, kind=D, status=status, confidence=1, principal=c == principal) for c, status in statuses.items()
-    ]
-    return Outcome(
-        document=document,
-        ranked=[RankedCode(code=c, kind=D, confidence=1, accepted=True, mentions=(), stages=()) for c in ranked],
-        coding=Coding(codes=tuple(codes), pack="", edition=""),
-    )
+    return Outcome(document=document, ranked={D: ranked}, proposed={D: frozenset(proposed)}, principal=principal)
 
 
 @pytest.fixture

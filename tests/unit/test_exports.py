@@ -67,7 +67,7 @@ def test_texts_in_a_folder(tmp_path):
     folder.mkdir()
     (folder / "007.TXT").write_bytes(TEXT.encode("cp1252"))
     (folder / "otro.txt").write_text("Tos")
-    export = read(tmp_path, "id;fichero;D1\n7;;J189\n8;C:\\altas\\otro.txt;I10\n9;;I10\n", texts=folder)
+    export = read(tmp_path, "id;fichero;D1\n7,0;;J189\n8;C:\\altas\\otro.txt;I10\n9;;I10\n", texts=folder)
     assert [document.text for document in export.documents] == [TEXT, "Tos"]
     assert "line 4: the row was left out, as its text is empty or its file is missing" in export.notices[0]
 

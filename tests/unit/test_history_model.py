@@ -104,7 +104,7 @@ def test_fusion_learns_how_far_to_trust_the_base():
     (trusting,) = rank(fit(labelled, base, rankers=()), [text], base)
     (wary,) = rank(fit(plain, base, rankers=()), [text], base)
     assert accepted(trusting) - accepted(wary) == {"Q16.0"}
-    assert next(code for code in trusting if code.code == "Q16.0").stages == ("lexicon",)
+    assert next(code for code in trusting if code.code == "Q16.0").stages == ("lexicon", "history")
 
 
 def test_same_history_gives_the_same_bytes(model):

@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from codalta.codes import Coding, Kind
+from codalta.codes import Kind
 from codalta.corpus import LabelledDocument
 from codalta.evaluation import ranking
 from codalta.evaluation.chapters import chapter
-from codalta.mentions.mention import RankedCode
 
 Figures = dict[str, float]
 _List = tuple[Sequence[str], frozenset[str]]
@@ -32,8 +31,9 @@ class Outcome:
     """One report, with the pack's ranking and its final decisions."""
 
     document: LabelledDocument
-    ranked: Sequence[RankedCode]
-    coding: Coding
+    ranked: Mapping[Kind, Sequence[str]]
+    proposed: Mapping[Kind, frozenset[str]]
+    principal: str | None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -115,10 +115,8 @@ def ranking_figures(lists: Sequence[_List], cutoffs: Sequence[int] = CUTOFFS) ->
 
 def _kind_results(outcomes: Sequence[Outcome], kind: Kind, frequencies: Frequencies) -> KindResults:
     counts = Counter({code: count for (own, code), count in frequencies.with_code.items() if own is kind})
-    lists = [
-        ([code.code for code in found.ranked if code.kind is kind], found.document.codes(kind)) for found in outcomes
-    ]
-    proposed = [frozenset(code.code for code in found.coding.proposed if code.kind is kind) for found in outcomes]
+    lists = [(found.ranked[kind], found.document.codes(kind)) for found in outcomes]
+    proposed = [found.proposed[kind] for found in outcomes]
     commonest = sorted(counts, key=lambda code: (-counts[code], code))[:1000]
 
     def frequency_range(code: str) -> str:
@@ -175,11 +173,7 @@ def _subset(lists: Sequence[_List], codes: set[str]) -> Subset | None:
 
 
 def _principal(outcomes: Sequence[Outcome]) -> Principal | None:
-    pairs = [
-        (true, next((code.code for code in found.coding.codes if code.principal), ""))
-        for found in outcomes
-        if (true := found.document.principal)
-    ]
+    pairs = [(true, found.principal or "") for found in outcomes if (true := found.document.principal)]
     if not pairs:
         return None
     return Principal(

@@ -1,6 +1,5 @@
-"""Values made of arrays, and their form in a pack: NumPy archives without pickle."""
+"""Values made of arrays: their rows, their groups, and their form in a pack."""
 
-import io
 from collections.abc import Callable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+
+from codalta.storage import dump_arrays, parse_arrays
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -27,21 +28,19 @@ def to_bytes(value: "DataclassInstance") -> bytes:
             arrays |= {f"{field.name}.{part}": getattr(array, part) for part in _SPARSE_PARTS}
         else:
             arrays[field.name] = array
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, allow_pickle=False, **arrays)
-    return buffer.getvalue()
+    return dump_arrays({name: np.asarray(array) for name, array in arrays.items()})
 
 
 def from_bytes(kind: type[Value], data: bytes) -> Value:
-    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+    arrays = parse_arrays(data)
 
-        def read(name: str) -> Any:
-            if name in archive:
-                return archive[name]
-            *parts, shape = (archive[f"{name}.{part}"] for part in _SPARSE_PARTS)
-            return csr_array(tuple(parts), shape=tuple(shape))
+    def read(name: str) -> Any:
+        if name in arrays:
+            return arrays[name]
+        *parts, shape = (arrays[f"{name}.{part}"] for part in _SPARSE_PARTS)
+        return csr_array(tuple(parts), shape=tuple(shape))
 
-        return kind(**{field.name: read(field.name) for field in fields(kind)})
+    return kind(**{field.name: read(field.name) for field in fields(kind)})
 
 
 def take(table: Value, rows: Array | slice) -> Value:

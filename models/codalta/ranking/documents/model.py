@@ -18,6 +18,8 @@ from codalta.ranking.documents.neural import Convolutional, Recurrent
 from codalta.ranking.documents.shortlist import BASE, UNRANKED, Negation, Panel, Shortlist
 from codalta.text.document import Document
 
+# Tells the coding rules that a confidence was calibrated on the hospital's own final codes.
+STAGE = "history"
 RANKERS: Mapping[str, type[Any]] = {
     "svm": Linear,
     "mlp": Perceptrons,
@@ -40,6 +42,7 @@ class HistoryModel:
     fusion_name: str
     fusion: Fusion
     calibration: Calibration
+    reports: int
 
     @property
     def keyphrases(self) -> KnowledgeBase:
@@ -75,7 +78,7 @@ class HistoryModel:
                     confidence=float(confidences[row]),
                     accepted=bool(shortlist.mentions[row]) and bool(confidences[row] >= self.calibration.threshold),
                     mentions=shortlist.mentions[row],
-                    stages=tuple(dict.fromkeys((*base_stages.get((kind, code), ()), *own_stages))),
+                    stages=tuple(dict.fromkeys((*base_stages.get((kind, code), ()), *own_stages, STAGE))),
                 )
             )
         return tuple(ranked)
@@ -84,6 +87,7 @@ class HistoryModel:
         index = {
             "rankers": list(self.panel.rankers),
             "fusion": self.fusion_name,
+            "reports": self.reports,
             "frequencies": self.panel.frequencies.astype(int).tolist(),
         }
         parts: dict[str, Any] = {**self.panel.rankers, "fusion": self.fusion, "calibration": self.calibration}
@@ -99,4 +103,5 @@ class HistoryModel:
             fusion_name=index["fusion"],
             fusion=from_bytes(FUSIONS[index["fusion"]], files["fusion.npz"]),
             calibration=from_bytes(Calibration, files["calibration.npz"]),
+            reports=index["reports"],
         )

@@ -28,6 +28,7 @@ _CODE_COLUMNS = {
     ),
     Kind.PROCEDURE: re.compile(r"procedures|procedimientos?|(p|proc|procext|procedimiento)\d\d?"),
 }
+_FORMATTED_NUMBER = re.compile(r"(\d+(?:[.,\s]\d{3})*)(?:[.,]00?)?")
 _EXCEL_CELL_LIMIT = 32_767
 _LISTED = 20
 
@@ -87,7 +88,9 @@ def _first(row: Row, columns: Sequence[str]) -> str:
 
 
 def _plain(identifier: str) -> str:
-    """A spreadsheet drops leading zeros, and Windows ignores case."""
+    """A spreadsheet drops leading zeros and writes 1001 as 1.001 or 1001.0, and Windows ignores case."""
+    if number := _FORMATTED_NUMBER.fullmatch(identifier):
+        identifier = re.sub(r"\D", "", number[1])
     return identifier.casefold().lstrip("0") or identifier
 
 

@@ -19,7 +19,7 @@ from codalta.ranking.documents.terms import Terms
 from codalta.text.document import Document
 from codalta.training.history.affinity import Affinity
 from codalta.training.history.corpus import MIN_PATIENTS, Corpus, Readers, read_corpus
-from codalta.training.history.fusions import Ballots, calibrate, choose_members, fit_fusion
+from codalta.training.history.fusions import Ballots, calibrate, choose_members, fit_fusion, merit
 from codalta.training.history.keyphrases import Sections, choose_sections, fit_every_base, fit_sections, keep_sections
 from codalta.training.history.rankers import NEED_TORCH, fit_ranker
 from codalta.training.history.splits import patient_numbers
@@ -28,7 +28,6 @@ from codalta.training.history.validation import validation_rounds
 Base = Callable[[Sequence[Document]], Sequence[Sequence[RankedCode]]]
 Progress = Callable[[str], None]
 
-DEFAULT_RANKERS = ("svm", "gboost")
 _FEWEST_PATIENTS = 20
 _REPORTS_AT_ONCE = 64
 
@@ -37,7 +36,7 @@ _REPORTS_AT_ONCE = 64
 class HistoryOptions:
     """The rankers and fusions on offer. Validation chooses among them."""
 
-    rankers: tuple[str, ...] = DEFAULT_RANKERS
+    rankers: tuple[str, ...] = ("svm", "gboost")
     fusions: tuple[str, ...] = tuple(FUSIONS)
     min_patients: int = MIN_PATIENTS
 
@@ -45,6 +44,8 @@ class HistoryOptions:
         for what, given, known in (("ranker", self.rankers, RANKERS), ("fusion", self.fusions, FUSIONS)):
             if unknown := [name for name in given if name not in known]:
                 raise InputError(f"no {what} is called {unknown[0]}; there are {', '.join(known)}")
+        if not self.fusions:
+            raise InputError(f"name at least one fusion: {', '.join(FUSIONS)}")
         if set(self.rankers) & set(NEED_TORCH) and find_spec("torch") is None:
             raise InputError(f"{' and '.join(NEED_TORCH)} need torch: pip install 'codalta[train]'")
 
@@ -83,13 +84,14 @@ def fit_history(
     ballots = study.ballots
     progress("Choosing the fusion and its members")
     trials = [choose_members(name, ballots) for name in options.fusions]
-    best = max(trials, key=lambda trial: ballots.overall(trial.quality))
+    best = max(trials, key=lambda trial: merit(trial, ballots))
     progress("Fitting on every report")
     model = HistoryModel(
         panel=study.panel((ballots.members[member] for member in best.members[len(ANCHORS) :]), progress),
         fusion_name=best.name,
         fusion=fit_fusion(best, ballots),
         calibration=calibrate(best, ballots),
+        reports=len(documents),
     )
     members = {name: ballots.member_quality(member) for member, name in enumerate(ballots.members)}
     return model, Validation(

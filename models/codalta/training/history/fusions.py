@@ -16,9 +16,8 @@ from codalta.training.history.splits import assign_folds
 from codalta.training.history.validation import choose, mean_average_precision
 
 _FOLDS = 3
-_MAX_CONFIDENCE = 0.99
-# However poor the history, a code that is wrong three times in four is not accepted.
-_MIN_THRESHOLD = 0.25
+# Whatever F1 prefers, a code wrong three times in four is not accepted, and one more often right than wrong is.
+_MIN_THRESHOLD, _MAX_THRESHOLD = 0.25, 0.5
 _BOOSTING_ROUNDS = 200
 _BOOSTING = {
     "objective": "binary",
@@ -133,18 +132,28 @@ def _try(name: str, members: Sequence[int], ballots: Ballots) -> Trial:
     return Trial(name=name, members=tuple(members), rows=rows, scores=scores, quality=ballots.quality(rows, scores))
 
 
-def calibrate(trial: Trial, ballots: Ballots) -> Calibration:
-    """Isotonic regression, smoothed so that it keeps the order; and the threshold with the best F1."""
-    right = ballots.right[trial.rows]
-    levels, level, sizes = np.unique(trial.scores, return_inverse=True, return_counts=True)
-    steps = isotonic_regression(np.bincount(level, right) / sizes, weights=sizes)
-    firsts = steps.blocks[:-1]
-    centres = np.add.reduceat(levels * sizes, firsts) / steps.weights
-    probabilities = steps.x[firsts] * _MAX_CONFIDENCE
+def merit(trial: Trial, ballots: Ballots) -> float:
+    """MAP judges the order within a report, and F1 whether one threshold serves all reports. Coders need both."""
+    return ballots.overall(trial.quality) + _best_cut(trial, ballots)[0]
 
-    # Only a code with evidence can be accepted.
+
+def _best_cut(trial: Trial, ballots: Ballots) -> tuple[float, float]:
+    """The best F1, and the lowest score that it accepts. Only a code with evidence can be accepted."""
     cited = np.flatnonzero(ballots.has_evidence[trial.rows])
+    if not len(cited):
+        return 0.0, np.inf
     cited = cited[np.argsort(-trial.scores[cited], kind="stable")]
-    f1 = np.cumsum(right[cited]) / (np.arange(1, len(cited) + 1) + ballots.expected.sum())
-    best = np.interp(trial.scores[cited[f1.argmax()]], centres, probabilities) if len(cited) else 1.0
-    return Calibration(scores=centres, probabilities=probabilities, threshold=np.array(max(best, _MIN_THRESHOLD)))
+    f1 = 2 * np.cumsum(ballots.right[trial.rows[cited]]) / (np.arange(1, len(cited) + 1) + ballots.expected.sum())
+    return float(f1.max()), float(trial.scores[cited[f1.argmax()]])
+
+
+def calibrate(trial: Trial, ballots: Ballots) -> Calibration:
+    """Isotonic regression. Each step counts one more wrong code, so that a few lucky ones never make a certainty."""
+    levels, level, sizes = np.unique(trial.scores, return_inverse=True, return_counts=True)
+    steps = isotonic_regression(np.bincount(level, ballots.right[trial.rows]) / sizes, weights=sizes)
+    firsts, lasts = steps.blocks[:-1], steps.blocks[1:] - 1
+    heights = np.maximum.accumulate(steps.x[firsts] * steps.weights / (steps.weights + 1))
+    scores, probabilities = np.column_stack([levels[firsts], levels[lasts]]).ravel(), np.repeat(heights, 2)
+    best = np.interp(_best_cut(trial, ballots)[1], scores, probabilities)
+    threshold = np.clip(best, _MIN_THRESHOLD, _MAX_THRESHOLD)
+    return Calibration(scores=scores, probabilities=probabilities, threshold=np.array(threshold))
