@@ -155,6 +155,7 @@ def test_sections_depend_on_what_came_before(text, expected):
         "Creatinina 1.8 mg/dl y 3.200 leucocitos.| Furosemida 40 mg i.v. cada 8 h. durante el ingreso.",
         "No fiebre.|Tos seca.",
         "HTA.|DM2.|Dislipemia.",
+        "Fiebre no.| Tos seca.",
         "no fiebre.| tos seca.",
         "¿Neumonía?| Se pide una placa.",
         "Diabetes tipo 2.| Obesidad grado 3.| Gota.",

@@ -28,7 +28,19 @@ _WITNESSED = frozenset(
 )
 _ESCORTING = ("acompan", "acud", "conviv", "coment", "habl", "trai", "viv")
 _ILL = ("afect", "diagnosticad", "enferm", "fallec", "padec", "portador", "sufr")
-_HAS = (*_ILL, "diabetic", "fumador", "hipertens", "positiv", "present", "tiene", "tuvo")
+_HAS = (
+    *_ILL,
+    "diabetic",
+    "fumador",
+    "hipertens",
+    "hospitalizad",
+    "ingresad",
+    "operad",
+    "positiv",
+    "present",
+    "tiene",
+    "tuvo",
+)
 _PATIENT = re.compile(
     r"\b(?:(?P<newborn>recien nacid[oa]|neonat\w+|rn|rnp?t|lactante|prematur[oa] de)"
     r"|(?P<mother>obstetricia|gestante|puerpera|primigesta|secundigesta|multipara|primipara)"
