@@ -11,6 +11,7 @@ from pydantic import ConfigDict, TypeAdapter, with_config
 
 from codalta.codes import MAX_TEXT_LENGTH, Report, Sex
 
+MAX_PARTS = 20
 ANY_TYPE = "*"
 DISCHARGE_REPORT_TYPES = frozenset({"18842-5", "11490-0", "28655-9", "34105-7", "373942005", "DS", "Informe de alta"})
 
@@ -93,6 +94,10 @@ class Submission:
         """Equal for a resend, even one that a relay has stamped with a new time."""
         return fingerprint(replace(self, changed_at=None, sent_at=None, age_years=None).to_json())
 
+    @property
+    def attachment_bytes(self) -> int:
+        return sum(len(part.data) for part in self.content if isinstance(part, Attachment))
+
     def report(self, text: str) -> Report:
         return Report(text=text, sex=self.sex, age_years=self.age_years, inpatient=self.inpatient)
 
@@ -164,9 +169,11 @@ class IntakeOptions:
         content = submission.content
         if content and self.needs_patient and not submission.patient:
             raise RefusalError(Fault.MISSING, "the document names no patient (PID-3, or its subject)")
+        if len(content) > MAX_PARTS:
+            raise RefusalError(Fault.TOO_LARGE, f"the report has more than {MAX_PARTS} attachments and texts")
         if sum(len(part) for part in content if isinstance(part, str)) > MAX_TEXT_LENGTH:
             raise RefusalError(Fault.TOO_LARGE, f"the text is longer than {MAX_TEXT_LENGTH:,} characters")
-        if sum(len(part.data) for part in content if isinstance(part, Attachment)) > self.max_attachment_bytes:
+        if submission.attachment_bytes > self.max_attachment_bytes:
             raise RefusalError(Fault.TOO_LARGE, f"the attachment is larger than {self.max_attachment_bytes:,} bytes")
 
 

@@ -157,6 +157,8 @@ REFUSALS = [
     (b'{"PRUEBA": ', 400, "not JSON in UTF-8 at line 1"),
     (b'{"resourceType": "\\ud800"}', 400, "not JSON"),
     (b"[" * 100_000, 400, "nested too deeply"),
+    (bundle("batch") | {"entry": [{}] * 100_000}, 413, "JSON elements"),
+    (bundle("batch", *[document_reference("a" * 600)] * 2), 413, "attachments exceed"),
     (b'["PRUEBA"]', 400, "resourceType"),
     (b"<DocumentReference/>", 422, "XML"),
     (PATIENT, 422, "not a DocumentReference"),

@@ -211,6 +211,9 @@ REFUSALS = [
     (mdm("a" * (MAX_TEXT_LENGTH + 1)), Fault.TOO_LARGE, "characters"),
     (mdm(body=[encapsulated(bytes(1001))]), Fault.TOO_LARGE, "1,000 bytes"),
     (mdm(TEXT, body=["ZZZ|"] * 50_000), Fault.TOO_LARGE, "segments"),
+    (mdm(body=[obx("a~" * 50_000)]), Fault.TOO_LARGE, "repetitions"),
+    (mdm(body=[obx("\\H\\" * 500_000)]), Fault.TOO_LARGE, "escapes"),
+    (mdm(body=[encapsulated(b"%PDF-1")] * 21), Fault.TOO_LARGE, "20 attachments"),
 ]
 
 

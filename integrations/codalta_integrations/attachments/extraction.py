@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import time
 
 from codalta.codes import MAX_TEXT_LENGTH
 from codalta.errors import InputError
@@ -26,7 +27,8 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x19\ud800-\udfff]")
 
 def extract_text(content: Content, timeout_seconds: float = 30) -> str:
     """Plain text comes back unchanged. Runs parsers on what a sender chose, so never call it in a listener."""
-    text = "\n\n".join(_part_text(part, timeout_seconds) for part in content)
+    deadline = time.monotonic() + timeout_seconds
+    text = "\n\n".join(_part_text(part, deadline - time.monotonic()) for part in content)
     if len(text) > MAX_TEXT_LENGTH:
         raise UnreadableError(Obstacle.TOO_LARGE, f"the text is longer than {MAX_TEXT_LENGTH:,} characters")
     if not text.strip():
@@ -37,7 +39,8 @@ def extract_text(content: Content, timeout_seconds: float = 30) -> str:
 
 def form_of(attachment: Attachment) -> str:
     """Senders mislabel files, so a signature outweighs the media type."""
-    beginning = attachment.data[:_SNIFF_BYTES].lstrip(b"\xef\xbb\xbf\xff\xfe") or attachment.data[:4]
+    # Without its byte order mark and its zeros, UTF-16 shows the same signature as ASCII.
+    beginning = attachment.data[:_SNIFF_BYTES].lstrip(b"\xef\xbb\xbf\xff\xfe")
     for candidate in (attachment.data[:4], beginning.replace(b"\x00", b"")):
         for form, signature in _SIGNATURES.items():
             if signature.match(candidate):
@@ -79,8 +82,10 @@ def _parse_apart(form: str, data: bytes, timeout_seconds: float) -> str:
             command, input=data, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, timeout=timeout_seconds, check=True
         )
     except subprocess.TimeoutExpired:
-        reason = f"reading the {form.upper()} took more than {timeout_seconds:g} seconds"
-        raise UnreadableError(Obstacle.TIMEOUT, reason) from None
+        raise UnreadableError(Obstacle.TIMEOUT, f"reading the {form.upper()} took too long") from None
+    except subprocess.CalledProcessError as error:
+        reason = f"the {form.upper()} reader ended with status {error.returncode}"
+        raise UnreadableError(Obstacle.CORRUPT, reason) from None
     answer = json.loads(child.stdout)
     if "cause" in answer:
         raise UnreadableError(Obstacle(answer["cause"]), answer["reason"])

@@ -22,7 +22,7 @@ class Coding(Element):
 
 
 class Concept(Element):
-    coding: tuple[Coding, ...] = ()
+    coding: tuple[Coding, ...] = Field(default=(), max_length=20)
     text: str = ""
 
     @property
@@ -57,13 +57,13 @@ class Resource(Element):
 
 
 class Patient(Resource):
-    identifier: tuple[Identifier, ...] = ()
+    identifier: tuple[Identifier, ...] = Field(default=(), max_length=100)
     gender: str = ""
     birth_date: str = ""
 
 
 class Encounter(Resource):
-    identifier: tuple[Identifier, ...] = ()
+    identifier: tuple[Identifier, ...] = Field(default=(), max_length=100)
     kind: Coding = Field(default=Coding(), alias="class")
 
 

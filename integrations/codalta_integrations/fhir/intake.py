@@ -25,6 +25,7 @@ from codalta_integrations.submission import (
 from codalta_integrations.times import iso_time
 
 MAX_BUNDLE_DOCUMENTS = 100
+MAX_JSON_ELEMENTS = 200_000
 
 _STATUS_RESOURCES = ("Parameters", "SubscriptionStatus")
 _ANSWERS = {
@@ -46,6 +47,9 @@ def read_request(body: bytes, options: IntakeOptions) -> Notification:
     body = body.removeprefix(b"\xef\xbb\xbf").strip()
     if body.startswith(b"<"):
         return _refusal(Fault.UNSUPPORTED, "FHIR XML is not read; send JSON")
+    # An estimate from above, made before any memory is spent on parsing.
+    if sum(map(body.count, b"{[,")) > MAX_JSON_ELEMENTS:
+        return _refusal(Fault.TOO_LARGE, f"the body has more than {MAX_JSON_ELEMENTS:,} JSON elements")
     try:
         resource = from_json(body or b"{}")
     except ValueError as error:
@@ -117,7 +121,15 @@ def _read_bundle(bundle: incoming.Bundle, options: IntakeOptions) -> Notificatio
     if len(documents) + len(deletions) > MAX_BUNDLE_DOCUMENTS:
         return _refusal(Fault.TOO_LARGE, f"the Bundle holds more than {MAX_BUNDLE_DOCUMENTS} documents")
     companions = _companions(bundle)
-    outcomes = [_guarded(partial(_read_document, each, bundle, companions, options)) for each in documents]
+    outcomes: list[Outcome] = []
+    for document in documents:
+        outcomes.append(_guarded(partial(_read_document, document, bundle, companions, options)))
+        # Many documents may point to one Binary, and each would get a copy.
+        if (
+            sum(each.attachment_bytes for each in outcomes if isinstance(each, Submission))
+            > options.max_attachment_bytes
+        ):
+            return _refusal(Fault.TOO_LARGE, f"the Bundle's attachments exceed {options.max_attachment_bytes:,} bytes")
     if outcomes or deletions:
         return Notification(outcomes=(*outcomes, *deletions))
     if not resources or resources[0].get("resourceType") not in _STATUS_RESOURCES:

@@ -14,6 +14,8 @@ from codalta.tables import decode
 from codalta_integrations.submission import Fault, RefusalError
 
 MAX_SEGMENTS = 50_000
+MAX_REPETITIONS = 50_000
+MAX_ESCAPES = 500_000
 MAX_HEADER_BYTES = 4096
 
 _PREAMBLE = b"\x0b\x1c\r\n\t \xef\xbb\xbf"
@@ -148,6 +150,10 @@ def read_header(raw: bytes) -> Segment:
 def read_segments(raw: bytes) -> list[Segment]:
     header = read_header(raw)
     encoding = replace(header.encoding, codec=_codec(header[18].repetitions()[0].raw))
+    if raw.count(encoding.repetition) > MAX_REPETITIONS:
+        raise RefusalError(Fault.TOO_LARGE, f"the message has more than {MAX_REPETITIONS:,} repetitions")
+    if raw.count(encoding.escape) > 2 * MAX_ESCAPES:
+        raise RefusalError(Fault.TOO_LARGE, f"the message has more than {MAX_ESCAPES:,} escapes")
     body = raw.lstrip(_PREAMBLE).rstrip(b"\x0b\x1c\x1a\r\n")
     return [Segment(tuple(line.split(encoding.field, 60)), encoding) for line in _segment_lines(body, encoding.field)]
 

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from codalta.codes import MAX_TEXT_LENGTH
 from codalta_integrations.attachments.base64_data import from_base64
-from codalta_integrations.hl7v2.message import Segment
+from codalta_integrations.hl7v2.message import MAX_REPETITIONS, Segment
 from codalta_integrations.submission import Attachment, Content, Fault, RefusalError
 
 _TEXT_TYPES = {"TX", "FT", "ST"}
@@ -67,7 +67,7 @@ def _attachments(observations: list[Segment]) -> Iterator[Attachment]:
     """A long file may be cut into several OBX of one type. A PDF's signature marks the start of the next file."""
     files: list[tuple[tuple[str, str], list[bytes]]] = []
     for obx in observations:
-        for value in obx[5].repetitions(most=len(obx[5].raw) + 1):
+        for value in obx[5].repetitions(most=MAX_REPETITIONS):
             if data := b"".join(value.raw.split(obx.encoding.component, 4)[4:]):
                 form = _media_type(value.component(2).code, value.component(3).code), value.component(4).code
                 if not files or files[-1][0] != form or data.startswith(b"JVBERi"):
