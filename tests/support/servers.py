@@ -72,11 +72,14 @@ class Process:
             )
 
     def start(self):
+        self.spawn()
+        self.await_ready()
+
+    def await_ready(self):
         def started():
             assert self.process.poll() is None, f"{self.command[0]} ended:\n{self.output()}"
             return self.ready()
 
-        self.spawn()
         wait_for(started, f"{self.command[0]} to start")
 
     def ready(self):

@@ -2,8 +2,10 @@
 
 import logging
 import os
+import ssl
 import threading
 from typing import Any
+from urllib.parse import urlsplit
 
 from celery import Celery
 
@@ -43,6 +45,7 @@ def celery_app(settings: Settings) -> Celery:
     app = Celery("codalta", broker=url, set_as_current=False)
     app.conf.update(
         broker_transport_options=_timeouts(url, _CONSUME_TIMEOUT_SECONDS),
+        broker_use_ssl=_tls(url),
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
@@ -136,6 +139,16 @@ class Sweeper:
         if self._connection:
             self._connection.collect(socket_timeout=0)
         self._connection = None
+
+
+def _tls(url: str) -> dict[str, Any] | None:
+    """Left to itself, kombu checks no certificate."""
+    address = urlsplit(url)
+    verified: dict[str, dict[str, Any]] = {
+        "rediss": {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True},
+        "amqps": {"cert_reqs": ssl.CERT_REQUIRED, "server_hostname": address.hostname},
+    }
+    return verified.get(address.scheme)
 
 
 def _timeouts(url: str, seconds: float) -> dict[str, Any]:

@@ -2,13 +2,14 @@
 
 import json
 import logging
+import re
 import sys
 import traceback
-import warnings
 from datetime import UTC, datetime
 from pathlib import Path
 
 _STANDARD = {*logging.makeLogRecord({}).__dict__, "message", "asctime"}
+_WARNING_ORIGIN = re.compile(r"\w+\.py:\d+: \w+")
 _OURS = ("codalta", "codalta_integrations", "codalta_worker")
 
 
@@ -35,6 +36,8 @@ class JsonFormatter(logging.Formatter):
         elif record.name.startswith("uvicorn"):
             # Its templates are fixed, and its arguments may be a request's.
             line["event"] = str(record.msg).strip()
+        elif record.name == "py.warnings" and (origin := _WARNING_ORIGIN.search(record.getMessage())):
+            line["event"] = origin[0]
         else:
             # Other libraries log URLs with identifiers and pieces of documents, so only the place is kept.
             line["event"] = f"message withheld, from {record.filename}:{record.lineno}"
@@ -43,14 +46,10 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(line, default=str, ensure_ascii=False)
 
 
-def _log_warning(message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: object) -> None:
-    logging.getLogger(__name__).warning("%s at %s:%d", category.__name__, Path(filename).name, lineno)
-
-
 def configure(level: str) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    warnings.showwarning = _log_warning
+    logging.captureWarnings(True)
     for name in _OURS:
         logging.getLogger(name).setLevel(level.upper())

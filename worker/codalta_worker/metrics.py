@@ -46,6 +46,8 @@ CONFIDENCE = Histogram(
 # A counter that is born at 1 shows no increase, so its first error would raise no alert.
 for _stage, _reason in product(Stage, Reason):
     ERRORS.labels(_stage, _reason)
+for _limit in ("connections", "idle", "slow_frame"):
+    CONNECTIONS_CLOSED.labels(_limit)
 
 
 def observe_coding(coding: Coding) -> None:

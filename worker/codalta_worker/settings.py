@@ -34,6 +34,8 @@ def _pairs(value: object) -> object:
     pairs = [[part.strip() for part in item.split("=", 1)] for item in items]
     if not all(len(pair) == 2 and all(pair) for pair in pairs):
         raise ValueError("write each entry as AUTHORITY=SYSTEM")
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("an authority is named twice")
     return dict(pairs)
 
 
@@ -73,6 +75,7 @@ class Settings(BaseSettings):
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _LOWER_CASE] = "info"
 
     database_url: SecretStr | None = None
+    require_postgresql: bool = False
     broker_url: SecretStr | None = None
     retention_days: PositiveFloat | None = None
 
@@ -84,7 +87,7 @@ class Settings(BaseSettings):
     http_port: _Port = 8000
     http_tls_certificate: _Path | None = None
     http_tls_key: _Path | None = None
-    api_token: SecretStr | None = None
+    api_token: Annotated[SecretStr, Field(min_length=1)] | None = None
     document_types: Annotated[frozenset[str] | None, NoDecode, BeforeValidator(_items)] = None
 
     max_message_bytes: PositiveInt = 16_000_000
@@ -162,6 +165,11 @@ class Settings(BaseSettings):
             raise ValueError(f"must start with one of {', '.join(f'{scheme}://' for scheme in schemes)}")
         if url.startswith("sqlite") and (not url.startswith("sqlite:///") or url[10:] in ("", ":memory:")):
             raise ValueError("must name a file, as in sqlite:////var/lib/codalta/ledger.sqlite3")
+        try:
+            _ = urlsplit(url).port
+        except ValueError:
+            # Its own message would quote a piece of the password.
+            raise ValueError("has an unreadable host or port; percent-encode any / ? # [ in the password") from None
         if isinstance(value, str) and urlsplit(url).username:
             raise ValueError("must hold no user or password; see the CODALTA_FHIR_* credentials")
         return value
@@ -171,6 +179,8 @@ class Settings(BaseSettings):
         for given, needed in _NEEDS:
             if getattr(self, given) and not getattr(self, needed):
                 raise ValueError(f"{variable(given)} needs {variable(needed)}")
+        if self.require_postgresql and self.ledger_url.startswith("sqlite"):
+            raise ValueError(f"{variable('database_url')} must be a postgresql:// address: SQLite serves one host only")
         credentials = ("fhir_token", "fhir_client_secret", "fhir_private_key")
         if sum(getattr(self, name) is not None for name in credentials) > 1:
             raise ValueError(f"set only one of {', '.join(map(variable, credentials))}")

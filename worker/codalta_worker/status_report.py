@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from codalta.errors import InputError
+from codalta_worker.coding_files.table import printable
 from codalta_worker.ledger import overview
 from codalta_worker.ledger.database import Ledger
 from codalta_worker.ledger.overview import Summary
@@ -56,8 +57,7 @@ def show(report: StatusReport, *, as_json: bool) -> None:
         for column in table.columns:
             column.overflow = "fold"
         for each in report.documents:
-            # A sender chose these characters, and a terminal would obey some.
-            name = "".join(character if character.isprintable() else "?" for character in each.sender_id[:64])
+            name = printable(each.sender_id[:64])
             flag = "a person's decision on the FHIR server differs from the document" if each.flagged else ""
             table.add_row(*map(Text, (str(each.id), name, each.state, each.reason or "", each.detail or flag)))
         console.print()

@@ -15,11 +15,11 @@ from typing import Any
 import httpx
 from pydantic import TypeAdapter
 from rich.console import Console
-from rich.table import Table
 
-from codalta.codes import Coding, Status
+from codalta.codes import Coding
 from codalta.errors import InputError
 from codalta_integrations.hl7v2 import mllp
+from codalta_worker.coding_files.table import print_coding
 from codalta_worker.demo import samples
 from codalta_worker.settings import PREFIX, variable
 from codalta_worker.states import DOCUMENT_STAGES, State
@@ -28,7 +28,6 @@ _HOST = "127.0.0.1"
 _PATIENCE_SECONDS = 150
 # Any other setting might send the samples to a real database or FHIR server.
 _INHERITED = [variable(name) for name in ("pack", "device", "site_dir")]
-_COLOURS = {Status.PROPOSED: "green", Status.REVIEW: "yellow", Status.EXCLUDED: "dim"}
 
 
 def run(*, keep_running: bool) -> None:
@@ -104,19 +103,6 @@ def _show(console: Console, detail: dict[str, Any]) -> None:
     document = detail["document"]
     if document["state"] != State.WRITTEN:
         raise InputError(f"{document['sender_id']} is {document['state']}: {document['detail']}")
-    table = Table("Code", "Status", "Conf.", "Title", "Evidence", box=None, pad_edge=False)
-    codes = TypeAdapter(Coding).validate_python(detail["coding"]).codes
-    for code in sorted(codes, key=lambda code: (list(Status).index(code.status), not code.principal)):
-        quotes = "; ".join(dict.fromkeys(f"«{evidence.text}»" for evidence in code.evidence[:2]))
-        table.add_row(
-            code.code,
-            "principal" if code.principal and code.status is Status.PROPOSED else code.status,
-            f"{code.confidence:.2f}",
-            code.title,
-            f"{quotes} ({code.reason})" if code.reason else quotes,
-            style=_COLOURS[code.status],
-        )
     console.print()
-    console.rule(document["sender_id"], align="left")
-    console.print(table)
+    print_coding(console, document["sender_id"], TypeAdapter(Coding).validate_python(detail["coding"]))
     console.print(f"FHIR Bundle: {detail['written'][0]}", soft_wrap=True)

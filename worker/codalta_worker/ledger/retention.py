@@ -26,12 +26,12 @@ def purge(ledger: Ledger, age: timedelta, limit: int) -> int:
         )
         rows = connection.execute(old.limit(limit).with_for_update(key_share=True, of=documents)).all()
         for row in rows:
-            bare = row.coding and _without_quotes(row.coding)
+            bare = row.coding and without_quotes(row.coding)
             purged = documents.update().values(report=None, coding=bare, purged_at=moment)
             connection.execute(purged.where(documents.c.id == row.id))
             connection.execute(messages.update().where(messages.c.document_id == row.id).values(body=None))
     return len(rows)
 
 
-def _without_quotes(coding: Coding) -> Coding:
+def without_quotes(coding: Coding) -> Coding:
     return replace(coding, codes=tuple(replace(code, evidence=(), reason=None) for code in coding.codes))

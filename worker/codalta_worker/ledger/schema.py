@@ -14,12 +14,15 @@ from codalta_worker.ledger.database import Exclusive, Ledger
 
 def migrate(ledger: Ledger) -> bool:
     """True if anything changed. Any number of processes may call this at once."""
-    with ledger.write(Exclusive.MIGRATING) as connection:
-        if _is_current(connection):
-            return False
-        config = _config()
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+    try:
+        with ledger.write(Exclusive.MIGRATING) as connection:
+            if _is_current(connection):
+                return False
+            config = _config()
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+    except sa.exc.DBAPIError as error:
+        raise InputError(f"cannot set up the ledger's tables: {str(error.orig).splitlines()[0]}") from None
     return True
 
 

@@ -1,6 +1,7 @@
 """Brings the record in line with a document: its codes stand only while they come from its current text."""
 
 import logging
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from codalta_worker.ledger import jobs, tables
 from codalta_worker.ledger.database import now
 from codalta_worker.ledger.filing import addressee
 from codalta_worker.ledger.jobs import Claim
+from codalta_worker.ledger.retention import without_quotes
 from codalta_worker.ledger.tables import documents
 from codalta_worker.lifecycle import Life
 from codalta_worker.stages.context import Context, NotYetError
@@ -44,41 +46,43 @@ class Deliverer:
     def deliver(self, context: Context, claim: Claim) -> None:
         with context.ledger.read() as connection:
             document = connection.execute(_DOCUMENT.where(documents.c.id == claim.document)).one()
-        parcel = Parcel(
+        whom = addressee(document.header)
+        moved = document.written_for not in (None, whom)
+        retraction = Parcel(
             document=document.id,
             header=document.header,
-            delivery=_delivery(document),
-            lock=partial(_lock, context, claim, addressee(document.header)),
+            delivery=_remains(document, moved=moved),
+            lock=partial(_lock, context, claim, whom),
         )
-        moved = document.written_for not in (None, addressee(document.header))
         current = document.life is Life.CURRENT
-        receipt = None
         if current and document.coding and not document.unread:
-            if document.report:
-                receipt = self._write(parcel, moved=moved)
+            receipt = document.report and self._write(retraction, _delivery(document), moved=moved)
+            _finish(context, claim, document, receipt, written_for=whom)
         elif document.written_for and (moved or not (current and document.under_way)):
             if document.life is Life.REPLACED and document.successor_under_way and claim.waited < _HANDOVER:
                 raise NotYetError
-            receipt = self._record.retract(parcel)
-        _finish(context, claim, document, receipt)
+            _finish(context, claim, document, self._record.retract(retraction), written_for=document.written_for)
+        else:
+            _finish(context, claim, document, None, written_for=document.written_for)
 
-    def _write(self, parcel: Parcel, *, moved: bool) -> Receipt:
+    def _write(self, retraction: Parcel, delivery: Delivery, *, moved: bool) -> Receipt:
         try:
-            return self._record.write(parcel)
+            return self._record.write(replace(retraction, delivery=delivery))
         except (NoMatchError, AmbiguousError, RejectedError):
             if moved:
                 # The right patient's record can wait. The wrong patient's cannot.
-                self._record.retract(parcel)
+                self._record.retract(retraction)
             raise
 
 
 def _delivery(document: sa.Row[Any]) -> Delivery:
-    """A document that is retracted may have lost its text to a purge, or its codes to an amendment."""
-    return Delivery(
-        key=document.key,
-        text=document.report.text if document.report else "",
-        coding=document.coding or Coding(codes=(), pack=document.pack or "", edition=""),
-    )
+    return Delivery(key=document.key, text=document.report.text, coding=document.coding)
+
+
+def _remains(document: sa.Row[Any], *, moved: bool) -> Delivery:
+    """What a retraction repeats. It goes under the latest patient, who must get nothing that was another's."""
+    nothing = Coding(codes=(), pack=document.pack or "", edition="")
+    return Delivery(key=document.key, text="", coding=without_quotes(nothing if moved else document.coding or nothing))
 
 
 def _lock(context: Context, claim: Claim, whom: str, names: list[str]) -> None:
@@ -90,14 +94,16 @@ def _lock(context: Context, claim: Claim, whom: str, names: list[str]) -> None:
         connection.execute(first.values(written_for=whom))
 
 
-def _finish(context: Context, claim: Claim, document: sa.Row[Any], receipt: Receipt | None) -> None:
+def _finish(
+    context: Context, claim: Claim, document: sa.Row[Any], receipt: Receipt | None, *, written_for: str | None
+) -> None:
     with context.ledger.write() as connection:
         jobs.finish(connection, claim)
         if receipt is None:
             return
         moment = now(connection)
         delivered = documents.update().values(
-            receipt=receipt, flagged=bool(receipt.kept), delivered_at=moment, written_for=addressee(document.header)
+            receipt=receipt, flagged=bool(receipt.kept), delivered_at=moment, written_for=written_for
         )
         connection.execute(delivered.where(documents.c.id == claim.document))
     counts = {"written": len(receipt.written), "retracted": len(receipt.retracted), "kept": len(receipt.kept)}

@@ -1,0 +1,142 @@
+"""Outages, missing patients, poison documents, and what an operator does about them."""
+
+from datetime import timedelta
+
+import pytest
+
+from codalta_worker.intake import Channel
+from codalta_worker.ledger import jobs, marks, release, tables
+from codalta_worker.ledger.database import now
+from codalta_worker.states import Queue, Reason, Stage
+from tests.support.desk import open_desk, standing
+from tests.support.fhir_server import add_patient
+from tests.support.messages import PATIENT_SYSTEM, mdm
+
+
+def age_jobs(desk, age):
+    with desk.ledger.write() as connection:
+        connection.execute(tables.jobs.update().values(queued_at=now(connection) - age))
+
+
+def test_an_outage_backs_off_and_uses_no_attempts(desk, fake):
+    fake.down = True
+    desk.take(mdm("asma"), rounds=desk.settings.max_attempts + 2)
+    (job,) = desk.rows(tables.jobs)
+    assert (desk.states(), job.attempts) == ({"DOC-1": "delivery:unavailable"}, 0)
+    assert job.due_at - job.queued_at > timedelta(seconds=60)
+    fake.down = False
+    desk.take()
+    assert standing(fake.of_type("Condition")) == ["asma"]
+
+
+def test_retry_after_pauses_every_delivery(desk, fake):
+    fake.scripted = [(429, {"Retry-After": "900"})]
+    desk.take(mdm("asma"))
+    requests = len(fake.requests)
+    desk.take(mdm("gota", document="DOC-2"))
+    assert len(fake.requests) == requests
+    with desk.ledger.write() as connection:
+        marks.put(connection, marks.Mark.PAUSED_UNTIL, now(connection))
+    desk.take()
+    assert standing(fake.of_type("Condition")) == ["asma", "gota"]
+
+
+def test_a_missing_patient_is_awaited_then_held_then_released(desk, fake):
+    desk.take(mdm("asma", patient="2002"), rounds=desk.settings.max_attempts + 2)
+    assert desk.states() == {"DOC-1": "delivery:no_match"}
+    age_jobs(desk, timedelta(days=2))
+    desk.take()
+    patient = add_patient(fake.url, "2002")
+    desk.take()
+    assert desk.states() == {"DOC-1": "held:no_match"}
+    assert release.retry(desk.ledger, reason=Reason.REJECTED) == 0
+    assert release.retry(desk.ledger, reason=Reason.NO_MATCH) == 1
+    desk.work()
+    assert standing(fake.of_type("Condition"), patient) == ["asma"]
+
+
+def test_two_matching_patients_hold_the_document_at_once(desk, fake):
+    add_patient(fake.url, "1001")
+    desk.take(mdm("asma"), rounds=1)
+    assert (desk.states(), fake.of_type("Condition")) == ({"DOC-1": "held:ambiguous"}, [])
+
+
+def test_mapping_the_assigning_authority_releases_a_held_document(tmp_path, fake):
+    with open_desk(tmp_path, fhir_url=fake.url, patient_system=None) as desk:
+        desk.take(mdm("asma"))
+        assert desk.states() == {"DOC-1": "held:ambiguous"}
+    with open_desk(tmp_path, fhir_url=fake.url, patient_system=None, authorities=f"HOSPITAL={PATIENT_SYSTEM}") as desk:
+        release.retry(desk.ledger)
+        desk.work()
+        assert desk.states() == {"DOC-1": "written"}
+
+
+def test_a_rejected_document_fails_after_its_attempts(desk, fake):
+    fake.refuse = lambda resource: 422 if resource["resourceType"] == "Condition" else None
+    desk.take(mdm("asma"), rounds=desk.settings.max_attempts)
+    assert desk.states() == {"DOC-1": "failed:rejected"}
+    assert desk.summaries()["DOC-1"].attempts == desk.settings.max_attempts
+
+
+def test_a_poison_document_fails_alone_and_its_text_is_not_repeated(desk, fake, caplog):
+    texts = {"A": "asma", "B": "veneno SECRETO", "C": "gota"}
+    desk.take(*(mdm(text, document=name) for name, text in texts.items()), rounds=desk.settings.max_attempts)
+    assert desk.states() == {"A": "written", "B": "failed:error", "C": "written"}
+    assert desk.summaries()["B"].detail.startswith("ValueError at ")
+    assert "SECRETO" not in f"{desk.summaries()} {[vars(record) for record in caplog.records]}"
+
+
+def test_an_attachment_that_takes_too_long_is_held(tmp_path):
+    with open_desk(tmp_path, parse_seconds=0.001) as desk:
+        desk.take(mdm("<html><body>asma</body></html>"))
+        assert desk.states() == {"DOC-1": "held:timeout"}
+
+
+def test_recoding_applies_the_new_pack_behind_live_traffic(desk, fake):
+    desk.take(mdm("asma gota"))
+    desk.coder.pack = "fake-2"
+    del desk.coder.words["gota"]
+    assert release.recode(desk.ledger) == 1
+    desk.take(mdm("anemia", document="DOC-2"))
+    assert desk.coder.batches[1:] == [["anemia", "asma gota"]]
+    assert standing(fake.of_type("Condition")) == ["anemia", "asma"]
+    assert desk.summaries()["DOC-1"].pack == "fake-2"
+
+
+def test_a_backfill_waits_for_live_traffic_at_every_stage(tmp_path, database_url):
+    with open_desk(tmp_path, database_url=database_url, batch_size=1) as desk:
+        desk.receive(mdm("asma", document="OLD-1"), mdm("asma", document="OLD-2"), channel=Channel.BACKFILL)
+        desk.runner.turn(Queue.CODING)
+        desk.receive(mdm("gota", document="LIVE"))
+        desk.runner.turn(Queue.CODING)
+        desk.runner.turn(Queue.DELIVERY)
+        assert desk.states() == {"OLD-1": "delivery", "OLD-2": "reading", "LIVE": "written"}
+
+
+def test_one_patient_has_one_writer_at_a_time(desk, fake):
+    desk.receive(mdm("asma", document="A", visit="V"), mdm("asma", document="B", visit="V"))
+    desk.work(Queue.CODING)
+    with desk.ledger.write() as connection:
+        (rival,) = jobs.claim(connection, Stage.DELIVERY, timedelta(hours=1))
+        assert jobs.lock(connection, rival, "Patient/1")
+    desk.runner.turn(Queue.DELIVERY)
+    assert fake.of_type("DocumentReference") == []
+    desk.take()
+    assert (desk.states(), standing(fake.of_type("Condition"))) == ({"A": "written", "B": "written"}, ["asma"])
+
+
+@pytest.mark.parametrize("requests_before_freezing", [1, 3, 5])
+def test_a_writer_that_wakes_after_losing_its_lease_leaves_no_cancelled_code(
+    tmp_path, fake, monkeypatch, requests_before_freezing
+):
+    with open_desk(tmp_path, fhir_url=fake.url) as frozen, open_desk(tmp_path, fhir_url=fake.url) as other:
+        answer, calls = fake.answer, iter(range(1000))
+
+        def freeze_once(*request):
+            if next(calls) == requests_before_freezing:
+                other.take(mdm(event="T11"))
+            return answer(*request)
+
+        monkeypatch.setattr(fake, "answer", freeze_once)
+        frozen.take(mdm("asma"))
+        assert (frozen.states(), standing(fake.of_type("Condition"))) == ({"DOC-1": "cancelled"}, [])

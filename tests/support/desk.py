@@ -1,0 +1,104 @@
+"""The real ledger and stages in this process, stepped by the test, with a fake coder that knows a few words."""
+
+import re
+from contextlib import ExitStack, contextmanager
+
+import sqlalchemy as sa
+
+from codalta.codes import Code, Coding, Evidence, Kind, Span, Status
+from codalta_integrations.hl7v2.intake import read_message
+from codalta_worker import intake, options
+from codalta_worker.ledger import overview
+from codalta_worker.ledger.database import Ledger, now
+from codalta_worker.ledger.schema import migrate
+from codalta_worker.ledger.tables import documents, jobs
+from codalta_worker.settings import Settings
+from codalta_worker.stages.context import Context
+from codalta_worker.stages.runner import Runner
+from codalta_worker.states import DOCUMENT_STAGES, Queue
+from tests.support.messages import ENCOUNTER_SYSTEM, PATIENT_SYSTEM
+from tests.support.service import code_of, stands
+
+CODES = {"asma": "J45.909", "gota": "M10.9", "anemia": "D64.9", "migraña": "G43.909"}
+
+
+class FakeCoder:
+    def __init__(self):
+        self.words, self.pack, self.batches = dict(CODES), "fake-1", []
+        self.before_batch = lambda: None
+
+    def code_batch(self, reports):
+        self.batches.append([report.text for report in reports])
+        self.before_batch()
+        return [self._code(report.text) for report in reports]
+
+    def _code(self, text):
+        if "veneno" in text:
+            raise ValueError(text)
+        codes = [
+            Code(
+                code=code,
+                kind=Kind.DIAGNOSIS,
+                status=Status.PROPOSED,
+                confidence=0.9,
+                evidence=(Evidence.quote(text, (Span(*match.span()),)),),
+            )
+            for word, code in self.words.items()
+            if (match := re.search(word, text))
+        ]
+        return Coding(codes=tuple(codes), pack=self.pack, edition="2026")
+
+
+class Desk:
+    def __init__(self, settings, ledger, context):
+        self.settings, self.ledger, self.coder = settings, ledger, FakeCoder()
+        self.runner = Runner(context, self.coder)
+
+    def receive(self, *messages, channel=intake.Channel.MLLP):
+        outcomes = (read_message(message, options.intake(self.settings)) for message in messages)
+        return [intake.receive(self.ledger, channel, outcome) for outcome in outcomes]
+
+    def work(self, *queues):
+        """Do all that is due now."""
+        while [queue for queue in queues or Queue if self.runner.turn(queue)]:
+            pass
+
+    def skip_waits(self):
+        """End every document's back-off and lease."""
+        with self.ledger.write() as connection:
+            waiting = jobs.update().where(jobs.c.due_at.is_not(None), jobs.c.stage.in_(DOCUMENT_STAGES))
+            connection.execute(waiting.values(due_at=now(connection)))
+
+    def take(self, *messages, rounds=2):
+        self.receive(*messages)
+        for _ in range(rounds):
+            self.skip_waits()
+            self.work()
+
+    def summaries(self):
+        with self.ledger.read() as connection:
+            return {each.sender_id: each for each in overview.summaries(connection, limit=1000)}
+
+    def states(self):
+        return {name: f"{s.state}:{s.reason}" if s.reason else s.state for name, s in self.summaries().items()}
+
+    def rows(self, table=documents):
+        with self.ledger.read() as connection:
+            return connection.execute(sa.select(table).order_by(*table.primary_key)).all()
+
+
+@contextmanager
+def open_desk(folder, **chosen):
+    systems = {"patient_system": PATIENT_SYSTEM, "encounter_system": ENCOUNTER_SYSTEM}
+    settings = Settings(data_dir=folder, **systems | chosen)
+    with ExitStack() as stack:
+        ledger = stack.enter_context(Ledger(settings.ledger_url))
+        migrate(ledger)
+        yield Desk(settings, ledger, stack.enter_context(Context(settings, ledger)))
+
+
+def standing(conditions, patient=None):
+    """The words whose Conditions stand, sorted. A doubled Condition shows twice."""
+    words = {code: word for word, code in CODES.items()}
+    own = (each for each in conditions if patient in (None, each["subject"].get("reference")))
+    return sorted(words[code_of(each)] for each in own if stands(each))
