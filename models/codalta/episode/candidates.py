@@ -26,7 +26,7 @@ def gather(case: Case, ranked: Sequence[RankedCode], terms: Sequence[Mention]) -
         if found.accepted and (code := case.catalogue.carry_forward(found.code, found.kind))
     )
     modelled = {(found.code, found.kind): found for found in sorted(current, key=lambda found: found.confidence)}
-    named = [finding for term in terms for finding in _from_term(case, term, modelled.get((term.code, term.kind)))]
+    named = [_from_term(case, term, modelled.get((term.code, term.kind))) for term in terms]
     covered = {offset for finding in named for span in finding.spans for offset in range(*span)}
     guessed = [finding for found in modelled.values() for finding in _from_model(case, found, covered)]
     return sorted([*named, *guessed], key=lambda finding: finding.start)
@@ -48,18 +48,16 @@ def suggestions(case: Case, ranked: Sequence[RankedCode]) -> Iterator[Code]:
             )
 
 
-def _from_term(case: Case, term: Mention, agreeing: RankedCode | None) -> Iterator[Finding]:
-    if (code := case.catalogue.carry_forward(term.code, term.kind)) is None:
-        return
+def _from_term(case: Case, term: Mention, agreeing: RankedCode | None) -> Finding:
     finding = Finding(
-        code=code,
+        code=case.catalogue.carry_forward(term.code, term.kind) or term.code,
         kind=term.kind,
         spans=term.spans,
         context=case.context(term.spans, term.kind),
         confidence=max(RULE_CONFIDENCE * term.score, agreeing.confidence if agreeing else 0),
         stages=(term.stage, *(agreeing.stages if agreeing else ())),
     )
-    yield finding if term.score == 1 else finding.for_review("ambiguous-term", "the term has more than one meaning")
+    return finding if term.score == 1 else finding.for_review("ambiguous-term", "the term has more than one meaning")
 
 
 def _from_model(case: Case, found: RankedCode, covered: set[int]) -> Iterator[Finding]:

@@ -141,6 +141,7 @@ def _staged(finding: Finding, case: Case, stages: Sequence[Qualifier]) -> Findin
 def _delivered(findings: Sequence[Finding], case: Case, delivery: Finding) -> Iterator[Finding]:
     complication = next((f for f in findings if f.proposes(_OBSTETRIC) and f.code not in _NORMAL_DELIVERY), None)
     assisted = any(f.is_proposed and case.is_in(f, Group.DELIVERY) and f.code != "10E0XZZ" for f in findings)
+    outcome = _outcome(findings, case, delivery)
     for finding in findings:
         if finding.proposes(_NORMAL_DELIVERY) and complication:
             yield finding.excluded("normal-delivery", f"the delivery is coded with {complication.code}")
@@ -148,11 +149,11 @@ def _delivered(findings: Sequence[Finding], case: Case, delivery: Finding) -> It
             yield finding.excluded("normal-delivery", "the delivery was assisted")
         elif not finding.proposes(_OUTCOME):
             yield finding
-    if not complication and not assisted:
+    if not complication and not assisted and outcome.code in ("Z37.0", "Z37.9"):
         for finding in findings:
             if finding.is_proposed and finding.code == "10E0XZZ":
                 yield finding.as_diagnosis("normal-delivery", "O80")
-    yield _outcome(findings, case, delivery)
+    yield outcome
 
 
 def _outcome(findings: Sequence[Finding], case: Case, delivery: Finding) -> Finding:

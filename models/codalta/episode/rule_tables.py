@@ -247,5 +247,7 @@ def _precedence(row: Row) -> Precedence:
 
 def _qualifier(row: Row) -> Qualifier:
     adds, may_add, may_drop = (frozenset(row[column].lower().split()) for column in ("adds", "mayadd", "maydrop"))
+    if not (adds and _words(row)):
+        raise row.error("words and adds are both needed")
     kind, distant = choice(row, "kind", Kind), row["words"].lower().startswith("con ")
     return Qualifier(kind=kind, words=_words(row), adds=adds, may_add=may_add, may_drop=may_drop, distant=distant)

@@ -64,7 +64,7 @@ def _siblings(catalogue: Catalogue, code: str, kind: Kind) -> Sequence[str]:
 def is_refinement(catalogue: Catalogue, specific: str, general: str) -> bool:
     """Whether two diagnoses of a category say the same, but the first says more."""
     broad, narrow = (claims_of(catalogue, code, Kind.DIAGNOSIS) for code in (general, specific))
-    if specific[:3] != general[:3] or not broad or narrow <= broad:
+    if specific[:3] != general[:3] or not broad or narrow <= broad or "other" in broad:
         return False
     # "Heart failure, unspecified" says no more than the level above it, so everything under that level says more.
     above = (entry.code for entry in catalogue.lineage(general)[:-1] if claims(entry.title) == broad)

@@ -14,7 +14,7 @@ from codalta.mentions.term_matching import Match, Matcher, Phrase
 from codalta.mentions.term_tokens import Token, split_tokens
 from codalta.tables import Row, read_table
 from codalta.terminology.catalogue import Catalogue
-from codalta.terminology.notation import bare, spell
+from codalta.terminology.notation import spell
 from codalta.text.document import Document
 from codalta.text.words import fold
 
@@ -53,7 +53,7 @@ class Vocabulary:
         shipped = (row for path in sorted(SERVICES.glob("*.tsv")) for row in read_table(path, _COLUMNS))
         local = (row for path in site_files("vocabulary", site) for row in read_table(path, _COLUMNS))
         return cls(
-            (term for row in shipped for term in _terms(row, _kind_as_written(row["code"]))),
+            (term for row in shipped for term in _terms(row, _kind(row["code"], Catalogue.load()))),
             (term for row in local for term in _terms(row, _checked_kind(row, catalogue))),
             words("modifiers.tsv"),
             words("synonyms.tsv"),
@@ -164,17 +164,17 @@ def _terms(row: Row, kind: Kind) -> Iterator[Term]:
         yield Term(text=text, code=code, kind=kind, when=when, gloss="" if position else row["gloss"])
 
 
-def _kind_as_written(code: str) -> Kind:
-    return Kind.DIAGNOSIS if not code[0].isdigit() and (len(code) <= 3 or "." in code) else Kind.PROCEDURE
+def _kind(code: str, catalogue: Catalogue) -> Kind:
+    """Without its dot, a code that starts with a letter may be of either kind. A final diagnosis comes first."""
+    is_procedure = "." not in code and not catalogue.is_final(code, Kind.DIAGNOSIS)
+    return Kind.PROCEDURE if is_procedure and catalogue.knows(code, Kind.PROCEDURE) else Kind.DIAGNOSIS
 
 
 def _checked_kind(row: Row, catalogue: Catalogue) -> Kind:
     code, texts = row["code"], _items(row["terms"])
     if not texts or not all(Phrase.of(split_tokens(text)).keys for text in texts):
         raise row.error("a term needs a word besides articles and prepositions")
-    if code == _NO_CODE:
-        return Kind.DIAGNOSIS
-    for kind in (_kind_as_written(code), Kind.DIAGNOSIS) if bare(code) else ():
-        if catalogue.knows(code, kind):
-            return kind
-    raise row.error(f"{code or 'an empty cell'} is not a code of {catalogue.edition}")
+    kind = _kind(code, catalogue)
+    if code != _NO_CODE and not catalogue.knows(code, kind):
+        raise row.error(f"{code or 'an empty cell'} is not a code of {catalogue.edition}")
+    return kind

@@ -169,7 +169,15 @@ def _added(parent: list[str], child: list[str]) -> list[str]:
 def _cited(notes: tuple[str, ...]) -> CodeSet:
     items = (item.strip() for note in notes for cited in _CITED_CODES.findall(note) for item in cited.split(","))
     plain = (re.sub(r"\.?-(?=-|$)|\s", "", item).replace(".-", "-") for item in items)
-    return CodeSet.parse(" ".join(item for item in plain if re.fullmatch(r"[A-Z][\w.]{2,}(-[A-Z][\w.]{2,})?", item)))
+    return CodeSet.parse(" ".join(filter(_is_code_set, plain)))
+
+
+def _is_code_set(item: str) -> bool:
+    """The notes also cite patterns, such as `E08-E13 with .22`, which name no code by themselves."""
+    try:
+        return len(item) > 2 and not re.search("[a-z]", item) and bool(CodeSet.parse(item))
+    except ValueError:
+        return False
 
 
 @cache

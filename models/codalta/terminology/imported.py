@@ -36,6 +36,9 @@ _ALIASES = {
     **dict.fromkeys(("noprincipal", "dpno", "nodp", "dxnoprincipal"), "dpnoprincipal"),
     **dict.fromkeys(("exentopoa", "exento", "poaexenta"), "poaexento"),
 }
+_COLUMNS = ("codigo", "descripcion")
+# CodiEsp's lists have no header: they start with a code and a tab.
+_HEADLESS = re.compile(r" *(?:[A-Za-z]\d\w[\w.]{0,5}|\d\w{3,6}) *(?:\t|$)")
 _YES = frozenset({"1", "10", "s", "si", "x", "y", "yes", "true", "verdadero"})
 _NO = frozenset({"", "0", "00", "n", "no", "false", "falso"})
 # Chapters and blocks have rows of their own in the Ministry's tables.
@@ -88,16 +91,13 @@ def read_published(path: Path, edition: str | None = None) -> tuple[ImportedSet,
 
 
 def _rows(path: Path) -> Iterator[Row]:
-    if path.suffix.lower() != ".xlsx":
-        lines = [(number, line.split("\t")) for number, line in enumerate(read_text(path).splitlines(), 1)]
-        lines = [(number, cells) for number, cells in lines if any(map(str.strip, cells))]
-        # CodiEsp's lists have no header: they start with a code.
-        if lines and re.fullmatch(r"(?=.*\d)[0-9A-Za-z.]{3,8}", lines[0][1][0].strip()):
-            return (
-                Row(path=path, line=number, cells=dict(zip(("codigo", "descripcion"), map(str.strip, cells))))  # noqa: B905
-                for number, cells in lines
-            )
-    return read_table(path, ("codigo", "descripcion"), _ALIASES)
+    lines = [] if path.suffix.lower() == ".xlsx" else re.split(r"\r\n?|\n", read_text(path))
+    if not _HEADLESS.match(next(filter(str.strip, lines), "")):
+        yield from read_table(path, _COLUMNS, _ALIASES)
+        return
+    for number, line in enumerate(lines, 1):
+        cells = [cell.strip() for cell in line.split("\t")]
+        yield Row(path=path, line=number, cells=dict(zip(_COLUMNS, cells, strict=False)))
 
 
 def _kind(codes: Iterable[str]) -> Kind:

@@ -10,7 +10,8 @@ _SHAPES = {
     Kind.DIAGNOSIS: re.compile(r"[A-Z][0-9A-Z]{2,6}"),
     Kind.PROCEDURE: re.compile(r"[0-9BCDFGHX][0-9A-HJ-NP-Z]{0,6}"),
 }
-_RANGE = re.compile(r"([0-9A-Z][0-9A-Z.]*)(?:-([0-9A-Z][0-9A-Z.]*)?)?")
+_PREFIX = r"[A-Z]\d[0-9A-Z]?\.?[0-9A-Z]{0,4}|\d[0-9A-Z]{0,6}|[A-Z]{1,2}|[BCD][A-Z]\d[0-9A-Z]{0,4}"
+_RANGE = re.compile(rf"({_PREFIX})(?:-({_PREFIX})?)?")
 
 
 def bare(code: str) -> str:
@@ -45,6 +46,8 @@ class CodeSet:
                 continue
             if not (match := _RANGE.fullmatch(item)):
                 raise ValueError(f"{item} is not a code or a range of codes")
+            if match[2] and bare(match[1])[: len(bare(match[2]))] > bare(match[2]):
+                raise ValueError(f"{item} runs backwards")
             if match[2]:
                 ranges.append((bare(match[1]), bare(match[2])))
             else:
