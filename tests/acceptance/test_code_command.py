@@ -88,6 +88,7 @@ def test_one_report_gives_the_same_codes_in_every_form(tmp_path):
 def test_a_bad_file_is_named_and_loses_no_other(tmp_path, report):
     (tmp_path / "0 escaneado.pdf").write_bytes(files.pdf("", scanned_page=True))
     (tmp_path / "lote.hl7").write_bytes(mdm(None) + mdm(REPORT, completion="IP") + mdm(REPORT, msh={9: "ADT^A03"}))
+    (tmp_path / "vacío.json").touch()
     (tmp_path / "notas.ann").write_text("x")
     status, output, errors = run("--format", "fhir", tmp_path / "absent.txt", tmp_path, "-", stdin=REPORT.encode())
     assert status == 1
@@ -99,6 +100,7 @@ def test_a_bad_file_is_named_and_loses_no_other(tmp_path, report):
         "/lote.hl7#1: no OBX segment holds text o",
         "/lote.hl7#2: a draft, which the service ",
         "/lote.hl7: 1 of 3 ignored: the message i",
+        "/vacío.json: the file is empty",
     ]
 
 
@@ -111,7 +113,8 @@ def test_codiesp_offsets_point_into_the_file_as_saved(tmp_path, report):
     assert ("e03.9", "Hipotiroidismo") in quotes
 
 
-def test_the_default_is_a_table(report):
+def test_the_default_is_a_table_even_in_an_ascii_terminal(report, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     status, output, _ = run(report)
     assert status == 0
     assert "* K80.00" in output

@@ -166,6 +166,7 @@ REFUSALS = [
     (document_reference(TEXT) | {"subject": {"display": "PRUEBA"}}, 422, "no patient"),
     (document_reference(TEXT, id="PRUEBA\x00"), 400, "DocumentReference.id"),
     (document_reference(TEXT) | {"status": "PRUEBA"}, 422, "status"),
+    (document_reference(TEXT, docStatus="Preliminary"), 400, "not preliminary"),
     (document_reference(""), 422, "no attachment"),
     (document_reference(TEXT) | {"content": [{"attachment": {"data": "PRUEBA, uno"}}]}, 400, "base64"),
     (document_reference("a" * 1001), 413, "1,000 bytes"),

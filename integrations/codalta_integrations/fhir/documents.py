@@ -108,6 +108,8 @@ def _with_contained(document: incoming.Document, companions: Companions) -> Comp
 def _envelope(
     document: incoming.Document, encounter: incoming.Reference, companions: Companions, status: str
 ) -> Submission:
+    if status not in {*_SIGNED, "entered-in-error", ""}:
+        raise RefusalError(Fault.MALFORMED, "the document is not preliminary, final, amended or entered-in-error")
     submission = Submission(
         sender=SENDER,
         control_id=document.meta.version_id or document.meta.last_updated[:64],

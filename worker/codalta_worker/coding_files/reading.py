@@ -110,6 +110,8 @@ def _bytes(path: Path) -> bytes:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(error.strerror) from None
+    if not data.strip():
+        raise InputError("the file is empty")
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"the file is larger than {MAX_FILE_BYTES:,} bytes")
     return data

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
 
@@ -25,6 +26,9 @@ class Run:
         self.failed = False
 
     def print_tables(self) -> None:
+        # A terminal that lacks a character shows a question mark.
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")
         console = Console(highlight=False)
         for source, coding in self._codings():
             print_coding(console, source.name, coding)
