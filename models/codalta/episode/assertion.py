@@ -108,6 +108,7 @@ def _is_said_to_occur(finding: Finding, case: Case) -> bool:
         or finding.code.startswith("O")
         or (case.catalogue.is_chronic(finding.code) and _introduces_patient(finding, case))
         or case.signal(Signal.OCCURS, before)
+        or case.signal(Signal.LATE_ONSET, before[-6:])
         or case.signal(Signal.CAUSED_BY, before[-4:])
         or case.signal(Signal.MANAGED, case.around.after(finding.end, 10))
     )

@@ -47,7 +47,8 @@ def _stated(case: Case, finding: Finding, list_end: int) -> dict[Qualifier, Span
             phrase += case.phrase(replace(finding, spans=spans))
     # A side may trail after a comma: "desprendimiento de retina con rotura única, OD".
     last = case.around.after(finding.end, 10)[-3:]
-    trailing = [word for word in last if len(case.around.clause(*word.span)) <= 2]
+    trailing = [word for word in last if len(case.around.clause_before(word.start, 2)) < 2]
+    trailing = [word for word in trailing if not case.around.clause_after(word.end, 1)]
     stated = {}
     for qualifier in (qualifier for qualifier in case.tables.qualifiers if qualifier.kind is finding.kind):
         span = qualifier.words.find(rest if qualifier.distant else phrase)

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
 
 from codalta.codes import Span
 from codalta.text.document import Document
@@ -66,11 +65,18 @@ class Surroundings:
         return [*self.before(start), *self.inside(start, end), *self.after(end)]
 
     def clause_after(self, end: int, limit: int = _REACH) -> Sequence[Word]:
-        return list(takewhile(lambda word: not self._is_cut(end, word.start), self.after(end, limit)))
+        words = self.after(end, limit)
+        for count, word in enumerate(words):
+            if self._is_cut(words[count - 1].end if count else end, word.start):
+                return words[:count]
+        return words
 
     def clause_before(self, start: int, limit: int = _REACH) -> Sequence[Word]:
-        backwards = reversed(self.before(start, limit))
-        return list(takewhile(lambda word: not self._is_cut(word.end, start), backwards))[::-1]
+        words = self.before(start, limit)
+        for first in range(len(words), 0, -1):
+            if self._is_cut(words[first - 1].end, words[first].start if first < len(words) else start):
+                return words[first:]
+        return words
 
     def clause(self, start: int, end: int) -> Sequence[Word]:
         return [*self.clause_before(start), *self.inside(start, end), *self.clause_after(end)]

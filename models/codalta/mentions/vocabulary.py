@@ -165,9 +165,10 @@ def _terms(row: Row, kind: Kind) -> Iterator[Term]:
 
 
 def _kind(code: str, catalogue: Catalogue) -> Kind:
-    """Without its dot, a code that starts with a letter may be of either kind. A final diagnosis comes first."""
-    is_procedure = "." not in code and not catalogue.is_final(code, Kind.DIAGNOSIS)
-    return Kind.PROCEDURE if is_procedure and catalogue.knows(code, Kind.PROCEDURE) else Kind.DIAGNOSIS
+    """A dot or a whole category, such as I10, is a diagnosis. Otherwise a procedure comes first."""
+    if "." in code or (len(code) == 3 and catalogue.is_final(code, Kind.DIAGNOSIS)):
+        return Kind.DIAGNOSIS
+    return Kind.PROCEDURE if catalogue.knows(code, Kind.PROCEDURE) else Kind.DIAGNOSIS
 
 
 def _checked_kind(row: Row, catalogue: Catalogue) -> Kind:
