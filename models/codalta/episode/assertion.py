@@ -83,6 +83,8 @@ def require_clinician(findings: Sequence[Finding], case: Case) -> Iterator[Findi
 def _unstated(finding: Finding, case: Case) -> str | None:
     if finding.kind is Kind.PROCEDURE:
         return _undone(finding, case)
+    if finding.code.startswith("Z79") and finding.section is Section.COURSE and not finding.context.past:
+        return "named only during the stay, so it may not be for the long term"
     if finding.is_final_statement or case.is_in(finding, Group.STATE) or case.is_in(finding, Group.ORGANISM):
         return None
     if finding.section in _ADVICE and case.concludes:
@@ -135,8 +137,8 @@ def _undone(finding: Finding, case: Case) -> str | None:
     follows_heading = heading is not None and finding.start - heading.end <= _HEADING_GAP
     if finding.section in _ADVICE and not (finding.section is Section.TREATMENT and is_surgery and follows_heading):
         return "named only in the advice at discharge"
-    if finding.section is Section.EXAMINATION and is_surgery:
-        return "named only in the examination, so it may be an earlier operation"
+    if finding.section in _RESULTS and case.is_in(finding, Group.LASTING_SURGERY):
+        return "named only in a test or examination, so it may be an earlier operation"
     if finding.is_final_statement and case.signal(Signal.CAUSED_BY, case.around.before(finding.start, 3)):
         return "named as the cause of a diagnosis, so it may be earlier"
     return None

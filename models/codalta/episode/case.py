@@ -59,7 +59,7 @@ class Case:
         return self.is_affirmed(span) and not (context.past or context.doubtful)
 
     def is_in(self, finding: Finding, group: Group) -> bool:
-        of_procedures = group in (Group.DELIVERY, Group.ONGOING_PROCEDURE, Group.SURGERY)
+        of_procedures = group in (Group.DELIVERY, Group.LASTING_SURGERY, Group.ONGOING_PROCEDURE, Group.SURGERY)
         return (finding.kind is Kind.PROCEDURE) == of_procedures and finding.code in self.tables.groups[group]
 
     def derived(self, code: str, span: Span, rule: str) -> Finding:

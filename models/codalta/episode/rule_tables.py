@@ -64,6 +64,7 @@ class Group(StrEnum):
     HISTORY = "history"
     INFECTION = "infection"
     LASTING = "lasting"
+    LASTING_SURGERY = "lasting-surgery"
     MINOR = "minor"
     ONGOING_PROCEDURE = "ongoing-procedure"
     ORGANISM = "organism"

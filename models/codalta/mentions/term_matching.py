@@ -88,7 +88,7 @@ class Matcher:
             elif token.key == "y":
                 if index + 1 not in explained and not _continues_list(tokens, index, explained):
                     return None
-            elif not (token.optional or token.key in self._modifiers or index in explained):
+            elif not (token.optional or token.key in self._modifiers or index in explained or _is_aside(token)):
                 unknown += 1
                 if unknown > _MAX_UNKNOWN or tokens[index - 1].optional or not _DESCRIBES.fullmatch(token.written):
                     return None
@@ -98,6 +98,11 @@ class Matcher:
         if token.gap in _JOINING or token.key in phrase.punctuated:
             return True
         return token.gap == "," and token.key in ("tip", "tipo", "estadi", "grad")
+
+
+def _is_aside(token: Token) -> bool:
+    """As in `miocardiopatía (MCP) dilatada`."""
+    return token.gap == "(" and is_abbreviation(token.written)
 
 
 def _is_measured(tokens: Sequence[Token], index: int) -> bool:
