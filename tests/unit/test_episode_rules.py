@@ -62,7 +62,7 @@ def test_proposes(text, codes, rule):
         (DX + "Probable COVID-19 en un contacto estrecho.", "U07.1", "review", "only when confirmed"),
         ("Ingresa con sospecha de TEP. Se descarta TEP.", "I26.99", "excluded", "descarta"),
         ("Ecografía: esteatosis hepática. " + DX + "Gota.", "K76.0", "review", "a finding of a test"),
-        ("Evolución: lo ve la unidad de epilepsia. " + DX + "Gota.", "G40.909", "review", "unidad de"),
+        ("Evolución: se abre el diferencial con sarcoidosis. " + DX + "Gota.", "D86.9", "review", "diferencial"),
         (DX + "Gota.\n\nSe le habla largo rato de la trombosis venosa profunda.", "I82.409", "review", "in passing"),
         (DX + "Diabetes tipo 1. Diabetes tipo 2.", "E10.9", "review", "Excludes1"),
         (DX + "Diabetes tipo 1. Diabetes tipo 2.", "E11.9", "review", "Excludes1"),
