@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from codalta.codes import Coding, Kind, Status
 from codalta_worker.ledger import overview
 from codalta_worker.ledger.database import Ledger, LedgerUnavailableError
+from codalta_worker.review.verdicts import Outcome
 from codalta_worker.states import DOCUMENT_STAGES, JobState, Reason, Stage
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -42,10 +43,13 @@ CODES = Counter("codalta_codes", "Codes, counted once for each coder stage that 
 CONFIDENCE = Histogram(
     "codalta_code_confidence", "A code's confidence", ["kind", "status"], buckets=[n / 10 for n in range(1, 11)]
 )
+REVIEWED_CODES = Counter("codalta_reviewed_codes", "What coders made of codes, at first signing", ["kind", "outcome"])
 
 # A counter that is born at 1 shows no increase, so its first error would raise no alert.
 for _stage, _reason in product(Stage, Reason):
     ERRORS.labels(_stage, _reason)
+for _kind, _outcome in product(Kind, Outcome):
+    REVIEWED_CODES.labels(_kind, _outcome)
 for _limit in ("connections", "idle", "slow_frame"):
     CONNECTIONS_CLOSED.labels(_limit)
 

@@ -39,6 +39,16 @@ def _pairs(value: object) -> object:
     return dict(pairs)
 
 
+def _has_plain_host(url: str) -> bool:
+    """Otherwise a piece of the password would pass for the host or the port, and be quoted in errors."""
+    try:
+        address = urlsplit(url)
+        _ = address.port
+    except ValueError:
+        return False
+    return address.netloc.count("@") <= 1 and "@" not in address.path
+
+
 _LOWER_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _Port = Annotated[int, Field(ge=0, le=65535)]
 _Path = Annotated[Path, BeforeValidator(lambda value: Path(value).expanduser())]
@@ -48,6 +58,8 @@ _SCHEMES = {
     "broker_url": ("redis", "rediss", "amqp", "amqps"),
     "fhir_url": ("http", "https"),
     "fhir_token_url": ("http", "https"),
+    "public_url": ("http", "https"),
+    "oidc_issuer": ("http", "https"),
 }
 # A setting on the left is useless without the one on the right.
 _NEEDS = (
@@ -60,6 +72,8 @@ _NEEDS = (
     ("fhir_private_key", "fhir_client_id"),
     ("fhir_private_key", "fhir_key_id"),
     ("poll", "fhir_url"),
+    *(("oidc_issuer", needed) for needed in ("oidc_client_id", "oidc_client_secret", "oidc_group", "public_url")),
+    *((given, "oidc_issuer") for given in ("oidc_client_id", "oidc_client_secret", "oidc_group")),
 )
 
 
@@ -118,6 +132,15 @@ class Settings(BaseSettings):
     procedure_system: str | None = None
     patient_wait_seconds: PositiveFloat = 86_400
 
+    hold_until_signed: bool = False
+    public_url: str | None = None
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_group: str | None = None
+    oidc_groups_claim: str = "groups"
+    oidc_scope: str = "openid profile"
+
     batch_size: PositiveInt = 16
     lease_seconds: PositiveFloat = 120
     # The first may be spent in a batch that another document broke.
@@ -165,11 +188,8 @@ class Settings(BaseSettings):
             raise ValueError(f"must start with one of {', '.join(f'{scheme}://' for scheme in schemes)}")
         if url.startswith("sqlite") and (not url.startswith("sqlite:///") or url[10:] in ("", ":memory:")):
             raise ValueError("must name a file, as in sqlite:////var/lib/codalta/ledger.sqlite3")
-        try:
-            _ = urlsplit(url).port
-        except ValueError:
-            # Its own message would quote a piece of the password.
-            raise ValueError("has an unreadable host or port; percent-encode any / ? # [ in the password") from None
+        if not url.startswith("sqlite") and not _has_plain_host(url):
+            raise ValueError("has an unreadable host or port; percent-encode any / ? # [ @ in the password")
         if isinstance(value, str) and urlsplit(url).username:
             raise ValueError("must hold no user or password; see the CODALTA_FHIR_* credentials")
         return value
@@ -181,6 +201,11 @@ class Settings(BaseSettings):
                 raise ValueError(f"{variable(given)} needs {variable(needed)}")
         if self.require_postgresql and self.ledger_url.startswith("sqlite"):
             raise ValueError(f"{variable('database_url')} must be a postgresql:// address: SQLite serves one host only")
+        issuer = urlsplit(self.oidc_issuer or "")
+        if issuer.scheme == "http" and issuer.hostname not in ("localhost", "127.0.0.1", "::1"):
+            raise ValueError(f"{variable('oidc_issuer')} must be an https:// address")
+        if urlsplit(self.public_url or "").path.strip("/"):
+            raise ValueError(f"{variable('public_url')} must have no path, as in https://codalta.example")
         credentials = ("fhir_token", "fhir_client_secret", "fhir_private_key")
         if sum(getattr(self, name) is not None for name in credentials) > 1:
             raise ValueError(f"set only one of {', '.join(map(variable, credentials))}")

@@ -50,6 +50,7 @@ class Reason(StrEnum):
     REJECTED = "rejected"
     ERROR = "error"
     CRASHED = "crashed"
+    UNSIGNED = "unsigned"
 
 
 class State(StrEnum):

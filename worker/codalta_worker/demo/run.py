@@ -46,11 +46,12 @@ def run(*, keep_running: bool) -> None:
             for document in _await_documents(api, folder / "service.log"):
                 _show(console, api.get(f"/api/documents/{document['id']}").json())
         console.print("\nOnly proposed codes are written back. Set CODALTA_FHIR_URL to write them to a server.")
+        console.print(f"Review page, while the demo runs: {address}/review", soft_wrap=True)
         if not keep_running:
-            console.print("To keep the service up and send your own: codalta demo --keep-running")
+            console.print("To keep the service up and open its review page: make demo ARGS=--keep-running")
             return
         console.print(f"\nMLLP:  {_HOST}:{listening['mllp_port']}\nHTTP:  {address}\nToken: {token}", soft_wrap=True)
-        console.print("Press Ctrl-C to stop.")
+        console.print("Sign in to the review page with the token. Press Ctrl-C to stop.")
         with suppress(KeyboardInterrupt):
             process.wait()
 

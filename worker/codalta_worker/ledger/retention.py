@@ -7,7 +7,8 @@ import sqlalchemy as sa
 
 from codalta.codes import Coding
 from codalta_worker.ledger.database import Exclusive, Ledger, now
-from codalta_worker.ledger.tables import documents, jobs, messages
+from codalta_worker.ledger.tables import documents, jobs, messages, reviews
+from codalta_worker.review.verdicts import Progress
 
 
 def purge(ledger: Ledger, age: timedelta, limit: int) -> int:
@@ -30,6 +31,8 @@ def purge(ledger: Ledger, age: timedelta, limit: int) -> int:
             purged = documents.update().values(report=None, coding=bare, purged_at=moment)
             connection.execute(purged.where(documents.c.id == row.id))
             connection.execute(messages.update().where(messages.c.document_id == row.id).values(body=None))
+            unsigned = reviews.update().where(reviews.c.document_id == row.id, reviews.c.progress == Progress.PENDING)
+            connection.execute(unsigned.values(progress=Progress.LAPSED))
     return len(rows)
 
 

@@ -11,6 +11,7 @@ from codalta.codes import Coding, Report
 from codalta_integrations.fhir.delivery import Receipt
 from codalta_integrations.submission import Submission
 from codalta_worker.lifecycle import Life
+from codalta_worker.review.verdicts import Deed, Progress, Verdict
 from codalta_worker.states import JobState, Reason, Stage
 
 
@@ -80,7 +81,7 @@ documents = sa.Table(
     sa.Column("delivered_at", Moment),
     sa.Column("receipt", Value(Receipt)),
     # A person's decision on the server differs from what the document now says.
-    sa.Column("flagged", sa.Boolean, nullable=False, default=False),
+    sa.Column("flagged", sa.Boolean, nullable=False, default=False, index=True),
     sa.Column("purged_at", Moment),
     # The long columns come last: SQLite reads a row up to the last column asked for.
     sa.Column("coding", Value(Coding)),
@@ -145,4 +146,55 @@ marks = sa.Table(
     metadata,
     sa.Column("name", sa.String(32), primary_key=True),
     sa.Column("at", Moment, nullable=False),
+)
+
+# A row for each document that has been coded.
+reviews = sa.Table(
+    "reviews",
+    metadata,
+    sa.Column("document_id", sa.ForeignKey("documents.id"), primary_key=True, autoincrement=False),
+    # Rises with each change, so that one made on an older view is refused.
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("progress", _choice(Progress), nullable=False),
+    # The worklist's copies of what the document and the verdicts say.
+    sa.Column("arrived_at", Moment, nullable=False),
+    sa.Column("doubt", sa.Float, nullable=False),
+    sa.Column("questions", sa.Integer, nullable=False),
+    sa.Column("diagnoses", sa.Integer, nullable=False),
+    sa.Column("procedures", sa.Integer, nullable=False),
+    sa.Column("principal", sa.String(16)),
+    sa.Column("principal_title", sa.Text),
+    # Hashes of the text and the patient that the verdicts are about.
+    sa.Column("text_key", _KEY, nullable=False),
+    sa.Column("patient_key", _KEY, nullable=False),
+    sa.Column("edited_by", sa.Text),
+    sa.Column("signed_by", sa.Text),
+    sa.Column("signed_at", Moment),
+    # Who last asked to retract the decided codes that the document no longer supports.
+    sa.Column("withdrawn_by", sa.Text),
+    sa.Column("withdrawn_at", Moment),
+    sa.Column("verdicts", Value(tuple[Verdict, ...]), nullable=False),
+    sa.Index("ix_reviews_by_doubt", "progress", "doubt", "document_id", "principal", "arrived_at"),
+    sa.Index("ix_reviews_by_age", "progress", "document_id", "principal", "arrived_at"),
+)
+
+# The hashed numbers by which a coder finds a document.
+numbers = sa.Table(
+    "numbers",
+    metadata,
+    sa.Column("key", _KEY, primary_key=True),
+    sa.Column("document_id", sa.ForeignKey("documents.id"), primary_key=True),
+)
+
+audit = sa.Table(
+    "audit",
+    metadata,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("at", Moment, nullable=False, index=True),
+    sa.Column("person", sa.Text, nullable=False),
+    sa.Column("account", sa.Text, nullable=False),
+    sa.Column("deed", _choice(Deed), nullable=False),
+    # Null for a list or an export.
+    sa.Column("document_id", sa.ForeignKey("documents.id"), index=True),
+    sa.Column("detail", sa.Text, nullable=False),
 )

@@ -11,6 +11,7 @@ from codalta_worker.ledger import jobs
 from codalta_worker.ledger.database import Ledger
 from codalta_worker.ledger.jobs import Claim, LeaseLostError
 from codalta_worker.ledger.tables import documents
+from codalta_worker.review import store
 from codalta_worker.settings import Settings
 from codalta_worker.states import Stage
 
@@ -42,6 +43,7 @@ def code(ledger: Ledger, coder: "Coder", claims: Sequence[Claim]) -> None:
                     continue
                 coded = documents.update().values(coding=coding, pack=coding.pack)
                 connection.execute(coded.where(documents.c.id == claim.document))
+                store.take_coding(connection, claim.document, reports[claim.document], coding)
                 jobs.enqueue(connection, Stage.DELIVERY, claim.document, backfill=claim.backfill)
         except LeaseLostError:
             continue

@@ -17,11 +17,12 @@ from codalta_worker.ledger.database import now
 from codalta_worker.ledger.filing import addressee
 from codalta_worker.ledger.jobs import Claim
 from codalta_worker.ledger.retention import without_quotes
-from codalta_worker.ledger.tables import documents
+from codalta_worker.ledger.tables import documents, reviews
 from codalta_worker.lifecycle import Life
+from codalta_worker.review import store
 from codalta_worker.stages.context import Context, NotYetError
 from codalta_worker.stages.records import FhirRecord, Outbox, Parcel, Record
-from codalta_worker.states import JobState, Stage
+from codalta_worker.states import JobState, Reason, Stage
 
 logger = logging.getLogger(__name__)
 
@@ -32,10 +33,11 @@ _job = tables.jobs.c
 _own_job = _job.document_id == documents.c.id
 _DOCUMENT = sa.select(
     documents,
+    reviews,
     sa.exists().where(_own_job, _job.stage == Stage.READING).label("unread"),
     sa.exists().where(_own_job, _job.stage != Stage.DELIVERY, _job.state == JobState.WAITING).label("under_way"),
     sa.exists().where(_job.document_id == documents.c.successor_id, _job.reason.is_(None)).label("successor_under_way"),
-)
+).select_from(store.WITH_REVIEW)
 
 
 class Deliverer:
@@ -55,7 +57,11 @@ class Deliverer:
             lock=partial(_lock, context, claim, whom),
         )
         current = document.life is Life.CURRENT
-        if current and document.coding and not document.unread:
+        coded = current and document.coding and not document.unread
+        if coded and context.settings.hold_until_signed and not document.signed_at:
+            receipt = self._record.retract(retraction) if moved else None
+            _finish(context, claim, document, receipt, written_for=document.written_for, unsigned=True)
+        elif coded:
             receipt = document.report and self._write(retraction, _delivery(document), moved=moved)
             _finish(context, claim, document, receipt, written_for=whom)
         elif document.written_for and (moved or not (current and document.under_way)):
@@ -76,7 +82,7 @@ class Deliverer:
 
 
 def _delivery(document: sa.Row[Any]) -> Delivery:
-    return Delivery(key=document.key, text=document.report.text, coding=document.coding)
+    return store.sheet_of(document).delivery(document.key, document.report.text)
 
 
 def _remains(document: sa.Row[Any], *, moved: bool) -> Delivery:
@@ -95,10 +101,21 @@ def _lock(context: Context, claim: Claim, whom: str, names: list[str]) -> None:
 
 
 def _finish(
-    context: Context, claim: Claim, document: sa.Row[Any], receipt: Receipt | None, *, written_for: str | None
+    context: Context,
+    claim: Claim,
+    document: sa.Row[Any],
+    receipt: Receipt | None,
+    *,
+    written_for: str | None,
+    unsigned: bool = False,
 ) -> None:
     with context.ledger.write() as connection:
-        jobs.finish(connection, claim)
+        if unsigned:
+            jobs.stop(connection, claim, JobState.HELD, Reason.UNSIGNED, "it awaits a coder's signature")
+        else:
+            jobs.finish(connection, claim)
+        # A corrected patient or episode comes this way without being coded again.
+        store.index_numbers(connection, claim.document, document.header)
         if receipt is None:
             return
         moment = now(connection)
@@ -109,6 +126,7 @@ def _finish(
     counts = {"written": len(receipt.written), "retracted": len(receipt.retracted), "kept": len(receipt.kept)}
     for action, count in counts.items():
         metrics.RESOURCES.labels(action).inc(count)
-    if not claim.backfill:
+    # A delivery that a coder set off says nothing of the service's speed.
+    if not (claim.backfill or document.edited_by or document.withdrawn_by):
         metrics.TURNAROUND_SECONDS.observe((moment - document.changed_at).total_seconds())
     logger.info("document delivered", extra={"document": claim.document, **counts})

@@ -13,6 +13,7 @@ from codalta_integrations.fhir.intake import operation_outcome
 from codalta_worker.ledger.database import LedgerUnavailableError
 from codalta_worker.ledger.tables import marks
 from codalta_worker.metrics import LedgerCollector
+from codalta_worker.review import routes as review
 from codalta_worker.web import api, fhir
 from codalta_worker.web.access import TheService
 from codalta_worker.web.service import Service
@@ -30,6 +31,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     for router in (_open, fhir.router, api.router):
         app.include_router(router)
+    review.install(app, service)
     for kind in (HTTPException, LedgerUnavailableError, Exception):
         app.add_exception_handler(kind, _explain)
     return app

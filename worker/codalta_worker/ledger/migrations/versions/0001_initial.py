@@ -30,6 +30,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_documents")),
         sa.UniqueConstraint("key", name=op.f("uq_documents_key")),
     )
+    op.create_index(op.f("ix_documents_flagged"), "documents", ["flagged"], unique=False)
     op.create_index(op.f("ix_documents_life"), "documents", ["life"], unique=False)
     op.create_table(
         "jobs",
@@ -62,6 +63,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("pk_marks")),
     )
     op.create_table(
+        "audit",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("account", sa.Text(), nullable=False),
+        sa.Column("deed", sa.String(length=32), nullable=False),
+        sa.Column("document_id", sa.Integer(), nullable=True),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["document_id"], ["documents.id"], name=op.f("fk_audit_document_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
+    )
+    op.create_index(op.f("ix_audit_at"), "audit", ["at"], unique=False)
+    op.create_index(op.f("ix_audit_document_id"), "audit", ["document_id"], unique=False)
+    op.create_table(
         "messages",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("key", sa.String(length=32), nullable=False),
@@ -84,3 +99,39 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key", name=op.f("pk_names")),
     )
     op.create_index(op.f("ix_names_document_id"), "names", ["document_id"], unique=False)
+    op.create_table(
+        "numbers",
+        sa.Column("key", sa.String(length=32), nullable=False),
+        sa.Column("document_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["document_id"], ["documents.id"], name=op.f("fk_numbers_document_id")),
+        sa.PrimaryKeyConstraint("key", "document_id", name=op.f("pk_numbers")),
+    )
+    op.create_table(
+        "reviews",
+        sa.Column("document_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("progress", sa.String(length=32), nullable=False),
+        sa.Column("arrived_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("doubt", sa.Float(), nullable=False),
+        sa.Column("questions", sa.Integer(), nullable=False),
+        sa.Column("diagnoses", sa.Integer(), nullable=False),
+        sa.Column("procedures", sa.Integer(), nullable=False),
+        sa.Column("principal", sa.String(length=16), nullable=True),
+        sa.Column("principal_title", sa.Text(), nullable=True),
+        sa.Column("text_key", sa.String(length=32), nullable=False),
+        sa.Column("patient_key", sa.String(length=32), nullable=False),
+        sa.Column("edited_by", sa.Text(), nullable=True),
+        sa.Column("signed_by", sa.Text(), nullable=True),
+        sa.Column("signed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("withdrawn_by", sa.Text(), nullable=True),
+        sa.Column("withdrawn_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("verdicts", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["document_id"], ["documents.id"], name=op.f("fk_reviews_document_id")),
+        sa.PrimaryKeyConstraint("document_id", name=op.f("pk_reviews")),
+    )
+    op.create_index(
+        "ix_reviews_by_age", "reviews", ["progress", "document_id", "principal", "arrived_at"], unique=False
+    )
+    op.create_index(
+        "ix_reviews_by_doubt", "reviews", ["progress", "doubt", "document_id", "principal", "arrived_at"], unique=False
+    )

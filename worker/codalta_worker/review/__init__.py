@@ -1,0 +1,1 @@
+"""The page on which coders check, correct and sign the codes."""

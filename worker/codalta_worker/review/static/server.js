@@ -1,0 +1,21 @@
+// The server renders everything. This sends it a form and parses what comes back.
+
+export const work = () => document.getElementById("work");
+
+export function warn(message) {
+  document.getElementById("alert").textContent = message;
+}
+
+export async function post(address, fields) {
+  const body = new URLSearchParams({ ...fields, csrf: work().dataset.csrf });
+  try {
+    const response = await fetch(address, { method: "POST", body });
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    const problem = page.getElementById("problem")?.textContent ?? `El servidor responde con un error ${response.status}.`;
+    if (!response.ok) warn(response.status === 401 ? `${problem} Vuelva a cargar la página.` : problem);
+    return { ok: response.ok, page };
+  } catch {
+    warn("No hay conexión con el servidor. Vuelva a cargar la página para ver qué se ha guardado.");
+    return { ok: false, page: null };
+  }
+}

@@ -1,0 +1,115 @@
+"""Which documents await a coder. A page is picked from narrow indexes, and only then are its rows read."""
+
+from collections.abc import Sequence
+from datetime import date, datetime, time
+from enum import StrEnum
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel, BeforeValidator, Field
+
+from codalta.codes import Kind
+from codalta.terminology.notation import spell
+from codalta_worker.ledger import overview
+from codalta_worker.ledger.tables import documents, jobs, numbers, reviews
+from codalta_worker.lifecycle import Life
+from codalta_worker.review.store import number_key
+from codalta_worker.review.verdicts import Progress
+from codalta_worker.states import DOCUMENT_STAGES, Reason
+
+PAGE_SIZE = 50
+# Counting stops here, so that it costs the same on any ledger.
+MOST_COUNTED = 10_000
+
+_Day = Annotated[
+    Annotated[date, Field(ge=date(1971, 1, 1), le=date(9000, 1, 1))] | None, BeforeValidator(lambda day: day or None)
+]
+
+
+class Tray(StrEnum):
+    PENDING = "pending"
+    SIGNED = "signed"
+    HELD = "held"
+    FLAGGED = "flagged"
+
+
+class Order(StrEnum):
+    DOUBT = "doubt"
+    OLDEST = "oldest"
+    NEWEST = "newest"
+
+
+class Filters(BaseModel, frozen=True):
+    tray: Tray = Tray.PENDING
+    order: Order | None = None
+    # The start of the principal diagnosis's code.
+    principal: Annotated[str, Field(pattern=r"^[A-Za-z0-9. ]{0,12}$")] = ""
+    since: _Day = None
+    until: _Day = None
+    page: Annotated[int, Field(ge=1, le=1_000_000)] = 1
+
+    @property
+    def is_of_reviews(self) -> bool:
+        return self.tray in (Tray.PENDING, Tray.SIGNED)
+
+    @property
+    def ordering(self) -> Order:
+        return self.order or (Order.DOUBT if self.tray is Tray.PENDING else Order.NEWEST)
+
+
+def page(connection: sa.Connection, filters: Filters) -> list[int]:
+    """One more than a page holds, if another page follows."""
+    query = _members(filters.tray)
+    document = query.selected_columns[0]
+    if filters.is_of_reviews:
+        query = query.where(*_conditions(filters))
+    if filters.ordering is Order.DOUBT and filters.is_of_reviews:
+        query = query.order_by(reviews.c.doubt.desc())
+    query = query.order_by(document.asc() if filters.ordering is Order.OLDEST else document.desc())
+    return list(connection.scalars(query.offset((filters.page - 1) * PAGE_SIZE).limit(PAGE_SIZE + 1)))
+
+
+def find(connection: sa.Connection, number: str) -> list[int]:
+    """The latest documents that have, or had, that number for themselves, their patient or their episode."""
+    found = sa.select(numbers.c.document_id).where(numbers.c.key == number_key(number))
+    return list(connection.scalars(found.order_by(numbers.c.document_id.desc()).limit(PAGE_SIZE)))
+
+
+def sizes(connection: sa.Connection) -> dict[Tray, int]:
+    trays = Tray.PENDING, Tray.HELD, Tray.FLAGGED
+    counts = (sa.select(sa.func.count()).select_from(_members(t).limit(MOST_COUNTED).subquery()) for t in trays)
+    return dict(zip(trays, (connection.execute(count).scalar_one() for count in counts), strict=True))
+
+
+def rows(connection: sa.Connection, ids: Sequence[int]) -> list[sa.Row[Any]]:
+    shown = [column for column in reviews.c if column is not reviews.c.verdicts]
+    query = sa.select(*documents.c["id", "header", "life", "received_at", "flagged"], *shown, jobs.c.reason)
+    joined = overview.WITH_JOB.outerjoin(reviews, reviews.c.document_id == documents.c.id)
+    found = {row.id: row for row in connection.execute(query.select_from(joined).where(documents.c.id.in_(ids)))}
+    return [found[document] for document in ids]
+
+
+def day_bounds(moment: sa.ColumnElement[datetime], since: date | None, until: date | None) -> list[Any]:
+    """Both days are included, by the service's time zone."""
+    conditions = [moment >= datetime.combine(since, time.min).astimezone()] if since else []
+    return conditions + ([moment <= datetime.combine(until, time.max).astimezone()] if until else [])
+
+
+def _members(tray: Tray) -> sa.Select[int]:
+    if tray is Tray.FLAGGED:
+        return sa.select(documents.c.id).where(documents.c.flagged == sa.true())
+    if tray is Tray.HELD:
+        stalled = jobs.c.stage.in_(DOCUMENT_STAGES) & (jobs.c.reason != Reason.UNSIGNED)
+        return sa.select(jobs.c.document_id).where(stalled).distinct()
+    # Few documents have ended, and naming them spares a look at each of the others.
+    ended = sa.select(documents.c.id).where(documents.c.life.in_([life for life in Life if life is not Life.CURRENT]))
+    return sa.select(reviews.c.document_id).where(
+        reviews.c.progress == Progress(tray), reviews.c.document_id.not_in(ended)
+    )
+
+
+def _conditions(filters: Filters) -> list[Any]:
+    conditions = day_bounds(reviews.c.arrived_at, filters.since, filters.until)
+    if prefix := spell(filters.principal, Kind.DIAGNOSIS):
+        conditions.append(sa.func.substr(reviews.c.principal, 1, len(prefix)) == prefix)
+    return conditions
