@@ -41,6 +41,7 @@ def fault_run(folder, *, documents, faults, seed, deduplicate=True):
             for each in sent:
                 each.result()
             site.await_ready()
+            site.await_delivery()
             print(
                 f"{number + 1:3} {fault.__name__:21} {site.sql('SELECT count(*) FROM jobs'):4} jobs pending", flush=True
             )
@@ -55,12 +56,8 @@ def fault_run(folder, *, documents, faults, seed, deduplicate=True):
 
 def _drain(site):
     """Waits for as long as the backlog shrinks."""
-
-    def backlog():
-        return site.sql("SELECT count(*) FROM jobs WHERE state = 'waiting'")
-
-    while left := backlog():
-        wait_for(lambda: backlog() < left, "the backlog to shrink")
+    while left := site.backlog():
+        wait_for(lambda: site.backlog() < left, "the backlog to shrink")
 
 
 def main(

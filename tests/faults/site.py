@@ -60,6 +60,15 @@ class Site(ExitStack):
         for process in self.processes:
             process.await_ready()
 
+    def await_delivery(self):
+        """Work must resume by itself. A later fault's restart would hide workers that had stalled."""
+        latest = "SELECT max(delivered_at) FROM documents"
+        before = self.sql(latest)
+        wait_for(lambda: self.sql(latest) != before or not self.backlog(), "deliveries to resume")
+
+    def backlog(self):
+        return self.sql("SELECT count(*) FROM jobs WHERE state = 'waiting'")
+
     def sql(self, statement):
         with psycopg.connect(self.database_url, autocommit=True) as connection:
             cursor = connection.execute(statement)

@@ -1,8 +1,9 @@
-"""The `codalta` command with a fake coder, which dies on the text "crash" and never returns on "hang"."""
+"""The `codalta` command with a fake coder. It dies on the text "crash", and on "wait FILE" waits for that file."""
 
 import os
 import signal
-import threading
+import time
+from pathlib import Path
 
 from codalta.codes import Coding
 from codalta_worker import celery_worker
@@ -14,8 +15,8 @@ class PoisonedCoder:
         texts = {report.text for report in reports}
         if "crash" in texts:
             os.kill(os.getpid(), signal.SIGKILL)
-        if "hang" in texts:
-            threading.Event().wait()
+        while any(text.startswith("wait ") and not Path(text[5:]).exists() for text in texts):
+            time.sleep(0.05)
         return [Coding(codes=(), pack="fake", edition="fake") for _ in reports]
 
 

@@ -44,7 +44,7 @@ def celery_app(settings: Settings) -> Celery:
         del os.environ[name]
     app = Celery("codalta", broker=url, set_as_current=False)
     app.conf.update(
-        broker_transport_options=_timeouts(url, _CONSUME_TIMEOUT_SECONDS),
+        broker_transport_options=_transport_options(url, _CONSUME_TIMEOUT_SECONDS),
         broker_use_ssl=_tls(url),
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
@@ -65,7 +65,7 @@ def celery_app(settings: Settings) -> Celery:
 
 def connect(app: Celery) -> Any:
     """A connection that gives up quickly. Celery's own waits for over a minute on a frozen Redis."""
-    options = _timeouts(app.conf.broker_url, _PUBLISH_TIMEOUT_SECONDS) | {"max_retries": 0}
+    options = _transport_options(app.conf.broker_url, _PUBLISH_TIMEOUT_SECONDS) | {"max_retries": 0}
     return app.connection_for_write(connect_timeout=_PUBLISH_TIMEOUT_SECONDS, transport_options=options, heartbeat=0)
 
 
@@ -151,8 +151,8 @@ def _tls(url: str) -> dict[str, Any] | None:
     return verified.get(address.scheme)
 
 
-def _timeouts(url: str, seconds: float) -> dict[str, Any]:
-    """Without them, a connection that died silently stalls its process for minutes."""
+def _transport_options(url: str, seconds: float) -> dict[str, Any]:
+    """Without time-outs, a connection that died silently stalls its process for minutes."""
     if url.startswith("amqp"):
         return {"read_timeout": seconds, "write_timeout": seconds}
     return {
@@ -160,4 +160,6 @@ def _timeouts(url: str, seconds: float) -> dict[str, Any]:
         "socket_connect_timeout": seconds,
         "socket_keepalive": True,
         "health_check_interval": 10,
+        # With it, one acknowledgement that Redis misses keeps the worker's only prefetch slot for ever.
+        "ack_emulation": False,
     }

@@ -86,7 +86,7 @@ def test_a_frozen_broker_stops_neither_intake_nor_probes_and_carries_no_report(t
     env = environment(tmp_path, broker_url=redis_server.url)
     with Listener("listen", tmp_path, env) as listener, redis.Redis.from_url(redis_server.url) as client:
         assert listener.send(*(mdm(PNEUMONIA, document=f"DOC-{n}") for n in range(20))) == ["AA"] * 20
-        wait_for(lambda: client.llen("codalta.coding") == 4, "wake-ups")
+        wait_for(lambda: client.llen("codalta.coding") >= 4, "wake-ups")
         for wake_up in client.lrange("codalta.coding", 0, -1):
             body = base64.b64decode(json.loads(wake_up)["body"])
             assert json.loads(body)[:2] == [["coding"], {}]
@@ -101,6 +101,25 @@ def test_a_frozen_broker_stops_neither_intake_nor_probes_and_carries_no_report(t
             assert "codalta_wakeup_errors_total 0.0" not in worker.metrics()
             redis_server.signal_group(signal.SIGCONT)
             assert listener.settle() == {"written": 21}
+
+
+def test_a_worker_goes_on_after_redis_dies_while_it_holds_a_wake_up(tmp_path, redis_server):
+    env, gate = environment(tmp_path, broker_url=redis_server.url), tmp_path / "gate"
+    with (
+        Listener("listen", tmp_path, env) as listener,
+        Worker(tmp_path, env, module="tests.support.poisoned_worker") as worker,
+        redis.Redis.from_url(redis_server.url) as client,
+    ):
+        listener.send(mdm(f"wait {gate}"))
+        wait_for(lambda: "codalta_batch_size_count 1.0" in worker.metrics(), "the coder to be busy")
+        listener.send(mdm(PNEUMONIA, document="DOC-2"))
+        wait_for(lambda: client.llen("codalta.coding") >= 4, "the worker to take no more wake-ups")
+        redis_server.kill()
+        gate.touch()
+        wait_for(lambda: worker.output().count("document coded") == 2, "the wake-up in hand to be used")
+        redis_server.start()
+        listener.send(mdm(PNEUMONIA, document="DOC-3"))
+        assert listener.settle() == {"written": 3}
 
 
 def test_with_the_ledger_down_nothing_is_acknowledged(tmp_path, redis_server):
@@ -123,7 +142,7 @@ def test_with_the_ledger_down_nothing_is_acknowledged(tmp_path, redis_server):
 def test_a_document_that_kills_or_hangs_its_worker_fails_alone(tmp_path, redis_server):
     limits = {"max_attempts": 2, "lease_seconds": 4, "fhir_timeout_seconds": 2, "parse_seconds": 2}
     env = environment(tmp_path, broker_url=redis_server.url, **limits)
-    texts = [PNEUMONIA, "crash", PNEUMONIA, "hang", PNEUMONIA]
+    texts = [PNEUMONIA, "crash", PNEUMONIA, f"wait {tmp_path}/never", PNEUMONIA]
     with Listener("listen", tmp_path, env) as listener:
         listener.send(*(mdm(text, document=f"DOC-{n}") for n, text in enumerate(texts)))
         with Worker(tmp_path, env, module="tests.support.poisoned_worker"):
