@@ -112,6 +112,21 @@ def merge_details(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
             yield finding
 
 
+def site_from_tests(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A test may say where a concluded tumour, fracture or stroke lies, though it cannot establish one."""
+    seen: dict[str, dict[str, Finding]] = defaultdict(dict)
+    for finding in findings:
+        if finding.rules[-1:] == (NOT_STATED,) and case.is_in(finding, Group.LOCATED_BY_TESTS):
+            seen[finding.code[:3]].setdefault(finding.code, finding)
+    for finding in findings:
+        others = seen.get(finding.code[:3], {}) if finding.is_proposed and finding.is_final_statement else {}
+        closer = [other for code, other in others.items() if is_refinement(case.catalogue, code, finding.code)]
+        if len(closer) == 1 and finding.is_diagnosis:
+            yield finding.recoded("site-from-tests", closer[0].code, closer[0].spans)
+        else:
+            yield finding
+
+
 def prefer_specific(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """The vaguer code's mentions become evidence for the specific one."""
     proposed = proposed_diagnoses(findings)

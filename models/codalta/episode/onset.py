@@ -44,8 +44,11 @@ def _is_early(finding: Finding, case: Case) -> bool:
 
 
 def _is_late(finding: Finding, case: Case) -> bool:
-    if finding.context.past or finding.section in HISTORY_SECTIONS | {Section.REASON, Section.PRESENT_ILLNESS}:
+    if finding.context.past or finding.section in HISTORY_SECTIONS:
         return False
+    if finding.section in (Section.REASON, Section.PRESENT_ILLNESS):
+        # Here "al tercer día" counts from the start of the illness, not of the stay.
+        return bool(case.signal(Signal.IN_STAY, case.around.before(finding.start)))
     heading = case.around.heading(finding.start)
     words = [*(split_words(case.document.text, *heading) if heading else ()), *case.around.before(finding.start)]
     words += case.around.inside(finding.start, finding.end)

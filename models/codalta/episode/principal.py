@@ -27,7 +27,13 @@ def choose_principal(findings: Sequence[Finding], case: Case) -> str | None:
 
 
 def _may_lead(finding: Finding, case: Case) -> bool:
-    return finding.is_proposed and not case.catalogue.markers(finding.code, Kind.DIAGNOSIS) & _NEVER_PRINCIPAL
+    # The nature of an adverse effect goes before the drug.
+    is_drug = "T36" <= finding.code < "T51" and finding.code[6:7] in ("5", "6")
+    return (
+        finding.is_proposed
+        and not is_drug
+        and not case.catalogue.markers(finding.code, Kind.DIAGNOSIS) & _NEVER_PRINCIPAL
+    )
 
 
 def _concluded(diagnoses: Sequence[Finding], case: Case) -> Finding | None:

@@ -9,8 +9,9 @@ from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.rule_tables import Qualifier, Signal
 from codalta.episode.siblings import claims_of, qualified
-from codalta.text.words import Word
+from codalta.text.words import STOP_WORDS, Word
 
+_MAX_APPOSITIONS = 3
 SIDES = {"right": "derecho", "left": "izquierdo", "bilateral": "bilateral"}
 
 
@@ -45,19 +46,31 @@ def _stated(case: Case, finding: Finding, list_end: int) -> dict[Qualifier, Span
     for spans in finding.support:
         if rest and finding.end <= spans[0].start <= rest[-1].start:
             phrase += case.phrase(replace(finding, spans=spans))
-    # A side may trail after a comma: "desprendimiento de retina con rotura única, OD".
-    last = case.around.after(finding.end, 10)[-3:]
-    trailing = [word for word in last if len(case.around.clause_before(word.start, 2)) < 2]
-    trailing = [word for word in trailing if not case.around.clause_after(word.end, 1)]
+    phrase += _appositions(case, finding)
     stated = {}
     for qualifier in (qualifier for qualifier in case.tables.qualifiers if qualifier.kind is finding.kind):
         span = qualifier.words.find(rest if qualifier.distant else phrase)
-        if span is None and trailing and qualifier.adds <= SIDES.keys():
-            span = qualifier.words.find(trailing)
         if span and (span.start < finding.end or not case.contexts.of((span,)).negated):
             stated[qualifier] = span
     sides = [qualifier for qualifier in stated if qualifier.adds <= SIDES.keys()]
     return {qualifier: span for qualifier, span in stated.items() if len(sides) == 1 or qualifier not in sides}
+
+
+def _appositions(case: Case, finding: Finding) -> Iterator[Word]:
+    """The clauses that follow and hold nothing but qualifiers: "cáncer de pulmón, lóbulo inferior izquierdo"."""
+    own = case.around.clause_after(finding.end, 8)
+    end = own[-1].end if own else finding.end
+    for _ in range(_MAX_APPOSITIONS):
+        following = case.around.after(end, 1)
+        if not following or case.document.text[end : following[0].start].strip() not in (",", "),"):
+            return
+        words = [*following, *case.around.clause_after(following[0].end, 5)]
+        spans = [span for one in case.tables.qualifiers if not one.distant for span in one.words.find_all(words)]
+        unexplained = (word for word in words if not any(start <= word.start < stop for start, stop in spans))
+        if any(word.folded not in STOP_WORDS | {"ojo", "lado"} for word in unexplained):
+            return
+        yield from words
+        end = words[-1].end
 
 
 def _names_side(case: Case, words: Sequence[Word]) -> bool:

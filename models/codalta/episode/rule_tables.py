@@ -28,10 +28,12 @@ class Signal(StrEnum):
     DISCUSSED = "discussed"
     EARLIER = "earlier"
     FEMALE = "female"
+    IN_STAY = "in-stay"
     LATE_ONSET = "late-onset"
     LIVE_BIRTH = "live-birth"
     MALE = "male"
     MANAGED = "managed"
+    MISUSE = "misuse"
     NEWBORN = "newborn"
     OCCURS = "occurs"
     ONGOING = "ongoing"
@@ -65,6 +67,7 @@ class Group(StrEnum):
     INFECTION = "infection"
     LASTING = "lasting"
     LASTING_SURGERY = "lasting-surgery"
+    LOCATED_BY_TESTS = "located-by-tests"
     MINOR = "minor"
     ONGOING_PROCEDURE = "ongoing-procedure"
     ORGANISM = "organism"
@@ -86,6 +89,7 @@ class Occasion(StrEnum):
 
 class Use(StrEnum):
     ALLERGY = "allergy"
+    ADVERSE = "adverse"
     LONG_TERM = "long-term"
 
 

@@ -34,6 +34,21 @@ def _allergens(sentence: Sentence, case: Case) -> Iterator[tuple[str, Span]]:
                 yield code, Span(min(cue.start, span.start), span.end)
 
 
+def adverse_effects(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A final diagnosis that is put down to a drug gets the drug's code too, unless the drug was wrongly taken."""
+    yield from findings
+    for finding in findings:
+        if not (finding.is_proposed and finding.is_diagnosis and finding.is_final_statement) or finding.context.past:
+            continue
+        words = [*case.around.inside(finding.start, finding.end), *case.around.clause_after(finding.end, 8)]
+        cue = case.signal(Signal.CAUSED_BY, words)
+        if cue is None or finding.code[0] == "Z" or case.signal(Signal.MISUSE, case.sentence(finding)):
+            continue
+        for names, code in case.tables.substances[Use.ADVERSE]:
+            if (span := names.find(case.around.after(cue.end, 3))) and case.is_affirmed(span):
+                yield case.derived(code, Span(cue.start, span.end), "adverse-effect")
+
+
 def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Drugs and devices that the patient arrived with. A drug that was stopped gives no code."""
     for finding in findings:

@@ -97,6 +97,9 @@ class Matcher:
     def _is_joined(self, token: Token, phrase: Phrase) -> bool:
         if token.gap in _JOINING or token.key in phrase.punctuated:
             return True
+        # The full stop of a shortened word, as in "insuf. respiratoria".
+        if token.gap == "." and not token.written.istitle():
+            return True
         return token.gap == "," and token.key in ("tip", "tipo", "estadi", "grad")
 
 

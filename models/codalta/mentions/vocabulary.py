@@ -91,7 +91,9 @@ class Vocabulary:
                     readings[match.tokens].append((match, term))
         for place in _longest(readings):
             terms = _closest(readings[place], [tokens[index] for index in place])
-            meanings = dict.fromkeys((term.code, term.kind) for term in terms)
+            # A code and its own prefix are one meaning.
+            prefixes = {term.code[:length] for term in terms for length in range(3, len(term.code))}
+            meanings = dict.fromkeys((term.code, term.kind) for term in terms if term.code not in prefixes)
             for code, kind in meanings:
                 if code != _NO_CODE:
                     # One phrase can name both a state and the operation that leads to it.

@@ -63,10 +63,13 @@ def _is_participle(word: str) -> bool:
 def _item_start(passage: Passage, mark: Mark, limit: int, crosses_and: bool) -> int:
     last = next((index for index in range(mark.start - 1, limit - 1, -1) if passage.is_content(index)), limit)
     depth = min(passage.depths[last], passage.depths[mark.start])
+    # "A, B y C descartados" rules out the whole list.
+    denies_several, is_list = mark.rule.meaning is Meaning.NEGATED and _is_plural(passage, mark), False
     for index in range(last, limit, -1):
+        is_list = is_list or (denies_several and passage.words[index - 1] in AND)
         if passage.depths[index] > depth or mark.rule.reach.outlasts(Reach.LIST):
             continue
-        if "," in passage.gaps[index] or (not crosses_and and passage.words[index - 1] in AND):
+        if ("," in passage.gaps[index] and not is_list) or (not crosses_and and passage.words[index - 1] in AND):
             return index
     return limit
 
