@@ -11,11 +11,12 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from codalta.codes import MAX_TEXT_LENGTH
 from codalta.errors import InputError
 
+_ENCODINGS = ("utf-8", "windows-1252")
 _SEPARATORS = "\t;,|"
 _HEADER_SEARCH_ROWS = 20
 
@@ -38,12 +39,11 @@ class Row:
 
 
 def decode(data: bytes) -> str:
-    best = from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0, preemptive_behaviour=False
-    ).best()
-    if best is None:
+    """By its byte order mark, else UTF-8, else Windows-1252. The order is fixed, as statistical guesses misread."""
+    text = UnicodeDammit(data, user_encodings=_ENCODINGS)
+    if data and not (text.original_encoding or "").startswith(("utf-", *_ENCODINGS)):
         raise InputError("not text in UTF-8, UTF-16 or Windows-1252")
-    return str(best)
+    return text.unicode_markup or ""
 
 
 def read_text(path: Path) -> str:
@@ -61,10 +61,13 @@ def column_key(heading: str) -> str:
     return re.sub(r"[^a-z0-9]", "", unicodedata.normalize("NFKD", heading).lower())
 
 
-def read_table(path: Path, required: Sequence[str], aliases: Mapping[str, str] | None = None) -> Iterator[Row]:
+def read_table(
+    path: Path, required: Sequence[str], aliases: Mapping[str, str] | None = None, *, comments: bool = True
+) -> Iterator[Row]:
     """Rows of a delimited file, or of the first .xlsx sheet that has the `required` column keys.
 
-    `aliases` renames column keys. Rows above the header, empty rows and rows that start with `#` are passed over.
+    `aliases` renames column keys. Rows above the header and empty rows are passed over, and with `comments`
+    those that start with `#`.
     """
 
     def key(heading: str) -> str:
@@ -73,7 +76,7 @@ def read_table(path: Path, required: Sequence[str], aliases: Mapping[str, str] |
 
     lacking = list(required)
     for lines in _sheets(path) if path.suffix.lower() == ".xlsx" else _splittings(path):
-        filled = (line for line in lines if any(line[1]) and not line[1][0].startswith("#"))
+        filled = (line for line in lines if any(line[1]) and not (comments and line[1][0].startswith("#")))
         for _, cells in islice(filled, _HEADER_SEARCH_ROWS):
             absent = [column for column in required if column not in map(key, cells)]
             if not absent:

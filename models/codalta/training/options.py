@@ -10,7 +10,7 @@ Progress = Callable[[str, int, int], None]
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Schedule:
-    epochs: int = 7
+    epochs: int = 5
     encoder_rate: float = 1.5e-4
     head_rate: float = 1e-3
 
