@@ -65,6 +65,10 @@ def test_no_term_has_two_meanings_without_a_clue():
         ("edemas, pulmón normal", ["R60.9"]),
         ("infección urinaria por E. coli", ["N39.0", "B96.20"]),
         ("bloqueo AV de 3.er grado", ["I44.2"]),
+        ("diabetes gestacional tipo A1", ["O24.419"]),
+        ("insuf. respiratoria aguda", ["J96.00"]),
+        ("Diagnóstico: rotura en asa de cubo del menisco interno", ["S83.249A"]),
+        ("Diagnóstico: fractura antigua de cadera", []),
         ("fecha probable de parto", []),
     ],
 )

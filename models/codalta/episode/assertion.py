@@ -107,7 +107,7 @@ def _is_said_to_occur(finding: Finding, case: Case) -> bool:
     return bool(
         len(before) <= 2
         or finding.context.resolved
-        or finding.code.startswith("O")
+        or finding.code.startswith(("O", "P"))
         or (case.catalogue.is_chronic(finding.code) and _introduces_patient(finding, case))
         or case.signal(Signal.OCCURS, before)
         or case.signal(Signal.LATE_ONSET, before[-6:])

@@ -88,7 +88,8 @@ def _why_over(finding: Finding, case: Case) -> str | None:
 
 
 def _sequela(finding: Finding, case: Case) -> str | None:
-    if finding.context.past or case.signal(Signal.SEQUELA, case.around.clause_before(finding.start, 3)):
+    opening = [*case.around.clause_before(finding.start, 3), *case.around.inside(finding.start, finding.end)]
+    if finding.context.past or case.signal(Signal.SEQUELA, opening):
         words = case.sentence(finding)
         for row in reversed(case.tables.conversions[Occasion.SEQUELA]):
             if finding.code in row.codes and case.affirmed_signal(Signal.SEQUELA, words):

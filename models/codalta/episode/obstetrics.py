@@ -53,6 +53,14 @@ def mother_or_baby(findings: Sequence[Finding], case: Case) -> Iterator[Finding]
             yield finding
 
 
+def in_newborn(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Chapter 16 has its own codes for some conditions of the first 28 days."""
+    for finding in findings:
+        applies = case.patient.is_newborn and finding.is_diagnosis and finding.status is not Status.EXCLUDED
+        code = case.conversion(Occasion.NEWBORN, finding) if applies else None
+        yield finding.recoded("perinatal", code) if code else finding
+
+
 def birth_episode(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Z38 belongs to the stay in which the baby is born, and says how."""
     born_here = case.patient.age_years is not None and case.patient.age_years < 1 / 365

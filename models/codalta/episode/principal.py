@@ -99,7 +99,8 @@ def _sequenced(chosen: Finding, proposed: Sequence[Finding], case: Case) -> Find
     )
     for row in (row for row in reversed(case.tables.sequencing) if chosen.code in row.codes):
         for rival in rivals:
-            near = row.scope is Scope.REPORT or case.around.statement(rival.start) == statement
+            near = case.around.statement(rival.start) == statement or row.scope is Scope.REPORT
+            near = near or (row.scope is Scope.CONCLUSIONS and rival.is_final_statement and not rival.context.past)
             if near and rival.code in row.yields_to and _may_lead(rival, case):
                 return rival
     if not _may_lead(chosen, case):

@@ -42,10 +42,12 @@ class Signal(StrEnum):
     OTHER_CAUSE = "other-cause"
     PERFORMED = "performed"
     PHRASE_END = "phrase-end"
+    POISONING = "poisoning"
     PREGNANT = "pregnant"
     PROSE = "prose"
     PUERPERAL = "puerperal"
     RULED_OUT = "ruled-out"
+    SELF_HARM = "self-harm"
     SEQUELA = "sequela"
     STILLBIRTH = "stillbirth"
     TAKES = "takes"
@@ -84,6 +86,7 @@ class Occasion(StrEnum):
     OPERATED = "operated"
     SEQUELA = "sequela"
     PREGNANCY = "pregnancy"
+    NEWBORN = "newborn"
     FIXATION = "fixation"
 
 

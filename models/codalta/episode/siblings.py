@@ -1,7 +1,7 @@
 """Finds the code whose official title says the same as another's, plus a side, a severity or an approach."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from codalta.codes import Kind
@@ -23,15 +23,15 @@ _FILLER = frozenset(
 def claims(title: str) -> frozenset[str]:
     """The words of a title that assert something."""
     stated = _WITHOUT.sub("", _OPTIONAL_WORDING.sub("", title.lower()))
-    return frozenset(word.removesuffix("s") for word in re.findall(r"[a-z0-9]+", stated)) - _FILLER
+    return frozenset(_singular(re.findall(r"[a-z0-9]+", stated))) - _FILLER
 
 
 def claims_of(catalogue: Catalogue, code: str, kind: Kind) -> frozenset[str]:
     return claims(catalogue.english_title(code, kind) or "")
 
 
-def _singular(words: frozenset[str]) -> set[str]:
-    return {word.removesuffix("s") for word in words}
+def _singular(words: Iterable[str]) -> set[str]:
+    return {word[:-3] + "y" if word.endswith("ies") else word.removesuffix("s") for word in words}
 
 
 def qualified(catalogue: Catalogue, code: str, kind: Kind, qualifiers: Sequence[Qualifier]) -> str:

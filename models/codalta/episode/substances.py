@@ -6,12 +6,14 @@ from codalta.codes import Span
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.rule_tables import Signal, Use
+from codalta.terminology.notation import CodeSet
 from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section
 from codalta.text.sentences import Sentence
 
 _USUAL = (HISTORY_SECTIONS | {Section.USUAL_TREATMENT}) - {Section.ALLERGIES, Section.FAMILY_HISTORY}
 _INTRODUCTION = DIAGNOSIS_SECTIONS | {Section.UNKNOWN, Section.HEADER, Section.PRESENT_ILLNESS}
 _LIST_LENGTH = 10
+_NAMED_DRUG = CodeSet.parse("T36-T50 !T50.90")
 
 
 def allergies(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -47,6 +49,22 @@ def adverse_effects(findings: Sequence[Finding], case: Case) -> Iterator[Finding
         for names, code in case.tables.substances[Use.ADVERSE]:
             if (span := names.find(case.around.after(cue.end, 3))) and case.is_affirmed(span):
                 yield case.derived(code, Span(cue.start, span.end), "adverse-effect")
+
+
+def poisonings(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """The code of a drug's adverse effect becomes that of a poisoning by its sixth character, the intent."""
+    yield from findings
+    named = {case.around.statement(one.start) for one in findings if one.is_proposed and one.code in _NAMED_DRUG}
+    intended = any(map(case.is_current, case.spans_of(case.tables.signals[Signal.SELF_HARM])))
+    for sentence in case.document.sentences:
+        is_open = sentence.section in DIAGNOSIS_SECTIONS and not {sentence.span.start} & (named | case.prose)
+        cue = case.signal(Signal.POISONING, sentence.words) if is_open else None
+        if cue is None or not case.is_current(cue):
+            continue
+        for names, code in case.tables.substances[Use.ADVERSE]:
+            if (span := names.find(case.around.after(cue.end, _LIST_LENGTH))) and case.is_affirmed(span):
+                poisoning = f"{code[:6]}{2 if intended else 1}A"
+                yield case.derived(poisoning, Span(cue.start, span.end), "poisoning")
 
 
 def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:

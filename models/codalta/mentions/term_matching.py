@@ -13,9 +13,15 @@ _JOINING = frozenset({"", "-", "–", "/", "(", ")", "'", "’", "´", "+", '"',
 # So many adjectives that no table lists may stand inside a term: "quiste (tabicado) de ovario".
 _MAX_UNKNOWN = 2
 _DESCRIBES = re.compile(
-    r"(?!normal|conservad|preservad|negativ)\w{4,}(al|ar|ic[oa]|iv[oa]|os[oa]|[ai]d[oa]|nte|ide|[ao]ri[oa])(e?s)?", re.I
+    r"(?!normal|conservad|preservad|negativ|descartad|ausent)\w{4,}(al|ar|ic[oa]|iv[oa]|os[oa]|[ai]d[oa]|nte|ide|[ao]ri[oa])(e?s)?",
+    re.I,
 )
 _PROPER_NAME = re.compile(r"[A-Z][a-záéíóúü]+s")
+# Denials, counts, and things that are not part of the body.
+_NEVER_PASSED = re.compile(
+    r"no|sin|y|tras|sobr|versus|vs|normal|antigu|previ|descartad|ausent|pacient|\d|dos|tres|cuatr|vari"
+    r"|protesi.*|injert|cateter|sond|stent|anastomosi.*|herid|dispositiv"
+)
 _UNITS = frozenset({"u", "ui", "mg", "g", "ng", "pg", "mmol", "meq", "mmhg", "ml", "mm", "cm"})
 _ADJECTIVE = re.compile(r".*(al|ar|ic|ac|ari|iv|os|ide|ne|se|in|osea|oseo)")
 
@@ -55,24 +61,32 @@ class Matcher:
         for phrase in phrases:
             self._by_head[phrase.keys[0]].append((frozenset(phrase.keys), phrase))
 
-    def matches(self, tokens: Sequence[Token]) -> Iterator[Match]:
+    def matches(self, tokens: Sequence[Token], *, loosely: bool) -> list[Match]:
+        """`loosely` lets a phrase pass over words that belong to no other: `rotura (en asa de cubo) del menisco`."""
+        found = list(self._matches(tokens, frozenset()))
+        if not loosely:
+            return found
+        taken = {index for match in found for index in match.tokens}
+        free = {index for index, token in enumerate(tokens) if not _NEVER_PASSED.fullmatch(token.key)} - taken
+        spread = (match for match in self._matches(tokens, frozenset(free)) if _passed(tokens, match) <= _MAX_UNKNOWN)
+        return list(dict.fromkeys([*found, *spread]))
+
+    def _matches(self, tokens: Sequence[Token], free: frozenset[int]) -> Iterator[Match]:
         for head, token in enumerate(tokens):
-            if token.key in self._by_head and not _is_measured(tokens, head):
-                nearby = {other.key for other in tokens[head : head + _WINDOW]}
-                phrases = [phrase for keys, phrase in self._by_head[token.key] if keys <= nearby]
-                yield from self._from_head(tokens, head, phrases)
+            if token.key not in self._by_head or _is_measured(tokens, head):
+                continue
+            nearby = {other.key for other in tokens[head : head + _WINDOW]}
+            phrases = [phrase for keys, phrase in self._by_head[token.key] if keys <= nearby]
+            # The words of one match may be passed over by the next, as in "neumonía basal neumocócica".
+            explained: set[int] = set()
+            while new := [match for one in phrases if (match := self._match(tokens, head, one, explained, free))]:
+                yield from new
+                explained.update(index for match in new for index in match.tokens[1:])
+                phrases = [phrase for phrase in phrases if all(phrase is not match.phrase for match in new)]
 
-    def _from_head(self, tokens: Sequence[Token], head: int, phrases: list[Phrase]) -> list[Match]:
-        """The words of one match may be passed over by the next, as in `neumonía basal neumocócica`."""
-        found: list[Match] = []
-        explained: set[int] = set()
-        while new := [match for phrase in phrases if (match := self._match(tokens, head, phrase, explained))]:
-            found += new
-            explained.update(index for match in new for index in match.tokens[1:])
-            phrases = [phrase for phrase in phrases if all(phrase is not match.phrase for match in new)]
-        return found
-
-    def _match(self, tokens: Sequence[Token], head: int, phrase: Phrase, explained: set[int]) -> Match | None:
+    def _match(
+        self, tokens: Sequence[Token], head: int, phrase: Phrase, explained: set[int], free: frozenset[int]
+    ) -> Match | None:
         if not _is_written_as(phrase, tokens[head]):
             return None
         wanted, used, unknown = list(phrase.keys[1:]), [head], 0
@@ -88,9 +102,9 @@ class Matcher:
             elif token.key == "y":
                 if index + 1 not in explained and not _continues_list(tokens, index, explained):
                     return None
-            elif not (token.optional or token.key in self._modifiers or index in explained or _is_aside(token)):
+            elif not (index in explained or token.key in self._modifiers or _is_filler(tokens, index)):
                 unknown += 1
-                if unknown > _MAX_UNKNOWN or tokens[index - 1].optional or not _DESCRIBES.fullmatch(token.written):
+                if unknown > _MAX_UNKNOWN or not _may_pass(tokens, head, index, free):
                     return None
         return None if wanted else Match(phrase, tuple(used))
 
@@ -103,9 +117,21 @@ class Matcher:
         return token.gap == "," and token.key in ("tip", "tipo", "estadi", "grad")
 
 
-def _is_aside(token: Token) -> bool:
-    """As in `miocardiopatía (MCP) dilatada`."""
-    return token.gap == "(" and is_abbreviation(token.written)
+def _passed(tokens: Sequence[Token], match: Match) -> int:
+    return sum(not token.optional for token in tokens[match.tokens[0] : match.tokens[-1] + 1]) - len(match.tokens)
+
+
+def _may_pass(tokens: Sequence[Token], head: int, index: int, free: frozenset[int]) -> bool:
+    if not tokens[index - 1].optional and _DESCRIBES.fullmatch(tokens[index].written):
+        return True
+    return index in free and not any(token.written.lower() in ("con", "por", "para") for token in tokens[head:index])
+
+
+def _is_filler(tokens: Sequence[Token], index: int) -> bool:
+    """A preposition, but not the A of `tipo A1`; or an aside, as in `miocardiopatía (MCP) dilatada`."""
+    token = tokens[index]
+    is_glued = index + 1 < len(tokens) and token.end == tokens[index + 1].start
+    return (token.optional and not is_glued) or (token.gap == "(" and is_abbreviation(token.written))
 
 
 def _is_measured(tokens: Sequence[Token], index: int) -> bool:

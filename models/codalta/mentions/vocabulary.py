@@ -16,6 +16,7 @@ from codalta.tables import Row, read_table
 from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.notation import spell
 from codalta.text.document import Document
+from codalta.text.sections import DIAGNOSIS_SECTIONS
 from codalta.text.words import fold
 
 STAGE = "vocabulary"
@@ -64,9 +65,14 @@ class Vocabulary:
 
     def find(self, document: Document) -> tuple[Mention, ...]:
         """The longest terms, in text order. A term that may mean several codes shares its score among them."""
-        sentences = [self._tokens(document.text, *sentence.span) for sentence in document.sentences]
         clues = _Clues(document.text)
-        return tuple(mention for tokens in sentences for mention in self._find_in(tokens, clues))
+        return tuple(
+            mention
+            for sentence in document.sentences
+            for mention in self._find_in(
+                self._tokens(document.text, *sentence.span), clues, loosely=sentence.section in DIAGNOSIS_SECTIONS
+            )
+        )
 
     def codes_named(self, phrase: str, kind: Kind) -> frozenset[str]:
         """The codes of the terms in a phrase that stands alone."""
@@ -83,9 +89,9 @@ class Vocabulary:
             grouped[Phrase.of(self._tokens(term.text))].append(term)
         return dict(grouped)
 
-    def _find_in(self, tokens: Sequence[Token], clues: "_Clues") -> Iterator[Mention]:
+    def _find_in(self, tokens: Sequence[Token], clues: "_Clues", *, loosely: bool = False) -> Iterator[Mention]:
         readings: dict[tuple[int, ...], list[tuple[Match, Term]]] = defaultdict(list)
-        for match in self._matcher.matches(tokens):
+        for match in self._matcher.matches(tokens, loosely=loosely):
             for term in self._terms[match.phrase]:
                 if not term.when or any(map(clues.has, term.when)):
                     readings[match.tokens].append((match, term))
