@@ -25,6 +25,15 @@ class Decision:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class Withdrawal:
+    """Leave to retract the codes that coders confirmed and that the document no longer supports."""
+
+    # None when the document turns out to be another patient's, and the coders' decisions go with it.
+    person: str | None
+    at: datetime
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Claim:
     """What one document says of one code."""
 
@@ -46,6 +55,7 @@ class Delivery:
     text: str
     coding: Coding
     decisions: tuple[Decision, ...] = ()
+    withdrawal: Withdrawal | None = None
 
     @property
     def claims(self) -> list[Claim]:

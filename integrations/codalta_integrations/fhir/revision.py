@@ -34,9 +34,10 @@ def supported(existing: Json, wanted: Json, tag: str) -> Json:
     )
 
 
-def unsupported(existing: Json, tag: str) -> Json:
+def unsupported(existing: Json, tag: str, *, even_if_confirmed: bool) -> Json:
     """`existing` without the document: retracted if that was its last support, and unchanged if a person has spoken."""
-    if is_decided(existing) or not stands(existing) or not _supports(existing, tag):
+    protected = changed_on_server(existing) if even_if_confirmed else is_decided(existing)
+    if protected or not stands(existing) or not _supports(existing, tag):
         return existing
     if has_other_support(existing, tag):
         return filled(_without(existing, tag))

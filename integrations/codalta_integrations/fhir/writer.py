@@ -8,7 +8,7 @@ from functools import partial
 from codalta_integrations.fhir import resources, revision
 from codalta_integrations.fhir.answers import Stored
 from codalta_integrations.fhir.client import FhirClient, Query
-from codalta_integrations.fhir.delivery import Claim, CodeSystems, Delivery, Receipt, Subject, document_tag
+from codalta_integrations.fhir.delivery import Claim, CodeSystems, Delivery, Receipt, Subject, Withdrawal, document_tag
 from codalta_integrations.fhir.elements import (
     DELIVERY_TAG,
     DOCUMENT_TAG,
@@ -55,7 +55,7 @@ class Writer:
         # The text is always written first, so a document without one has left nothing.
         earlier = self._tagged(tag, "Condition", "Procedure") if texts else []
         # What is no longer true goes first: it must not wait on a later step that fails.
-        gone = self._withdraw([each for each in earlier if identifier_of(each) not in wanted], tag)
+        gone = self._withdraw([each for each in earlier if identifier_of(each) not in wanted], tag, delivery.withdrawal)
         for old in texts:
             if identifier_of(old) != identifier_of(document):
                 same_patient = relative(old.get("subject", {}).get("reference", "")) == subject.patient
@@ -70,9 +70,9 @@ class Writer:
             kept=(*gone.kept, *(each.reference for each in placed if each.stands == each.claim.rejected)),
         )
 
-    def retract(self, key: str) -> Receipt:
+    def retract(self, key: str, withdrawal: Withdrawal | None = None) -> Receipt:
         tag = document_tag(key)
-        receipt = self._withdraw(self._tagged(tag, "Condition", "Procedure"), tag)
+        receipt = self._withdraw(self._tagged(tag, "Condition", "Procedure"), tag, withdrawal)
         texts = [each for each in self._tagged(tag, "DocumentReference") if each["status"] != "entered-in-error"]
         # The text that is retracted last keys the Provenance, so a call after a crash finds the same one.
         texts.sort(key=lambda each: (each["status"] == "current", each["id"]))
@@ -97,10 +97,18 @@ class Writer:
                 return reference_to(existing)
         return self._client.create(document, _by_identifier(document)).reference
 
-    def _withdraw(self, existing: Iterable[Json], tag: str) -> Receipt:
+    def _withdraw(self, existing: Iterable[Json], tag: str, withdrawal: Withdrawal | None) -> Receipt:
         retracted, kept = [], []
-        for before in filter(stands, existing):
-            after = self._revise(before, partial(revision.unsupported, tag=tag))
+        standing = list(filter(stands, existing))
+        unsupported = partial(revision.unsupported, tag=tag, even_if_confirmed=withdrawal is not None)
+        # First, since after a crash nothing would show which resources the person had retracted.
+        if withdrawal and withdrawal.person:
+            targets = [reference_to(e) for e in standing if revision.is_decided(e) and not stands(unsupported(e))]
+            if targets:
+                mark, agent = fingerprint(tag, withdrawal.at.isoformat()), {"display": withdrawal.person}
+                self._create_provenances([resources.provenance(mark, targets, agent, None, withdrawal.at)])
+        for before in standing:
+            after = self._revise(before, unsupported)
             if not stands(after):
                 retracted.append(reference_to(after))
             elif revision.is_decided(after) and not revision.has_other_support(after, tag):

@@ -10,6 +10,8 @@ from codalta_worker.ledger.database import now
 from codalta_worker.ledger.tables import audit
 from codalta_worker.review.verdicts import Deed, Person
 
+TOKEN_HOLDER = Person(name="Token de la API", account="api-token")
+
 # How long after their last step someone is taken to be still at a document.
 _PRESENCE = timedelta(minutes=15)
 
@@ -34,7 +36,7 @@ def others_at_work(connection: sa.Connection, person: Person) -> dict[int, str]:
     steps = sa.select(*audit.c["account", "person", "document_id"]).where(
         audit.c.at > now(connection) - _PRESENCE,
         audit.c.account != person.account,
-        audit.c.deed.not_in([Deed.NEW_TEXT, Deed.EXPORT]),
+        audit.c.deed.not_in([Deed.FETCH, Deed.NEW_TEXT, Deed.EXPORT]),
     )
     latest = {step.account: step for step in connection.execute(steps.order_by(audit.c.at))}
     return {step.document_id: step.person for step in latest.values() if step.document_id}

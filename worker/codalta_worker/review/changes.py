@@ -50,7 +50,8 @@ def apply(ledger: Ledger, codebook: Codebook, person: Person, document: int, cha
         # The first use takes seconds, which a transaction must not.
         codebook.load(change.kind)
     with ledger.write() as connection:
-        review = store.load(connection, document, to_change=True)
+        store.hold(connection, document)
+        review = store.load(connection, document)
         if review is None or review.version != change.version:
             raise ConflictError("El documento ha cambiado mientras lo tenía abierto, y su cambio no se ha guardado.")
         is_first_signature = deed is Deed.SIGN and not audit.has_happened(connection, document, deed)
@@ -60,6 +61,16 @@ def apply(ledger: Ledger, codebook: Codebook, person: Person, document: int, cha
     if is_first_signature and sheet:
         for labels, count in sheet.outcomes().items():
             metrics.REVIEWED_CODES.labels(*labels).inc(count)
+    if deed is Deed.SIGN:
+        _look_again_at_predecessors(ledger, document)
+
+
+def _look_again_at_predecessors(ledger: Ledger, document: int) -> None:
+    """What the signed report confirms is no longer in dispute. Apart, since filing holds the older row first."""
+    with ledger.write() as connection:
+        for predecessor in store.disputed_predecessors(connection, document):
+            store.hold(connection, predecessor)
+            jobs.enqueue(connection, Stage.DELIVERY, predecessor)
 
 
 def _write(

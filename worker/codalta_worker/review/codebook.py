@@ -22,6 +22,7 @@ from codalta_worker.review import axes
 _MOST_FOUND = 40
 _MOST_WORDS = 12
 _SHORTEST_STEM = 4
+_FILLERS = ("Approach", "abordaje", "with", "using")
 _TITLE_WORD = re.compile(r"[^\s,()]+")
 
 
@@ -39,6 +40,7 @@ class Choice:
     options: list[Option]
     # The code so far, when the options are the ways to go on.
     prefix: str = ""
+    title: str = ""
 
 
 class _Name(NamedTuple):
@@ -83,11 +85,9 @@ class Codebook:
             if kind not in self._names:
                 self._names[kind] = list(self._every_name(kind))
         code = bare(query.replace(",", ""))
-        # Shorthand such as DM or FA is also the start of a procedure code.
-        worded = [] if any(map(str.isdigit, code[:2])) else self._search(query, kind)
-        if not worded and (code or kind is Kind.PROCEDURE) and self.catalogue.finals(code, kind):
+        if (code or kind is Kind.PROCEDURE) and self.catalogue.finals(code, kind):
             return self._continuations(code, kind)
-        return Choice(options=worded or self._search(query, kind))
+        return Choice(options=self._search(query, kind))
 
     def _every_name(self, kind: Kind) -> Iterator[_Name]:
         spanish = [(term.code, term.text) for term in self._vocabulary if term.kind is kind]
@@ -136,15 +136,16 @@ class Codebook:
             options = [self._option(below[0] if len(below) == 1 else each, kind) for each, below in branches.items()]
         else:
             options = list(self._axis_values(branches))
-        return Choice(options=options, prefix=spell(prefix, kind))
+        title = self.title(prefix, kind) if len(prefix) >= 3 else ""
+        return Choice(options=options, prefix=spell(prefix, kind), title=title)
 
     def _axis_values(self, branches: dict[str, list[str]]) -> Iterator[Option]:
         """Where the value has no fixed name, it is called by the words that set its titles apart from the others."""
         shared = {each: self._shared_words(below) for each, below in branches.items() if not axes.value_name(each)}
         everywhere = self._shared_words([final for below in branches.values() for final in below]) if shared else []
         for each, below in branches.items():
-            own = " ".join(word for word in shared.get(each, ()) if word not in everywhere)
-            name = axes.value_name(each) or own or self._procedure_title(below[0])
+            own = " ".join(word for word in shared.get(each, ()) if word not in everywhere and word not in _FILLERS)
+            name = axes.value_name(each) or own or f"P. ej.: {self._procedure_title(below[0])}"
             if len(below) == 1:
                 yield Option(code=below[0], final=True, title=name, note=self._procedure_title(below[0]))
             else:

@@ -34,8 +34,9 @@ class Provider:
         )
 
     async def send_away(self, request: Request) -> Response:
+        prompt = {"prompt": request.session["prompt"]} if "prompt" in request.session else {}
         with _explained():
-            response: Response = await self._client.authorize_redirect(request, self._callback)
+            response: Response = await self._client.authorize_redirect(request, self._callback, **prompt)
         return response
 
     async def claims(self, request: Request) -> Mapping[str, Any]:

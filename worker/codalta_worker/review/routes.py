@@ -18,13 +18,14 @@ from codalta_worker.review.highlighting import stretches
 from codalta_worker.review.pages import ROOT, STATIC, PageRoute, redirect, render
 from codalta_worker.review.sign_in import ThePerson
 from codalta_worker.review.verdicts import Deed, Person
-from codalta_worker.review.worklist import PAGE_SIZE, Filters
+from codalta_worker.review.worklist import Filters
 from codalta_worker.web.access import TheService
 from codalta_worker.web.service import Service
 
 _router = APIRouter(prefix=ROOT, route_class=PageRoute)
 
 _TRAIL_SHOWN = 100
+_LOOKS = (Deed.VIEW, Deed.FETCH)
 
 _DocumentId = Annotated[int, Path(ge=1, le=MAX_ID)]
 _Words = Annotated[str, Form(max_length=200)]
@@ -97,7 +98,7 @@ def change_document(
 
 
 def _list(request: Request, service: Service, person: Person, ids: list[int], **values: object) -> Response:
-    shown = ids[:PAGE_SIZE]
+    shown = ids[: worklist.PAGE_SIZE]
     with service.ledger.read() as connection:
         values |= {
             "rows": worklist.rows(connection, shown),
@@ -107,7 +108,7 @@ def _list(request: Request, service: Service, person: Person, ids: list[int], **
     if shown:
         with service.ledger.write() as connection:
             audit.record(connection, person, Deed.LIST, None, " ".join(map(str, shown)))
-    return render(request, "worklist.html", more=len(ids) > PAGE_SIZE, most_counted=worklist.MOST_COUNTED, **values)
+    return render(request, "worklist.html", more=len(ids) > len(shown), most_counted=worklist.MOST_COUNTED, **values)
 
 
 def _document(
@@ -118,12 +119,13 @@ def _document(
         if not (review and summary):
             raise HTTPException(404, "Ese documento no existe.")
         colleague = audit.others_at_work(connection, person).get(document)
+        predecessors = store.disputed_predecessors(connection, document)
         trail = audit.trail(connection, document, _TRAIL_SHOWN)
     # A change that was made has its own entry.
     if request.method == "GET" or refusal:
         with service.ledger.write() as connection:
             audit.record(connection, person, Deed.VIEW, document)
-    if status == 409 and (last := next((entry for entry in trail if entry.deed is not Deed.VIEW), None)):
+    if status == 409 and (last := next((entry for entry in trail if entry.deed not in _LOOKS), None)):
         refusal = f"{refusal} Último cambio registrado: {last.person}."
     lines = list(review.sheet.lines.values()) if review.sheet else []
     return render(
@@ -136,6 +138,7 @@ def _document(
         stretches=stretches(review.report.text, lines) if review.report else (),
         trail=trail,
         colleague=colleague,
+        predecessors=predecessors,
         refusal=refusal,
         max_codes=MAX_CODES,
     )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from fastapi import APIRouter, Depends, FastAPI, Form, HTTPException, Request, Response
 from starlette.middleware.sessions import SessionMiddleware
 
+from codalta_worker.review.audit import TOKEN_HOLDER
 from codalta_worker.review.pages import ROOT, NotSignedInError, PageRoute, redirect, render
 from codalta_worker.review.verdicts import Person
 from codalta_worker.web.access import TheService
@@ -23,7 +24,6 @@ logger = logging.getLogger(__name__)
 router = APIRouter(prefix=ROOT, route_class=PageRoute)
 
 _SESSION_SECONDS = 10 * 3600
-_TOKEN_HOLDER = Person(name="Usuario de prueba", account="api-token")
 
 
 def install(app: FastAPI, service: Service) -> None:
@@ -50,7 +50,7 @@ async def _person(request: Request, service: TheService) -> Person:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     # No other site can make a browser send a bearer token.
     if scheme.lower() == "bearer" and not service.settings.oidc_issuer and _same(token, service.token):
-        person = _TOKEN_HOLDER
+        person = TOKEN_HOLDER
     elif "person" in request.session:
         person = Person(**request.session["person"])
         if request.method != "GET":
@@ -87,7 +87,7 @@ async def sign_in_by_token(request: Request, service: TheService, token: Annotat
     if not _same(token, service.token):
         logger.warning("sign-in refused: wrong token")
         return render(request, "sign_in.html", 401, message="Ese no es el token de este servicio.")
-    return _begin_session(request, _TOKEN_HOLDER)
+    return _begin_session(request, TOKEN_HOLDER)
 
 
 @router.get("/callback")
@@ -108,6 +108,8 @@ async def come_back(request: Request, service: TheService) -> Response:
 @router.post("/sign-out")
 async def sign_out(request: Request, _: ThePerson) -> Response:
     request.session.clear()
+    # On a shared computer, the provider would let the next person in as this one.
+    request.session["prompt"] = "login"
     request.state.person = None
     return render(request, "problem.html", message="Ha cerrado la sesión de Codalta.")
 

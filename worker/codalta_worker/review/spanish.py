@@ -59,6 +59,7 @@ REASONS = {
 DEEDS = {
     Deed.LIST: "Consulta la lista",
     Deed.VIEW: "Consulta",
+    Deed.FETCH: "Consulta por la API",
     Deed.ACCEPT: "Acepta",
     Deed.REJECT: "Rechaza",
     Deed.ADD: "Añade",
@@ -81,11 +82,11 @@ def rule_names() -> dict[str, str]:
 
 
 def explain(code: Code, text: str, others: Container[str]) -> str:
-    """The rules that touched a code. A hospital's own rule goes by the name that the hospital gave it.
+    """The rules that touched a code, the last first. A hospital's own rule goes by the name that it was given.
 
     The English reason is not translated. It only lends words that the report has, and codes that the document has.
     """
-    rules = [rule_names().get(rule, f"Regla «{rule}»") for rule in code.rules]
+    rules = [rule_names().get(rule, f"Regla «{rule}»") for rule in reversed(code.rules)]
     reason = code.reason or ""
     cues = [f"«{cue}»" for cue in re.findall(r'"(.+)"', reason, re.DOTALL) if cue in text]
     cited = [f"véase {word}" for word in reason.split() if word != code.code and word in others]

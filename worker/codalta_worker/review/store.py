@@ -42,9 +42,7 @@ class Review:
 WITH_REVIEW = documents.outerjoin(reviews)
 
 
-def load(connection: sa.Connection, document: int, *, to_change: bool = False) -> Review | None:
-    if to_change:
-        connection.execute(sa.select(documents.c.id).where(documents.c.id == document).with_for_update(key_share=True))
+def load(connection: sa.Connection, document: int) -> Review | None:
     query = sa.select(documents, reviews).select_from(WITH_REVIEW).where(documents.c.id == document)
     if not (row := connection.execute(query).one_or_none()):
         return None
@@ -60,6 +58,16 @@ def load(connection: sa.Connection, document: int, *, to_change: bool = False) -
         signed_by=row.signed_by,
         signed_at=row.signed_at,
     )
+
+
+def disputed_predecessors(connection: sa.Connection, document: int) -> list[int]:
+    """The reports that this one replaced, whose confirmed codes still stand on the record."""
+    flagged = sa.select(documents.c.id).where(documents.c.flagged == sa.true(), documents.c.successor_id == document)
+    return list(connection.scalars(flagged))
+
+
+def hold(connection: sa.Connection, document: int) -> None:
+    connection.execute(sa.select(documents.c.id).where(documents.c.id == document).with_for_update(key_share=True))
 
 
 def sheet_of(row: sa.Row[Any]) -> Sheet:

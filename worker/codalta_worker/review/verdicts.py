@@ -28,6 +28,7 @@ class Deed(StrEnum):
 
     LIST = "list"
     VIEW = "view"
+    FETCH = "fetch"
     ACCEPT = "accept"
     REJECT = "reject"
     ADD = "add"

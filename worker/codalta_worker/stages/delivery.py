@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from codalta.codes import Coding
-from codalta_integrations.fhir.delivery import Delivery, Receipt
+from codalta_integrations.fhir.delivery import Delivery, Receipt, Withdrawal
 from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, RejectedError
 from codalta_worker import metrics
 from codalta_worker.ledger import jobs, tables
@@ -62,7 +62,7 @@ class Deliverer:
             receipt = self._record.retract(retraction) if moved else None
             _finish(context, claim, document, receipt, written_for=document.written_for, unsigned=True)
         elif coded:
-            receipt = document.report and self._write(retraction, _delivery(document), moved=moved)
+            receipt = document.report and self._write(retraction, _delivery(document, moved=moved), moved=moved)
             _finish(context, claim, document, receipt, written_for=whom)
         elif document.written_for and (moved or not (current and document.under_way)):
             if document.life is Life.REPLACED and document.successor_under_way and claim.waited < _HANDOVER:
@@ -81,14 +81,23 @@ class Deliverer:
             raise
 
 
-def _delivery(document: sa.Row[Any]) -> Delivery:
-    return store.sheet_of(document).delivery(document.key, document.report.text)
+def _delivery(document: sa.Row[Any], *, moved: bool) -> Delivery:
+    delivery = store.sheet_of(document).delivery(document.key, document.report.text)
+    return replace(delivery, withdrawal=_withdrawal(document, moved=moved))
+
+
+def _withdrawal(document: sa.Row[Any], *, moved: bool) -> Withdrawal | None:
+    """A coder's request covers the document as it stood then."""
+    if document.withdrawn_at and document.withdrawn_at >= document.changed_at:
+        return Withdrawal(person=document.withdrawn_by, at=document.withdrawn_at)
+    return Withdrawal(person=None, at=document.changed_at) if moved else None
 
 
 def _remains(document: sa.Row[Any], *, moved: bool) -> Delivery:
     """What a retraction repeats. It goes under the latest patient, who must get nothing that was another's."""
     nothing = Coding(codes=(), pack=document.pack or "", edition="")
-    return Delivery(key=document.key, text="", coding=without_quotes(nothing if moved else document.coding or nothing))
+    coding = without_quotes(nothing if moved else document.coding or nothing)
+    return Delivery(key=document.key, text="", coding=coding, withdrawal=_withdrawal(document, moved=moved))
 
 
 def _lock(context: Context, claim: Claim, whom: str, names: list[str]) -> None:

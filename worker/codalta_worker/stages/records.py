@@ -52,7 +52,7 @@ class FhirRecord:
 
     def retract(self, parcel: Parcel) -> Receipt:
         parcel.lock(self._device_lock(None))
-        receipt = self._writer.retract(parcel.delivery.key)
+        receipt = self._writer.retract(parcel.delivery.key, parcel.delivery.withdrawal)
         if receipt.retracted:
             self._devices.add(None)
         return receipt
