@@ -15,9 +15,10 @@ import numpy as np
 from codalta.coder import Coder
 from codalta.codes import Kind
 from codalta.evaluation.discharges import ranking_figures
+from codalta.mentions.keyphrases.arrays import ranks_within
 from codalta.pack import Manifest, Pack
 from codalta.ranking.documents import FUSIONS, RANKERS
-from codalta.ranking.documents.shortlist import ANCHORS, UNRANKED
+from codalta.ranking.documents.shortlist import ANCHORS, RANKER_DEPTH, UNRANKED
 from codalta.training.history.fit import HistoryOptions, study_history
 from codalta.training.history.fusions import choose_members, fit_fusion
 from codalta.training.history.packs import readers_of
@@ -65,8 +66,9 @@ def main() -> None:
 
     print("| Ranker |", " | ".join(f"{kind[0].upper()} {metric}" for kind, metric in COLUMNS), "|")
     print("|---" * (len(COLUMNS) + 1) + "|")
-    every_code = np.arange(len(panel.frequencies))
-    print_row("most frequent", [best_first(study.corpus.codes, every_code, panel.frequencies)] * len(test), test)
+    commonest = np.flatnonzero(ranks_within(study.corpus.is_procedure, panel.frequencies) < RANKER_DEPTH)
+    baseline = best_first(study.corpus.codes, commonest, panel.frequencies[commonest])
+    print_row("most frequent", [baseline] * len(test), test)
     for member, name in enumerate(panel.members):
         rankings = []
         for shortlist in shortlists:

@@ -63,7 +63,10 @@ def test_network_serves_what_torch_computes(network, corpus, torch):
     from codalta.training.history.rankers import neural
 
     few = terms(corpus, slice(6))
-    model = getattr(neural, network)(few, corpus.labels[:6]).eval()
+    model = getattr(neural, network)(few, corpus.labels[:6])
+    batch = model.pad(list(few.sequences))
     with torch.no_grad():
-        expected = model(*model.pad(list(few.sequences))).sigmoid().numpy()
+        model.output.weight.normal_(std=0.1)
+        model(*batch)  # Moves the centring off zero.
+        expected = model.eval()(*batch).sigmoid().numpy()
     assert model.export().score(few) == pytest.approx(expected, abs=1e-5)

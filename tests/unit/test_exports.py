@@ -121,3 +121,7 @@ def test_any_real_codes_are_read_back(data, kind, separator, plain):
     chosen = data.draw(st.lists(st.sampled_from(CATALOGUE.finals(prefix, kind)), max_size=4))
     cell = separator.join(code.replace(".", "").lower() if plain else code for code in chosen)
     assert list(read_codes(cell, kind, CATALOGUE)) == [(code, Verdict.KNOWN) for code in chosen]
+
+
+def test_a_row_that_starts_with_a_hash_is_no_comment(tmp_path):
+    assert len(read(tmp_path, "#,text,D1\n#N/A,Tos,I10\n#2,Fiebre,I10\n").documents) == 2

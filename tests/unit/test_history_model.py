@@ -171,4 +171,4 @@ def test_splits_keep_a_patients_reports_and_copies_together():
 
 def test_a_large_history_is_validated_once():
     ((fitted, scored),) = validation_rounds(np.arange(13_000))
-    assert (len(fitted), len(scored)) == (11_375, 1625)
+    assert (len(fitted), len(scored)) == (12_000, 1000)

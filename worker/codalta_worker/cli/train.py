@@ -57,7 +57,7 @@ def train(
             rich_help_panel=_NETWORK,
         ),
     ] = None,
-    epochs: Annotated[int, typer.Option(min=1, rich_help_panel=_NETWORK)] = 7,
+    epochs: Annotated[int, typer.Option(min=1, rich_help_panel=_NETWORK)] = 5,
     trials: Annotated[
         int, typer.Option(min=0, help="Search this many learning rates with Optuna first.", rich_help_panel=_NETWORK)
     ] = 0,

@@ -24,7 +24,7 @@ ANCHORS = (STAGE, BASE)
 UNRANKED = 1000
 
 _ANCHOR_DEPTH = 80
-_RANKER_DEPTH = 20
+RANKER_DEPTH = 20
 _REPORTS_AT_ONCE = 64
 
 
@@ -138,7 +138,7 @@ def _positions(scores: Array, is_procedure: Array) -> Array:
     for member in range(scores.shape[1]):
         scored = np.flatnonzero(scores[:, member] > 0)
         ranks = ranks_within(is_procedure[scored], scores[scored, member])
-        depth = _ANCHOR_DEPTH if member < len(ANCHORS) else _RANKER_DEPTH
+        depth = _ANCHOR_DEPTH if member < len(ANCHORS) else RANKER_DEPTH
         positions[scored[ranks < depth], member] = ranks[ranks < depth]
     return positions
 

@@ -18,6 +18,7 @@ _ITEMS = {
 }
 # 0016070 loses its zeros. Seven digits, or a leading zero, show that a code came through whole.
 _NUMBER = re.compile(rf"{_EXPONENT}|{_GROUPED_THOUSANDS}|\d+[.,]0+|[1-9]\d{{0,5}}|[1-9]\d{{7,}}|INF")
+_SHORTEST_PROCEDURE = 4
 _NO_CODE = frozenset({"", "NULL", "NA", "NAN", "NONE"})
 
 
@@ -34,7 +35,8 @@ def read_codes(cell: str, kind: Kind, catalogue: Catalogue) -> Iterator[tuple[st
         code = bare(item.replace(",", ""))
         if code in _NO_CODE:
             continue
-        if kind is Kind.PROCEDURE and _NUMBER.fullmatch(item):
+        whole_prefix = len(item) >= _SHORTEST_PROCEDURE and item.isdecimal() and catalogue.knows(item, kind)
+        if kind is Kind.PROCEDURE and _NUMBER.fullmatch(item) and not whole_prefix:
             yield item, Verdict.DAMAGED
         elif not is_well_formed(code, kind):
             yield item, Verdict.NOT_A_CODE
@@ -48,4 +50,4 @@ def read_codes(cell: str, kind: Kind, catalogue: Catalogue) -> Iterator[tuple[st
 
 def _could_be_code(code: str, kind: Kind) -> bool:
     """Words such as AGUDA and BAZA have a code's shape too."""
-    return code[1].isdigit() if kind is Kind.DIAGNOSIS else len(code) >= 4 and not code.isalpha()
+    return code[1].isdigit() if kind is Kind.DIAGNOSIS else len(code) >= _SHORTEST_PROCEDURE and not code.isalpha()

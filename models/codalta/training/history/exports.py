@@ -61,11 +61,11 @@ def _rows(path: Path) -> Iterator[Row]:
     if path.suffix.lower() in (".xls", ".ods"):
         raise InputError(f"{path}: save the table as .xlsx or CSV")
     try:
-        return read_table(path, ["principal"], _ALIASES)
+        return read_table(path, ["principal"], _ALIASES, comments=False)
     except InputError as error:
         if "no header row" not in str(error):
             raise
-    return read_table(path, ["diagnoses"], _ALIASES)
+    return read_table(path, ["diagnoses"], _ALIASES, comments=False)
 
 
 def _json_rows(path: Path) -> Iterator[Row]:

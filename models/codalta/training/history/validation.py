@@ -11,7 +11,8 @@ from codalta.training.history.splits import assign_folds
 Choice = TypeVar("Choice")
 
 _FOLDS = 5
-_ENOUGH_REPORTS = 1500
+# Enough to fit a fusion, and few enough for the pack's network to read in minutes.
+_ENOUGH_REPORTS = 1000
 # A smaller gain in MAP is noise, and not worth a larger pack.
 MIN_GAIN = 0.002
 

@@ -12,18 +12,21 @@ from codalta.ranking.documents.terms import Terms
 from codalta.training.history.rankers.extreme import commonest
 
 _DIMENSIONS, _STATE, _FILTERS, _FILTER_WIDTH, _BOTTLENECK = 64, 128, 256, 3, 128
-_EPOCHS, _BATCH, _LEARNING_RATE, _DROPOUT = 20, 16, 0.005, 0.2
+_EPOCHS, _BATCH, _LEARNING_RATE, _DROPOUT = 10, 16, 0.005, 0.3
 
 
 class Network(nn.Module):
-    def __init__(self, terms: Terms, labels: csr_array, hidden: int) -> None:
+    def __init__(self, terms: Terms, labels: csr_array, pooled: int, hidden: int) -> None:
         super().__init__()
         self.vocabulary = commonest(np.bincount(np.concatenate(terms.sequences)))
         self.embeddings = nn.Embedding(len(self.vocabulary) + 1, _DIMENSIONS, padding_idx=0)
+        # Max-pooled features are nearly alike in all reports. Uncentred, they teach nothing but the codes' frequencies.
+        self.centre = nn.BatchNorm1d(pooled, affine=False)
         self.dropout = nn.Dropout(_DROPOUT)
         self.output = nn.Linear(hidden, labels.shape[1])
         self.embeddings.weight.data *= 0.3
         # Starting from each code's base rate saves the first epochs.
+        self.output.weight.data.zero_()
         self.output.bias.data = torch.tensor(logit((labels.sum(axis=0) + 0.1) / (labels.shape[0] + 1))).float()
 
     def pad(self, sequences: list[Array]) -> tuple[Tensor, Tensor]:
@@ -31,20 +34,28 @@ class Network(nn.Module):
         words = [torch.from_numpy(word_numbers(self.vocabulary, sequence)) for sequence in sequences]
         return nn.utils.rnn.pad_sequence(words, batch_first=True), torch.tensor([len(found) for found in words])
 
+    def weights(self, after_centring: str) -> dict[str, Array]:
+        """By name, with the centring folded into the linear layer that follows it."""
+        weights = {name: value.numpy() for name, value in self.state_dict().items()}
+        scaled = weights[f"{after_centring}.weight"] / np.sqrt(weights["centre.running_var"] + self.centre.eps)
+        shifted = weights[f"{after_centring}.bias"] - scaled @ weights["centre.running_mean"]
+        return weights | {f"{after_centring}.weight": scaled, f"{after_centring}.bias": shifted}
+
 
 class Lstm(Network):
     def __init__(self, terms: Terms, labels: csr_array) -> None:
-        super().__init__(terms, labels, _STATE)
+        super().__init__(terms, labels, _STATE, _STATE)
         self.lstm = nn.LSTM(_DIMENSIONS, _STATE, batch_first=True)
 
     def forward(self, words: Tensor, lengths: Tensor) -> Tensor:
         states, _ = self.lstm(self.embeddings(words))
         padding = torch.arange(words.shape[1]) >= lengths[:, None]
-        margins: Tensor = self.output(self.dropout(states.masked_fill(padding[:, :, None], -1).max(dim=1).values))
+        pooled = states.masked_fill(padding[:, :, None], -1).max(dim=1).values
+        margins: Tensor = self.output(self.dropout(self.centre(pooled)))
         return margins
 
     def export(self) -> Recurrent:
-        weights = {name: value.numpy() for name, value in self.state_dict().items()}
+        weights = self.weights("output")
         return Recurrent(
             vocabulary=self.vocabulary,
             embeddings=weights["embeddings.weight"],
@@ -58,7 +69,7 @@ class Lstm(Network):
 
 class XmlCnn(Network):
     def __init__(self, terms: Terms, labels: csr_array) -> None:
-        super().__init__(terms, labels, _BOTTLENECK)
+        super().__init__(terms, labels, _FILTERS * POOLED_REGIONS, _BOTTLENECK)
         self.filters = nn.Conv1d(_DIMENSIONS, _FILTERS, _FILTER_WIDTH, padding=_FILTER_WIDTH // 2)
         self.bottleneck = nn.Linear(_FILTERS * POOLED_REGIONS, _BOTTLENECK)
 
@@ -66,11 +77,12 @@ class XmlCnn(Network):
         features = self.filters(self.embeddings(words).transpose(1, 2))
         regions = torch.arange(words.shape[1]) * POOLED_REGIONS // lengths[:, None]
         pooled = [(features * (regions == region)[:, None]).max(dim=2).values for region in range(POOLED_REGIONS)]
-        margins: Tensor = self.output(self.bottleneck(self.dropout(torch.cat(pooled, dim=1).relu())).relu())
+        centred = self.centre(torch.cat(pooled, dim=1).relu())
+        margins: Tensor = self.output(self.bottleneck(self.dropout(centred)).relu())
         return margins
 
     def export(self) -> Convolutional:
-        weights = {name: value.numpy() for name, value in self.state_dict().items()}
+        weights = self.weights("bottleneck")
         return Convolutional(
             vocabulary=self.vocabulary,
             embeddings=weights["embeddings.weight"],
@@ -90,8 +102,8 @@ def _train(network: Network, terms: Terms, labels: csr_array) -> None:
     for _ in range(_EPOCHS):
         # Reports of like length share a batch, which spares most of the padding.
         order = np.argsort(lengths * random.uniform(0.8, 1.2, len(lengths)))
-        for start in random.permutation(np.arange(0, len(order), _BATCH)):
-            batch = order[start : start + _BATCH]
+        batches = np.array_split(order, max(len(order) // _BATCH, 1))
+        for batch in (batches[at] for at in random.permutation(len(batches))):
             margins = network(*network.pad([terms.sequences[report] for report in batch]))
             targets = torch.from_numpy(labels[batch].toarray())
             optimiser.zero_grad()
