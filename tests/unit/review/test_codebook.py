@@ -1,0 +1,64 @@
+import pytest
+
+from codalta.codes import Kind
+from codalta.terminology.imported import read_published, store
+from codalta_worker.review.codebook import Codebook
+from tests.support.review import codebook
+
+D, P = Kind.DIAGNOSIS, Kind.PROCEDURE
+
+
+def offered(query, kind):
+    return {option.code: option.title for option in codebook().choose(query, kind).options}
+
+
+@pytest.mark.parametrize(
+    ("query", "kind", "first"),
+    [
+        ("HTA", D, "I10"),
+        ("hipertension ARTERIAL", D, "I10"),
+        ("essential hypertension", D, "I10"),
+        ("renal aguda insuficiencia", D, "N17.9"),
+        ("e119", D, "E11.9"),
+        ("E11,9 ", D, "E11.9"),
+        ("colecistectomia laparosc", P, "0FT44ZZ"),
+        ("resection gallbladder open", P, "0FT40ZZ"),
+        ("0ft44zz", P, "0FT44ZZ"),
+    ],
+)
+def test_a_code_is_found_as_people_type_it(query, kind, first):
+    assert next(iter(offered(query, kind))) == first
+
+
+@pytest.mark.parametrize("query", ["", "de la", "%", "zzzzzz", "\0", "~"])
+def test_nonsense_finds_nothing(query):
+    assert offered(query, D) == {}
+
+
+def test_a_procedure_is_built_axis_by_axis():
+    assert offered("", P)["0"] == "Médico-quirúrgica"
+    assert offered("0F", P)["0FT"] == "Resección"
+    assert offered("0FT", P)["0FT4"] == "Gallbladder"
+    assert offered("0FT4", P) == {"0FT40ZZ": "Abierto", "0FT44ZZ": "Endoscópico percutáneo"}
+
+
+@pytest.mark.parametrize(
+    ("start", "kind"), [("0SR9", P), ("BR", P), ("G", P), ("5A1", P), ("S72.0", D), ("W19", D), ("I50", D)]
+)
+def test_the_choices_lead_to_every_final_code_and_to_no_other(start, kind):
+    reached, waiting = [], [start]
+    while waiting:
+        for option in codebook().choose(waiting.pop(), kind).options:
+            assert option.title
+            (reached if option.final else waiting).append(option.code)
+    assert sorted(reached) == list(codebook().catalogue.finals(start, kind))
+
+
+def test_an_imported_catalogue_gives_the_titles_and_the_codes_in_force(tmp_path):
+    table = tmp_path / "procedimientos-2026.csv"
+    table.write_text("Código;Descripción\n0FT40ZZ;Resección de vesícula biliar, abordaje abierto\n", "utf-8")
+    store(read_published(table)[0], tmp_path)
+    imported = Codebook(tmp_path)
+    for query in ("reseccion vesicula", "resection gallbladder"):
+        (option,) = (option for option in imported.choose(query, P).options if option.final)
+        assert (option.code, option.title) == ("0FT40ZZ", "Resección de vesícula biliar, abordaje abierto")
