@@ -62,6 +62,7 @@ def test_proposes(text, codes, rule):
         ("La paciente niega hemoptisis.", "R04.2", "excluded", '"niega"'),
         ("Se programa colecistectomía para el mes que viene.", "0FT4", "excluded", "planned"),
         (AP + "hermano con epilepsia.", "G40.909", "excluded", '"hermano"'),
+        (AP + "asma en la infancia.", "J45.909", "excluded", "en la infancia"),
         (AP + "apendicectomía en 1980.", "0DTJ", "excluded", "before this episode"),
         (AP + "adenocarcinoma de próstata.", "C61", "review", "still present"),
         (DX + "Apendicitis aguda. Vómitos.", "R11.10", "excluded", "part of K35.80"),

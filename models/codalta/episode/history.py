@@ -79,6 +79,8 @@ def _why_over(finding: Finding, case: Case) -> str | None:
         return resolved.text
     if case.is_in(finding, Group.CURED_BY_SURGERY) and (operation := _operation(finding, case)):
         return operation
+    if case.is_in(finding, Group.OUTGROWN) and (when := case.signal(Signal.CHILDHOOD, case.clause(finding))):
+        return case.quote(when)
     if case.is_in(finding, Group.LASTING):
         return None
     if case.is_in(finding, Group.EPISODIC):

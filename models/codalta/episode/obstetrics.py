@@ -24,7 +24,7 @@ _BIRTH = CodeSet.parse("Z38")
 _CAESAREAN = Phrases(["cesarea"])
 _WEEKS = re.compile(
     r"(?<![\d+.,/])(\d{1,2})(?:\s?[+.,]\s?[0-6]d?)?\s?(?:semanas?|sem|s\.?g|s)\b"
-    r"|\b(?:semana|EG:?|edad gestacional:?(?: de)?|gestante de|gestaci[oó]n de) (\d{1,2})\b(?! (?:años|a\b))"
+    r"|\b(?:semana|EG:?|edad gestacional:?(?: de)?|gestante de|gestaci[oó]n de) (\d{1,2})\b(?! (?:a[nñ]\u0303?os|a\b))"
     r"|(?<![\d+.,/])([1-4]\d)\+[0-6]\b",
     re.IGNORECASE,
 )

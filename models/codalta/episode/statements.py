@@ -18,7 +18,7 @@ def trailing_prose(document: Document, verbs: Phrases) -> frozenset[int]:
             continue
         new_paragraph = _BLANK_LINE.search(document.text, above.span.end, sentence.span.start)
         verb = verbs.find(sentence.words if new_paragraph else sentence.words[:2])
-        in_prose = in_prose or (verb is not None and new_paragraph is not None)
-        if in_prose or verb:
+        in_prose = in_prose or verb is not None
+        if in_prose:
             starts.add(sentence.span.start)
     return frozenset(starts)

@@ -39,6 +39,7 @@ _ALIASES = {
 _COLUMNS = ("codigo", "descripcion")
 # CodiEsp's lists have no header: they start with a code and a tab.
 _HEADLESS = re.compile(r" *(?:[A-Za-z]\d\w[\w.]{0,5}|\d\w{3,6}) *(?:\t|$)")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _YES = frozenset({"1", "10", "s", "si", "x", "y", "yes", "true", "verdadero"})
 _NO = frozenset({"", "0", "00", "n", "no", "false", "falso"})
 # Chapters and blocks have rows of their own in the Ministry's tables.
@@ -79,7 +80,7 @@ def read_published(path: Path, edition: str | None = None) -> tuple[ImportedSet,
         else:
             final = _flag(row, "nodofinal") if "nodofinal" in columns else code not in parents
         markers = tuple(marker for column, marker in _MARKER_COLUMNS.items() if _flag(row, column))
-        codes[code] = ImportedCode(row["descripcion"], final, markers)
+        codes[code] = ImportedCode(" ".join(_CONTROL.sub(" ", row["descripcion"]).split()), final, markers)
     year = re.search(r"(?<!\d)20\d\d(?!\d)", path.name)
     imported = ImportedSet(
         kind=kind,
