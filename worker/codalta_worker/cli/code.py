@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from codalta.codes import Method
 from codalta.errors import InputError
 
 commands = typer.Typer()
@@ -28,6 +29,9 @@ def code(
         Path | None, typer.Option(help="A trained pack. Default: CODALTA_PACK, or the shipped one.")
     ] = None,
     site: Annotated[Path | None, typer.Option(help="The site folder. Default: CODALTA_SITE_DIR.")] = None,
+    method: Annotated[
+        Method, typer.Option(help="Find mentions by all the pack holds, without its network, or by its network alone.")
+    ] = "fused",
     form: Annotated[
         Format, typer.Option("--format", case_sensitive=False, help="How to give the codes.")
     ] = Format.TABLE,
@@ -46,7 +50,7 @@ def code(
 
     _check(form, out)
     settings = Settings.load()
-    coder = Coder.load(pack or settings.pack, site or settings.site, settings.device)
+    coder = Coder.load(pack or settings.pack, site or settings.site, settings.device, method)
     intake = replace(options.intake(settings), needs_patient=False)
     run = Run(coder, read_paths(paths, intake, settings.parse_seconds))
     try:
