@@ -34,6 +34,7 @@ _BIRTH_WEIGHTS = (
     *((750, "P07.02"), (1000, "P07.03"), (1250, "P07.14"), (1500, "P07.15")),
     *((1750, "P07.16"), (2000, "P07.17"), (2500, "P07.18")),
 )
+_ELAPSED = frozenset({"hace", "en", "desde", "durante", "ultimas"})
 _STAGE_WORDS = frozenset({"pregnancy", "trimester", "period", "time", "antepartum"})
 
 
@@ -183,8 +184,8 @@ def _weeks(case: Case) -> tuple[int, Span] | None:
             continue
         for match in _WEEKS.finditer(case.document.text, *sentence.span):
             weeks, span = int(match[1] or match[2] or match[3]), Span(*match.span())
-            nearby = [*case.around.before(span.start, 7), *case.around.inside(*span), *case.around.after(span.end, 5)]
-            elapsed = [word.folded for word in case.around.before(span.start, 1)] in (["hace"], ["en"]) and match[1]
+            nearby = [*case.around.before(span.start, 12), *case.around.inside(*span), *case.around.after(span.end, 5)]
+            elapsed = match[1] and any(word.folded in _ELAPSED for word in case.around.before(span.start, 1))
             # Only a pregnancy is counted in weeks and days.
             if 4 <= weeks <= 45 and not elapsed and ("+" in match[0] or case.signal(Signal.PREGNANT, nearby)):
                 rank = sentence.section not in DIAGNOSIS_SECTIONS, sentence.section in HISTORY_SECTIONS

@@ -16,7 +16,7 @@ from codalta.episode.wording import Phrases
 from codalta.text.words import Word
 
 _ARTERIES = (
-    Phrases(["da", "ada", "descendente anterior"]),
+    Phrases(["en da", "de da", "la da", "a da", "sobre da", "y da", "ada", "descendente anterior"]),
     Phrases(["cd", "acd", "coronaria derecha"]),
     Phrases(["cx", "acx", "circunfleja"]),
 )
@@ -106,13 +106,17 @@ def hours_of_ventilation(findings: Sequence[Finding], case: Case) -> Iterator[Fi
 
 def coronary_arteries(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """An angioplasty's code counts the arteries treated and the drug-eluting stents."""
+    needed = any(finding.code == "027" for finding in findings)
+    anywhere = [
+        span for one in _ARTERIES if needed and (span := next(filter(case.is_current, case.spans_of(one)), None))
+    ]
     for finding in findings:
         if not (finding.is_proposed and finding.code == "027"):
             yield finding
             continue
         clause, sentence = case.around.clause_after(finding.end), case.sentence(finding)
         treated = [span for artery in _ARTERIES if (span := artery.find(clause))]
-        named = [span for artery in _ARTERIES if (span := artery.find(sentence))]
+        named = [span for artery in _ARTERIES if (span := artery.find(sentence))] or anywhere
         if not (treated := treated or (named if len(named) == 1 else [])):
             yield finding
             continue

@@ -15,7 +15,7 @@ _WITHOUT = re.compile(r"\bwithout\b(?:(?! of (?:right|left|unspecified))[^,])*")
 _FILLER = frozenset(
     {"unspecified", "of", "in", "with", "and", "or", "the", "to", "due", "on", "at", "for", "by", "site", "side"}
     | {"part", "type", "eye", "ear", "approach", "uncomplicated", "organism", "episode", "complicating"}
-    | {"severity"}
+    | {"severity", "control"}
 )
 
 
