@@ -105,6 +105,7 @@ def test_what_the_sender_says_of_the_patient_overrules_the_text():
         (DX + "Caída casual. Fractura de clavícula derecha.", "S42.001A"),
         (DX + "Demencia tipo Alzheimer.", "G30.9"),
         ("Varón que ingresa por una pancreatitis aguda y tiene gota.", "K85.90"),
+        ("Tiene una cistitis y una erisipela, que motiva el ingreso.", "A46"),
         (DX + "Proceso que no está en el vocabulario. Gota.", None),
         (AP + "Gota. Asma. Evolución: buena.", None),
     ],

@@ -69,6 +69,9 @@ def _narrated(proposed: Sequence[Finding], case: Case) -> Finding | None:
     """Without a section of diagnoses: what the patient is diagnosed with, else admitted for, if that is one thing."""
     current = [one for one in proposed if not one.context.past and not case.is_in(one, Group.SYMPTOM)]
     current = [finding for finding in current if _may_lead(finding, case)]
+    for finding in reversed(current):
+        if case.signal(Signal.MOTIVATES, case.around.after(finding.end, 7)):
+            return _leading([one for one in current if one.start == finding.start], case)
     for signal in (Signal.DIAGNOSED_AS, Signal.ADMITTED_FOR):
         named: dict[int, Finding] = {}
         for finding in current:

@@ -35,6 +35,7 @@ class Signal(StrEnum):
     MALE = "male"
     MANAGED = "managed"
     MISUSE = "misuse"
+    MOTIVATES = "motivates"
     NEWBORN = "newborn"
     OCCURS = "occurs"
     ONGOING = "ongoing"
