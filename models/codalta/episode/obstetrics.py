@@ -186,8 +186,12 @@ def _weeks(case: Case) -> tuple[int, Span] | None:
             weeks, span = int(match[1] or match[2] or match[3]), Span(*match.span())
             nearby = [*case.around.before(span.start, 12), *case.around.inside(*span), *case.around.after(span.end, 5)]
             elapsed = match[1] and any(word.folded in _ELAPSED for word in case.around.before(span.start, 1))
-            # Only a pregnancy is counted in weeks and days.
-            if 4 <= weeks <= 45 and not elapsed and ("+" in match[0] or case.signal(Signal.PREGNANT, nearby)):
+            # Only a pregnancy is counted in weeks and days, or as "semana 35".
+            if (
+                4 <= weeks <= 45
+                and not elapsed
+                and ("+" in match[0] or match[2] or case.signal(Signal.PREGNANT, nearby))
+            ):
                 rank = sentence.section not in DIAGNOSIS_SECTIONS, sentence.section in HISTORY_SECTIONS
                 found.append((rank, span, weeks))
     return (min(found)[2], min(found)[1]) if found else None

@@ -37,8 +37,13 @@ def present_on_admission(
     return "S" if early or with_principal or (chronic and unseen_in_stay) else None
 
 
+def _on_arrival(finding: Finding, case: Case) -> bool:
+    words = [*case.around.clause_before(finding.start), *case.around.inside(finding.start, finding.end)]
+    return bool(case.signal(Signal.ON_ARRIVAL, [*words, *case.around.clause_after(finding.end, 4)]))
+
+
 def _is_early(finding: Finding, case: Case) -> bool:
-    if case.signal(Signal.ON_ARRIVAL, case.clause(finding)):
+    if _on_arrival(finding, case):
         return True
     return (bool(finding.context.past) or finding.section in _ON_ARRIVAL) and not _is_late(finding, case)
 
@@ -53,4 +58,4 @@ def _is_late(finding: Finding, case: Case) -> bool:
     words = [*(split_words(case.document.text, *heading) if heading else ()), *case.around.before(finding.start)]
     words += case.around.inside(finding.start, finding.end)
     words += case.around.clause_after(finding.end)
-    return bool(case.signal(Signal.LATE_ONSET, words)) and not case.signal(Signal.ON_ARRIVAL, case.clause(finding))
+    return bool(case.signal(Signal.LATE_ONSET, words)) and not _on_arrival(finding, case)

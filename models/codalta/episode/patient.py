@@ -21,11 +21,12 @@ _AGES = tuple(
     re.compile(pattern)
     for pattern in (
         rf"\b(?:(?:{_PERSON})(?: [a-z]+){{0,2}}? de|edad(?: de)?) {_NUMBER} {_UNIT}(?! de (?:gest|evol))",
-        rf"\b(?:gestante|\w+gesta|puerpera|varon|mujer|hombre)(?: de)? {_NUMBER} ?(?P<unit>ano|a)s?\b",
+        rf"\b(?:gestante|\w+gesta|\w+ipara|puerpera|varon|mujer|hombre)(?: de)? {_NUMBER} ?(?P<unit>ano|a)s?\b",
         rf"\b{_NUMBER} {_UNIT} de (?:vida|edad)\b(?! gest)",
     )
 )
 _SOMEONE_ELSE = re.compile(r"\b(?:madre|padre|herman[oa]s?|hij[oa]s?|su (?:mujer|marido)|donante|feto)\b")
+_BIRTH = re.compile(r"\b(?:nace|naciendo|nacio|nacimiento|extrae|parto|cesarea)\b")
 _NEWBORN_YEARS = 29 / 365
 
 
@@ -76,5 +77,6 @@ def _sexes(sentences: list[Sentence], signals: Mapping[Signal, Phrases], age: fl
         if found:
             span, sex = min(found)
             earlier = " ".join(word.folded for word in sentence.words if word.end <= span.end)
-            if not _SOMEONE_ELSE.search(earlier):
+            is_baby = _BIRTH.search(earlier) and not (age is not None and age < 1)
+            if not (_SOMEONE_ELSE.search(earlier) or is_baby):
                 yield sex
