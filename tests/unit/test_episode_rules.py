@@ -63,6 +63,7 @@ def test_proposes(text, codes, rule):
         ("Se programa colecistectomía para el mes que viene.", "0FT4", "excluded", "planned"),
         (AP + "hermano con epilepsia.", "G40.909", "excluded", '"hermano"'),
         (AP + "asma en la infancia.", "J45.909", "excluded", "en la infancia"),
+        ("Evolución: queda la esplenectomía en un segundo tiempo.", "07TP", "review", "segundo tiempo"),
         (AP + "apendicectomía en 1980.", "0DTJ", "excluded", "before this episode"),
         (AP + "adenocarcinoma de próstata.", "C61", "review", "still present"),
         (DX + "Apendicitis aguda. Vómitos.", "R11.10", "excluded", "part of K35.80"),

@@ -132,6 +132,8 @@ def _undone(finding: Finding, case: Case) -> str | None:
     if case.signal(Signal.PERFORMED, case.around.before(finding.start)):
         return None
     is_surgery = case.is_in(finding, Group.SURGERY)
+    if cue := case.signal(Signal.TENTATIVE, case.around.clause_after(finding.end, 6)):
+        return f'perhaps only planned: "{case.quote(cue)}"'
     # A surgeon's "Tratamiento: apendicectomía" is what was done.
     heading = case.around.heading(finding.start)
     follows_heading = heading is not None and finding.start - heading.end <= _HEADING_GAP

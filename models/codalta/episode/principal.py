@@ -90,7 +90,9 @@ def _delivery(proposed: Sequence[Finding], case: Case) -> Finding | None:
     if not any(finding.code.startswith("Z37") for finding in proposed):
         return None
     obstetric = [finding for finding in proposed if finding.code.startswith("O") and _may_lead(finding, case)]
-    return min(obstetric, key=lambda finding: (not finding.is_final_statement, finding.start), default=None)
+    # A condition that merely coincides with the pregnancy comes after those of the pregnancy itself.
+    obstetric.sort(key=lambda one: (not one.is_final_statement, "obstetric-priority" in one.rules, one.start))
+    return next(iter(obstetric), None)
 
 
 def _sequenced(chosen: Finding, proposed: Sequence[Finding], case: Case) -> Finding:

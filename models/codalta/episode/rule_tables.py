@@ -54,6 +54,7 @@ class Signal(StrEnum):
     STILLBIRTH = "stillbirth"
     TAKES = "takes"
     TAKES_USUALLY = "takes-usually"
+    TENTATIVE = "tentative"
     THROUGH = "through"
     TREATED = "treated"
     TYPE_2 = "type-2"
