@@ -13,6 +13,7 @@ from codalta.episode.siblings import is_refinement, saying_both
 from codalta.terminology.notation import CodeSet
 
 _MAX_SIBLINGS = 6
+_BACTERIA = CodeSet.parse("B95 B96")
 _OTHER_DIABETES = CodeSet.parse("E08 E09 E10 E13")
 _DEFAULT_DIABETES = CodeSet.parse("E11")
 
@@ -173,8 +174,11 @@ def drop_integral_symptoms(findings: Sequence[Finding], case: Case) -> Iterator[
 
 def organisms_need_infection(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     infected = any(finding.is_proposed and case.is_in(finding, Group.INFECTION) for finding in findings)
+    blamed = {one.code for one in findings if one.is_proposed and one.is_final_statement and one.code in _BACTERIA}
     for finding in findings:
-        if case.is_in(finding, Group.ORGANISM) and not infected:
+        if blamed and finding.proposes(_BACTERIA) and finding.code not in blamed:
+            yield finding.for_review("organism", "the diagnoses name another organism")
+        elif case.is_in(finding, Group.ORGANISM) and not infected:
             yield finding.for_review("organism", "no infection is coded that needs its organism named")
         elif case.is_in(finding, Group.ORGANISM) and case.signal(Signal.CONTAMINANT, case.sentence(finding)):
             yield finding.for_review("organism", "it may be a contaminant or a coloniser")

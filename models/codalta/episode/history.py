@@ -73,6 +73,13 @@ def _operation(finding: Finding, case: Case) -> str | None:
 
 def _why_over(finding: Finding, case: Case) -> str | None:
     past, resolved = finding.context.past, finding.context.resolved
+    # "Hace un mes pasó una neumonía, ya curada."
+    if (
+        resolved
+        and not finding.is_final_statement
+        and case.signal(Signal.EARLIER, case.around.before(finding.start, 6))
+    ):
+        past = past or resolved
     if past is None or case.is_in(finding, Group.HISTORY):
         return None
     if resolved:
