@@ -22,7 +22,9 @@ def postgres():
 
 @pytest.fixture
 def postgres_url(postgres):
-    return postgres.new_database()
+    url = postgres.new_database()
+    yield url
+    postgres.drop_database(url)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -142,7 +142,8 @@ class Postgres(_Server):
         create = [initdb, "-D", "data", "-U", "codalta", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run(create, check=True, capture_output=True, **self.options)
         self.command = [str(initdb.with_name("postgres")), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port)]
-        self.command += ["-k", ""]
+        # Tests crash the server and never the machine, so what reached the kernel is safe.
+        self.command += ["-k", "", "-c", "fsync=off"]
 
     def url(self, database):
         return f"postgresql://codalta@127.0.0.1:{self.port}/{database}"
@@ -158,6 +159,11 @@ class Postgres(_Server):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    def drop_database(self, url):
+        """Removed young, its files never reach the disk."""
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
     def kill(self):
         # Its children leave the process group. On SIGQUIT they all end at once, as in a crash.

@@ -6,6 +6,8 @@ import socket
 import pytest
 
 from codalta_integrations.hl7v2 import mllp
+from codalta_worker.ledger.database import Ledger
+from codalta_worker.review import audit
 from tests.support.fake_fhir import FakeFhirServer
 from tests.support.fhir_server import add_patient, create
 from tests.support.messages import document_reference, encapsulated, mdm, oru
@@ -139,6 +141,13 @@ def test_an_operator_sees_releases_and_recodes_a_held_document(service, fake):
     service.settle()
     (shown,) = json.loads(codalta("status", number, "--json", env=service.env).stdout)["documents"]
     assert (shown["state"], shown["delivered_at"] > delivered, codes(fake, patient)) == ("written", True, ["J18.9"])
+
+
+def test_reading_a_report_through_the_api_is_audited(service):
+    service.send(mdm(PNEUMONIA, document="READ", completion="IP"))
+    number = service.document("READ")["document"]["id"]
+    with Ledger(f"sqlite:///{service.env['CODALTA_DATA_DIR']}/ledger.sqlite3") as ledger, ledger.read() as connection:
+        assert [entry.deed for entry in audit.trail(connection, number, 10)] == ["fetch"]
 
 
 def test_a_planted_name_is_in_no_log_metric_or_error(service, fake):

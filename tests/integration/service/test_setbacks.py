@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from codalta_worker import status_report
 from codalta_worker.intake import Channel
 from codalta_worker.ledger import jobs, marks, release, tables
 from codalta_worker.ledger.database import now
@@ -140,3 +141,10 @@ def test_a_writer_that_wakes_after_losing_its_lease_leaves_no_cancelled_code(
         monkeypatch.setattr(fake, "answer", freeze_once)
         frozen.take(mdm("asma"))
         assert (frozen.states(), standing(fake.of_type("Condition"))) == ({"DOC-1": "cancelled"}, [])
+
+
+def test_status_lists_trouble_and_not_what_only_awaits_a_signature(tmp_path):
+    with open_desk(tmp_path, hold_until_signed=True) as desk:
+        desk.take(mdm("asma"), mdm("gota", event="T06", document="ORPHAN", parent="ABSENT"))
+        report = status_report.gather(desk.ledger, None, None, 50)
+    assert (report.counts["held"], [each.sender_id for each in report.documents]) == (2, ["ORPHAN"])

@@ -57,6 +57,8 @@ def test_only_a_site_folder_that_was_named_must_exist(load, tmp_path):
         ({"mllp_port": "SECRET"}, "CODALTA_MLLP_PORT: Input should be a valid integer"),
         ({"database_url": "mysql://me:SECRET@host/db"}, "CODALTA_DATABASE_URL: must start with"),
         ({"database_url": "postgresql://me:SECRET@host:port/db"}, "CODALTA_DATABASE_URL: "),
+        ({"database_url": "postgresql://me:a@SECRET@host/db"}, "percent-encode"),
+        ({"database_url": "postgresql://me:12/SECRET@host/db"}, "percent-encode"),
         ({"broker_url": "redis://:SECRET/x@host:6379/0"}, "CODALTA_BROKER_URL: "),
         ({"database_url": "sqlite:///:memory:"}, "must name a file"),
         ({"fhir_url": "https://me:SECRET@host/fhir"}, "must hold no user or password"),

@@ -1,6 +1,5 @@
 """/api shows documents and releases the held and the failed."""
 
-import logging
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -11,10 +10,10 @@ from codalta.codes import Coding
 from codalta_worker.ledger import overview, release
 from codalta_worker.ledger.overview import Summary
 from codalta_worker.ledger.tables import MAX_ID, documents, jobs
+from codalta_worker.review import audit
+from codalta_worker.review.verdicts import Deed
 from codalta_worker.states import Reason, State
 from codalta_worker.web.access import TheService, require_token
-
-logger = logging.getLogger(__name__)
 
 router = APIRouter(prefix="/api", dependencies=[Depends(require_token)])
 
@@ -64,7 +63,8 @@ def show_document(service: TheService, document: DocumentId) -> Detail:
             raise HTTPException(404, "no such document")
         content = sa.select(*documents.c["report", "coding", "receipt"]).where(documents.c.id == document)
         report, coding, receipt = connection.execute(content).one()
-    logger.info("document shown", extra={"document": document})
+    with service.ledger.write() as connection:
+        audit.record(connection, audit.TOKEN_HOLDER, Deed.FETCH, document)
     return Detail(
         document=summary,
         text=report.text if report else None,
