@@ -36,6 +36,15 @@ def test_a_result_says_nothing_against_the_test_itself():
     assert context_of("VIH", "Pendiente del resultado de VIH.").planned
 
 
+@pytest.mark.parametrize("text", ["Sin lesiones en la gastroscopia.", "Dudosa úlcera en gastroscopia."])
+def test_a_procedure_that_says_where_a_finding_was_sought_took_place(text):
+    assert context_of("gastroscopia", text, Kind.PROCEDURE) == Context()
+
+
+def test_a_procedure_can_be_denied():
+    assert context_of("gastroscopia", "No se realizó la gastroscopia.", Kind.PROCEDURE).negated
+
+
 def test_a_hedged_denial_is_both_negated_and_doubtful():
     context = context_of("fractura", "Sin fractura aparente.")
     assert context.negated.text == context.doubtful.text == "Sin"
@@ -53,11 +62,11 @@ def test_negated_spans_cover_what_is_denied():
 
 
 def test_a_hospital_adds_cues_and_overrules_shipped_ones(tmp_path):
-    rows = "Cue;Meaning;Direction;Reach\nse desech[a,ó] (ya);Negated;;list\ncompatible con;none\n"
+    rows = "Cue;Meaning;Direction;Reach\nse obvi[a,ó] (ya);Negated;;list\ncompatible con;none\n"
     (tmp_path / "cues.csv").write_text(rows, encoding="cp1252")
     reader = ContextReader(tmp_path)
-    assert context_of("gota", "Se desechó gota.").negated is None
-    assert context_of("gota", "SE DESECHO YA artritis y gota.", reader=reader).negated.text == "SE DESECHO YA"
+    assert context_of("gota", "Se obvió gota.").negated is None
+    assert context_of("gota", "SE OBVIO YA artritis y gota.", reader=reader).negated.text == "SE OBVIO YA"
     assert context_of("gota", "Compatible con gota.").doubtful
     assert context_of("gota", "Compatible con gota.", reader=reader).doubtful is None
 

@@ -4,6 +4,7 @@ from codalta.episode.context.cues import Direction, Meaning, Reach
 from codalta.episode.context.passage import AND, Mark, Passage
 
 _LONGEST_ACRONYM = 5
+_LONGEST_TEST = 6
 # In "obstrucción tras histerectomía en 2005" only the cause is old.
 _CONSEQUENCE_OF = frozenset(
     {"debida", "debido", "recidiva", "secuela", "secuelas", "secundaria", "secundario", "sobre", "tras"}
@@ -81,9 +82,19 @@ def _result_start(passage: Passage, mark: Mark, limit: int) -> int:
     if test is not None:
         while test > limit and _extends_test(passage, test - 1, plural):
             test -= 1
-        return test
+        return _listed_test(passage, test, limit) if plural else test
     start = limit if plural else _item_start(passage, mark, limit, crosses_and=False)
     return _markers_start(passage, start, mark.start)
+
+
+def _listed_test(passage: Passage, test: int, limit: int) -> int:
+    """The first of two tests that share a result: "antigenuria de Legionella y hemocultivos negativos"."""
+    if passage.word(test - 1) in AND:
+        for index in range(test - 3, max(test - _LONGEST_TEST, limit) - 1, -1):
+            seeks = passage.word(index + 1) in ("de", "para") and not passage.words[index].startswith("biopsia")
+            if seeks and passage.means(index, Meaning.TEST):
+                return index
+    return test
 
 
 def _markers_start(passage: Passage, start: int, end: int) -> int:

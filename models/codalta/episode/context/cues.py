@@ -43,6 +43,8 @@ class Meaning(StrEnum):
     ABSORBS = "absorbs"
     # Is negated alone, without opening a list: "no FUMADOR, HTA".
     ALONE = "alone"
+    # Names no finding, so a scope can take it in: "sin cambios respecto al ESTUDIO PREVIO".
+    VAGUE = "vague"
     # Where the subject of a result begins: "SEROLOGÍAS de VIH y VHC negativas".
     TEST = "test"
     # Shows that the plan before it was carried out: "se solicita TAC QUE MUESTRA".

@@ -30,6 +30,7 @@ _BEFORE_DATE = _BEFORE_YEAR | {
 }
 _AGO = re.compile(
     r"(?<!desde )(?<!de )(?<!\S)hac(?:e|ia) (?:\S+ ){0,4}?(?:anos?|meses|decadas?|tiempo)\b"
+    r"|(?<!desde )(?<!de )\bhace \d+ ?a\b(?! \d)"
     r"|\b(?:anos?|meses) (?:antes|atras)\b"
     r"|\ben el (?:ano )?[6-9]\d$"
     r"|\ba (?:los|la edad de) \S+ anos\b"

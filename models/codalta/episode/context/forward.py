@@ -9,7 +9,12 @@ from codalta.episode.context.lists import is_bare, list_end
 from codalta.episode.context.passage import AND, OR, Mark, Passage
 from codalta.text.layout import LINKING_WORDS
 
-_ADJECTIVE = re.compile(r"\w+(?:[ai]d[oa]|ble|nte|[ií]c[oa]|os[oa]|iv[oa]|ari[oa]|ori[oa]|al|ar)(?:e?s)?")
+_ADJECTIVE = re.compile(
+    r"(?!caida|infiltrado|liquido|perdida|ruido|sangrado)"
+    r"\w+(?:[ai]d[oa]|ble|nte|ic[oa]|os[oa]|iv[oa]|ari[oa]|ori[oa]|al|ar)(?:e?s)?"
+)
+# After these, "sin cambios" goes on to name what is absent.
+_SPECIFYING = ("como", "compatible", "indiqu", "propios", "sugerent", "sugestiv", "sugier", "tipicos")
 _OPENS_ASIDE = frozenset({"ademas", "asimismo", "con", "desde", "en", "mediante", "por", "tras"})
 _LONGEST_ASIDE = 12
 
@@ -27,9 +32,24 @@ def forward_end(passage: Passage, mark: Mark) -> int:
     end = _clause_end(passage, mark)
     if _is_short(mark):
         end = list_end(passage, mark, end)
+        end = _after_vague(passage, end)
     while mark.end < end < len(passage) and passage.words[end - 1] in LINKING_WORDS:
         end -= 1
     return end
+
+
+def _after_vague(passage: Passage, end: int) -> int:
+    """Take in complements that name nothing, as in "no cede con el tratamiento habitual", but no part of another."""
+    for index in range(end, len(passage)):
+        word = passage.words[index]
+        contrasts = any(rule.direction is Direction.BOTH for rule in passage.rules_over(index))
+        if contrasts or passage.pauses(index) or word in (*AND, *OR, "se", "sin"):
+            return index
+        if passage.means(index, Meaning.END):
+            end = index
+        if word not in LINKING_WORDS and not passage.means(index, Meaning.VAGUE):
+            return end
+    return len(passage)
 
 
 def after_aside(passage: Passage, index: int) -> int | None:
@@ -126,8 +146,12 @@ def _ends_at_word(passage: Passage, mark: Mark, index: int, begun: bool) -> bool
 def _is_ended_by(passage: Passage, mark: Mark, other: Mark, begun: bool) -> bool:
     rule = mark.rule
     if other.rule.meaning is rule.meaning and other.rule.direction is not Direction.BACKWARD:
+        if rule.meaning is Meaning.DOUBTFUL and not passage.pauses(other.start):
+            return False
         takes_over = _is_short(mark) or not rule.reach.outlasts(other.rule.reach)
         return takes_over and (begun or other.rule.reach is rule.reach)
+    if rule.meaning is Meaning.RESOLVED and other.rule.meaning is Meaning.NEGATED:
+        return True
     if other.rule.meaning is not Meaning.END or rule.reach.outlasts(other.rule.reach):
         return False
     if rule.meaning is Meaning.DOUBTFUL and _gives_cause(passage, other):
@@ -158,10 +182,10 @@ def _agrees(passage: Passage, index: int) -> bool:
 
 def _is_used_up(passage: Passage, index: int, begun: bool) -> bool:
     heads_item = not begun or passage.words[index - 1] in OR or "," in passage.gaps[index]
-    gives_examples = "como" in passage.words[index + 1 : index + 4] or "(" in passage.gaps[index + 1]
+    specifies = any(word.startswith(_SPECIFYING) for word in passage.words[index + 1 : index + 5])
     return (
         heads_item
-        and not gives_examples
+        and not (specifies or "(" in passage.gaps[index + 1])
         and any(mark.rule.meaning is Meaning.ABSORBS for mark in passage.marks_at(index))
     )
 

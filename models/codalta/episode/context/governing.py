@@ -26,6 +26,17 @@ def governs(passage: Passage, scope: Scope, words: list[int]) -> bool:
     return scope.meaning is not Meaning.PAST and any(_heads_item(passage, scope, word) for word in later)
 
 
+def is_where_sought(passage: Passage, scope: Scope, word: int) -> bool:
+    """Whether a procedure only says where a finding is absent or doubtful: "sin lesiones en la gastroscopia"."""
+    before = word - 1 - (passage.word(word - 1) in ARTICLES)
+    return (
+        scope.meaning in (Meaning.NEGATED, Meaning.DOUBTFUL)
+        and before - 1 in scope.words
+        and passage.word(before) in ("durante", "en", "mediante")
+        and passage.word(before - 1) not in ("consistente", "consiste", "indicacion", "pensar")
+    )
+
+
 def _heads_item(passage: Passage, scope: Scope, word: int) -> bool:
     """Whether a word is what the cue is about, as in "hígado sin esteatosis" but not "úlcera sin sangrado en antro"."""
     before = word if passage.words[word] in LINKING_WORDS else word - 1

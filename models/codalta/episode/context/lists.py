@@ -9,7 +9,9 @@ from codalta.episode.context.passage import AND, OR, Mark, Passage
 # A finding described in such detail is present, although a comma puts it after a negated one.
 _AFFIRMING = re.compile(
     r"(?:leve|liger[oa]|discret[oa]|minim[oa]|moderad[oa]|sever[oa]|intens[oa]|importante|conocid[oa]|normal|estable"
-    r"|correct[oa]|favorable|simetric[oa]|ritmic[oa]|bland[oa]|conservad[oa]|presente|positiv[oa]|controlad[oa]|tratad[oa]|pequen[oa]|buen[oa]?|mal[oa]?)(?:e?s)?"
+    r"|correct[oa]|favorable|simetric[oa]|ritmic[oa]|bland[oa]|conservad[oa]|presente|positiv[oa]|controlad[oa]"
+    r"|tratad[oa]|pequen[oa]|buen[oa]?|mal[oa]?|escas[oa]|abundante|marcad[oa]|residual|ocasional|habitual|aceptable"
+    r"|adecuad[oa]|libre|ultim[oa])(?:e?s)?"
     r"|\d+|activo|bien|con|desde|estadio|grado|tratamiento|tto"
 )
 _LONGEST_BARE_ITEM = 4
@@ -60,8 +62,11 @@ def _has_own_negation(passage: Passage, index: int) -> bool:
 
 
 def _is_and(passage: Passage, index: int) -> bool:
-    """Not the letter of "hepatitis E", nor the "y/o" that offers a choice."""
-    return passage.words[index] in AND and passage.word(index + 1) != "o" and not passage.pauses(index + 1)
+    """Not the letter of "hepatitis E", the "y/o" of a choice, nor the "y" of "signos de isquemia y de necrosis"."""
+    following = passage.word(index + 1)
+    if following in ("de", "del") and not {"de", "del"}.isdisjoint(passage.words[max(index - 3, 0) : index]):
+        return False
+    return passage.words[index] in AND and following != "o" and not passage.pauses(index + 1)
 
 
 def _starts_acronym(passage: Passage, index: int) -> bool:

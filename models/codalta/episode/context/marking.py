@@ -37,6 +37,8 @@ def mark_listed(passage: Passage, cues: PhraseIndex[Rule], settings: frozenset[S
 def _longest(
     passage: Passage, cues: PhraseIndex[Rule], settings: frozenset[Setting], start: int
 ) -> tuple[int, list[Rule]]:
+    if passage.written[start].endswith("º"):
+        return start + 1, []  # "Nº" folds to "no".
     if passage.words[start] == "si" and _is_yes(passage, start):
         return start + 1, [_ENDS_LIST]
     longest: tuple[int, list[Rule]] = (start + 1, [])
@@ -68,12 +70,14 @@ def _denies(passage: Passage) -> bool:
 
 
 def mark_forms(passage: Passage) -> None:
-    """Verbs, by their endings, among the words that the table does not list."""
+    """Adverbs and verbs, by their endings, unless the table gives them a meaning other than to pass a cue on."""
     for index, written in enumerate(passage.written):
-        if passage.rules_over(index) or passage.words[index] in _NOT_VERBS:
+        word, rules = written.lower(), passage.rules_over(index)
+        if passage.words[index] in _NOT_VERBS or any(rule.meaning is not Meaning.CARRIER for rule in rules):
             continue
-        word = written.lower()
-        if _FUTURE.fullmatch(word):
+        if word.endswith("mente"):
+            passage.add(index, index + 1, Rule(meaning=Meaning.CARRIER))
+        elif _FUTURE.fullmatch(word):
             passage.add(index, index + 1, Rule(meaning=Meaning.PLANNED, reach=Reach.LIST))
             passage.add(index, index + 1, _ENDS_LIST)
         elif _VERB.fullmatch(word):
@@ -83,9 +87,10 @@ def mark_forms(passage: Passage) -> None:
 
 
 def mark_warning(passage: Passage) -> None:
-    """An opening "ante" is a condition if advice follows: "Ante fiebre o disnea, volver a Urgencias"."""
+    """An opening "ante" or "de tener" is a condition if advice follows: "Ante fiebre, volver a Urgencias"."""
     advice = Rule(meaning=Meaning.PLANNED, reach=Reach.SENTENCE)
-    if passage.words[0] == "ante" and any(mark.rule == advice and mark.start > 0 for mark in passage.marks()):
+    opens = passage.words[0] == "ante" or (passage.words[0] == "de" and passage.word(1).endswith(("ar", "er", "ir")))
+    if opens and any(mark.rule == advice and mark.start > 0 for mark in passage.marks()):
         passage.add(0, 1, advice)
 
 
@@ -99,7 +104,7 @@ def mark_signs(passage: Passage) -> None:
         last = index == len(words)
         span = Span(word.end, passage.sentence.span.end if last else words[index].start)
         if minus := _MINUS.match(gap + "." if last else gap):
-            if "(" in minus.group() or passage.written[index - 1].isupper():
+            if "(" in minus.group() or passage.written[index - 1].isupper() or passage.means(index - 1, Meaning.TEST):
                 passage.add(index, index, Rule(meaning=Meaning.NEGATIVE_RESULT, direction=Direction.BACKWARD), span)
         elif _PLUS.match(gap):
             passage.add(index - 1, index, _ENDS_LIST)

@@ -28,6 +28,18 @@ _LEADING = (
     Meaning.FAMILY,
     Meaning.PLANNED,
 )
+# Common long cues are still read with an inner letter dropped, doubled or swapped with the next.
+_OFTEN_MISTYPED = (
+    *("ausencia", "descarta", "descartada", "descartado", "negativa", "negativas", "negativo", "negativos"),
+    *("compatible", "posible", "posiblemente", "probable", "probablemente", "sospecha", "sugestiva", "sugestivo"),
+    *("antecedente", "antecedentes", "pendiente", "profilaxis"),
+)
+_MISTYPED = {
+    word[:at] + slip + word[at + 2 :]: word
+    for word in _OFTEN_MISTYPED
+    for at in range(1, len(word) - 1)
+    for slip in (word[at + 1], word[at] + word[at : at + 2], word[at + 1] + word[at])
+}
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -46,7 +58,7 @@ class Passage:
     def __init__(self, text: str, sentence: Sentence) -> None:
         self.text = text
         self.sentence = sentence
-        self.words = [word.folded for word in sentence.words]
+        self.words = [_MISTYPED.get(word.folded, word.folded) for word in sentence.words]
         self.written = [normalize("NFC", text[word.start : word.end]) for word in sentence.words]
         ends = [sentence.span.start, *(word.end for word in sentence.words)]
         starts = [*(word.start for word in sentence.words), sentence.span.end]

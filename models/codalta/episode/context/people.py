@@ -27,7 +27,7 @@ _WITNESSED = frozenset(
     }
 )
 _ESCORTING = ("acompan", "acud", "conviv", "coment", "habl", "trai", "viv")
-_ILL = ("afect", "diagnosticad", "enferm", "fallec", "padec", "portador", "sufr")
+_ILL = ("afect", "diagnosticad", "diagnosticar", "muri", "enferm", "fallec", "padec", "portador", "sufr")
 _HAS = (
     *_ILL,
     "diabetic",

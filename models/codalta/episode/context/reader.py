@@ -8,7 +8,7 @@ from pathlib import Path
 from codalta.codes import Kind, Span
 from codalta.episode.context.cues import Meaning, Reach, Rule, Setting, read_cues
 from codalta.episode.context.dates import earliest_current_day, mark_appointments, mark_dates
-from codalta.episode.context.governing import governs
+from codalta.episode.context.governing import governs, is_where_sought
 from codalta.episode.context.marking import mark_forms, mark_listed, mark_signs, mark_warning
 from codalta.episode.context.passage import Passage
 from codalta.episode.context.people import kind_of_patient
@@ -93,6 +93,8 @@ class Contexts:
             if any(start < word.end and word.start < end for start, end in ordered)
         ]
         governing = [scope for scope in self._scopes[index] if words and governs(passage, scope, words)]
+        if kind is Kind.PROCEDURE:
+            governing = [scope for scope in governing if not is_where_sought(passage, scope, words[0])]
         cues = self._section_cues(passage.sentence)
         for scope in [*self._inherited.get(index, ()), *governing]:
             span = scope.mark.span

@@ -7,7 +7,7 @@ from codalta.episode.context.backward import backward_start
 from codalta.episode.context.cues import QUALIFYING, Direction, Meaning, Reach
 from codalta.episode.context.forward import after_aside, forward_end
 from codalta.episode.context.lists import items_before
-from codalta.episode.context.passage import ARTICLES, EMPTY_WORDS, Mark, Passage
+from codalta.episode.context.passage import ARTICLES, AUXILIARIES, CLITICS, Mark, Passage
 
 _BY_MEANS_OF = frozenset({"con", "durante", "en", "mediante", "por", "tras", "al", "a", "y", "ante", "dada", "dado"})
 
@@ -28,8 +28,8 @@ def find_scopes(passage: Passage) -> list[Scope]:
     for mark in passage.marks():
         if mark.rule.meaning is Meaning.CONFIRMS and mark.start not in negated:
             doubts = [scope for scope in scopes[-3:] if scope.meaning is Meaning.DOUBTFUL]
-            if doubts:
-                scopes.remove(doubts[-1])
+            lifted = [scope for scope in doubts if scope.words.stop == doubts[-1].words.stop]
+            scopes = [scope for scope in scopes if scope not in lifted]
         if mark.rule.meaning not in QUALIFYING or _is_void(passage, mark, scopes, negated):
             continue
         for words in _ranges(passage, mark, scopes):
@@ -82,17 +82,22 @@ def _ranges(passage: Passage, mark: Mark, earlier: list[Scope]) -> Iterator[rang
     if direction is not Direction.BACKWARD:
         end = forward_end(passage, mark)
         if not (mark.rule.meaning is Meaning.PLANNED and _is_carried_out(passage, mark, end)):
-            # The verb of "no se realizó" is negated too.
-            yield range(
-                mark.start + 1 if passage.word(mark.start) == "no" and _is_verbal(passage, mark) else mark.end, end
-            )
+            yield range(_forward_start(passage, mark), end)
+
+
+def _forward_start(passage: Passage, mark: Mark) -> int:
+    """The verb of "no se realizó" is negated too, and a "ni" belongs to the list that it continues."""
+    word = passage.word(mark.start)
+    if word == "no" and mark.rule.meaning is Meaning.NEGATED and mark.rule.direction is Direction.EITHER:
+        return mark.start + 1
+    return mark.start if word == "ni" else mark.end
 
 
 def _trimmed(passage: Passage, start: int, end: int) -> range:
-    """Without the "que ha" that links a subject to its cue."""
-    while end > start and passage.words[end - 1] in EMPTY_WORDS and len(passage.words[end - 1]) > 1:
+    """With a subject's article, but without the "que también ha" that links it to its cue."""
+    while end > start + 1 and not passage.is_content(end - 1) and len(passage.words[end - 1]) > 1:
         end -= 1
-    return range(start, end)
+    return range(start - (passage.word(start - 1) in ARTICLES and not passage.pauses(start)), end)
 
 
 def _own_words(mark: Mark) -> range:
@@ -100,10 +105,6 @@ def _own_words(mark: Mark) -> range:
         return range(mark.start, mark.end)
     backward = mark.rule.direction is Direction.BACKWARD
     return range(mark.start, mark.end - 1) if backward else range(mark.start + 1, mark.end)
-
-
-def _is_verbal(passage: Passage, mark: Mark) -> bool:
-    return mark.rule.meaning is Meaning.NEGATED and mark.rule.direction is Direction.EITHER
 
 
 def _direction(passage: Passage, mark: Mark) -> Direction:
@@ -119,23 +120,35 @@ def _direction(passage: Passage, mark: Mark) -> Direction:
         return Direction.BACKWARD
     if ":" in passage.gaps[mark.start] and not passage.pauses(mark.end) and passage.written[mark.end].istitle():
         return Direction.BOTH  # A capital may begin the next field of a form.
-    return Direction.FORWARD if _has_object(passage, mark) else Direction.BACKWARD
+    if _has_object(passage, mark):
+        return Direction.FORWARD
+    return Direction.BOTH if passage.word(mark.end) == "se" and not passage.pauses(mark.end) else Direction.BACKWARD
 
 
 def _has_object(passage: Passage, mark: Mark) -> bool:
     """Whether what the cue speaks of follows it, rather than nothing or only the how and when."""
     if after_aside(passage, mark.end) and "presencia" in passage.words[mark.end : mark.end + 12]:
         return True
+    if passage.word(mark.end).endswith("mente") and mark.rule.meaning is Meaning.RESOLVED:
+        return passage.word(mark.end + 1) in ARTICLES
     following = mark.end
-    while not passage.pauses(following) and passage.means(following, Meaning.CARRIER):
+    while not passage.pauses(following) and _leads_on(passage, following):
         following += 1
     if passage.pauses(following):
         is_answer = following == mark.end or ":" in passage.gaps[mark.start]
-        return not is_answer or ":" in passage.gaps[following]
-    if passage.word(mark.end).endswith("mente") and mark.rule.meaning is Meaning.RESOLVED:
-        return passage.word(mark.end + 1) in ARTICLES
+        return not (is_answer or _closes_subject(passage, mark, following)) or ":" in passage.gaps[following]
     is_particle = mark.end - mark.start == 1 and passage.words[mark.start] in ("no", "nunca", "niega")
     return is_particle or passage.word(mark.end) not in _BY_MEANS_OF
+
+
+def _leads_on(passage: Passage, index: int) -> bool:
+    return passage.means(index, Meaning.CARRIER) or passage.words[index] in CLITICS | AUXILIARIES
+
+
+def _closes_subject(passage: Passage, mark: Mark, end: int) -> bool:
+    """Whether a denial and its verb end the sentence that their subject began: "Edemas no se aprecian"."""
+    is_simple = "que" not in passage.words and not any(map(passage.pauses, range(1, end)))
+    return is_simple and end == len(passage) and passage.word(mark.end) in ("se", *AUXILIARIES)
 
 
 def _answers_field(passage: Passage, mark: Mark) -> bool:
