@@ -175,6 +175,10 @@ def test_a_second_coder_is_told_and_overwrites_nothing(chromium, service, record
     first.chosen.get_by_role("button", name="Rechazar").click()
     first.await_saving()
     second.chosen.get_by_role("button", name="Aceptar").click()
-    expect(second.page.get_by_role("alert")).to_contain_text("su cambio no se ha guardado")
+    expect(second.page.get_by_role("alertdialog")).to_contain_text("su cambio no se ha guardado")
+    # A key typed without looking must not get past the warning.
+    second.press("a", "Enter")
+    second.await_saving()
+    expect(second.chosen).to_be_focused()
     second.await_choice("J45.909")
     expect(second.chosen.get_by_role("img")).to_have_accessible_name("Rechazado")

@@ -108,7 +108,9 @@ def _list(request: Request, service: Service, person: Person, ids: list[int], **
     if shown:
         with service.ledger.write() as connection:
             audit.record(connection, person, Deed.LIST, None, " ".join(map(str, shown)))
-    return render(request, "worklist.html", more=len(ids) > len(shown), most_counted=worklist.MOST_COUNTED, **values)
+    return render(
+        request, "worklist.html", 200, more=len(ids) > len(shown), most_counted=worklist.MOST_COUNTED, **values
+    )
 
 
 def _document(

@@ -22,19 +22,22 @@ async function sendAll() {
   work().ariaBusy = "true";
   while (unsent.length) {
     const { fields, afterwards } = unsent[0];
-    const { ok, page } = await post(location.pathname, { ...fields, version: work().dataset.version });
+    const { page, problem } = await post(location.pathname, { ...fields, version: work().dataset.version });
     if (page?.getElementById("work")) show(page.getElementById("work"));
-    if (ok) {
-      unsent.shift();
-      afterwards();
-    } else {
-      // What was typed next assumed that this had worked.
-      if (unsent.length > 1) warn(`${byId("alert").textContent} Tampoco se han guardado los cambios posteriores.`);
-      unsent.length = 0;
-      if (!byId("picker").open) selection.choose(byId(`${fields.kind}-${fields.code}`));
-    }
+    unsent.shift();
+    if (problem) stop(problem, byId(`${fields.kind}-${fields.code}`));
+    else afterwards();
   }
   work().ariaBusy = "false";
+}
+
+// Whatever is typed next assumes that the change worked, so nothing goes on until the coder has read why it did not.
+function stop(problem, line) {
+  const dropped = unsent.splice(0).length ? " Tampoco se han guardado los cambios que siguieron." : "";
+  document.querySelector("dialog[open]")?.close();
+  selection.choose(line);
+  byId("refusal-text").textContent = problem + dropped;
+  byId("refusal").showModal();
 }
 
 function show(fresh) {
@@ -82,9 +85,8 @@ function add(kind) {
 
 // Runs a command once all is saved, unless saving failed: the coder must see that first.
 const whenSaved = (command) => async () => {
-  const wasSaving = unsent.length > 0;
   await sending;
-  if (!(wasSaving && byId("alert").textContent)) command();
+  if (!byId("refusal").open) command();
 };
 
 function offerSignature() {

@@ -1,6 +1,6 @@
 // The dialog in which a code is searched for, or built one character at a time.
 
-import { post } from "./server.js";
+import { post, warn } from "./server.js";
 
 const dialog = document.getElementById("picker");
 const query = document.getElementById("query");
@@ -33,13 +33,14 @@ function search(fillIn = false) {
   pause = null;
   const asked = query.value;
   choices.ariaBusy = "true";
-  const request = post(dialog.dataset.address, { kind, query: asked }).then(({ ok, page }) => {
+  const request = post(dialog.dataset.address, { kind, query: asked }).then(({ page, problem }) => {
     if (latest !== request || query.value !== asked) return;
     choices.ariaBusy = "false";
-    choices.replaceChildren(...(ok ? page.body.children : []));
+    choices.replaceChildren(...(problem ? [] : page.body.children));
     if (fillIn) query.value = choices.querySelector("#options")?.dataset.prefix || asked;
     activate(options()[0]);
-    if (!ok) dialog.close();
+    warn(problem ?? "");
+    if (problem) dialog.close();
   });
   latest = request;
 }

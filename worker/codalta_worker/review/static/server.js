@@ -12,10 +12,9 @@ export async function post(address, fields) {
     const response = await fetch(address, { method: "POST", body });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const problem = page.getElementById("problem")?.textContent ?? `El servidor responde con un error ${response.status}.`;
-    if (!response.ok) warn(response.status === 401 ? `${problem} Vuelva a cargar la página.` : problem);
-    return { ok: response.ok, page };
+    const advice = response.status === 401 ? " Vuelva a cargar la página." : "";
+    return { page, problem: response.ok ? null : problem + advice };
   } catch {
-    warn("No hay conexión con el servidor. Vuelva a cargar la página para ver qué se ha guardado.");
-    return { ok: false, page: null };
+    return { page: null, problem: "No hay conexión con el servidor. Vuelva a cargar la página para ver qué se ha guardado." };
   }
 }
