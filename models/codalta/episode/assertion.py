@@ -35,7 +35,7 @@ def weigh_doubt(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     for finding in findings:
         if not finding.is_proposed or not (cue := finding.context.doubtful):
             yield finding
-        elif not (finding.is_final_statement and finding.is_diagnosis):
+        elif not (finding.is_diagnosis and _is_concluded(finding, case)):
             yield finding.for_review("doubtful", f'doubtful: "{cue.text}"')
         elif not case.report.inpatient:
             yield finding.for_review("doubtful", f'doubtful in outpatient care: "{cue.text}"')
@@ -43,6 +43,12 @@ def weigh_doubt(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
             yield finding.for_review("doubtful", f'coded only when confirmed: "{cue.text}"')
         else:
             yield finding.touched("doubtful-at-discharge")
+
+
+def _is_concluded(finding: Finding, case: Case) -> bool:
+    if case.concludes:
+        return finding.is_final_statement
+    return bool(case.signal(Signal.CONCLUDES, case.around.before(finding.start, 10)))
 
 
 def heed_last_word(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -108,7 +114,7 @@ def _is_said_to_occur(finding: Finding, case: Case) -> bool:
         len(before) <= 2
         or finding.context.resolved
         or finding.code.startswith(("O", "P"))
-        or (case.catalogue.is_chronic(finding.code) and _introduces_patient(finding, case))
+        or (not case.is_in(finding, Group.EPISODIC) and _introduces_patient(finding, case))
         or case.signal(Signal.OCCURS, before)
         or case.signal(Signal.LATE_ONSET, before[-6:])
         or case.signal(Signal.CAUSED_BY, before[-4:])

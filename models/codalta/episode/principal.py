@@ -75,12 +75,12 @@ def _narrated(proposed: Sequence[Finding], case: Case) -> Finding | None:
     for signal in (Signal.DIAGNOSED_AS, Signal.ADMITTED_FOR):
         named: dict[int, Finding] = {}
         for finding in current:
-            if cue := case.signal(signal, case.around.before(finding.start, 6)):
+            if cue := case.signal(signal, case.around.before(finding.start, 8)):
                 named.setdefault(cue.start, finding)
         if len({finding.code[:3] for finding in named.values()}) == 1:
             start = min(finding.start for finding in named.values())
             return _leading([finding for finding in current if finding.start == start], case)
-    acute = [finding for finding in current if not case.is_in(finding, Group.LASTING) and finding.code[0] != "Z"]
+    acute = [finding for finding in current if case.is_in(finding, Group.EPISODIC)]
     only = acute if len({finding.code[:3] for finding in acute}) == 1 else []
     return _leading([finding for finding in current if finding.section is Section.REASON] or only, case)
 

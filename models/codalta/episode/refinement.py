@@ -46,7 +46,8 @@ def _stated(case: Case, finding: Finding, list_end: int) -> dict[Qualifier, Span
     for spans in finding.support:
         if rest and finding.end <= spans[0].start <= rest[-1].start:
             phrase += case.phrase(replace(finding, spans=spans))
-    phrase += _appositions(case, finding)
+    appositions = list(_appositions(case, finding))
+    phrase, rest = [*phrase, *appositions], [*rest, *appositions]
     stated = {}
     for qualifier in (qualifier for qualifier in case.tables.qualifiers if qualifier.kind is finding.kind):
         span = qualifier.words.find(rest if qualifier.distant else phrase)
@@ -65,7 +66,7 @@ def _appositions(case: Case, finding: Finding) -> Iterator[Word]:
         if not following or case.document.text[end : following[0].start].strip() not in (",", "),"):
             return
         words = [*following, *case.around.clause_after(following[0].end, 5)]
-        spans = [span for one in case.tables.qualifiers if not one.distant for span in one.words.find_all(words)]
+        spans = [span for one in case.tables.qualifiers for span in one.words.find_all(words)]
         unexplained = (word for word in words if not any(start <= word.start < stop for start, stop in spans))
         if any(word.folded not in STOP_WORDS | {"ojo", "lado"} for word in unexplained):
             return

@@ -24,6 +24,7 @@ class Signal(StrEnum):
     BORN_HERE = "born-here"
     CAUSED_BY = "caused-by"
     CHILDHOOD = "childhood"
+    CONCLUDES = "concludes"
     CONTAMINANT = "contaminant"
     DIAGNOSED_AS = "diagnosed-as"
     DISCUSSED = "discussed"
