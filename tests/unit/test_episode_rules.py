@@ -63,7 +63,6 @@ def test_proposes(text, codes, rule):
         ("Se programa colecistectomía para el mes que viene.", "0FT4", "excluded", "planned"),
         (AP + "hermano con epilepsia.", "G40.909", "excluded", '"hermano"'),
         (AP + "asma en la infancia.", "J45.909", "excluded", "en la infancia"),
-        ("Evolución: queda la esplenectomía en un segundo tiempo.", "07TP", "review", "segundo tiempo"),
         (AP + "apendicectomía en 1980.", "0DTJ", "excluded", "before this episode"),
         (AP + "adenocarcinoma de próstata.", "C61", "review", "still present"),
         (DX + "Apendicitis aguda. Vómitos.", "R11.10", "excluded", "part of K35.80"),
@@ -84,6 +83,11 @@ def test_holds_back(text, code, status, reason):
     found = codes_of(text)[code]
     assert found.status == status
     assert reason in found.reason
+
+
+def test_a_tentative_operation_is_not_proposed():
+    assert proposed("Evolución: esplenectomía el martes.") == {"07TP"}
+    assert proposed("Evolución: esplenectomía solo si hubiera otro brote.") == set()
 
 
 def test_a_doubt_is_not_coded_in_outpatient_care():
