@@ -40,8 +40,10 @@ class Row:
 
 def decode(data: bytes) -> str:
     """By its byte order mark, else UTF-8, else Windows-1252. The order is fixed, as statistical guesses misread."""
+    if not data:
+        return ""
     text = UnicodeDammit(data, user_encodings=_ENCODINGS)
-    if data and not (text.original_encoding or "").startswith(("utf-", *_ENCODINGS)):
+    if not (text.original_encoding or "").startswith(("utf-", *_ENCODINGS)):
         raise InputError("not text in UTF-8, UTF-16 or Windows-1252")
     return text.unicode_markup or ""
 

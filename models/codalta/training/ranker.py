@@ -13,11 +13,12 @@ from codalta.ranking.candidates import Candidate
 from codalta.ranking.ranker import Ranker, feature_matrix
 
 FOLDS = 3
-_ROUNDS = 300
+_ROUNDS = 500
 _PARAMETERS = {
     "objective": "binary",
     "learning_rate": 0.04,
-    "num_leaves": 24,
+    "num_leaves": 12,
+    "extra_trees": True,
     "min_data_in_leaf": 30,
     "feature_fraction": 0.4,
     "lambda_l2": 10,

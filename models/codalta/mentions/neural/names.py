@@ -121,8 +121,10 @@ class NameIndex:
                 )
             explained += held
             total += weight
-        return explained / np.float32(total)
+        explained /= total
+        return explained
 
 
 def _harmonic(one: Floats, other: Floats) -> Floats:
-    return 2 * one * other / np.maximum(one + other, np.float32(1e-9))
+    mean: Floats = 2 * one * other / np.maximum(one + other, np.float32(1e-9))
+    return mean

@@ -57,7 +57,8 @@ class Learner:
         encoding = Encoding(self.tokenizer)
         embed = partial(embed_words, network, encoding)
         spaces = {kind: build_space(kind, pairs, catalogue, embed, self.spaces.get(kind)) for kind in Kind}
-        material = Material(windows=tag_windows(examples, encoding), pairs=pairs)
+        who = [pair for pair in pairs.who if pair.code in spaces[pair.kind].rows]
+        material = Material(windows=tag_windows(examples, encoding), pairs=replace(pairs, who=who))
         lineage = hashlib.sha256(repr((self.lineage, material, schedule)).encode()).hexdigest()[:16]
         checkpoints.mkdir(parents=True, exist_ok=True, mode=0o700)
         objective = Objective(network, encoding, spaces).to(network.phrase.weight.device)

@@ -42,7 +42,9 @@ def collect_pairs(corpus: Sequence[LabelledDocument], vocabulary: Vocabulary, ca
     # The corpus's coders have the last word: on what a phrase means, and on which edition's code to write.
     taken = {phrase_key(split_words(pair.text)) for pair in evidence}
     codes = sorted({(pair.code, pair.kind) for pair in evidence})
-    spelling = {(catalogue.carry_forward(code, kind), kind): code for code, kind in codes if kind is Kind.DIAGNOSIS}
+    spelling: dict[tuple[str | None, Kind], str] = {
+        (catalogue.carry_forward(code, kind), kind): code for code, kind in codes if kind is Kind.DIAGNOSIS
+    }
     spelling |= {(code, kind): code for code, kind in codes}
 
     def others(pairs: Iterable[Pair]) -> list[Pair]:
