@@ -34,7 +34,7 @@ def shuffled_positions(patients: Array, seed: int = 0) -> Array:
 
 
 def assign_folds(patients: Array, folds: int) -> Array:
-    return (shuffled_positions(patients) * folds + 1e-9).astype(int)
+    return np.asarray(shuffled_positions(patients) * folds + 1e-9, int)
 
 
 def hold_out(
