@@ -17,7 +17,7 @@ from codalta.text.sentences import Boundaries, Sentence, SentenceSplitter
 MAX_SENTENCE_WORDS = 300
 
 _OPENING = re.compile(r"[¿¡(\[\"“«]{1,4}\Z")
-_CLOSING = re.compile(r"(?:[ ]?[.!?…:;%)\]\"”»+]|[ ]{0,3}\([-+]+\)|[ ]{0,3}-(?![ ]?\w)){0,8}")
+_CLOSING = re.compile(r"(?:[ ]?[.!?…:;%)\]\"”»+]|[ ]{0,3}\([-+]+\)|[ ]{0,3}-(?![ ]{0,3}\w)){0,8}")
 _TESTS = frozenset({Section.EXAMINATION, Section.LABORATORY, Section.STUDIES})
 _NARRATIVE = _TESTS | {Section.UNKNOWN, Section.HEADER, Section.REASON, Section.PRESENT_ILLNESS}
 _NOTHING_OF_NOTE = re.compile(r"[: ]+(?:sin (?:inter[eé]s|relevancia)|no (?:constan|refiere|relevantes))\.", re.I)
