@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import shutil
+import os
 import tempfile
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -99,13 +99,16 @@ class Pack:
                 (new / name).parent.mkdir(parents=True, exist_ok=True)
                 (new / name).write_bytes(data)
             if folder.exists():
-                shutil.move(folder, old)
+                folder.rename(old)
             new.rename(folder)
         return replace(self, manifest=manifest)
 
 
 def check_destination(folder: Path) -> None:
     """Saving replaces the folder, so it may hold a pack's own files and nothing else."""
+    parent = next(path for path in folder.resolve().parents if path.exists())
+    if not (parent.is_dir() and os.access(parent, os.W_OK)) or folder.is_mount():
+        raise InputError(f"{folder} cannot be created or replaced; choose a folder inside one that you can write to")
     if not folder.exists():
         return
     own = {_MANIFEST, *_read_manifest(folder).files} if (folder / _MANIFEST).exists() else set()

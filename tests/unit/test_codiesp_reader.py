@@ -33,6 +33,7 @@ def test_texts_whose_line_ends_were_changed_are_refused(folder):
         ("caso-0-0\tFARMACO\ti10\tx\t0 1", "DIAGNOSTICO or PROCEDIMIENTO"),
         ("caso-0-0\tDIAGNOSTICO\t401\tx\t0 1", "not a diagnosis code"),
         ("caso-0-0\tDIAGNOSTICO\ti10\tx\t0-1", "offsets must be"),
+        ("caso-0-0\tDIAGNOSTICO\ti10\tx\t5000 5008", "outside the text"),
     ],
 )
 def test_a_bad_row_is_named_with_its_line(folder, row, message):

@@ -9,10 +9,10 @@ from codalta.codes import Kind, Span
 from codalta.corpus import Label, LabelledDocument
 from codalta.errors import InputError
 from codalta.tables import read_headless, read_text
+from codalta.terminology.notation import is_well_formed, spell
 
 _KINDS = {"DIAGNOSTICO": Kind.DIAGNOSIS, "PROCEDIMIENTO": Kind.PROCEDURE}
 _COLUMNS = ("document", "type", "code", "evidence", "offsets")
-_CODE = {Kind.DIAGNOSIS: re.compile(r"[A-Z]\d[A-Z\d]{1,5}"), Kind.PROCEDURE: re.compile(r"[A-Z\d]{3,7}")}
 
 
 def is_codiesp(source: Path) -> bool:
@@ -48,16 +48,16 @@ def _labels(path: Path, texts: Mapping[str, str]) -> Iterator[tuple[str, Label]]
             raise row.error("the type must be DIAGNOSTICO or PROCEDIMIENTO")
         if name not in texts:
             raise row.error("text_files has no document of that name")
-        code = row["code"].upper().replace(".", "")
-        if not _CODE[kind].fullmatch(code):
+        if not is_well_formed(row["code"], kind):
             raise row.error(f"the third column is not a {kind} code")
         if not re.fullmatch(r"\d{1,9} +\d{1,9}( *; *\d{1,9} +\d{1,9})*", row["offsets"]):
             raise row.error("offsets must be `start end`, with `;` between fragments")
         spans = tuple(Span(*map(int, fragment.split())) for fragment in row["offsets"].split(";"))
+        if not all(start <= end <= len(texts[name]) for start, end in spans):
+            raise row.error("the offsets lie outside the text; were its line ends changed?")
         quoted += 1
         misplaced += any(texts[name][start:end].lower() not in row["evidence"].lower() for start, end in spans)
-        dotted = f"{code[:3]}.{code[3:]}" if kind is Kind.DIAGNOSIS and len(code) > 3 else code
-        yield name, Label(code=dotted, kind=kind, spans=spans)
+        yield name, Label(code=spell(row["code"], kind), kind=kind, spans=spans)
     if misplaced > quoted / 10:
         raise InputError(
             f"{path}: {misplaced} of {quoted} offsets do not select their evidence; were the texts' line ends changed?"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
+from codalta.codes import Device
 from codalta.corpus import LabelledDocument
 from codalta.episode.episode import Episode
 from codalta.errors import InputError
@@ -13,6 +14,7 @@ from codalta.mention_layer import MentionLayer
 from codalta.mentions.neural.runner import choose_runner
 from codalta.mentions.neural.stages import NeuralStages
 from codalta.pack import Pack, fingerprint
+from codalta.ranking.fusion import Fusion
 from codalta.text.document import Segmenter
 from codalta.training.examples import Example, prepare
 from codalta.training.fusion import FUSED, fit_fusion
@@ -41,18 +43,20 @@ class SpanTrainer:
     segmenter: Segmenter
     episode: Episode
     progress: Progress
+    device: Device = "auto"
 
     def fit(
         self, corpus: Sequence[LabelledDocument], validation: Sequence[LabelledDocument], neural: NeuralOptions | None
     ) -> Fitted:
         """Validation documents are scored first and learned from last."""
-        if neural and not validation:
-            corpus, validation = [doc for number, doc in enumerate(corpus) if number % 3], corpus[::3]
         _check_apart(self.base, corpus, validation)
         known = set(self.base.manifest.fitted_on)
-        corpus = [document for document in corpus if fingerprint(document.text) not in known]
+        by_text = {fingerprint(document.text): document for document in corpus}
+        corpus = [document for mark, document in by_text.items() if mark not in known]
         if not corpus:
             raise InputError("the pack was already fitted on all these documents; add --from-scratch to start anew")
+        if neural and not validation:
+            corpus, validation = [doc for number, doc in enumerate(corpus) if number % 3], corpus[::3]
         fitted, held = (prepare(part, self.segmenter, self.episode.vocabulary) for part in (corpus, validation))
         pack, systems = self._with_network(fitted, held, neural) if neural else self._without_network(fitted, held)
         seen = self.base.seen_codes | {label.code for document in corpus for label in document.labels}
@@ -74,9 +78,11 @@ class SpanTrainer:
         pack = self._counted(fitted)
         if not held:
             return pack, {}
-        layer = MentionLayer(pack, "auto", "fused")
-        predictions = {e.labelled.id: layer.rank([e.document], [e.terms])[0] for e in held}
-        return self._counted(fitted + held), {FUSED: predictions}
+        return self._counted(fitted + held), self._predict(pack, held)
+
+    def _predict(self, pack: Pack, held: Sequence[Example]) -> dict[str, Predictions]:
+        layer = MentionLayer(pack, self.device, "fused")
+        return {FUSED: {e.labelled.id: layer.rank([e.document], [e.terms])[0] for e in held}}
 
     def _with_keyphrases(self, examples: Sequence[Example]) -> Pack:
         """Only the fusion knows how far to trust keyphrases, so they come with the network."""
@@ -108,6 +114,7 @@ class SpanTrainer:
             vocabulary=self.episode.vocabulary,
             catalogue=self.episode.catalogue,
             base=self.base.neural,
+            device=self.device,
             progress=self.progress,
         )
         pack = self._with_keyphrases(fitted)
@@ -115,9 +122,15 @@ class SpanTrainer:
         schedule = trainer.search(learner, fitted)
         learner = trainer.learn(learner, fitted, schedule)
         model = trainer.finish(learner, fitted, pack.keyphrases)
-        stages = NeuralStages(model, choose_runner(model.network, "auto"))
-        assert pack.lexical
-        validated = fit_fusion(held, stages, pack.lexical, pack.keyphrases, self.progress)
+        if options.encoder:
+            assert pack.lexical
+            stages = NeuralStages(model, choose_runner(model.network, self.device))
+            validated = fit_fusion(held, stages, pack.lexical, pack.keyphrases, self.progress)
+            fusion: Fusion | None = validated.fusion
+            systems: dict[str, Predictions] = dict(validated.predictions)
+        else:
+            # The base's fusion was fitted for this network, and likely on more documents than are held back here.
+            fusion, systems = pack.fusion, self._predict(replace(pack, neural=model), held)
 
         everything = fitted + held
         pack = self._with_keyphrases(everything)
@@ -128,7 +141,7 @@ class SpanTrainer:
             head_rate=schedule.head_rate / 2,
         )
         model = trainer.finish(trainer.learn(learner, everything, last), everything, pack.keyphrases)
-        return replace(pack, neural=model, fusion=validated.fusion), dict(validated.predictions)
+        return replace(pack, neural=model, fusion=fusion), systems
 
 
 def _check_apart(base: Pack, corpus: Sequence[LabelledDocument], validation: Sequence[LabelledDocument]) -> None:

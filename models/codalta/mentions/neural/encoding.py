@@ -49,7 +49,7 @@ class Encoding:
         self._opening, self._closing = self._tokenizer.encode("").ids
 
     def phrase(self, text: str) -> Pieces:
-        ids = self._tokenizer.encode(text, add_special_tokens=False).ids[:_PIECES_PER_PHRASE]
+        ids = self._tokenizer.encode(_encodable(text), add_special_tokens=False).ids[:_PIECES_PER_PHRASE]
         return Pieces((self._opening, *ids, self._closing), (tuple(range(len(ids) + 2)),))
 
     def windows(self, text: str, sentence: Sentence) -> Iterator[Window]:
@@ -70,7 +70,7 @@ class Encoding:
     def _pieces_by_word(self, text: str, sentence: Sentence) -> tuple[list[list[int]], list[list[int]]]:
         """Each word's pieces, and the punctuation that follows it."""
         words, origin = sentence.words, sentence.words[0].start
-        encoded = self._tokenizer.encode(text[origin : sentence.span.end], add_special_tokens=False)
+        encoded = self._tokenizer.encode(_encodable(text[origin : sentence.span.end]), add_special_tokens=False)
         starts = [word.start - origin for word in words]
         own: list[list[int]] = [[] for _ in words]
         following: list[list[int]] = [[] for _ in words]
@@ -78,6 +78,11 @@ class Encoding:
             index = max(bisect_right(starts, end - 1) - 1, 0)
             (own if start < words[index].end - origin else following)[index].append(piece)
         return own, following
+
+
+def _encodable(text: str) -> str:
+    """JSON can carry half a surrogate pair, which the tokenizer refuses. The length stays the same."""
+    return text.encode(errors="replace").decode()
 
 
 def pad(rows: Sequence[Pieces]) -> Batch:

@@ -47,5 +47,7 @@ class TorchRunner:
         # Outside the handler, whose traceback would keep the failed batch's memory.
         self.tokens_per_batch = min(self.tokens_per_batch, batch.ids.size // 2)
         middle = len(batch.ids) // 2
-        halves = (self.run(Batch._make(array[rows] for array in batch)) for rows in (slice(middle), slice(middle, None)))
+        halves = (
+            self.run(Batch._make(array[rows] for array in batch)) for rows in (slice(middle), slice(middle, None))
+        )
         return [np.concatenate(pair) for pair in zip(*halves, strict=True)]

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import optuna
 
-from codalta.codes import Kind
+from codalta.codes import Device, Kind
 from codalta.evaluation.codiesp import score
 from codalta.mentions.keyphrases import KnowledgeBase
 from codalta.mentions.neural.model import NeuralModel
-from codalta.mentions.neural.runner import choose_runner
+from codalta.mentions.neural.runner import choose_runner, uses_gpu
 from codalta.mentions.neural.stages import NeuralStages
 from codalta.mentions.neural.torch_runner import restore_network
 from codalta.mentions.vocabulary import Vocabulary
@@ -34,6 +34,7 @@ class NeuralTrainer:
     vocabulary: Vocabulary
     catalogue: Catalogue
     base: NeuralModel | None
+    device: Device
     progress: Progress
 
     def start(self, examples: Sequence[Example]) -> Learner:
@@ -47,6 +48,7 @@ class NeuralTrainer:
 
     def learn(self, learner: Learner, examples: Sequence[Example], schedule: Schedule) -> Learner:
         pairs = self._pairs(examples)
+        learner.network.to("cuda" if uses_gpu(self.device) else "cpu")
         return learner.learn(examples, pairs, self.catalogue, schedule, self.options.checkpoints, self.progress)
 
     def finish(self, learner: Learner, examples: Sequence[Example], keyphrases: KnowledgeBase | None) -> NeuralModel:
@@ -81,7 +83,7 @@ class NeuralTrainer:
             head_rate = trial.suggest_float("head_rate", 2e-4, 5e-3, log=True)
             schedule = replace(given, encoder_rate=encoder_rate, head_rate=head_rate)
             model = self.finish(self.learn(copy.deepcopy(start), fitted, schedule), fitted, None)
-            found = NeuralStages(model, choose_runner(model.network, "auto")).find([e.document for e in held])
+            found = NeuralStages(model, choose_runner(model.network, self.device)).find([e.document for e in held])
             codes = {e.labelled.id: cascade(own, _SEARCH_THRESHOLDS) for e, own in zip(held, found, strict=True)}
             return score([example.labelled for example in held], codes)["X"]["F1"]
 

@@ -52,8 +52,8 @@ class Learner:
         checkpoints: Path,
         progress: Progress,
     ) -> Self:
-        """Trains the network in place."""
-        network = self.network.to("cuda" if torch.cuda.is_available() else "cpu")
+        """Trains the network in place, on the device where it is."""
+        network = self.network
         encoding = Encoding(self.tokenizer)
         embed = partial(embed_words, network, encoding)
         spaces = {kind: build_space(kind, pairs, catalogue, embed, self.spaces.get(kind)) for kind in Kind}
