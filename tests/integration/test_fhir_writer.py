@@ -10,7 +10,7 @@ import pytest
 from codalta.codes import Status
 from codalta_integrations.fhir.bundle import to_bundle
 from codalta_integrations.fhir.client import FhirClient, FhirOptions
-from codalta_integrations.fhir.delivery import CodeSystems, Decision, Receipt, Subject
+from codalta_integrations.fhir.delivery import CodeSystems, Decision, Receipt, Subject, Withdrawal
 from codalta_integrations.fhir.elements import DERIVATION, extensions
 from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.fhir.intake import read_resource
@@ -189,6 +189,35 @@ def test_the_later_decision_wins_in_whatever_order_it_is_delivered(record):
     record.write(record.second, "J18.9", decisions=[decision("J18.9", False, minutes=5)])
     assert record.write(record.first, "J18.9", decisions=[decision("J18.9", True)]).kept
     assert record.statuses() == [("J18.9", RETRACTED)]
+
+
+@pytest.mark.parametrize("confirmed_first", [False, True])
+def test_a_confirmation_leaves_with_its_document_and_another_s_proposal_stays(record, confirmed_first):
+    writes = [(record.second, []), (record.first, [decision("J18.9", True)])]
+    for key, decisions in reversed(writes) if confirmed_first else writes:
+        record.write(key, "J18.9", decisions=decisions)
+    assert record.statuses() == [("J18.9", "confirmed")]
+    assert record.writer.retract(record.first, Withdrawal(person=None, at=NOON)) == Receipt()
+    assert record.statuses() == [("J18.9", "unconfirmed")]
+
+
+@pytest.mark.parametrize("on_server", [False, True])
+def test_a_confirmed_code_is_flagged_when_the_last_of_its_documents_ends(record, on_server):
+    decisions = [] if on_server else [decision("J18.9", True)]
+    for key in (record.first, record.second):
+        (shared,) = record.write(key, "J18.9", decisions=decisions).written
+    if on_server:
+        record.set_on_server(shared, "confirmed")
+    assert record.writer.retract(record.first) == Receipt()
+    assert record.writer.retract(record.second) == Receipt(kept=(shared,))
+    assert record.statuses() == [("J18.9", "confirmed")]
+
+
+def test_a_document_on_which_a_code_was_rejected_does_not_support_it(record):
+    record.write(record.first, "J18.9")
+    record.write(record.first, "J18.9", decisions=[decision("J18.9", False)])
+    written = record.write(record.second, "J18.9", decisions=[decision("J18.9", True, minutes=5)]).written
+    assert record.writer.retract(record.second).kept == written != ()
 
 
 @pytest.mark.parametrize("retracted", [False, True])

@@ -138,6 +138,8 @@ def _support(claim: Claim, tag: str, text: str) -> Json:
     ]
     if claim.machine_made:
         parts.append({"url": "confidence", "valueDecimal": round(code.confidence, 3)})
+    if claim.decision:
+        parts.append({"url": "accepted", "valueBoolean": claim.decision.accepted})
     if code.principal:
         parts.append({"url": "principal", "valueBoolean": True})
     if code.poa:

@@ -13,11 +13,16 @@ from codalta_integrations.fhir.standing import (
 
 
 def supported(existing: Json, wanted: Json, tag: str) -> Json:
-    """`existing` with what the document now says, which is `wanted`; or unchanged, where a person has spoken."""
-    earlier, decided = decided_at(existing), decided_at(wanted)
-    if changed_on_server(existing) or (earlier and (decided is None or decided < earlier)):
+    """`existing` with what the document now says, which is `wanted`; but a person's decision stays."""
+    if changed_on_server(existing):
         return existing
-    if _contribution(existing, tag) == _contribution(wanted, tag) and stands(existing) == stands(wanted):
+    earlier, decided = decided_at(existing), decided_at(wanted)
+    if earlier and (decided is None or decided < earlier):
+        if _supports(existing, tag) or not (stands(existing) and stands(wanted)):
+            return existing
+        # Its support is noted all the same, so that the code outlasts the document on which it was confirmed.
+        wanted = with_standing(wanted | {"code": existing["code"]}, Standing.CONFIRMED, earlier)
+    elif _contribution(existing, tag) == _contribution(wanted, tag) and stands(existing) == stands(wanted):
         return existing
     rest = _without(existing, tag)
     meta = existing.get("meta", {})
@@ -35,12 +40,16 @@ def supported(existing: Json, wanted: Json, tag: str) -> Json:
 
 
 def unsupported(existing: Json, tag: str, *, even_if_confirmed: bool) -> Json:
-    """`existing` without the document: retracted if that was its last support, and unchanged if a person has spoken."""
-    protected = changed_on_server(existing) if even_if_confirmed else is_decided(existing)
-    if protected or not stands(existing) or not _supports(existing, tag):
+    """`existing` without the document: retracted if that was its last support, unless a person has spoken."""
+    own, others = _supports(existing, tag), _other_supports(existing, tag)
+    if changed_on_server(existing) or not stands(existing) or not own:
         return existing
-    if has_other_support(existing, tag):
-        return filled(_without(existing, tag))
+    if others:
+        shared = filled(_without(existing, tag))
+        loses_confirmation = even_if_confirmed and any(map(_accepted, own)) and not any(map(_accepted, others))
+        return with_standing(shared, Standing.PROPOSED) if loses_confirmation else shared
+    if is_decided(existing) and not even_if_confirmed:
+        return existing
     # The evidence stays, to show what the retracted code rested on.
     rest = [each for each in existing["extension"] if each["url"] != SUPPORT]
     return with_standing(existing | {"extension": rest}, Standing.RETRACTED)
@@ -50,8 +59,20 @@ def is_decided(resource: Json) -> bool:
     return changed_on_server(resource) or decided_at(resource) is not None
 
 
-def has_other_support(resource: Json, tag: str) -> bool:
-    return len(extensions(resource, SUPPORT)) > len(_supports(resource, tag))
+def other_texts(resource: Json, tag: str) -> list[str]:
+    """The text documents that are noted as giving the code, besides this document's."""
+    return [_text_of(each) for each in _other_supports(resource, tag)]
+
+
+def _other_supports(resource: Json, tag: str) -> list[Json]:
+    own = _supports(resource, tag)
+    return [each for each in extensions(resource, SUPPORT) if each not in own and _accepted(each) is not False]
+
+
+def _accepted(support: Json) -> bool | None:
+    """What a coder decided on that document, if anything."""
+    accepted: bool | None = part_value(support, "accepted", "valueBoolean")
+    return accepted
 
 
 def _supports(resource: Json, tag: str) -> list[Json]:

@@ -21,7 +21,7 @@ from codalta_integrations.fhir.elements import (
     token,
 )
 from codalta_integrations.fhir.errors import FhirError, RejectedError, UnavailableError
-from codalta_integrations.fhir.standing import stands
+from codalta_integrations.fhir.standing import changed_on_server, stands
 from codalta_integrations.submission import fingerprint
 
 _UPDATE_TRIES = 4
@@ -111,9 +111,17 @@ class Writer:
             after = self._revise(before, unsupported)
             if not stands(after):
                 retracted.append(reference_to(after))
-            elif revision.is_decided(after) and not revision.has_other_support(after, tag):
+            elif revision.is_decided(after) and not self._has_other_support(after, tag):
                 kept.append(reference_to(after))
         return Receipt(retracted=tuple(retracted), kept=tuple(kept))
+
+    def _has_other_support(self, resource: Json, tag: str) -> bool:
+        texts = revision.other_texts(resource, tag)
+        if not changed_on_server(resource):
+            return bool(texts)
+        # Such a resource is never updated, so it still names documents that have ended.
+        references = filter(None, (self._client.local(text, "DocumentReference") for text in texts))
+        return any((self._client.read(each) or {}).get("status") == "current" for each in references)
 
     def _place(
         self, wanted: Sequence[tuple[Claim, Json]], earlier: Sequence[Json], tag: str
