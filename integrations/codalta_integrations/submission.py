@@ -73,7 +73,7 @@ class Submission:
     # Unique within the sender. A later document may name this one, as its parent, by an alias instead.
     document_id: str
     aliases: tuple[str, ...] = ()
-    # Set for APPEND and REPLACE only.
+    # Set for APPEND and REPLACE, and for a NOTE that announces a replacement.
     parent_id: str | None = None
     action: Action = Action.CODE
     # False for a draft. None when the sender does not say, which is no reason to hold a document or to release one.
@@ -123,6 +123,8 @@ class Ignored:
 
     cause: Irrelevance
     reason: str
+    # Of the document that this one replaces. It counts only if that one is ours.
+    retraction: Submission | None = None
 
 
 class Fault(StrEnum):

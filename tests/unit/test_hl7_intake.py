@@ -96,8 +96,10 @@ def test_any_text_survives(text, charset):
     assert read(mdm(text, charset=charset)).content == (text,)
 
 
-def test_one_obx_per_section_keeps_its_heading():
-    raw = mdm(body=[obx("Madre diabética.", name="AF^Antecedentes familiares"), obx("Asma.", name="DX^Diagnóstico")])
+@pytest.mark.parametrize("form", ["{}", "3. {}", "3.1.- {}:", "{} 1"])
+def test_one_obx_per_section_keeps_its_heading(form):
+    family, own = form.format("Antecedentes familiares"), form.format("Diagnóstico")
+    raw = mdm(body=[obx("Madre diabética.", name=f"AF^{family}"), obx("Asma.", name=f"DX^{own}")])
     assert read(raw).content == ("\nAntecedentes familiares:\nMadre diabética.\n\nDiagnóstico:\nAsma.",)
 
 
@@ -150,6 +152,13 @@ def test_life_cycle_signals(raw, action, signed, parent):
     assert (submission.action, submission.signed, submission.parent_id) == (action, signed, parent)
     assert submission.document_id == "DOC-1"
     assert bool(submission.content) == (action not in {Action.NOTE, Action.RETRACT})
+
+
+@pytest.mark.parametrize("build", [mdm, oru])
+@pytest.mark.parametrize(("number", "counts"), [("^HIS", False), ("^^2.999.7^ISO", False), ("^^123", True)])
+def test_an_issuer_alone_is_no_document_number(build, number, counts):
+    one, other = (read(build(TEXT, document=number, patient=patient)) for patient in ("1001", "1002"))
+    assert (one.document_id == other.document_id) is counts
 
 
 def test_an_addendum_under_its_parents_number_does_not_overwrite_it():

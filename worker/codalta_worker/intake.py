@@ -28,6 +28,8 @@ class Result(StrEnum):
 
 def receive(ledger: Ledger, channel: Channel, outcome: Outcome) -> Result:
     """Commit a submission, and count whatever came. Raises RefusalError if the ledger will not take it."""
+    if isinstance(outcome, Ignored) and outcome.retraction:
+        filing.retract_if_known(ledger, outcome.retraction)
     if isinstance(outcome, Ignored | Refused):
         result = Result.IGNORED if isinstance(outcome, Ignored) else Result.REFUSED
         metrics.MESSAGES.labels(channel, result, outcome.cause).inc()

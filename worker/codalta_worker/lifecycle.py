@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from codalta_integrations.fhir.identifiers import record_number
 from codalta_integrations.submission import Action, Link, Submission
 
 _WITH_CONTENT = (Action.CODE, Action.APPEND, Action.REPLACE)
@@ -77,6 +78,14 @@ def same_patient(one: Link, other: Link) -> bool:
     return bool(ones & others) and (ones <= others or others <= ones)
 
 
+def only_adds_identifiers(before: Link, after: Link) -> bool:
+    """Naming a patient more fully is no correction."""
+    if before.reference and before.reference == after.reference:
+        return set(before.identifiers) <= set(after.identifiers)
+    same_number = record_number(before.identifiers) == record_number(after.identifiers)
+    return before.reference == after.reference and same_number and set(before.identifiers) < set(after.identifiers)
+
+
 def _in_order(events: Sequence[Event]) -> list[Event]:
     """A clock counts only if every event has it: an edit time and a sending time cannot be compared."""
     ordered = sorted(events, key=lambda event: event.id)
@@ -113,15 +122,20 @@ def _fold(events: Sequence[Event]) -> _Alone:
         event
         for event in events
         if event.header.action is Action.APPEND
-        or (event.header.action is Action.REPLACE and event.parent != event.document)
+        or (_relation(event.header) is Action.REPLACE and event.parent != event.document)
     ]
     return _Alone(
         standing=Standing(life=life, header=header, parts=(signed,) if signed and life is Life.CURRENT else ()),
         ever_signed=bool(signed),
-        relation=related[-1].header.action if related else None,
+        relation=_relation(related[-1].header) if related else None,
         parent=related[-1].parent if related else None,
         first=events[0],
     )
+
+
+def _relation(header: Submission) -> Action:
+    """A replacement may be announced without its text, which then comes as a change of status."""
+    return Action.REPLACE if header.action is Action.NOTE and header.parent_id else header.action
 
 
 def _updated(known: Submission, news: Submission) -> Submission:
@@ -130,8 +144,11 @@ def _updated(known: Submission, news: Submission) -> Submission:
         return known
     if not same_patient(known.patient, news.patient):
         return news
-    # A status message that names fewer identifiers may lack the one that the server knows.
-    patient = known.patient if set(news.patient.identifiers) < set(known.patient.identifiers) else news.patient
+    # A message that names fewer identifiers may lack the one that the server knows, unless it settles the number.
+    fewer = set(news.patient.identifiers) < set(known.patient.identifiers)
+    number = None if news.patient.reference else record_number(news.patient.identifiers)
+    settles = news.action in _WITH_CONTENT and number not in (None, record_number(known.patient.identifiers))
+    patient = known.patient if fewer and not settles else news.patient
     return replace(
         news,
         patient=replace(patient, reference=news.patient.reference or known.patient.reference),

@@ -25,7 +25,7 @@ class IdentifierSystems:
         rest = [each for each in link.identifiers if not (self._typed(each) or _stated(each))]
         for authority, system in self.authorities.items():
             issued = [each for each in rest if each.authority.casefold() == authority.casefold()]
-            if number := issued[0] if len(issued) == 1 else _record_number(issued):
+            if number := issued[0] if len(issued) == 1 else record_number(issued):
                 tokens.append((system, number.value))
         named = {authority.casefold() for authority in self.authorities}
         unmapped = [each for each in rest if each.authority.casefold() not in named]
@@ -44,7 +44,7 @@ class IdentifierSystems:
             return declared
         # Once the system has a named authority, a number from another one is another hospital's.
         claimed = self.patient in self.authorities.values()
-        number = _record_number([each for each in unmapped if not (claimed and each.authority)])
+        number = record_number([each for each in unmapped if not (claimed and each.authority)])
         return [number] if number else []
 
     def _typed(self, identifier: Identifier) -> str | None:
@@ -58,7 +58,7 @@ def _stated(identifier: Identifier) -> str | None:
     return None if identifier.authority else identifier.system
 
 
-def _record_number(identifiers: Sequence[Identifier]) -> Identifier | None:
+def record_number(identifiers: Sequence[Identifier]) -> Identifier | None:
     """The hospital's own number for the patient, when exactly one can be it."""
     possible = [each for each in identifiers if not {each.type, each.authority.upper()} & _OTHER_NUMBERS]
     marked = [each for each in possible if {each.type, each.authority.upper()} & _RECORD_NUMBER_TYPES]

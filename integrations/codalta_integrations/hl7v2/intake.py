@@ -79,10 +79,13 @@ def _read_mdm(segments: list[Segment], options: IntakeOptions) -> Outcome:
     obsolete = txa[19].code == "OB" and event not in {"T09", "T10"}
     if obsolete or txa[19].code == "CA" or _is_cancelled(segments, observations):
         action = Action.RETRACT
+    signed = _COMPLETION.get(txa[17].code, _results_signed(observations))
     types = _type_names(txa[2])
     if not options.accepts(types) and (any(types) or action not in {Action.NOTE, Action.RETRACT}):
+        if action is Action.REPLACE and signed is not False and (parent := txa[13].number):
+            ending = replace(_envelope(segments), action=Action.RETRACT, document_id=parent)
+            return replace(OTHER_DOCUMENT, retraction=ending)
         return OTHER_DOCUMENT
-    signed = _COMPLETION.get(txa[17].code, _results_signed(observations))
     submission = replace(_envelope(segments), action=action, signed=signed)
     submission = _identified(submission, txa, event, first(segments, b"OBR"))
     if action in {Action.NOTE, Action.RETRACT}:
@@ -93,10 +96,10 @@ def _read_mdm(segments: list[Segment], options: IntakeOptions) -> Outcome:
 
 
 def _identified(submission: Submission, txa: Segment, event: str, obr: Segment) -> Submission:
-    parent = txa[13].name if event in _EVENTS_WITH_PARENT else ""
-    if txa[12].name:
+    parent = txa[13].number if event in _EVENTS_WITH_PARENT else ""
+    if number := txa[12].number:
         submission = _numbered(submission, txa[12])
-    elif other := (not parent and txa[13].name) or txa[16].name or txa[15].name or obr[3].name:
+    elif other := (not parent and txa[13].number) or txa[16].name or txa[15].number or obr[3].number:
         # These fields need not be unique, and a clash between two patients would pass for a corrected patient.
         submission = replace(submission, document_id=fingerprint(submission.patient.key, other), aliases=(other,))
     else:
@@ -105,15 +108,15 @@ def _identified(submission: Submission, txa: Segment, event: str, obr: Segment) 
     if submission.action is Action.APPEND:
         if not parent:
             raise RefusalError(Fault.MISSING, "TXA-13 names no parent for the addendum")
-        if is_own_parent or not txa[12].name:
+        if is_own_parent or not number:
             own_id = fingerprint(submission.document_id, submission.control_id)
-            submission = replace(submission, document_id=own_id, aliases=())
+            submission = replace(submission, document_id=own_id, aliases=(number,) if number else ())
         return replace(submission, parent_id=parent)
-    if submission.action is Action.REPLACE:
-        if is_own_parent or not parent:
-            return replace(submission, action=Action.CODE)
+    # `D^2` may replace `D`. Should that be its own bare number, the ledger finds no other document by it.
+    replaces_another = parent and (parent != number if number else not is_own_parent)
+    if replaces_another and event in {"T09", "T10"} and submission.action is not Action.RETRACT:
         return replace(submission, parent_id=parent)
-    return submission
+    return replace(submission, action=Action.CODE) if submission.action is Action.REPLACE else submission
 
 
 def _read_oru(segments: list[Segment], options: IntakeOptions) -> Outcome:
@@ -128,7 +131,7 @@ def _read_oru(segments: list[Segment], options: IntakeOptions) -> Outcome:
     if not reports:
         return OTHER_DOCUMENT
     reports = [report for report in reports if report[1]] or reports[:1]
-    if len({_order_number(order).name for order, _ in reports}) > 1:
+    if len({_order_number(order).number for order, _ in reports}) > 1:
         raise RefusalError(Fault.UNSUPPORTED, "the message holds several reports; send one at a time")
     order, observations = reports[0][0], [obx for _, report in reports for obx in report]
     obr = first(order, b"OBR")
@@ -141,8 +144,11 @@ def _read_oru(segments: list[Segment], options: IntakeOptions) -> Outcome:
     cancelled = obr[25].code == "X" or _is_cancelled(order, observations)
     if cancelled:
         submission = replace(submission, action=Action.RETRACT, changed_at=submission.sent_at)
-    number = _order_number(order)
-    submission = _numbered(submission, number) if number.name else _unnumbered(submission, obr[4].code, str(obr[7]))
+    if (number := _order_number(order)).number:
+        # A cancellation may give the placer's number alone.
+        submission = _numbered(submission, number, obr[2].number or first(order, b"ORC")[2].number)
+    else:
+        submission = _unnumbered(submission, obr[4].code, str(obr[7]))
     if cancelled:
         return submission
     if not observations:
@@ -166,12 +172,12 @@ def _orders(segments: list[Segment]) -> list[list[Segment]]:
 
 def _order_number(order: list[Segment]) -> Value:
     obr, orc = first(order, b"OBR"), first(order, b"ORC")
-    return next((number for number in (obr[3], orc[3], obr[2]) if number.name), orc[2])
+    return next((number for number in (obr[3], orc[3], obr[2]) if number.number), orc[2])
 
 
-def _numbered(submission: Submission, number: Value) -> Submission:
-    bare = str(number.component(1))
-    return replace(submission, document_id=number.name, aliases=(bare,) if bare and bare != number.name else ())
+def _numbered(submission: Submission, number: Value, placer: str = "") -> Submission:
+    aliases = {str(number.component(1)), placer} - {"", number.name}
+    return replace(submission, document_id=number.name, aliases=tuple(sorted(aliases)))
 
 
 def _unnumbered(submission: Submission, document_type: str, written: str) -> Submission:

@@ -106,6 +106,12 @@ class Value:
         """All components, written the same way whatever the message's delimiters."""
         return "^".join(map(str, self.components())).rstrip("^")
 
+    @property
+    def number(self) -> str:
+        """An entity identifier's name, unless it gives only its issuer. Some senders write `^^123`."""
+        name = self.name
+        return name if not name.startswith("^") or re.fullmatch(r"\^\^[^^]+", name) else ""
+
     def _split(self, separator: bytes, most: int) -> list["Value"]:
         return [Value(part, self.encoding) for part in self.raw.split(separator, most)[:most]]
 

@@ -48,7 +48,7 @@ def _text(observations: list[Segment]) -> str:
     for label, run in sections:
         # With one OBX per section, only OBX-3 says that a disease is the family's.
         if label and len(sections) > 1:
-            lines.append(b"\n" + encoding.unescape(label) + b":")
+            lines.append(b"\n" + label + b":")
         for obx in run:
             if b" " in obx[6].raw.strip() and encoding.component not in obx[6].raw:
                 raise RefusalError(Fault.MALFORMED, "the text runs on into OBX-6; escape its field separators")
@@ -58,9 +58,9 @@ def _text(observations: list[Segment]) -> str:
 
 
 def _label(obx: Segment) -> bytes:
-    """OBX-3's text, unless it only numbers the lines."""
-    label = obx[3].component(2).raw.strip()
-    return b"" if re.search(rb"\d", label) else label
+    """OBX-3's text without its numbers, so that numbered lines make one section."""
+    label = obx.encoding.unescape(obx[3].component(2).raw)
+    return re.sub(rb"\d+", b"", label).strip(b" .:-)/")
 
 
 def _attachments(observations: list[Segment]) -> Iterator[Attachment]:

@@ -79,10 +79,12 @@ def test_nobody_signs_a_text_that_they_have_not_seen(desk, browser, record):
     browser.change(1, "sign", seen, status=409)
 
 
-def test_an_amendment_lifts_the_signature_and_asks_again_about_what_changed(desk, browser, record):
+@pytest.mark.parametrize("pid", [{}, {3: "1001^^^HOSPITAL^MR~X9^^^SNS^HC"}], ids=["same", "with a health card"])
+def test_an_amendment_lifts_the_signature_and_asks_again_about_what_changed(desk, browser, record, pid):
     browser.sign(1, ASTHMA, GOUT)
     record()
-    desk.take(mdm("En realidad, solo asma.", event="T08", visit="V", **LATER))
+    desk.take(mdm("En realidad, solo asma.", event="T08", visit="V", pid=pid, **LATER))
+    assert record() == {ASTHMA: "confirmed", GOUT: "confirmed"}
     assert standings(browser.get("/review/1")) == {ASTHMA: "accepted", GOUT: "outdated"}
     assert (browser.listed(), browser.listed(tray="flagged")) == ([1], [1])
     assert GOUT in problem(browser.change(1, "sign", status=422))

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from codalta_integrations.submission import Action, Fault, RefusalError, Submission, fingerprint
 from codalta_worker.ledger import jobs, tables
 from codalta_worker.ledger.database import Exclusive, Ledger, now, upsert
-from codalta_worker.ledger.tables import documents, messages, names
-from codalta_worker.lifecycle import Event, Life, Standing, standings
+from codalta_worker.ledger.tables import documents, messages, names, reviews
+from codalta_worker.lifecycle import Event, Life, Standing, only_adds_identifiers, same_patient, standings
 from codalta_worker.states import Reason, Stage
 
 # Each message is weighed against all the others of its family.
@@ -25,33 +25,55 @@ class Filed:
 
 def file(ledger: Ledger, submission: Submission, *, backfill: bool = False) -> Filed:
     """Durable when it returns. A resend changes nothing."""
-    header = replace(submission, content=())
-    key = fingerprint(submission.sender, submission.control_id, submission.digest)
     # One at a time, or a parent and its addendum could each miss the other.
     with ledger.write(Exclusive.FILING) as connection:
-        moment = now(connection)
-        document = _document(connection, header, moment)
-        insert = upsert(connection, messages).values(
-            key=key,
-            document_id=document,
-            parent_key=header.parent_id and fingerprint(header.sender, header.parent_id),
-            received_at=moment,
-            header=header,
-            body=submission if submission.content else None,
-        )
-        if connection.scalar(insert.on_conflict_do_nothing().returning(messages.c.id)) is None:
-            _restore_if_missed(connection, key, document, submission)
-            return Filed(document=document, duplicate=True)
-        _name(connection, document, header)
-        family = _family(connection, document)
-        if len(family) > MAX_FAMILY_MESSAGES and header.action is not Action.RETRACT:
-            reason = f"this document and its relatives have {MAX_FAMILY_MESSAGES:,} messages; is its id unique?"
-            raise RefusalError(Fault.TOO_LARGE, reason)
-        _settle(connection, standings(family), moment, backfill)
-        # The new content has a full retention period, whether or not it is the one in force.
-        connection.execute(
-            documents.update().where(documents.c.id == document).values(changed_at=moment, purged_at=None)
-        )
+        meant = _meant(connection, submission) if submission.action is Action.RETRACT else None
+        if meant and meant.document_id != submission.document_id:
+            _file(connection, meant, backfill)
+        return _file(connection, submission, backfill)
+
+
+def retract_if_known(ledger: Ledger, retraction: Submission) -> None:
+    with ledger.write(Exclusive.FILING) as connection:
+        if meant := _meant(connection, retraction):
+            _file(connection, meant, backfill=False)
+
+
+def _meant(connection: sa.Connection, retraction: Submission) -> Submission | None:
+    """The retraction under the id of the patient's document that it names. Sharing an alias alone is not naming."""
+    own, *aliases = (fingerprint(retraction.sender, name) for name in (retraction.document_id, *retraction.aliases))
+    headers = sa.select(documents.c.header).order_by(documents.c.id)
+    named = connection.scalar(headers.join_from(names, documents).where(names.c.key == own))
+    known = named or connection.scalar(headers.where(documents.c.key.in_(aliases)).limit(1))
+    if known is None or (retraction.patient and not same_patient(retraction.patient, known.patient)):
+        return None
+    return replace(retraction, document_id=known.document_id, aliases=())
+
+
+def _file(connection: sa.Connection, submission: Submission, backfill: bool) -> Filed:
+    header = replace(submission, content=())
+    key = fingerprint(submission.sender, submission.control_id, submission.digest)
+    moment = now(connection)
+    document = _document(connection, header, moment)
+    insert = upsert(connection, messages).values(
+        key=key,
+        document_id=document,
+        parent_key=header.parent_id and fingerprint(header.sender, header.parent_id),
+        received_at=moment,
+        header=header,
+        body=submission if submission.content else None,
+    )
+    if connection.scalar(insert.on_conflict_do_nothing().returning(messages.c.id)) is None:
+        _restore_if_missed(connection, key, document, submission)
+        return Filed(document=document, duplicate=True)
+    _name(connection, document, header)
+    family = _family(connection, document)
+    if len(family) > MAX_FAMILY_MESSAGES and header.action is not Action.RETRACT:
+        reason = f"this document and its relatives have {MAX_FAMILY_MESSAGES:,} messages; is its id unique?"
+        raise RefusalError(Fault.TOO_LARGE, reason)
+    _settle(connection, standings(family), moment, backfill)
+    # The new content has a full retention period, whether or not it is the one in force.
+    connection.execute(documents.update().where(documents.c.id == document).values(changed_at=moment, purged_at=None))
     return Filed(document=document, duplicate=False)
 
 
@@ -121,8 +143,19 @@ def _settle(connection: sa.Connection, family: Mapping[int, Standing], moment: d
                 life=after.life, header=after.header, parts=after.parts, successor_id=after.successor, changed_at=moment
             )
         )
+        _follow_patient(connection, row.id, before.header, after.header)
         if _substance(after) != _substance(before):
             _queue_work(connection, row.id, before, after, backfill)
+
+
+def _follow_patient(connection: sa.Connection, document: int, before: Submission, after: Submission) -> None:
+    """What was written and decided for a patient holds when the sender names them more fully."""
+    if before.patient == after.patient or not only_adds_identifiers(before.patient, after.patient):
+        return
+    written = documents.update().where(documents.c.id == document, documents.c.written_for == addressee(before))
+    connection.execute(written.values(written_for=addressee(replace(before, patient=after.patient))))
+    decided = reviews.update().where(reviews.c.document_id == document, reviews.c.patient_key == before.patient.key)
+    connection.execute(decided.values(patient_key=after.patient.key))
 
 
 def _substance(standing: Standing) -> object:
