@@ -6,6 +6,7 @@ from codalta.codes import Kind, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.rule_tables import Group, Signal
+from codalta.terminology.notation import CodeSet
 from codalta.text.sections import Section
 
 NOT_STATED = "not-stated"
@@ -14,6 +15,9 @@ _RESULTS = frozenset({Section.EXAMINATION, Section.LABORATORY, Section.STUDIES})
 _ADVICE = frozenset({Section.TREATMENT, Section.PLAN})
 _NARRATIVE = frozenset({Section.HEADER, Section.PRESENT_ILLNESS, Section.COURSE, Section.UNKNOWN})
 _PRESENTATION = frozenset({Section.REASON, Section.REQUEST, Section.PRESENT_ILLNESS, Section.UNKNOWN})
+_ARRIVAL = _PRESENTATION | {Section.HEADER}
+# Births, signs, injuries and their causes are seen, not surmised. Some troubles of a pregnancy pass before its end.
+_SELF_EVIDENT = CodeSet.parse("O P R S T V W X Y !O20 !O21 !O23 !O32 !O44 !O47 !T78")
 
 
 def drop_negated(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -37,6 +41,8 @@ def weigh_doubt(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
             yield finding
         elif not (finding.is_diagnosis and _is_concluded(finding, case)):
             yield finding.for_review("doubtful", f'doubtful: "{cue.text}"')
+        elif case.signal(Signal.UNSETTLED, case.around.inside(*cue.span)[:2]):
+            yield finding.for_review("doubtful", f'an open question rather than a likely diagnosis: "{cue.text}"')
         elif not case.report.inpatient:
             yield finding.for_review("doubtful", f'doubtful in outpatient care: "{cue.text}"')
         elif case.is_in(finding, Group.CONFIRMED_ONLY):
@@ -77,6 +83,31 @@ def _retracts(finding: Finding, case: Case) -> bool:
     return finding.is_final_statement and finding.rules[-1:] == ("doubtful",)
 
 
+def drop_spurious(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    for finding in findings:
+        cue = case.affirmed_signal(Signal.SPURIOUS, case.clause(finding)) if finding.is_diagnosis else None
+        yield finding.for_review("spurious", f'perhaps not real: "{case.quote(cue)}"') if cue else finding
+
+
+def require_uptake(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """An acute illness named on arrival is a working diagnosis, or an earlier one, until the report takes it up."""
+    later = [one for one in findings if one.is_proposed and one.is_diagnosis and one.section not in _ARRIVAL]
+    taken_up = {finding.code[:3] for finding in later}
+    for finding in findings:
+        is_open = case.concludes and finding.is_proposed and finding.section in _ARRIVAL
+        if is_open and finding.code[:3] not in taken_up and _is_provisional(finding, case):
+            yield finding.for_review(NOT_STATED, "named on arrival, and the diagnoses do not take it up")
+        else:
+            yield finding
+
+
+def _is_provisional(finding: Finding, case: Case) -> bool:
+    before = case.around.before(finding.start)
+    if not case.is_in(finding, Group.EPISODIC) or case.signal(Signal.LATE_ONSET, before):
+        return False
+    return finding.code not in _SELF_EVIDENT or bool(case.signal(Signal.EARLIER, before))
+
+
 def require_clinician(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A test result or a line of advice is no diagnosis until the clinician states it."""
     for finding in findings:
@@ -95,7 +126,7 @@ def _unstated(finding: Finding, case: Case) -> str | None:
         return None
     if finding.section in _ADVICE and case.concludes:
         return "named only in the advice at discharge"
-    if finding.section in _RESULTS and case.concludes:
+    if case.concludes and (finding.section in _RESULTS or _is_incidental(finding, case)):
         return "a finding of a test or examination that the diagnoses do not take up"
     if case.is_in(finding, Group.MINOR):
         return "a sign or symptom that the diagnoses do not take up"
@@ -106,6 +137,16 @@ def _unstated(finding: Finding, case: Case) -> str | None:
     if case.concludes and finding.section in _NARRATIVE and not _is_said_to_occur(finding, case):
         return "mentioned in passing, and the diagnoses do not take it up"
     return None
+
+
+def _is_incidental(finding: Finding, case: Case) -> bool:
+    """As in `El TC muestra quistes renales`, with nothing done about them."""
+    return (
+        finding.section is Section.COURSE
+        and not (finding.context.past or case.is_in(finding, Group.EPISODIC))
+        and case.signal(Signal.IMAGING, case.around.before(finding.start, 12)) is not None
+        and case.signal(Signal.MANAGED, case.around.after(finding.end, 10)) is None
+    )
 
 
 def _is_said_to_occur(finding: Finding, case: Case) -> bool:

@@ -50,6 +50,10 @@ class Case:
         context = self.contexts.of((span,))
         return not (context.negated or context.planned or context.family)
 
+    def holds(self, span: Span) -> bool:
+        """Whether these words tell of something that is so and has not ended."""
+        return self.is_affirmed(span) and not self.contexts.of((span,)).resolved
+
     def spans_of(self, phrases: Phrases) -> Iterator[Span]:
         return (span for sentence in self.document.sentences for span in phrases.find_all(sentence.words))
 

@@ -42,7 +42,11 @@ def combine(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     """Rows apply in order, so a later one can build on what an earlier one gave."""
     codes = proposed_diagnoses(findings)
     for row in case.tables.combinations:
-        is_implied = not (row.second or row.words) and any(code[:3] == row.gives[:3] for code in codes)
+        # An acute illness outside the diagnoses may yet go to review, so it cannot stand in for the implied code.
+        stated = (one for code, one in codes.items() if code[:3] == row.gives[:3])
+        is_implied = not (row.second or row.words) and any(
+            one.is_final_statement or not case.is_in(one, Group.EPISODIC) for one in stated
+        )
         if any(code in row.first for code in codes) and not is_implied:
             findings = list(_combined(findings, case, row))
             codes = proposed_diagnoses(findings)
@@ -58,7 +62,7 @@ def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iter
 
     seconds = {reach(finding): finding for finding in reversed(findings) if _is_second(finding, case, row)}
     links: dict[int, tuple[Finding, tuple[Span, ...]]] = {}
-    for first in findings:
+    for first in sorted(findings, key=lambda finding: not finding.is_final_statement):
         if first.proposes(row.first) and (link := _link(first, seconds.get(reach(first)), case, row)):
             links.setdefault(place(first), (first, link))
     for finding in findings:
@@ -93,7 +97,8 @@ def _link(first: Finding, second: Finding | None, case: Case, row: Combination) 
         return None
     if row.words:
         spans = row.words.find_all(case.sentence(first))
-        return next(((span,) for span in spans if case.is_affirmed(span)), None)
+        stands = case.holds if first.context.past else case.is_affirmed
+        return next(((span,) for span in spans if stands(span)), None)
     return second.spans if second else first.spans
 
 

@@ -53,8 +53,25 @@ def personal_history(findings: Sequence[Finding], case: Case) -> Iterator[Findin
             yield from finding.replaced("sequela", code)
         elif cue := _why_over(finding, case):
             yield from _as_history(finding, case, cue)
+        elif reason := _why_perhaps_over(finding, case):
+            yield finding.for_review("personal-history", reason)
         else:
             yield finding
+
+
+def _why_perhaps_over(finding: Finding, case: Case) -> str | None:
+    clause = case.clause(finding)
+    if case.is_in(finding, Group.CURABLE) and (finding.context.past or finding.section is not Section.COURSE):
+        is_current = finding.is_final_statement and finding.code[0] != "B"
+        if not is_current and (cue := case.affirmed_signal(Signal.CURES, clause)):
+            return f'it may be over: "{case.quote(cue)}"'
+    if finding.code[0] == "S" and _operation(finding, case) and (cue := case.signal(Signal.EARLIER, clause)):
+        return f'treated before this episode: "{case.quote(cue)}"'
+    is_listed = finding.context.past and not finding.is_final_statement
+    lasts = any(case.is_in(finding, group) for group in (Group.LASTING, Group.HISTORY, Group.PERSISTENT))
+    if is_listed and not (lasts or case.catalogue.is_chronic(finding.code) or case.signal(Signal.ONGOING, clause)):
+        return "not a chronic disease, and the report does not say whether it is still present"
+    return None
 
 
 def _as_history(finding: Finding, case: Case, cue: str) -> Iterator[Finding]:

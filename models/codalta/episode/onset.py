@@ -27,7 +27,7 @@ def present_on_admission(
     if case.is_in(first, Group.CANCER) or (principal and principal[0].code == first.code):
         return "S"
     early = any(_is_early(finding, case) for finding in findings)
-    if any(_is_late(finding, case) for finding in findings):
+    if any(is_late(finding, case) for finding in findings):
         # Known before and also new in the stay: a flare, or a second event.
         return "N" if not early else "S" if case.is_in(first, Group.LASTING) else None
     stated_with = {case.around.statement(finding.start) for finding in principal if finding.is_final_statement}
@@ -45,10 +45,10 @@ def _on_arrival(finding: Finding, case: Case) -> bool:
 def _is_early(finding: Finding, case: Case) -> bool:
     if _on_arrival(finding, case):
         return True
-    return (bool(finding.context.past) or finding.section in _ON_ARRIVAL) and not _is_late(finding, case)
+    return (bool(finding.context.past) or finding.section in _ON_ARRIVAL) and not is_late(finding, case)
 
 
-def _is_late(finding: Finding, case: Case) -> bool:
+def is_late(finding: Finding, case: Case) -> bool:
     if finding.context.past or finding.section in HISTORY_SECTIONS:
         return False
     if finding.section in (Section.REASON, Section.PRESENT_ILLNESS):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from codalta.codes import Kind, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
+from codalta.episode.onset import is_late
 from codalta.episode.rule_tables import Group, Scope, Signal
 from codalta.terminology.entry import Marker
 from codalta.text.sections import Section
@@ -44,25 +45,56 @@ def _concluded(diagnoses: Sequence[Finding], case: Case) -> Finding | None:
     for sentence in [one for one in sentences if any(word.folded.isalpha() for word in one.words)][:_STATEMENTS_READ]:
         said = [finding for finding in diagnoses if sentence.span.start <= finding.start < sentence.span.end]
         if chosen := _leading(said, case):
-            return chosen
+            return chosen if section is Section.PRINCIPAL_DIAGNOSIS else _unless_unordered(chosen, diagnoses, case)
+        if not said and case.signal(Signal.SAME_AS_BEFORE, [one for one in sentence.words if one.folded.isalpha()][:4]):
+            continue
         if not said or any(finding.status is Status.REVIEW for finding in said):
             return None
     return None
+
+
+def _unless_unordered(first: Finding, diagnoses: Sequence[Finding], case: Case) -> Finding | None:
+    """Not every list starts with the cause of the admission. Some start with the history, or with a complication."""
+    same = [one for one in diagnoses if one.code[:3] == first.code[:3] and one.is_proposed]
+    if any(_is_why_admitted(finding, case) for finding in same):
+        return first
+    if any(one.section is Section.COURSE and is_late(one, case) for one in same) and is_late(first, case):
+        return None
+    if not case.is_in(first, Group.BACKGROUND):
+        return first
+    listed = [one for one in diagnoses if one.is_final_statement and one.is_proposed and not one.context.past]
+    statement = case.around.statement(first.start)
+    if any(case.around.statement(one.start) == statement and one.start != first.start for one in listed):
+        return first
+    lesser = (Group.BACKGROUND, Group.LASTING, Group.STATE, Group.SYMPTOM)
+    others = [one for one in listed if not any(case.is_in(one, group) for group in lesser)]
+    admitted_for = {one.code[:3] for one in diagnoses if one.is_proposed and _is_why_admitted(one, case)}
+    return next((one for one in others if one.code[:3] in admitted_for), None) if others else first
+
+
+def _is_why_admitted(finding: Finding, case: Case) -> bool:
+    return finding.section is Section.REASON or (
+        not (finding.is_final_statement or finding.context.past)
+        and case.signal(Signal.ADMITTED_FOR, case.around.before(finding.start, 8)) is not None
+    )
 
 
 def _leading(said: Sequence[Finding], case: Case) -> Finding | None:
     """A symptom gives way to the cause that is named with it, and any code to its obstetric counterpart."""
     eligible = [finding for finding in said if _may_lead(finding, case)]
     if not eligible:
-        manifestation = next((finding for finding in said if finding.is_proposed), None)
-        markers = case.catalogue.markers(manifestation.code, Kind.DIAGNOSIS) if manifestation else frozenset()
-        return manifestation if Marker.MANIFESTATION in markers else None
+        return next((finding for finding in said if finding.is_proposed and _follows_its_cause(finding, case)), None)
     first = eligible[0]
     cause = case.signal(Signal.CAUSED_BY, case.around.after(first.end, 10))
     if cause and case.is_in(first, Group.SYMPTOM):
         first = next((one for one in eligible if one.start > cause.start and not case.is_in(one, Group.SYMPTOM)), first)
     same_place = [finding for finding in eligible if finding.start == first.start]
     return max(same_place, key=lambda finding: (finding.code.startswith("O"), -len(finding.spans), finding.end))
+
+
+def _follows_its_cause(finding: Finding, case: Case) -> bool:
+    is_sequenced = any(finding.code in row.codes for row in case.tables.sequencing)
+    return is_sequenced or Marker.MANIFESTATION in case.catalogue.markers(finding.code, Kind.DIAGNOSIS)
 
 
 def _narrated(proposed: Sequence[Finding], case: Case) -> Finding | None:

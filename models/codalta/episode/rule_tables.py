@@ -26,10 +26,12 @@ class Signal(StrEnum):
     CHILDHOOD = "childhood"
     CONCLUDES = "concludes"
     CONTAMINANT = "contaminant"
+    CURES = "cures"
     DIAGNOSED_AS = "diagnosed-as"
     DISCUSSED = "discussed"
     EARLIER = "earlier"
     FEMALE = "female"
+    IMAGING = "imaging"
     IN_STAY = "in-stay"
     LATE_ONSET = "late-onset"
     LIVE_BIRTH = "live-birth"
@@ -50,8 +52,10 @@ class Signal(StrEnum):
     PROSE = "prose"
     PUERPERAL = "puerperal"
     RULED_OUT = "ruled-out"
+    SAME_AS_BEFORE = "same-as-before"
     SELF_HARM = "self-harm"
     SEQUELA = "sequela"
+    SPURIOUS = "spurious"
     STILLBIRTH = "stillbirth"
     TAKES = "takes"
     TAKES_USUALLY = "takes-usually"
@@ -60,11 +64,14 @@ class Signal(StrEnum):
     TREATED = "treated"
     TYPE_2 = "type-2"
     UNCONSCIOUS = "unconscious"
+    UNSETTLED = "unsettled"
 
 
 class Group(StrEnum):
+    BACKGROUND = "background"
     CANCER = "cancer"
     CONFIRMED_ONLY = "confirmed-only"
+    CURABLE = "curable"
     CURED_BY_SURGERY = "cured-by-surgery"
     DELIVERY = "delivery"
     DURING_DELIVERY = "during-delivery"
@@ -78,6 +85,7 @@ class Group(StrEnum):
     ONGOING_PROCEDURE = "ongoing-procedure"
     ORGANISM = "organism"
     OUTGROWN = "outgrown"
+    PERSISTENT = "persistent"
     PREGNANCY_ENDED = "pregnancy-ended"
     STATE = "state"
     SURGERY = "surgery"
@@ -179,7 +187,8 @@ class RuleTables:
         def rows(name: str, *columns: str) -> Iterator[Row]:
             return read_data(DATA / f"{name}.tsv", columns, site)
 
-        phrases, members, conversions = defaultdict(list), defaultdict(list), defaultdict(list)
+        phrases: dict[Signal, list[str]] = defaultdict(list)
+        members, conversions = defaultdict(list), defaultdict(list)
         for row in rows("signals", "signal", "words"):
             phrases[choice(row, "signal", Signal)] += row["words"].split("|")
         for row in rows("groups", "group", "codes"):

@@ -32,7 +32,7 @@ def _allergens(sentence: Sentence, case: Case) -> Iterator[tuple[str, Span]]:
         stop = case.signal(Signal.TAKES, words)
         listed = [word for word in words if stop is None or word.end <= stop.start]
         for names, code in case.tables.substances[Use.ALLERGY]:
-            if (span := names.find(listed)) and case.is_affirmed(span) and not case.contexts.of((span,)).doubtful:
+            if (span := names.find(listed)) and case.holds(span) and not case.contexts.of((span,)).doubtful:
                 yield code, Span(min(cue.start, span.start), span.end)
 
 
@@ -79,5 +79,5 @@ def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
         if usual and not case.signal(Signal.ALLERGY, sentence.words):
             for names, code in case.tables.substances[Use.LONG_TERM]:
                 span = names.find(sentence.words)
-                if span and case.is_affirmed(span) and not case.contexts.of((span,)).resolved:
+                if span and case.holds(span):
                     yield case.derived(code, span, "long-term-use")

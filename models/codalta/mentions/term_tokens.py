@@ -12,6 +12,8 @@ _LINKS = frozenset({"a", "al", "con", "de", "del", "el", "en", "la", "las", "lo"
 _CONJUNCTIONS = frozenset({"y", "e", "o", "u", "ni"})
 _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
 _ORDINALS = {"1": "primer", "2": "segund", "3": "tercer", "4": "cuart", "5": "quint"}
+# Common abbreviations that sound Spanish and are no word.
+_NO_WORDS = frozenset({"fra", "iam", "itu"})
 _SOUNDS_SPANISH = re.compile(r"(?:(?:ch|ll|rr|qu|[bcfgp][lr]|[dt]r|[^aeiou])?[aeiou]{1,2}[nsrlzdmx]?)+")
 
 
@@ -82,4 +84,5 @@ def spells(abbreviation: str, written: str) -> bool:
     if written.removesuffix("s") == abbreviation or written in (abbreviation, abbreviation.upper()):
         return True
     letters = abbreviation.lower()
-    return written.lower() == letters and len(letters) > 2 and not _SOUNDS_SPANISH.fullmatch(letters)
+    is_no_word = letters in _NO_WORDS or not _SOUNDS_SPANISH.fullmatch(letters)
+    return written.lower() == letters and len(letters) > 2 and is_no_word

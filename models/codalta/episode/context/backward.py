@@ -48,7 +48,7 @@ def _is_stop(passage: Passage, mark: Mark, index: int) -> bool:
         if passage.words[index] in _CONSEQUENCE_OF or passage.means(index, Meaning.PAST):
             return True
         return "," in gap and passage.is_content(index + 1) and not _is_participle(passage.words[index + 1])
-    if "¿" in gap or (":" in gap and not passage.means(index, Meaning.TEST)):
+    if any(sign in gap for sign in "¿[☑☒") or (":" in gap and not passage.means(index, Meaning.TEST)):
         return True
     return passage.words[index] in ("no", "sin") or passage.restarts(index + 1)
 

@@ -15,6 +15,8 @@ _OPERATED = re.compile(r"\w+ectomizad[oa]s?")
 _MINUS = re.compile(r"[ :]{0,2}(?:\( ?[-−–] ?\)|[-−–](?= ?[,;.)]))")
 _PLUS = re.compile(r"[ :]{0,2}(?:\(\++\)|\++ ?[,;])")
 _UNTICKED = re.compile(r"(?:\[\s{0,2}\]|☐)\s*$")
+_UNTICKED_NEXT = re.compile(r"[ :]{0,3}(?:\[ {0,2}\]|☐)")
+_ENDS_IN_BOX = re.compile(r"[^\n]{0,200}?(?:\[[ xX]{0,2}\]|[☐☑☒])[ .\r]{0,3}(?:\n|\Z)")
 _ENDS_LIST = Rule(meaning=Meaning.END, reach=Reach.LIST)
 
 
@@ -27,7 +29,8 @@ def mark_listed(passage: Passage, cues: PhraseIndex[Rule], settings: frozenset[S
             if rule.meaning not in (Meaning.FAMILY, Meaning.OTHER_PERSON) or rule.direction is not Direction.EITHER:
                 passage.add(start, end, rule)
             elif direction := direction_of_person(passage, start, end, cues):
-                if rule.meaning is Meaning.OTHER_PERSON and not is_said_ill(passage, end):
+                follows_disease = direction is Direction.BACKWARD and passage.word(start - 2) == "en"
+                if rule.meaning is Meaning.OTHER_PERSON and not (follows_disease or is_said_ill(passage, end)):
                     continue
                 reach = rule.reach if direction is Direction.FORWARD else Reach.LIST
                 passage.add(start, end, Rule(meaning=rule.meaning, direction=direction, reach=reach))
@@ -104,12 +107,22 @@ def mark_signs(passage: Passage) -> None:
         last = index == len(words)
         span = Span(word.end, passage.sentence.span.end if last else words[index].start)
         if minus := _MINUS.match(gap + "." if last else gap):
-            if "(" in minus.group() or passage.written[index - 1].isupper() or passage.means(index - 1, Meaning.TEST):
+            is_answer = "(" in minus.group() or ":" in minus.group()
+            if is_answer or passage.written[index - 1].isupper() or passage.means(index - 1, Meaning.TEST):
                 passage.add(index, index, Rule(meaning=Meaning.NEGATIVE_RESULT, direction=Direction.BACKWARD), span)
         elif _PLUS.match(gap):
             passage.add(index - 1, index, _ENDS_LIST)
         elif "?" in gap:
             passage.add(index, index, Rule(meaning=Meaning.DOUBTFUL, direction=Direction.BACKWARD), span)
-    for index, word in enumerate(words):
-        if box := _UNTICKED.search(passage.text, max(word.start - 6, 0), word.start):
+    _mark_boxes(passage)
+
+
+def _mark_boxes(passage: Passage) -> None:
+    """A line that ends with a box has each box after its label."""
+    for index, word in enumerate(passage.sentence.words):
+        box = _UNTICKED.search(passage.text, max(word.start - 6, 0), word.start)
+        if box and not _ENDS_IN_BOX.match(passage.text, box.start()):
             passage.add(index, index, Rule(meaning=Meaning.NEGATED), Span(*box.span()))
+        if (box := _UNTICKED_NEXT.match(passage.text, word.end)) and _ENDS_IN_BOX.match(passage.text, word.end):
+            rule = Rule(meaning=Meaning.NEGATED, direction=Direction.BACKWARD)
+            passage.add(index + 1, index + 1, rule, Span(*box.span()))

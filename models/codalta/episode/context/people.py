@@ -71,6 +71,8 @@ def direction_of_person(passage: Passage, start: int, end: int, cues: PhraseInde
         return Direction.BOTH if first <= 1 or passage.word(verb) == "con" else Direction.BACKWARD
     if passage.word(verb).startswith(_ILL):
         return Direction.FORWARD
+    if passage.word(end) in ("que", "quien") and passage.word(verb) == "tiene" and _is_escort(passage, first):
+        return Direction.FORWARD  # "Vive con su marido, que tiene Alzheimer".
     if _informs(passage, verb, cues) or (passage.word(verb) == "no" and _informs(passage, verb + 1, cues)):
         return None
     if (
@@ -109,7 +111,7 @@ def _counts_children(passage: Passage, start: int, end: int) -> bool:
 
 def is_said_ill(passage: Passage, end: int) -> bool:
     """Whether the words after a person speak of their health."""
-    following = passage.words[end : end + 3]
+    following = passage.words[end : end + 4]
     acronym = end < len(passage) and passage.written[end].isupper() and not passage.pauses(end)
     return acronym or following[:1] == ["con"] or any(word.startswith(_HAS) for word in following)
 
