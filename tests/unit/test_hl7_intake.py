@@ -84,6 +84,11 @@ def test_other_delimiters_and_character_sets():
     assert read(mdm("5 € más", charset="iso8859_15", msh={18: "8859/15"})).content == ("5 € más",)
 
 
+@pytest.mark.parametrize("text", ["Asma|descartada.", "Asma|descartada|hoy", "Asma|leucocitos 10^3"])
+def test_a_text_is_never_cut_at_an_unescaped_separator(text):
+    assert "OBX-6" in read_message(mdm(body=[obx(text)]), IntakeOptions()).reason
+
+
 def test_what_a_sender_forgot_to_escape_stays():
     text = "10^3 leucocitos, S\\N y A\\B & C\nHTA"
     assert read(mdm(body=[obx(text)])).content == (text,)

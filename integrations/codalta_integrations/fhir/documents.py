@@ -112,7 +112,7 @@ def _envelope(
         raise RefusalError(Fault.MALFORMED, "the document is not preliminary, final, amended or entered-in-error")
     submission = Submission(
         sender=SENDER,
-        control_id=document.meta.version_id or document.meta.last_updated[:64],
+        control_id=document.meta.version_id or (document.meta.last_updated or document.date)[:64],
         document_id="",
         signed=_SIGNED.get(status),
         changed_at=iso_time(document.meta.last_updated),

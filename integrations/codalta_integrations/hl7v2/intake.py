@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from codalta.codes import Sex
+from codalta_integrations.fhir.identifiers import record_number
 from codalta_integrations.hl7v2.message import Segment, Value, first, read_header, read_segments
 from codalta_integrations.hl7v2.observations import is_deleted, read_content, report_observations
 from codalta_integrations.submission import (
@@ -101,7 +102,7 @@ def _identified(submission: Submission, txa: Segment, event: str, obr: Segment) 
         submission = _numbered(submission, txa[12])
     elif other := (not parent and txa[13].number) or txa[16].name or txa[15].number or obr[3].number:
         # These fields need not be unique, and a clash between two patients would pass for a corrected patient.
-        submission = replace(submission, document_id=fingerprint(submission.patient.key, other), aliases=(other,))
+        submission = replace(submission, document_id=_patients_own(submission, other), aliases=(other,))
     else:
         submission = _unnumbered(submission, txa[2].code, str(txa[6]) or str(txa[4]))
     is_own_parent = parent in {submission.document_id, *submission.aliases}
@@ -188,7 +189,13 @@ def _unnumbered(submission: Submission, document_type: str, written: str) -> Sub
         raise RefusalError(Fault.MISSING, "the cancellation names no document")
     else:
         parts = [submission.control_id]
-    return replace(submission, document_id=fingerprint(submission.patient.key, *parts))
+    return replace(submission, document_id=_patients_own(submission, *parts))
+
+
+def _patients_own(submission: Submission, *parts: str) -> str:
+    """By the record number where there is one, since a later message may list other identifiers beside it."""
+    number = record_number(submission.patient.identifiers)
+    return fingerprint((Link(identifiers=(number,)) if number else submission.patient).key, *parts)
 
 
 def _envelope(segments: list[Segment]) -> Submission:

@@ -50,11 +50,18 @@ def _text(observations: list[Segment]) -> str:
         if label and len(sections) > 1:
             lines.append(b"\n" + label + b":")
         for obx in run:
-            if b" " in obx[6].raw.strip() and encoding.component not in obx[6].raw:
+            if _runs_on(obx):
                 raise RefusalError(Fault.MALFORMED, "the text runs on into OBX-6; escape its field separators")
             raw = b"" if obx[5].raw == b'""' else obx[5].raw
             lines.extend(map(encoding.unescape, raw.split(encoding.repetition)))
     return re.sub(r"\r\n?", "\n", encoding.decode(b"\n".join(lines)))
+
+
+def _runs_on(obx: Segment) -> bool:
+    """An unescaped separator leaves words where the units go, and pushes the status past OBX-11."""
+    units = obx[6].raw.strip()
+    shifted = not obx[11].raw and bool({b"F", b"C", b"P"} & set(obx.fields[12:]))
+    return bool(units) and (shifted or (b" " in units and obx.encoding.component not in units))
 
 
 def _label(obx: Segment) -> bytes:

@@ -16,6 +16,13 @@ STORIES = {
     "cancelled without the issuer": ([mdm("asma", document="D^HIS"), mdm(event="T11", document="D", **SECOND)], []),
     "cancelled with the issuer": ([REPORT, mdm(event="T11", document="D^HIS", **SECOND)], []),
     "cancelled by the placer": ([oru("asma", obr={2: "P"}), oru(document="", obr={2: "P", 25: "X"}, **SECOND)], []),
+    "unnumbered and cancelled with fewer identifiers": (
+        [
+            mdm("asma", document="", visit="V", pid={3: "1001^^^HOSPITAL^MR~X9^^^SNS^HC"}),
+            mdm(event="T11", document="", visit="V", **SECOND),
+        ],
+        [],
+    ),
     "another issuer's cancelled": (
         [mdm("asma", document="D^HIS"), mdm(event="T11", document="D^LAB", **SECOND)],
         ["asma"],
@@ -73,3 +80,11 @@ def test_a_posted_document_is_retracted_under_the_id_that_the_server_gave_it(des
         intake.receive(desk.ledger, intake.Channel.HTTP, read_resource(resource, IntakeOptions()))
         desk.take()
         assert standing(fake.of_type("Condition")) == words
+
+
+def test_a_posted_document_may_return_to_an_earlier_text(desk, fake):
+    for day, word in enumerate(["asma", "gota", "asma"], 1):
+        resource = document_reference(word, id="a", date=f"2026-03-0{day}T12:00:00Z")
+        intake.receive(desk.ledger, intake.Channel.HTTP, read_resource(resource, IntakeOptions()))
+        desk.take()
+        assert standing(fake.of_type("Condition")) == [word]

@@ -62,6 +62,13 @@ def test_two_matching_patients_hold_the_document_at_once(desk, fake):
     assert (desk.states(), fake.of_type("Condition")) == ({"DOC-1": "held:ambiguous"}, [])
 
 
+def test_an_amendment_whose_delivery_is_held_takes_the_old_codes_off_the_record(desk, fake):
+    desk.take(mdm("asma gota"))
+    add_patient(fake.url, "1001")
+    desk.take(mdm("asma", event="T08", control_id="2", time="20260302120000"))
+    assert (desk.states(), standing(fake.of_type("Condition"))) == ({"DOC-1": "held:ambiguous"}, [])
+
+
 def test_mapping_the_assigning_authority_releases_a_held_document(tmp_path, fake):
     with open_desk(tmp_path, fhir_url=fake.url, patient_system=None) as desk:
         desk.take(mdm("asma"))

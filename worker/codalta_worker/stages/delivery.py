@@ -62,7 +62,7 @@ class Deliverer:
             receipt = self._record.retract(retraction) if moved else None
             _finish(context, claim, document, receipt, written_for=document.written_for, unsigned=True)
         elif coded:
-            receipt = document.report and self._write(retraction, _delivery(document, moved=moved), moved=moved)
+            receipt = document.report and self._write(retraction, document, moved=moved)
             _finish(context, claim, document, receipt, written_for=whom)
         elif document.written_for and (moved or not (current and document.under_way)):
             if document.life is Life.REPLACED and document.successor_under_way and claim.waited < _HANDOVER:
@@ -71,12 +71,13 @@ class Deliverer:
         else:
             _finish(context, claim, document, None, written_for=document.written_for)
 
-    def _write(self, retraction: Parcel, delivery: Delivery, *, moved: bool) -> Receipt:
+    def _write(self, retraction: Parcel, document: sa.Row[Any], *, moved: bool) -> Receipt:
         try:
-            return self._record.write(replace(retraction, delivery=delivery))
-        except (NoMatchError, AmbiguousError, RejectedError):
-            if moved:
-                # The right patient's record can wait. The wrong patient's cannot.
+            return self._record.write(replace(retraction, delivery=_delivery(document, moved=moved)))
+        except (NoMatchError, AmbiguousError, RejectedError) as error:
+            amended = document.delivered_at and document.delivered_at < document.changed_at
+            # New codes can wait. The wrong patient's, and an earlier text's, cannot.
+            if moved or (amended and not isinstance(error, RejectedError)):
                 self._record.retract(retraction)
             raise
 
