@@ -1,0 +1,85 @@
+"""The shipped network under ONNX Runtime and under torch."""
+
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+from codalta import Coder, InputError
+from codalta.mentions.neural.encoding import Encoding, pad
+from codalta.mentions.neural.runner import OnnxRunner, uses_gpu
+from codalta.mentions.neural.stages import NeuralStages
+from codalta.pack import Pack
+from codalta.ranking.cascade import cascade
+from codalta.text.document import Segmenter
+from tests.support.needs import missing
+
+TEXTS = [
+    "Varón con fiebre, dolor abdominal y vómitos. La ecografía abdominal muestra colelitiasis.",
+    "Mujer con hipertensión arterial y anemia ferropénica. Se realiza colonoscopia.",
+]
+
+
+@pytest.fixture(scope="module")
+def pack():
+    return Pack.load()
+
+
+@pytest.fixture(scope="module")
+def torch():
+    if not (find_spec("torch") and find_spec("transformers")):
+        missing("the train extra")
+    import torch
+
+    return torch
+
+
+def torch_runner(pack, device):
+    from codalta.mentions.neural.torch_runner import TorchRunner
+
+    return TorchRunner(pack.neural.network, device)
+
+
+def codes(pack, runner):
+    found = NeuralStages(pack.neural, runner).find([Segmenter().segment(text) for text in TEXTS])
+    return [{code.code: code.confidence for code in cascade(own, pack.fusion.cascade["F1"])} for own in found]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_torch_and_onnx_runtime_agree(pack, torch, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    expected = codes(pack, OnnxRunner(pack.neural.network))
+    assert {"R50.9", "BW40ZZZ"} <= expected[0].keys()
+    assert codes(pack, torch_runner(pack, device)) == [pytest.approx(own, abs=0.03) for own in expected]
+
+
+def test_a_row_does_not_depend_on_its_batch(pack):
+    runner, encoding = OnnxRunner(pack.neural.network), Encoding(pack.neural.tokenizer)
+    short, long = encoding.phrase("fiebre"), encoding.phrase(TEXTS[0])
+    np.testing.assert_allclose(runner.run(pad([short]))[-1][0], runner.run(pad([short, long]))[-1][0], atol=0.02)
+
+
+def test_out_of_memory_halves_the_batch(pack, torch):
+    runner, encoding = torch_runner(pack, "cpu"), Encoding(pack.neural.tokenizer)
+    batch = pad([encoding.phrase(word) for word in TEXTS[1].split()])
+    expected, most_rows = runner.run(batch), 3
+
+    def simulate_a_small_device(_, inputs):
+        if len(inputs[0]) > most_rows:
+            raise torch.OutOfMemoryError
+
+    runner.network.register_forward_pre_hook(simulate_a_small_device)
+    for halved, whole in zip(runner.run(batch), expected, strict=True):
+        np.testing.assert_allclose(halved, whole, atol=1e-3)
+    assert runner.tokens_per_batch <= most_rows * batch.ids.shape[1]
+    most_rows = 0
+    with pytest.raises(torch.OutOfMemoryError):
+        runner.run(batch)
+
+
+def test_asking_for_an_absent_gpu_fails_loudly(torch, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert not uses_gpu("auto")
+    with pytest.raises(InputError, match="finds no CUDA device"):
+        Coder.load(device="cuda")
