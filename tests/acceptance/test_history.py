@@ -67,6 +67,11 @@ def test_explain_shows_phrases_or_names_the_codes_nearby(pack):
     assert "it has some for E03.9" in codalta("explain", "E03.8", "--pack", pack, check=False).stderr
 
 
+def test_the_manifest_says_where_its_figures_come_from(pack):
+    scores = json.loads((pack / "manifest.json").read_text("utf-8"))["scores"]
+    assert list(scores) == ["history, on the reports that chose its members"]
+
+
 def test_the_pack_holds_no_name(pack):
     phrases = json.loads((pack / "history" / "keyphrases.json").read_text("utf-8"))["phrases"]
     assert "colelitiasis" in phrases

@@ -107,6 +107,25 @@ def test_fusion_learns_how_far_to_trust_the_base():
     assert next(code for code in trusting if code.code == "Q16.0").stages == ("lexicon", "history")
 
 
+def test_a_kind_without_labels_is_left_to_the_base():
+    mention = Mention(code="0DTJ4ZZ", kind=Kind.PROCEDURE, spans=(Span(0, 8),), score=0.8, stage="lexicon")
+    operation = RankedCode(
+        code=mention.code, kind=mention.kind, confidence=0.8, accepted=True, mentions=(mention,), stages=("lexicon",)
+    )
+
+    def base(documents):
+        return [(operation,) for _ in documents]
+
+    documents = [
+        replace(d, labels=tuple(label for label in d.labels if label.kind is Kind.DIAGNOSIS)) for d in discharges(80)
+    ]
+    model = fit(documents, base, rankers=())
+    (ranked,) = rank(model, ["JUICIO CLÍNICO:\nTiroides perezoso."], base)
+    assert [code for code in ranked if code.kind is Kind.PROCEDURE] == [operation]
+    assert accepted(ranked) == {"E03.9", "0DTJ4ZZ"}
+    assert model.to_files() == fit(documents, rankers=()).to_files()
+
+
 def test_same_history_gives_the_same_bytes(model):
     assert fit(discharges(200)).to_files() == model.to_files()
 
@@ -167,6 +186,12 @@ def test_splits_keep_a_patients_reports_and_copies_together():
     rounds = validation_rounds(patients)
     assert sorted(np.concatenate([scored for _, scored in rounds])) == list(range(101))
     assert not any(set(patients[fitted]) & set(patients[scored]) for fitted, scored in rounds)
+
+
+def test_copies_with_other_line_ends_are_one_patients():
+    first, other = (replace(document, patient=None) for document in discharges(2))
+    copy = replace(first, id="copy", text=first.text.replace("\n", "\r\n"))
+    assert patient_numbers([first, other, copy]).tolist() == [0, 1, 0]
 
 
 def test_a_large_history_is_validated_once():

@@ -73,6 +73,12 @@ def test_tagger_adds_what_the_pattern_misses():
         ("Acude con Zutanita por anemia.", "Zutanita"),
         ("avisado garcía por anemia", "garcía"),
         ("ZUTANEZ CON ANEMIA", "ZUTANEZ"),
+        ("ANEMIA, ACUDE CON SU HIJA MARTA RUIZ.", "MARTA"),
+        ("ANEMIA, ACUDE CON ZUTI.", "ZUTI"),
+        ("Marta acude por anemia.", "Marta"),
+        ("Valorado por dra. zutanez con anemia.", "zutanez"),
+        ("Valorado por dra. zutanez menganez con anemia.", "menganez"),
+        ("Valorado por dr. de la fuente con anemia.", "fuente"),
         ("Historia 4821337 con anemia.", "4821337"),
         ("Documento X1234567L con anemia.", "X1234567L"),
         ("Nacido el 03/04/51 con anemia.", "51"),
@@ -85,6 +91,10 @@ def test_identifiers_are_never_candidates(text, secret):
     found = candidates(text)
     assert "anemia" in {phrase.lower() for phrase in found}
     assert not [phrase for phrase in found if secret in phrase]
+
+
+def test_an_acronym_among_small_letters_is_a_candidate():
+    assert "HTA" in candidates("Ingresa por HTA.")
 
 
 def test_rare_means_few_patients_however_many_reports():

@@ -86,12 +86,7 @@ class SpanTrainer:
 
     def _with_keyphrases(self, examples: Sequence[Example]) -> Pack:
         """Only the fusion knows how far to trust keyphrases, so they come with the network."""
-        readers = Readers(
-            segment=self.segmenter.segment,
-            negated=self.episode.reader.negated_spans,
-            tag=self.episode.vocabulary.find,
-            catalogue=self.episode.catalogue,
-        )
+        readers = Readers.of(self.segmenter, self.episode)
         keyphrases = self.base.keyphrases or fit_keyphrases([example.labelled for example in examples], readers)
         return replace(self._counted(examples), keyphrases=keyphrases)
 

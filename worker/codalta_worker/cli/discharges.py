@@ -71,6 +71,9 @@ def learn(
         for name, figures in validation.quality.items()
     ]
     print_table((f"MAP on {validation.reports:,} validation reports", "Diagnoses", "Procedures", ""), rows)
+    typer.echo(
+        "These reports chose the members, so the figures run high; `codalta evaluate` on others gives fair ones."
+    )
     for kind, sections in validation.sections.items():
         typer.echo(f"Sections for {kind} keyphrases: {'; '.join(sections)}")
     typer.echo(f"Wrote pack {pack.id} to {out}")

@@ -12,7 +12,8 @@ commands = typer.Typer()
 
 _NETWORK = "Network (needs the train extra)"
 _HISTORY = "Reports with codes and no evidence spans"
-_SPAN_OPTIONS = ("validation", "predictions", "encoder", "epochs", "trials", "parallel", "checkpoints")
+_NETWORK_OPTIONS = ("epochs", "trials", "parallel", "checkpoints")
+_SPAN_OPTIONS = ("validation", "predictions", "encoder", *_NETWORK_OPTIONS)
 _HISTORY_OPTIONS = ("texts", "hold_out", "rankers", "fusion", "min_patients")
 
 
@@ -100,6 +101,13 @@ def train(
         discharges.learn(base, documents, options, settings, out)
         return
     _refuse(context, _HISTORY_OPTIONS, "is for reports without evidence spans; add --without-spans")
+    if not encoder:
+        _refuse(context, _NETWORK_OPTIONS, "is for training a network; add --encoder")
+    if predictions and not (validation or encoder):
+        raise InputError("--predictions needs validation documents; add --validation")
+    for option, folder in (("--checkpoints", checkpoints), ("--predictions", predictions)):
+        if folder and folder.resolve().is_relative_to(out.resolve()):
+            raise InputError(f"{option} must be outside --out, which holds the pack and nothing else")
     corpus = read_corpora(sources)
     held = read_codiesp(validation) if validation else []
     neural = None
@@ -112,7 +120,9 @@ def train(
             trials=trials,
         )
     with shown_progress() as progress:
-        trainer = SpanTrainer(base=base, segmenter=Segmenter(site), episode=episode, progress=progress)
+        trainer = SpanTrainer(
+            base=base, segmenter=Segmenter(site), episode=episode, progress=progress, device=settings.device
+        )
         fitted = trainer.fit(corpus, held, neural)
     pack = fitted.pack.save(out)
     if predictions:
@@ -124,5 +134,6 @@ def train(
 def _refuse(context: typer.Context, options: tuple[str, ...], reason: str) -> None:
     """An option that would have no effect is a mistake that costs a whole training run."""
     for parameter in context.command.params:
-        if parameter.name in options and context.params[parameter.name] != parameter.default:
+        source = context.get_parameter_source(parameter.name) if parameter.name in options else None
+        if source and source.name != "DEFAULT":
             raise InputError(f"{parameter.opts[0]} {reason}")

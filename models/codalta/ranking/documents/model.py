@@ -1,5 +1,6 @@
 """What a hospital's history taught: the members, their fusion and its calibration."""
 
+import heapq
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -58,7 +59,15 @@ class HistoryModel:
     ) -> list[tuple[RankedCode, ...]]:
         """Each document's codes, best first. `base` is what the pack's other layers found in it."""
         shortlists = self.panel.shortlists(documents, base, negated)
-        return [self._rank(shortlist, given) for shortlist, given in zip(shortlists, base, strict=True)]
+        return [
+            self._with_untaught_kinds(self._rank(shortlist, given), given)
+            for shortlist, given in zip(shortlists, base, strict=True)
+        ]
+
+    def _with_untaught_kinds(self, ranked: Sequence[RankedCode], base: Sequence[RankedCode]) -> tuple[RankedCode, ...]:
+        """A table without procedures says nothing about them, so the base's stand as they are."""
+        untaught = (found for found in base if found.kind not in self.panel.kinds)
+        return tuple(heapq.merge(ranked, untaught, key=lambda found: -found.confidence))
 
     def _rank(self, shortlist: Shortlist, base: Sequence[RankedCode]) -> tuple[RankedCode, ...]:
         if not shortlist.codes:

@@ -60,6 +60,7 @@ class Panel:
         self.keyphrases, self.rankers, self.frequencies = keyphrases, rankers, frequencies
         self._columns = {code: column for column, code in enumerate(keyphrases.codes)}
         self._is_procedure = np.array([kind is Kind.PROCEDURE for kind, _ in keyphrases.codes], bool)
+        self.kinds = frozenset(kind for kind, _ in keyphrases.codes)
 
     @property
     def members(self) -> tuple[str, ...]:
@@ -79,6 +80,8 @@ class Panel:
     def _shortlist(
         self, tokens: Tokens, occurrences: Occurrences, base: Sequence[RankedCode], ranker_scores: list[Array]
     ) -> Shortlist:
+        # A history without labels of a kind would count every code of that kind as wrong.
+        base = [found for found in base if found.kind in self.kinds]
         # The base may name codes that the history never had. They get columns after the history's own.
         unseen = [code for found in base if (code := (found.kind, found.code)) not in self._columns]
         extra = {code: len(self._columns) + at for at, code in enumerate(unseen)}

@@ -9,12 +9,13 @@ from scipy.sparse import csr_array
 
 from codalta.codes import Kind, Span
 from codalta.corpus import LabelledDocument
+from codalta.episode.episode import Episode
 from codalta.mentions.keyphrases.arrays import Array, join, ranks_within, take
 from codalta.mentions.keyphrases.knowledge import Phrases
 from codalta.mentions.keyphrases.phrases import SECTIONS, Occurrences, match, tokenise
 from codalta.mentions.mention import Mention
 from codalta.terminology.catalogue import Catalogue
-from codalta.text.document import Document
+from codalta.text.document import Document, Segmenter
 from codalta.training.history.extraction import Candidates, extract
 from codalta.training.history.splits import patient_numbers
 
@@ -31,6 +32,15 @@ class Readers:
     negated: Callable[[Document], Iterable[Span]]
     tag: Callable[[Document], Iterable[Mention]]
     catalogue: Catalogue
+
+    @classmethod
+    def of(cls, segmenter: Segmenter, episode: Episode) -> Self:
+        return cls(
+            segment=segmenter.segment,
+            negated=episode.reader.negated_spans,
+            tag=episode.vocabulary.find,
+            catalogue=episode.catalogue,
+        )
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -25,20 +25,23 @@ def identifying_words(text: str, words: Sequence[Word]) -> tuple[set[int], set[i
     certain, likely = set(), set()
     formatted = [found.span() for found in _FORMATTED.finditer(text, words[0].start, words[-1].end)]
     name_words_left = 0
+    awaits_name = False
+    all_capitals = text[words[0].start : words[-1].end].isupper()
     for position, word in enumerate(words):
         written = text[word.start : word.end]
         while formatted and formatted[0][1] <= word.start:
             del formatted[0]
         if _NUMBERED.search(written) or (formatted and formatted[0][0] <= word.start):
             certain.add(word.start)
-        if name_words_left and (written[0].isupper() or word.folded in STOP_WORDS):
+        if name_words_left and (awaits_name or _continues_name(written, word)):
             certain.add(word.start)
+            awaits_name = awaits_name and word.folded in STOP_WORDS
             name_words_left -= 1
         else:
             name_words_left = 0
         if _announces_name(text, word):
-            name_words_left = _NAME_WORDS
-        if _looks_like_name(written, opens_sentence=position == 0):
+            name_words_left, awaits_name = _NAME_WORDS, True
+        if _looks_like_name(written, opens_sentence=position == 0, all_capitals=all_capitals):
             likely.add(word.start)
     return certain, likely
 
@@ -48,13 +51,19 @@ def _announces_name(text: str, word: Word) -> bool:
     return labelled or word.folded in _TITLES or word.folded in _STREETS
 
 
+def _continues_name(written: str, word: Word) -> bool:
+    return written[0].isupper() or word.folded in STOP_WORDS or not simplemma.is_known(written, "es")
+
+
 @lru_cache(maxsize=200_000)
-def _looks_like_name(written: str, *, opens_sentence: bool) -> bool:
+def _looks_like_name(written: str, *, opens_sentence: bool, all_capitals: bool) -> bool:
     lower = written.lower()
     if not written.isalpha() or len(written) < 3:
         return False
-    if simplemma.lemmatize(lower, "es").istitle():
+    # "Marta" and "Pilar" are common nouns too, and the lemmatiser knows them as names only by their capital.
+    if simplemma.lemmatize(lower if written.islower() else lower.title(), "es").istitle():
         return True
     if written.istitle():
         return not opens_sentence or not simplemma.is_known(lower, "es")
-    return written.isupper() and len(written) > _LONGEST_ACRONYM and not simplemma.is_known(lower, "es")
+    is_acronym = len(written) <= _LONGEST_ACRONYM and not all_capitals
+    return written.isupper() and not is_acronym and not simplemma.is_known(lower, "es")

@@ -34,7 +34,7 @@ def add_history(
     history, validation = fit_history(fresh, *readers_of(Coder(base, site, device)), options, progress)
     fitted_on = tuple(sorted(known | {fingerprint(document.text) for document in fresh}))
     diagnoses, procedures = validation.quality[history.fusion_name]
-    scores = {"history": {"D": {"MAP": diagnoses}, "P": {"MAP": procedures}}}
+    scores = {"history, on the reports that chose its members": {"D": {"MAP": diagnoses}, "P": {"MAP": procedures}}}
     manifest = replace(base.manifest, fitted_on=fitted_on, scores=scores)
     return replace(base, history=history, manifest=manifest), validation
 
@@ -46,10 +46,4 @@ def readers_of(coder: Coder) -> tuple[Readers, Base]:
     def base(documents: Sequence[Document]) -> list[tuple[RankedCode, ...]]:
         return coder.mentions.rank(documents, [episode.vocabulary.find(document) for document in documents])
 
-    readers = Readers(
-        segment=coder.segmenter.segment,
-        negated=episode.reader.negated_spans,
-        tag=episode.vocabulary.find,
-        catalogue=episode.catalogue,
-    )
-    return readers, base
+    return Readers.of(coder.segmenter, episode), base

@@ -9,15 +9,16 @@ from scipy.sparse.csgraph import connected_components
 
 from codalta.corpus import LabelledDocument
 from codalta.mentions.keyphrases.arrays import Array
+from codalta.pack import fingerprint
 
 
 def patient_numbers(documents: Sequence[LabelledDocument]) -> Array:
-    """A number from 0 for each report's patient. Reports with the same text count as one patient's."""
+    """A number from 0 for each report's patient. Copies of a text, however its lines end, count as one patient's."""
     first_with: dict[tuple[str, str], int] = {}
     edges = [
         (report, first_with.setdefault((field, value), report))
         for report, document in enumerate(documents)
-        for field, value in (("text", document.text), ("patient", document.patient))
+        for field, value in (("text", fingerprint(document.text)), ("patient", document.patient))
         if value
     ]
     graph = coo_array((np.ones(len(edges)), np.array(edges, int).reshape(-1, 2).T), shape=(len(documents),) * 2)
