@@ -255,3 +255,12 @@ def test_sentences_are_ordered_and_hold_their_words(text):
         )
         assert all(fold(text[word.start : word.end]) == word.folded for word in sentence.words)
         assert document.sentence_at(sentence.words[-1].start) is sentence
+
+
+def test_a_lower_case_heading_ends_a_line_that_has_no_full_stop():
+    document = Segmenter().segment("antecedentes: asma\nevolucion: favorable\njc: neumonia")
+    assert [sentence.section for sentence in document.sentences] == [
+        Section.PERSONAL_HISTORY,
+        Section.COURSE,
+        Section.DIAGNOSES,
+    ]

@@ -162,8 +162,9 @@ def _runs_on(layout: Layout, index: int) -> bool:
 
 def _may_interrupt(layout: Layout, start: int) -> bool:
     """Whether a heading could begin here although no sentence has ended, as when line breaks are lost."""
+    labels_line = layout.starts_line(start) and _COLON.match(layout.gaps[start + 1]) is not None
     return (
-        layout.written[start][0].isupper()
+        (labels_line or layout.written[start][0].isupper())
         and layout.gaps[start][-1].isspace()
         and "(" not in layout.gaps[start]
         and not layout.links(start - 1)
