@@ -88,9 +88,9 @@ def read_table(
 
 
 def read_headless(path: Path, columns: Sequence[str]) -> Iterator[Row]:
-    """Rows of a tab-separated file that has no header and no quoting."""
+    """Rows of a tab-separated file that has no header. A cell holds no tab or line break, even in quotes."""
     for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1):
-        cells = [cell.strip() for cell in line.rstrip().split("\t")]
+        cells = [cell.strip().strip('"') for cell in line.rstrip().split("\t")]
         row = Row(path=path, line=number, cells=dict(zip(columns, cells, strict=False)))
         if len(cells) == len(columns):
             yield row

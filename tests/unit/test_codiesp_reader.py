@@ -1,3 +1,6 @@
+import re
+import unicodedata
+
 import pytest
 
 from codalta.errors import InputError
@@ -16,6 +19,20 @@ def test_a_table_saved_on_windows_reads_the_same(folder):
     table.write_bytes((table.read_text("utf-8").replace("r50.9", "R509") + "\n").replace("\n", "\r\n").encode("cp1252"))
     assert read_codiesp(folder) == clean
     assert all(len(document.labels) == 3 for document in clean)
+
+
+def test_quoted_cells_and_decomposed_accents_read_the_same(folder):
+    clean = read_codiesp(folder)
+    table = folder / "casosX.tsv"
+    quoted = re.sub(r"[^\t\n]+", r'"\g<0>"', table.read_text("utf-8"))
+    table.write_text(unicodedata.normalize("NFD", quoted), "utf-8")
+    assert read_codiesp(folder) == clean
+
+
+def test_an_empty_table_is_refused(folder):
+    (folder / "casosX.tsv").write_text("")
+    with pytest.raises(InputError, match="no rows"):
+        read_codiesp(folder)
 
 
 def test_texts_whose_line_ends_were_changed_are_refused(folder):

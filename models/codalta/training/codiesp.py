@@ -10,8 +10,9 @@ from codalta.corpus import Label, LabelledDocument
 from codalta.errors import InputError
 from codalta.tables import read_headless, read_text
 from codalta.terminology.notation import is_well_formed, spell
+from codalta.text.words import fold
 
-_KINDS = {"DIAGNOSTICO": Kind.DIAGNOSIS, "PROCEDIMIENTO": Kind.PROCEDURE}
+_KINDS = {"diagnostico": Kind.DIAGNOSIS, "procedimiento": Kind.PROCEDURE}
 _COLUMNS = ("document", "type", "code", "evidence", "offsets")
 
 
@@ -43,7 +44,7 @@ def read_codiesp(folder: Path) -> list[LabelledDocument]:
 def _labels(path: Path, texts: Mapping[str, str]) -> Iterator[tuple[str, Label]]:
     quoted = misplaced = 0
     for row in read_headless(path, _COLUMNS):
-        name, kind = row["document"], _KINDS.get(row["type"].upper().replace("Ó", "O"))
+        name, kind = row["document"], _KINDS.get(fold(row["type"]))
         if kind is None:
             raise row.error("the type must be DIAGNOSTICO or PROCEDIMIENTO")
         if name not in texts:
@@ -56,8 +57,10 @@ def _labels(path: Path, texts: Mapping[str, str]) -> Iterator[tuple[str, Label]]
         if not all(start <= end <= len(texts[name]) for start, end in spans):
             raise row.error("the offsets lie outside the text; were its line ends changed?")
         quoted += 1
-        misplaced += any(texts[name][start:end].lower() not in row["evidence"].lower() for start, end in spans)
+        misplaced += any(fold(texts[name][start:end]) not in fold(row["evidence"]) for start, end in spans)
         yield name, Label(code=spell(row["code"], kind), kind=kind, spans=spans)
+    if not quoted:
+        raise InputError(f"{path}: the file has no rows")
     if misplaced > quoted / 10:
         raise InputError(
             f"{path}: {misplaced} of {quoted} offsets do not select their evidence; were the texts' line ends changed?"
