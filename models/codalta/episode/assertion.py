@@ -13,7 +13,6 @@ NOT_STATED = "not-stated"
 _HEADING_GAP = 8
 _RESULTS = frozenset({Section.EXAMINATION, Section.LABORATORY, Section.STUDIES})
 _ADVICE = frozenset({Section.TREATMENT, Section.PLAN})
-_NARRATIVE = frozenset({Section.HEADER, Section.PRESENT_ILLNESS, Section.COURSE, Section.UNKNOWN})
 _PRESENTATION = frozenset({Section.REASON, Section.REQUEST, Section.PRESENT_ILLNESS, Section.UNKNOWN})
 _ARRIVAL = _PRESENTATION | {Section.HEADER}
 # Births, signs, injuries and their causes are seen, not surmised. Some troubles of a pregnancy pass before its end.
@@ -130,12 +129,6 @@ def _unstated(finding: Finding, case: Case) -> str | None:
         return "a finding of a test or examination that the diagnoses do not take up"
     if case.is_in(finding, Group.MINOR):
         return "a sign or symptom that the diagnoses do not take up"
-    if finding.context.past:
-        return None
-    if cue := case.signal(Signal.DISCUSSED, case.around.before(finding.start, 5)):
-        return f'discussed rather than diagnosed: "{case.quote(cue)}"'
-    if case.concludes and finding.section in _NARRATIVE and not _is_said_to_occur(finding, case):
-        return "mentioned in passing, and the diagnoses do not take it up"
     return None
 
 
@@ -146,29 +139,6 @@ def _is_incidental(finding: Finding, case: Case) -> bool:
         and not (finding.context.past or case.is_in(finding, Group.EPISODIC))
         and case.signal(Signal.IMAGING, case.around.before(finding.start, 12)) is not None
         and case.signal(Signal.MANAGED, case.around.after(finding.end, 10)) is None
-    )
-
-
-def _is_said_to_occur(finding: Finding, case: Case) -> bool:
-    before = case.around.before(finding.start, 10)
-    return bool(
-        len(before) <= 2
-        or finding.context.resolved
-        or finding.code.startswith(("O", "P"))
-        or (not case.is_in(finding, Group.EPISODIC) and _introduces_patient(finding, case))
-        or case.signal(Signal.OCCURS, before)
-        or case.signal(Signal.LATE_ONSET, before[-6:])
-        or case.signal(Signal.CAUSED_BY, before[-4:])
-        or case.signal(Signal.MANAGED, case.around.after(finding.end, 10))
-    )
-
-
-def _introduces_patient(finding: Finding, case: Case) -> bool:
-    """As in `Mujer de 34 años, con hipotiroidismo`."""
-    before = case.around.before(finding.start)
-    introductions = (Signal.FEMALE, Signal.MALE, Signal.PREGNANT)
-    return finding.section is not Section.COURSE and (
-        case.is_in(finding, Group.LASTING) or any(case.signal(signal, before) for signal in introductions)
     )
 
 

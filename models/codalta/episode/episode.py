@@ -15,6 +15,7 @@ from codalta.episode.finding import Finding
 from codalta.episode.onset import present_on_admission
 from codalta.episode.patient import read_patient
 from codalta.episode.principal import choose_principal
+from codalta.episode.recognition import require_known_wording
 from codalta.episode.rule_tables import RuleTables, Signal
 from codalta.episode.statements import trailing_prose
 from codalta.episode.titles import Titles
@@ -45,6 +46,7 @@ RULES: tuple[Callable[[Sequence[Finding], Case], Iterable[Finding]], ...] = (
     procedures.take_side,
     procedures.site_of_fixation,
     assertion.require_clinician,
+    require_known_wording,
     substances.adverse_effects,
     substances.poisonings,
     combinations.type_of_diabetes,
