@@ -4,6 +4,9 @@ import pytest
 
 from tests.support.servers import Postgres, RabbitMQ, Redis
 
+# OpenMP threads spin while they wait for each other, which makes training crawl on a busy machine.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_settings_from_the_shell():
