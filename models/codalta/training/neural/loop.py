@@ -57,8 +57,8 @@ def train(objective: Objective, material: Material, schedule: Schedule, checkpoi
 def _has_bfloat16(device: torch.device) -> bool:
     """Where the hardware lacks it, emulation is slower than full precision."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _optimiser(objective: Objective, schedule: Schedule) -> torch.optim.AdamW:
