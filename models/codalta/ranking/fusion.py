@@ -41,11 +41,12 @@ def fused_candidates(
     lexical: LexicalModel,
     keyphrases: KnowledgeBase | None,
 ) -> list[Candidate]:
-    mentions = list(_rescored(lexical.candidates(document, terms), lexical.ranker))
+    prior = lexical.prior(document)
+    mentions = list(_rescored(lexical.candidates(document, terms, prior), lexical.ranker))
     mentions += (mention for linked in entities for mention in linked.mentions())
     if keyphrases:
         mentions += (replace(found, score=_KEYPHRASE_WEIGHT * found.score) for found in keyphrases.find(document))
-    return describe(mentions, lexical.prior(document))
+    return describe(mentions, prior)
 
 
 def _rescored(candidates: Sequence[Candidate], ranker: Ranker) -> Iterator[Mention]:

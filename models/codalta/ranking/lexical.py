@@ -26,11 +26,11 @@ class LexicalModel:
     def prior(self, document: Document) -> Prior:
         return self.neighbours.prior(stems_of(document))
 
-    def candidates(self, document: Document, terms: Sequence[Mention]) -> list[Candidate]:
-        return describe([*self.lexicon.find(document), *terms], self.prior(document))
+    def candidates(self, document: Document, terms: Sequence[Mention], prior: Prior) -> list[Candidate]:
+        return describe([*self.lexicon.find(document), *terms], prior)
 
     def rank(self, document: Document, terms: Sequence[Mention]) -> tuple[RankedCode, ...]:
-        return self.ranker.rank(self.candidates(document, terms))
+        return self.ranker.rank(self.candidates(document, terms, self.prior(document)))
 
     def to_files(self) -> dict[str, bytes]:
         return {"model.json.gz": dump(self)}
