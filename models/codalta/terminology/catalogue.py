@@ -2,9 +2,9 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
-from itertools import pairwise, takewhile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +19,8 @@ _DATA = Path(__file__).parent / "data"
 _CITED_CODES = re.compile(r"\(([A-Z]\d[0-9A-Z.,\- ]*)\)")
 # What a subdivision may add to its parent's title and still claim nothing more.
 _CLAIMS_NOTHING = re.compile(r"unspecified|without|not|uncomplicated|initial")
+_LOOSE_END = re.compile(r"(,|,? (with|of|to|from|into|in|using))+$")
+_REMEMBERED_CODES = 8192
 
 
 class Catalogue:
@@ -27,8 +29,15 @@ class Catalogue:
     def __init__(self, imported: Mapping[Kind, ImportedSet]) -> None:
         self._imported = imported
         self._imported_finals = {
-            kind: sorted(code for code, row in table.codes.items() if row.final) for kind, table in imported.items()
+            kind: sorted(spell(code, kind) for code, row in table.codes.items() if row.final)
+            for kind, table in imported.items()
         }
+        # The rules ask about the same few thousand codes in every document.
+        for look_up in (
+            *(self.is_final, self.entry, self.english_title, self.lineage, self.excludes1, self.code_first),
+            *(self.markers, self.is_chronic, self.carry_forward),
+        ):
+            setattr(self, look_up.__name__, lru_cache(_REMEMBERED_CODES)(look_up))
 
     @classmethod
     def load(cls, site: Path | None = None) -> Self:
@@ -41,36 +50,32 @@ class Catalogue:
 
     def finals(self, prefix: str, kind: Kind) -> tuple[str, ...]:
         """The reportable codes that start with `prefix`."""
-        codes, prefix = self._finals(kind), bare(prefix)
-        return tuple(spell(code, kind) for code in codes[bisect_left(codes, prefix) : bisect_left(codes, prefix + "~")])
+        codes, prefix = self._finals(kind), spell(prefix, kind)
+        return tuple(codes[bisect_left(codes, prefix) : bisect_left(codes, prefix + "~")])
 
     def is_final(self, code: str, kind: Kind) -> bool:
-        return self._first_final(bare(code), kind) == bare(code)
+        code = spell(code, kind)
+        return self._first_final(code, kind) == code
 
     def knows(self, code: str, kind: Kind) -> bool:
         """Whether it is a final code or the start of one."""
-        return len(bare(code)) >= 3 and self._first_final(bare(code), kind).startswith(bare(code))
+        code = spell(code, kind)
+        return len(code) >= 3 and self._first_final(code, kind).startswith(code)
 
     def entry(self, code: str, kind: Kind) -> Entry | None:
         """A procedure prefix is titled with the words that all its codes start with."""
         code = bare(code)
         if kind is Kind.DIAGNOSIS:
             return bundled.category_entries(code[:3]).get(code)
-        titles = bundled.procedure_titles()
-        below = [titles[final].replace(",", " ,").split() for final in self.finals(code, kind) if final in titles]
-        agreed = takewhile(lambda words: len(set(words)) == 1, zip(*below, strict=False))
-        shared = " ".join(words[0] for words in agreed).replace(" ,", ",")
-        title = titles.get(code) or re.sub(r"(,|,? (with|of|to|from|into|in|using))+$", "", shared)
+        titles = bundled.procedure_titles(code)
+        title = titles.get(code) or _shared_start(titles[final] for final in self.finals(code, kind) if final in titles)
         return Entry(code=code, kind=kind, title=title) if title else None
 
     def entries(self, kind: Kind) -> Iterator[Entry]:
         """The bundled edition: diagnoses at every level, procedures at seven characters."""
         if kind is Kind.DIAGNOSIS:
-            for category in bundled.category_names():
-                yield from bundled.category_entries(category).values()
-        else:
-            for code, title in bundled.procedure_titles().items():
-                yield Entry(code=code, kind=kind, title=title)
+            return bundled.diagnosis_entries()
+        return (Entry(code=code, kind=kind, title=title) for code, title in bundled.procedure_titles("").items())
 
     def english_title(self, code: str, kind: Kind) -> str | None:
         entry = self.entry(code, kind)
@@ -99,19 +104,19 @@ class Catalogue:
         return _cited(lineage[-1].code_first if lineage else ())
 
     def markers(self, code: str, kind: Kind) -> frozenset[Marker]:
-        found = {marker for marker, codes in _bundled_markers()[kind] if spell(code, kind) in codes}
+        code = bare(code)
+        found = {marker for marker, codes in _bundled_markers()[kind] if code in codes}
         if kind is Kind.DIAGNOSIS and "classified elsewhere" in (title := self.english_title(code, kind) or ""):
             found.add(Marker.NOT_PRINCIPAL if "cause of" in title else Marker.MANIFESTATION)
-        if kind in self._imported and (row := self._imported[kind].codes.get(bare(code))):
+        if kind in self._imported and (row := self._imported[kind].codes.get(code)):
             found = (found - self._imported[kind].markers) | set(map(Marker, row.markers))
         return frozenset(found)
 
     def is_chronic(self, code: str) -> bool:
         """By AHRQ's indicator. A code that it lacks follows its nearest listed ancestor."""
-        indicator, code = bundled.chronic_indicator(), bare(code)
-        return next(
-            (indicator[code[:length]] for length in range(len(code), 2, -1) if code[:length] in indicator), False
-        )
+        code = bare(code)
+        verdicts = (bundled.chronic_indicator(code[:length]) for length in range(len(code), 2, -1))
+        return next((verdict for verdict in verdicts if verdict is not None), False)
 
     def carry_forward(self, code: str, kind: Kind) -> str | None:
         """A code of any edition as the edition in force writes it, or None if nothing is left of it.
@@ -145,12 +150,22 @@ class Catalogue:
         return min(neutral, key=lambda child: (added[child][0] != "unspecified", len(added[child])), default=None)
 
     def _finals(self, kind: Kind) -> Sequence[str]:
-        return self._imported_finals[kind] if kind in self._imported_finals else _bundled_finals(kind)
+        return self._imported_finals[kind] if kind in self._imported_finals else bundled.finals(kind)
 
     def _first_final(self, prefix: str, kind: Kind) -> str:
         codes = self._finals(kind)
         index = bisect_left(codes, prefix)
         return codes[index] if index < len(codes) else "~"
+
+
+def _shared_start(titles: Iterable[str]) -> str:
+    spaced = [title.replace(",", " ,") + " " for title in titles]
+    if not spaced:
+        return ""
+    # What the first and the last in order share, all share.
+    pairs = zip(min(spaced).split(), max(spaced).split(), strict=False)
+    shared = " ".join(word for word, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    return _LOOSE_END.sub("", shared.replace(" ,", ","))
 
 
 def _words(title: str | None) -> list[str]:
@@ -165,7 +180,7 @@ def _added(parent: list[str], child: list[str]) -> list[str]:
     return [word for word in added if word not in ("of", "in", "with", "the", "at")]
 
 
-@cache
+@lru_cache(maxsize=_REMEMBERED_CODES)
 def _cited(notes: tuple[str, ...]) -> CodeSet:
     items = (item.strip() for note in notes for cited in _CITED_CODES.findall(note) for item in cited.split(","))
     plain = (re.sub(r"\.?-(?=-|$)|\s", "", item).replace(".-", "-") for item in items)
@@ -178,14 +193,6 @@ def _is_code_set(item: str) -> bool:
         return len(item) > 2 and not re.search("[a-z]", item) and bool(CodeSet.parse(item))
     except ValueError:
         return False
-
-
-@cache
-def _bundled_finals(kind: Kind) -> Sequence[str]:
-    if kind is Kind.PROCEDURE:
-        return sorted(bundled.procedure_titles())
-    ordered = [*sorted(bundled.diagnosis_codes()), "~"]
-    return [code for code, following in pairwise(ordered) if not following.startswith(code)]
 
 
 @cache

@@ -1,6 +1,7 @@
 """How codes, and sets of codes, are written."""
 
 import re
+from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Self
 
@@ -32,35 +33,38 @@ def is_well_formed(code: str, kind: Kind) -> bool:
 class CodeSet:
     """Prefixes and ranges of prefixes, such as `I10 I20-I25 E11.2`. One that starts with `!` is left out."""
 
-    prefixes: tuple[str, ...] = ()
-    ranges: tuple[tuple[str, str], ...] = ()
-    left_out: "CodeSet | None" = None
+    # In alphabetical order: where a stretch of codes begins, where it has ended, where the next begins...
+    edges: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """Raises ValueError, naming the item that is not a code or a range."""
         items = text.upper().replace(",", " ").split()
-        prefixes, ranges = [], []
-        for item in items:
-            if item.startswith("!"):
-                continue
-            if not (match := _RANGE.fullmatch(item)):
-                raise ValueError(f"{item} is not a code or a range of codes")
-            if match[2] and bare(match[1])[: len(bare(match[2]))] > bare(match[2]):
-                raise ValueError(f"{item} runs backwards")
-            if match[2]:
-                ranges.append((bare(match[1]), bare(match[2])))
-            else:
-                prefixes.append(bare(match[1]))
-        left_out = " ".join(item[1:] for item in items if item.startswith("!"))
-        return cls(tuple(prefixes), tuple(ranges), cls.parse(left_out) if left_out else None)
+        taken = [_stretch(item) for item in items if not item.startswith("!")]
+        left_out = [_stretch(item[1:]) for item in items if item.startswith("!")]
+        edges: list[str] = []
+        for edge in sorted({edge for stretch in taken + left_out for edge in stretch}):
+            was_inside = len(edges) % 2 == 1
+            if (_covers(taken, edge) and not _covers(left_out, edge)) != was_inside:
+                edges.append(edge)
+        return cls(tuple(edges))
 
     def __bool__(self) -> bool:
-        return bool(self.prefixes or self.ranges)
+        return bool(self.edges)
 
     def __contains__(self, code: str) -> bool:
-        code = code.replace(".", "")
-        inside = code.startswith(self.prefixes) or any(
-            first <= code and code[: len(last)] <= last for first, last in self.ranges
-        )
-        return inside and not (self.left_out and code in self.left_out)
+        return bisect_right(self.edges, code.replace(".", "")) % 2 == 1
+
+
+def _stretch(item: str) -> tuple[str, str]:
+    """The first code of a prefix or range, and a string that sorts just after its last."""
+    if not (match := _RANGE.fullmatch(item)):
+        raise ValueError(f"{item} is not a code or a range of codes")
+    first, end = bare(match[1]), bare(match[2] or match[1]) + "~"
+    if first > end:
+        raise ValueError(f"{item} runs backwards")
+    return first, end
+
+
+def _covers(stretches: list[tuple[str, str]], code: str) -> bool:
+    return any(first <= code < end for first, end in stretches)
