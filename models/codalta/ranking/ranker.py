@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
 from codalta.codes import Kind
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.ranking.candidates import Candidate
+from codalta.ranking.forest import Forest
 
 # A much weaker mention must not stand as evidence: it could outvote the negation of the real one.
 _EVIDENCE_SHARE = 0.6
@@ -27,17 +27,13 @@ class Ranker:
     thresholds: dict[Kind, float]
 
     @cached_property
-    def _booster(self) -> lightgbm.Booster:
-        return lightgbm.Booster(model_str=self.trees)
-
-    @cached_property
-    def _names(self) -> list[str]:
-        return self._booster.feature_name()
+    def _forest(self) -> Forest:
+        return Forest(self.trees)
 
     def confidences(self, candidates: Sequence[Candidate]) -> list[float]:
-        if not candidates:
-            return []
-        return list(map(float, self._booster.predict(feature_matrix(candidates, self._names), num_threads=1)))
+        rows = feature_matrix(candidates, self._forest.feature_names)
+        confidences: list[float] = self._forest.probabilities(rows).tolist()
+        return confidences
 
     def rank(self, candidates: Sequence[Candidate]) -> tuple[RankedCode, ...]:
         """Best first."""
