@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import expit
 
 from codalta.mentions.keyphrases.arrays import Array
-from codalta.ranking.documents.terms import Terms, widen
+from codalta.ranking.documents.terms import Terms, sigmoid
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -18,7 +17,7 @@ class Linear:
     bias: Array
 
     def score(self, terms: Terms) -> Array:
-        return np.asarray(expit((terms.frequencies @ self.weights).toarray() + self.bias))
+        return sigmoid((terms.frequencies @ self.weights).toarray() + self.bias)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -34,7 +33,7 @@ class Profiles:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Perceptrons:
-    """One hidden layer for each code in `codes`. `output` is by code and hidden unit."""
+    """One hidden layer for each code in `codes`, out of `total`. `output` is by code and hidden unit."""
 
     hidden: csr_array
     hidden_bias: Array
@@ -46,11 +45,13 @@ class Perceptrons:
     def score(self, terms: Terms) -> Array:
         units = np.maximum((terms.frequencies @ self.hidden).toarray() + self.hidden_bias, 0)
         margins = (units.reshape(len(units), *self.output.shape) * self.output).sum(axis=2) + self.output_bias
-        return widen(expit(margins), self.codes, int(self.total))
+        scores = np.zeros((len(units), int(self.total)), np.float32)
+        scores[:, self.codes] = sigmoid(margins)
+        return scores
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Forest:
+class BoostedTrees:
     """Boosted trees, AdaBoost's or LightGBM's, as one table of nodes. A leaf is its own child."""
 
     term: Array
@@ -72,4 +73,4 @@ class Forest:
                     break
                 nodes = below
             row += np.bincount(self.codes, self.value[nodes], len(row))
-        return np.asarray(expit(margins))
+        return sigmoid(margins)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
-import lightgbm
 import numpy as np
 
 from codalta.mentions.keyphrases.arrays import Array
 from codalta.ranking.documents.shortlist import UNRANKED, Votes
+from codalta.ranking.forest import Forest
 
 # Ranges of training frequency, on a log scale as in Almagro et al. The first holds the codes never seen.
 FREQUENCY_EDGES = np.array([1, 2, 6, 16, 43, 111, 279, 649])
@@ -67,11 +67,11 @@ class Boosted:
     model: Array
 
     @cached_property
-    def _booster(self) -> lightgbm.Booster:
-        return lightgbm.Booster(model_str=self.model.tobytes().decode())
+    def _forest(self) -> Forest:
+        return Forest(self.model.tobytes().decode())
 
     def score(self, votes: Votes) -> Array:
-        return np.asarray(self._booster.predict(boosting_inputs(votes), num_threads=1))
+        return self._forest.probabilities(boosting_inputs(votes))
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

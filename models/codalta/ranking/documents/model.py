@@ -12,7 +12,7 @@ from codalta.codes import Kind
 from codalta.mentions.keyphrases import KnowledgeBase
 from codalta.mentions.keyphrases.arrays import from_bytes, to_bytes
 from codalta.mentions.mention import RankedCode
-from codalta.ranking.documents.binary import Forest, Linear, Perceptrons, Profiles
+from codalta.ranking.documents.binary import BoostedTrees, Linear, Perceptrons, Profiles
 from codalta.ranking.documents.extreme import Embeddings, LabelTopics, Neighbours, PartitionTrees
 from codalta.ranking.documents.fusion import Boosted, Borda, Calibration, Fusion, Regression
 from codalta.ranking.documents.neural import Convolutional, Recurrent
@@ -24,8 +24,8 @@ STAGE = "history"
 RANKERS: Mapping[str, type[Any]] = {
     "svm": Linear,
     "mlp": Perceptrons,
-    "adaboost": Forest,
-    "gboost": Forest,
+    "adaboost": BoostedTrees,
+    "gboost": BoostedTrees,
     "kld": Profiles,
     "similarity": Neighbours,
     "lstm": Recurrent,

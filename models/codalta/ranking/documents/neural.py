@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from codalta.mentions.keyphrases.arrays import Array
-from codalta.ranking.documents.terms import Terms
+from codalta.ranking.documents.terms import Terms, sigmoid
 
 MAX_WORDS = 1500
 POOLED_REGIONS = 2
@@ -32,15 +31,15 @@ class Recurrent:
 
     def score(self, terms: Terms) -> Array:
         pooled = np.stack([self._encode(word_numbers(self.vocabulary, found)) for found in terms.sequences])
-        return np.asarray(expit(pooled @ self.output.T + self.output_bias))
+        return sigmoid(pooled @ self.output.T + self.output_bias)
 
     def _encode(self, words: Array) -> Array:
         state = cell = np.zeros(self.state_weights.shape[1], np.float32)
         states = []
         for incoming in self.embeddings[words] @ self.input_weights.T + self.gate_bias:
             admit, keep, candidate, emit = (incoming + self.state_weights @ state).reshape(4, -1)
-            cell = expit(keep) * cell + expit(admit) * np.tanh(candidate)
-            state = expit(emit) * np.tanh(cell)
+            cell = sigmoid(keep) * cell + sigmoid(admit) * np.tanh(candidate)
+            state = sigmoid(emit) * np.tanh(cell)
             states.append(state)
         return np.asarray(np.max(states, axis=0))
 
@@ -61,7 +60,7 @@ class Convolutional:
     def score(self, terms: Terms) -> Array:
         pooled = np.stack([self._encode(word_numbers(self.vocabulary, found)) for found in terms.sequences])
         hidden = np.maximum(pooled @ self.bottleneck.T + self.bottleneck_bias, 0)
-        return np.asarray(expit(hidden @ self.output.T + self.output_bias))
+        return sigmoid(hidden @ self.output.T + self.output_bias)
 
     def _encode(self, words: Array) -> Array:
         width = self.filters.shape[2]

@@ -45,8 +45,6 @@ def unit_rows(matrix: csr_array) -> csr_array:
     return csr_array(diags_array(1 / np.maximum(lengths, 1e-9)) @ matrix)
 
 
-def widen(scores: Array, codes: Array, total: int) -> Array:
-    """Scores of some codes as scores of all."""
-    wide = np.zeros((len(scores), total), np.float32)
-    wide[:, codes] = scores
-    return wide
+def sigmoid(margins: Array) -> Array:
+    """SciPy has one, in a module that is slow to import."""
+    return np.asarray(np.exp(-np.logaddexp(0, -margins)))

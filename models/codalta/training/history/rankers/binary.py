@@ -15,7 +15,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 
 from codalta.mentions.keyphrases.arrays import Array
-from codalta.ranking.documents.binary import Forest, Linear, Perceptrons
+from codalta.ranking.documents.binary import BoostedTrees, Linear, Perceptrons
 from codalta.ranking.documents.terms import Terms
 
 _TERMS_PER_CODE = 200
@@ -130,7 +130,7 @@ def fit_mlp(terms: Terms, labels: csr_array) -> Perceptrons:
 
 
 class _Nodes:
-    """Collects trees into a Forest. Trees do not care how a term is scaled, so they read plain frequencies."""
+    """Collects trees into one table. Trees do not care how a term is scaled, so they read plain frequencies."""
 
     def __init__(self, codes: int) -> None:
         self._rows: list[tuple[int, float, int, int, float]] = []
@@ -149,9 +149,9 @@ class _Nodes:
         self._trees.append((root, code))
         self._bias[code] = 0
 
-    def forest(self) -> Forest:
+    def trees(self) -> BoostedTrees:
         rows, trees = np.array(self._rows).reshape(-1, 5), np.array(self._trees, np.int32).reshape(-1, 2)
-        return Forest(
+        return BoostedTrees(
             term=rows[:, 0].astype(np.int32),
             threshold=rows[:, 1].astype(np.float32),
             children=rows[:, 2:4].astype(np.int32),
@@ -162,7 +162,7 @@ class _Nodes:
         )
 
 
-def fit_adaboost(terms: Terms, labels: csr_array) -> Forest:
+def fit_adaboost(terms: Terms, labels: csr_array) -> BoostedTrees:
     nodes = _Nodes(labels.shape[1])
     for problem in problems(terms, labels, _REPORTS_FOR_OTHERS):
         model = AdaBoostClassifier(n_estimators=_STUMPS, learning_rate=0.5, random_state=0)
@@ -173,10 +173,10 @@ def fit_adaboost(terms: Terms, labels: csr_array) -> Forest:
             is_leaf = tree.node_count == 1
             root = verdicts[0] if is_leaf else nodes.split(problem.terms[tree.feature[0]], tree.threshold[0], *verdicts)
             nodes.plant(root, problem.code)
-    return nodes.forest()
+    return nodes.trees()
 
 
-def fit_gboost(terms: Terms, labels: csr_array) -> Forest:
+def fit_gboost(terms: Terms, labels: csr_array) -> BoostedTrees:
     nodes = _Nodes(labels.shape[1])
 
     def copy(node: dict[str, Any], columns: Array) -> int:
@@ -189,4 +189,4 @@ def fit_gboost(terms: Terms, labels: csr_array) -> Forest:
         data = lightgbm.Dataset(problem.frequencies, problem.targets, weight=problem.weights)
         for tree in lightgbm.train(_BOOSTING, data, _BOOSTING_ROUNDS).dump_model()["tree_info"]:
             nodes.plant(copy(tree["tree_structure"], problem.terms), problem.code)
-    return nodes.forest()
+    return nodes.trees()
