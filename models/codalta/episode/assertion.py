@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from codalta.codes import Kind, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
-from codalta.episode.rule_tables import Group, Signal
+from codalta.episode.rule_rows import Group, Signal
 from codalta.terminology.notation import CodeSet
 from codalta.text.sections import Section
 

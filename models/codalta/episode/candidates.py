@@ -7,7 +7,7 @@ from codalta.codes import Code, Status
 from codalta.episode.case import Case
 from codalta.episode.cognates import says_the_same
 from codalta.episode.finding import RULE_CONFIDENCE, Finding
-from codalta.episode.rule_tables import Group
+from codalta.episode.rule_rows import Group
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 
@@ -89,6 +89,6 @@ def _stands_alone(case: Case, finding: Finding) -> bool:
     if finding.section not in _LISTS or len(finding.spans) > 1 or case.is_in(finding, Group.SYMPTOM):
         return False
     entry = case.catalogue.entry(finding.code, finding.kind)
-    words = [word.folded for word in case.phrase(finding)]
+    words = [word.folded for word in case.phrase(finding.start, finding.end)]
     opens_item = not any(word.folded.isalpha() for word in case.around.clause_before(finding.start, 2))
     return finding.is_diagnosis and opens_item and entry is not None and says_the_same(words, entry.names)

@@ -7,8 +7,11 @@ from codalta.codes import Kind, Report, Span
 from codalta.episode.context import Context, Contexts
 from codalta.episode.finding import RULE_CONFIDENCE, Finding
 from codalta.episode.patient import Patient
-from codalta.episode.rule_tables import Group, Occasion, RuleTables, Signal
-from codalta.episode.wording import Phrases, Surroundings
+from codalta.episode.phrases import Phrases
+from codalta.episode.rule_rows import Group, Occasion, Qualifier, Signal
+from codalta.episode.rule_tables import RuleTables
+from codalta.episode.siblings import Siblings
+from codalta.episode.surroundings import Surroundings, Words
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.document import Document
@@ -28,6 +31,7 @@ class Case:
     # The starts of the sentences in that section that are prose, not diagnoses.
     prose: frozenset[int]
     catalogue: Catalogue
+    siblings: Siblings
     vocabulary: Vocabulary
     tables: RuleTables
 
@@ -36,7 +40,7 @@ class Case:
 
     def context(self, spans: Sequence[Span], kind: Kind) -> Context:
         context = self.contexts.of(spans, kind)
-        is_prose = self.around.statement(min(spans).start) in self.prose
+        is_prose = self.prose and self.around.statement(min(spans).start) in self.prose
         return replace(context, section=Section.COURSE) if is_prose else context
 
     def signal(self, signal: Signal, words: Sequence[Word]) -> Span | None:
@@ -45,6 +49,9 @@ class Case:
     def affirmed_signal(self, signal: Signal, words: Sequence[Word]) -> Span | None:
         spans = self.tables.signals[signal].find_all(words)
         return next((span for span in spans if self.is_affirmed(span)), None)
+
+    def is_negated(self, span: Span) -> bool:
+        return self.contexts.of((span,)).negated is not None
 
     def is_affirmed(self, span: Span) -> bool:
         context = self.contexts.of((span,))
@@ -63,8 +70,7 @@ class Case:
         return self.is_affirmed(span) and not (context.past or context.doubtful)
 
     def is_in(self, finding: Finding, group: Group) -> bool:
-        of_procedures = group in (Group.DELIVERY, Group.LASTING_SURGERY, Group.ONGOING_PROCEDURE, Group.SURGERY)
-        return (finding.kind is Kind.PROCEDURE) == of_procedures and finding.code in self.tables.groups[group]
+        return group in self.tables.groups[finding.kind].of(finding.code)
 
     def derived(self, code: str, span: Span, rule: str) -> Finding:
         """A diagnosis that a rule reads from the text by itself."""
@@ -78,22 +84,28 @@ class Case:
             rules=(rule,),
         )
 
-    def sentence(self, finding: Finding) -> Sequence[Word]:
+    def sentence(self, finding: Finding) -> Words:
         return self.around.sentence(finding.start, finding.end)
 
-    def clause(self, finding: Finding) -> Sequence[Word]:
+    def clause(self, finding: Finding) -> Words:
         return self.around.clause(finding.start, finding.end)
 
-    def phrase(self, finding: Finding) -> Sequence[Word]:
-        """The mention and the words after it that still describe it: `fractura de fémur` + `derecho desplazada`."""
-        following = self.around.clause_after(finding.end, 8)
-        stop = self.signal(Signal.PHRASE_END, following)
-        describing = [word for word in following if stop is None or word.end <= stop.start]
-        return [*self.around.inside(finding.start, finding.end), *describing]
+    def phrase(self, start: int, end: int) -> Words:
+        """A mention and the words after it that still describe it: `fractura de fémur` + `derecho desplazada`."""
+        following = self.around.clause_after(end, 8)
+        if stop := self.signal(Signal.PHRASE_END, following):
+            end = stop.start
+        elif following:
+            end = following[-1].end
+        return self.around.inside(start, end)
+
+    def sides(self, kind: Kind, words: Sequence[Word]) -> dict[Qualifier, Span]:
+        found = self.tables.qualifiers[kind].near.find(words)
+        return {qualifier: span for qualifier, span in found if qualifier.is_side}
 
     def conversion(self, occasion: Occasion, finding: Finding) -> str | None:
         """The last row that fits wins, so general rows come first and a site's rows overrule."""
-        for row in reversed(self.tables.conversions[occasion]):
-            if finding.code in row.codes and (not row.words or row.words.find(self.clause(finding))):
+        for row in reversed(self.tables.conversions[occasion].of(finding.code)):
+            if not row.words or row.words.find(self.clause(finding)):
                 return row.gives
         return None

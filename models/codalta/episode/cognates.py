@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from codalta.episode.siblings import claims
+from codalta.episode.claims import claims
 
 _SPELLINGS = {"ph": "f", "th": "t", "ch": "c", "qu": "c", "k": "c", "y": "i", "z": "c", "tion": "cion", "ous": "o"}
 _GENERIC = frozenset({"other", "specified", "disease", "disorder", "syndrome", "nos", "not", "elsewhere", "classified"})

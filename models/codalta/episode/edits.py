@@ -1,14 +1,14 @@
 """Checks against the catalogue, like those that a grouper makes: validity, sex, age and Excludes1."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from math import inf
 
 from codalta.codes import Kind, Sex, Status
 from codalta.episode.case import Case
-from codalta.episode.combinations import proposed_diagnoses
-from codalta.episode.finding import Finding
-from codalta.episode.rule_tables import Group
+from codalta.episode.code_rows import CodeList
+from codalta.episode.finding import Finding, proposed_diagnoses
+from codalta.episode.patient import Patient
+from codalta.episode.rule_rows import Group
 from codalta.terminology.entry import Marker
 
 _SEXES = {Marker.FEMALE: Sex.FEMALE, Marker.MALE: Sex.MALE}
@@ -17,9 +17,9 @@ _AGES = {Marker.PERINATAL: (0, 1), Marker.PAEDIATRIC: (0, 18), Marker.OBSTETRIC:
 
 def require_final_codes(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """An incomplete procedure stays proposed, and is marked as incomplete."""
-    current = cache(case.catalogue.carry_forward)
     for finding in findings:
-        code = current(finding.code, finding.kind) if finding.status is not Status.EXCLUDED else finding.code
+        is_excluded = finding.status is Status.EXCLUDED
+        code = finding.code if is_excluded else case.catalogue.carry_forward(finding.code, finding.kind)
         if code is None:
             yield finding.for_review("final-code", f"not a code of {case.catalogue.edition}")
         elif finding.is_diagnosis and not case.catalogue.is_final(code, finding.kind):
@@ -29,27 +29,30 @@ def require_final_codes(findings: Sequence[Finding], case: Case) -> Iterator[Fin
 
 
 def check_sex_and_age(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    sex, age, markers_of = case.patient.sex, case.patient.age_years, cache(case.catalogue.markers)
     for finding in findings:
-        markers = markers_of(finding.code, finding.kind) if finding.is_proposed else frozenset()
-        limits = [_AGES[marker] for marker in markers if marker in _AGES]
-        if sex and any(_SEXES.get(marker, sex) is not sex for marker in markers):
-            yield finding.for_review("sex-conflict", f"the code does not apply to a {sex} patient")
-        elif age is not None and any(not lowest <= age < highest for lowest, highest in limits):
-            yield finding.for_review("age-conflict", "the code does not apply at the patient's age")
-        else:
-            yield finding
+        markers = case.catalogue.markers(finding.code, finding.kind) if finding.is_proposed else None
+        yield _checked(finding, markers, case.patient) if markers else finding
+
+
+def _checked(finding: Finding, markers: frozenset[Marker], patient: Patient) -> Finding:
+    sex, age = patient.sex, patient.age_years
+    if sex and any(_SEXES.get(marker, sex) is not sex for marker in markers):
+        return finding.for_review("sex-conflict", f"the code does not apply to a {sex} patient")
+    limits = [_AGES[marker] for marker in markers if marker in _AGES]
+    if age is not None and any(not lowest <= age < highest for lowest, highest in limits):
+        return finding.for_review("age-conflict", "the code does not apply at the patient's age")
+    return finding
 
 
 def check_excludes1(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Of two codes that may not go together, the better documented stays. Equals both go to review."""
     proposed = proposed_diagnoses(findings)
-    conflicts = {}
+    listed = CodeList(proposed)
+    conflicts: dict[str, str] = {}
     for code, finding in proposed.items():
-        excluded = case.catalogue.excludes1(code)
-        for other in (other for other in proposed if other != code and other in excluded):
-            for loser, winner in _losers(finding, proposed[other], case):
-                conflicts[loser] = winner
+        for other in listed.within(case.catalogue.excludes1(code)):
+            if other != code:
+                conflicts.update(_losers(finding, proposed[other], case))
     for finding in findings:
         if finding.kind is Kind.DIAGNOSIS and (other_code := conflicts.get(finding.code)):
             yield finding.for_review("excludes1", f"Excludes1: may not be coded with {other_code}")

@@ -7,7 +7,17 @@ from pathlib import Path
 from typing import Self
 
 from codalta.codes import Code, Evidence, Report, Status
-from codalta.episode import assertion, combinations, edits, history, obstetrics, procedures, refinement, substances
+from codalta.episode import (
+    assertion,
+    combinations,
+    edits,
+    history,
+    obstetrics,
+    precedence,
+    procedures,
+    refinement,
+    substances,
+)
 from codalta.episode.candidates import gather, suggestions
 from codalta.episode.case import Case
 from codalta.episode.context import ContextReader
@@ -16,10 +26,12 @@ from codalta.episode.onset import present_on_admission
 from codalta.episode.patient import read_patient
 from codalta.episode.principal import choose_principal
 from codalta.episode.recognition import require_known_wording
-from codalta.episode.rule_tables import RuleTables, Signal
+from codalta.episode.rule_rows import Signal
+from codalta.episode.rule_tables import RuleTables
+from codalta.episode.siblings import Siblings
 from codalta.episode.statements import trailing_prose
+from codalta.episode.surroundings import Surroundings
 from codalta.episode.titles import Titles
-from codalta.episode.wording import Surroundings
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.terminology.catalogue import Catalogue
@@ -51,17 +63,17 @@ RULES: tuple[Callable[[Sequence[Finding], Case], Iterable[Finding]], ...] = (
     substances.poisonings,
     combinations.type_of_diabetes,
     combinations.combine,
-    refinement.apply_qualifiers,
+    refinement.qualify_combinations,
     refinement.loss_of_consciousness,
-    combinations.site_from_tests,
-    combinations.merge_details,
-    combinations.prefer_specific,
+    precedence.site_from_tests,
+    precedence.merge_details,
+    precedence.prefer_specific,
     assertion.require_uptake,
-    combinations.drop_integral_symptoms,
+    precedence.drop_integral_symptoms,
     obstetrics.birth_episode,
     obstetrics.prematurity,
     obstetrics.pregnancy,
-    combinations.prefer_specific,
+    precedence.prefer_specific,
     procedures.hours_of_ventilation,
     procedures.coronary_arteries,
     procedures.add_implied,
@@ -87,6 +99,7 @@ class Episode:
         self.catalogue = catalogue
         self.reader = reader
         self._tables = tables
+        self._siblings = Siblings(catalogue)
         self._titles = Titles(catalogue, vocabulary)
 
     @classmethod
@@ -129,6 +142,7 @@ class Episode:
             concludes=any(sentence.section in DIAGNOSIS_SECTIONS for sentence in document.sentences),
             prose=trailing_prose(document, self._tables.signals[Signal.PROSE]),
             catalogue=self.catalogue,
+            siblings=self._siblings,
             vocabulary=self.vocabulary,
             tables=self._tables,
         )

@@ -1,5 +1,6 @@
 """The value that the rules pass along: one place in the text, and the code that it stands for so far."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -75,3 +76,12 @@ class Finding:
     def replaced(self, rule: str, code: str, *support: tuple[Span, ...]) -> tuple[Self, Self]:
         """The new code, and the old one with the reason why it went."""
         return self.recoded(rule, code, *support), self.excluded(rule, f"replaced by {code}")
+
+
+def proposed_diagnoses(findings: Iterable[Finding]) -> dict[str, Finding]:
+    """Each code's first finding, those among the final diagnoses before the rest."""
+    proposed = [finding for finding in findings if finding.is_proposed and finding.is_diagnosis]
+    first: dict[str, Finding] = {}
+    for finding in sorted(proposed, key=lambda finding: not finding.is_final_statement):
+        first.setdefault(finding.code, finding)
+    return first

@@ -6,7 +6,7 @@ from codalta.codes import Status
 from codalta.episode.case import Case
 from codalta.episode.context import Cue
 from codalta.episode.finding import Finding
-from codalta.episode.rule_tables import Group, Occasion, Signal
+from codalta.episode.rule_rows import Group, Occasion, Signal
 from codalta.text.sections import Section
 
 
@@ -60,18 +60,24 @@ def personal_history(findings: Sequence[Finding], case: Case) -> Iterator[Findin
 
 
 def _why_perhaps_over(finding: Finding, case: Case) -> str | None:
-    clause = case.clause(finding)
     if case.is_in(finding, Group.CURABLE) and (finding.context.past or finding.section is not Section.COURSE):
         is_current = finding.is_final_statement and finding.code[0] != "B"
-        if not is_current and (cue := case.affirmed_signal(Signal.CURES, clause)):
+        if not is_current and (cue := case.affirmed_signal(Signal.CURES, case.clause(finding))):
             return f'it may be over: "{case.quote(cue)}"'
-    if finding.code[0] == "S" and _operation(finding, case) and (cue := case.signal(Signal.EARLIER, clause)):
+    was_treated = finding.code[0] == "S" and _operation(finding, case)
+    if was_treated and (cue := case.signal(Signal.EARLIER, case.clause(finding))):
         return f'treated before this episode: "{case.quote(cue)}"'
-    is_listed = finding.context.past and not finding.is_final_statement
-    lasts = any(case.is_in(finding, group) for group in (Group.LASTING, Group.HISTORY, Group.PERSISTENT))
-    if is_listed and not (lasts or case.catalogue.is_chronic(finding.code) or case.signal(Signal.ONGOING, clause)):
+    if finding.context.past and not finding.is_final_statement and not _persists(finding, case):
         return "not a chronic disease, and the report does not say whether it is still present"
     return None
+
+
+def _persists(finding: Finding, case: Case) -> bool:
+    return (
+        any(case.is_in(finding, group) for group in (Group.LASTING, Group.HISTORY, Group.PERSISTENT))
+        or case.catalogue.is_chronic(finding.code)
+        or case.signal(Signal.ONGOING, case.clause(finding)) is not None
+    )
 
 
 def _as_history(finding: Finding, case: Case, cue: str) -> Iterator[Finding]:
@@ -114,22 +120,24 @@ def _why_over(finding: Finding, case: Case) -> str | None:
 
 
 def _sequela(finding: Finding, case: Case) -> str | None:
-    opening = [*case.around.clause_before(finding.start, 3), *case.around.inside(finding.start, finding.end)]
-    if finding.context.past or case.signal(Signal.SEQUELA, opening):
-        words = case.sentence(finding)
-        for row in reversed(case.tables.conversions[Occasion.SEQUELA]):
-            if finding.code in row.codes and case.affirmed_signal(Signal.SEQUELA, words):
-                deficit = row.words.find(words)
-                if not row.words or (deficit and case.is_affirmed(deficit)):
-                    return row.gives
+    if not (rows := case.tables.conversions[Occasion.SEQUELA].of(finding.code)):
+        return None
+    opening = case.around.clause_before(finding.start, 3) + case.around.inside(finding.start, finding.end)
+    words = case.sentence(finding)
+    if (finding.context.past or case.signal(Signal.SEQUELA, opening)) and case.affirmed_signal(Signal.SEQUELA, words):
+        for row in reversed(rows):
+            deficit = row.words.find(words)
+            if not row.words or (deficit and case.is_affirmed(deficit)):
+                return row.gives
     return None
 
 
 def _cancer(finding: Finding, case: Case, current: set[str]) -> Iterator[Finding]:
     """A past cancer is active while it is present or under treatment, and history once it has been eradicated."""
-    past, resolved, words = finding.context.past, finding.context.resolved, case.sentence(finding)
+    past, resolved = finding.context.past, finding.context.resolved
+    words = case.sentence(finding) if past or resolved else ()
     active = case.affirmed_signal(Signal.ACTIVE_CANCER, words)
-    if past is None and not (resolved and not active):
+    if past is None and (active or not resolved):
         yield finding
     elif resolved and not active:
         yield from _as_history(finding, case, resolved.text)

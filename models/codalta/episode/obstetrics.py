@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from codalta.codes import Kind, Sex, Span, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
-from codalta.episode.rule_tables import Group, Occasion, Qualifier, Signal
-from codalta.episode.siblings import qualified
-from codalta.episode.wording import Phrases
+from codalta.episode.phrases import Phrases
+from codalta.episode.rule_rows import Group, Occasion, Qualifier, Signal
 from codalta.terminology.notation import CodeSet
 from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section
 
@@ -36,6 +35,10 @@ _BIRTH_WEIGHTS = (
 )
 _ELAPSED = frozenset({"hace", "en", "desde", "durante", "ultimas"})
 _STAGE_WORDS = frozenset({"pregnancy", "trimester", "period", "time", "antepartum"})
+_STAGES = {
+    name: Qualifier(adds=frozenset({name}), may_add=_STAGE_WORDS, may_drop=_STAGE_WORDS)
+    for name in ("first", "second", "third", "childbirth", "puerperium")
+}
 
 
 def mother_or_baby(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -132,17 +135,12 @@ def _stages(weeks: int | None, *, delivered: bool, puerperal: bool) -> list[Qual
     names = ["childbirth"] if delivered else ["puerperium"] if puerperal else []
     if weeks is not None:
         names.append("first" if weeks < 14 else "second" if weeks < 28 else "third")
-    return [
-        Qualifier(
-            kind=Kind.DIAGNOSIS, words=Phrases([]), adds=frozenset({name}), may_add=_STAGE_WORDS, may_drop=_STAGE_WORDS
-        )
-        for name in names
-    ]
+    return [_STAGES[name] for name in names]
 
 
 def _staged(finding: Finding, case: Case, stages: Sequence[Qualifier]) -> Finding:
     for stage in stages if finding.proposes(_OBSTETRIC) else ():
-        if (code := qualified(case.catalogue, finding.code, Kind.DIAGNOSIS, [stage])) != finding.code:
+        if (code := case.siblings.qualified(finding.code, Kind.DIAGNOSIS, (stage,))) != finding.code:
             return finding.recoded("trimester", code)
     return finding
 
@@ -198,7 +196,7 @@ def _weeks(case: Case) -> tuple[int, Span] | None:
 
 
 def _affirmed(case: Case, phrases: Phrases) -> Span | None:
-    return next((span for span in case.spans_of(phrases) if not case.contexts.of((span,)).negated), None)
+    return next((span for span in case.spans_of(phrases) if not case.is_negated(span)), None)
 
 
 def _current(case: Case, signal: Signal) -> Span | None:

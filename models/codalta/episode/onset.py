@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from codalta.codes import Kind, PresentOnAdmission
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
-from codalta.episode.rule_tables import Group, Signal
+from codalta.episode.rule_rows import Group, Signal
 from codalta.terminology.entry import Marker
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.words import split_words

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from codalta.codes import Report, Sex
-from codalta.episode.rule_tables import Signal
-from codalta.episode.wording import Phrases
+from codalta.episode.phrases import Phrases
+from codalta.episode.rule_rows import Signal
 from codalta.text.document import Document
 from codalta.text.sections import Section
 from codalta.text.sentences import Sentence

@@ -6,7 +6,7 @@ from codalta.codes import Kind, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.onset import is_late
-from codalta.episode.rule_tables import Group, Scope, Signal
+from codalta.episode.rule_rows import Group, Scope, Signal
 from codalta.terminology.entry import Marker
 from codalta.text.sections import Section
 
@@ -93,7 +93,7 @@ def _leading(said: Sequence[Finding], case: Case) -> Finding | None:
 
 
 def _follows_its_cause(finding: Finding, case: Case) -> bool:
-    is_sequenced = any(finding.code in row.codes for row in case.tables.sequencing)
+    is_sequenced = bool(case.tables.sequencing.of(finding.code))
     return is_sequenced or Marker.MANIFESTATION in case.catalogue.markers(finding.code, Kind.DIAGNOSIS)
 
 
@@ -134,7 +134,7 @@ def _sequenced(chosen: Finding, proposed: Sequence[Finding], case: Case) -> Find
         (finding for finding in proposed if finding.code != chosen.code),
         key=lambda finding: (case.around.statement(finding.start) != statement, not finding.is_final_statement),
     )
-    for row in (row for row in reversed(case.tables.sequencing) if chosen.code in row.codes):
+    for row in reversed(case.tables.sequencing.of(chosen.code)):
         for rival in rivals:
             near = case.around.statement(rival.start) == statement or row.scope is Scope.REPORT
             near = near or (row.scope is Scope.CONCLUSIONS and rival.is_final_statement and not rival.context.past)

@@ -7,13 +7,10 @@ from itertools import pairwise
 
 from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
-from codalta.episode.combinations import yields_to
 from codalta.episode.finding import Finding
-from codalta.episode.refinement import SIDES
-from codalta.episode.rule_tables import Occasion, Qualifier
-from codalta.episode.siblings import claims_of, qualified
-from codalta.episode.wording import Phrases
-from codalta.text.words import Word
+from codalta.episode.phrases import Phrases
+from codalta.episode.precedence import winners
+from codalta.episode.rule_rows import SIDES, Occasion, Qualifier
 
 _ARTERIES = (
     Phrases(["en da", "de da", "la da", "a da", "sobre da", "y da", "ada", "descendente anterior"]),
@@ -54,15 +51,15 @@ def take_side(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
         qualifier: span
         for finding in findings
         if finding.is_proposed and finding.is_diagnosis and finding.is_final_statement and not finding.context.past
-        for qualifier, span in _sides(case, case.clause(finding)).items()
+        for qualifier, span in case.sides(Kind.PROCEDURE, case.clause(finding)).items()
     }
     for finding in findings:
         if finding.is_diagnosis or finding.status is Status.EXCLUDED or len(finding.code) > 3:
             yield finding
-        elif len(sides := _sides(case, case.phrase(finding)) or _sides(case, case.clause(finding)) or concluded) == 1:
-            yield _on_side(finding, case, *next(iter(sides.items())))
-        else:
-            yield finding
+            continue
+        in_phrase = case.sides(Kind.PROCEDURE, case.phrase(finding.start, finding.end))
+        sides = in_phrase or case.sides(Kind.PROCEDURE, case.clause(finding)) or concluded
+        yield _on_side(finding, case, *next(iter(sides.items()))) if len(sides) == 1 else finding
 
 
 def _on_side(finding: Finding, case: Case, side: Qualifier, span: Span) -> Finding:
@@ -77,10 +74,10 @@ def site_of_fixation(findings: Sequence[Finding], case: Case) -> Iterator[Findin
     sites: dict[str, dict[str, Finding]] = defaultdict(dict)
     for fracture in findings:
         part = case.conversion(Occasion.FIXATION, fracture) if fracture.is_proposed and fracture.is_diagnosis else None
-        side = claims_of(case.catalogue, fracture.code, Kind.DIAGNOSIS) & {"right", "left"} if part else None
+        side = case.siblings.claims(fracture.code) & {"right", "left"} if part else None
         if part and side:
-            stated = [one for one in case.tables.qualifiers if one.kind is Kind.PROCEDURE and one.adds == side]
-            sites[part[:3]].setdefault(qualified(case.catalogue, part, Kind.PROCEDURE, stated), fracture)
+            stated = tuple(one for one in case.tables.qualifiers[Kind.PROCEDURE].near.rows if one.adds == side)
+            sites[part[:3]].setdefault(case.siblings.qualified(part, Kind.PROCEDURE, stated), fracture)
     for finding in findings:
         if finding.is_proposed and not finding.is_diagnosis and len(sites.get(finding.code, ())) == 1:
             ((code, fracture),) = sites[finding.code].items()
@@ -128,9 +125,10 @@ def coronary_arteries(findings: Sequence[Finding], case: Case) -> Iterator[Findi
 def add_implied(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Operations of several codes, and those whose site only the diagnosis gives."""
     yield from findings
-    for row in case.tables.implied_procedures:
-        basis = next((finding for finding in findings if finding.is_proposed and finding.code in row.codes), None)
-        if basis and (span := next(filter(case.is_current, case.spans_of(row.words)), None)):
+    table = case.tables.implied_procedures
+    bases = {row: finding for finding in reversed(findings) if finding.is_proposed for row in table.of(finding.code)}
+    for row, basis in sorted(bases.items(), key=lambda item: item[0].number):
+        if span := next(filter(case.is_current, case.spans_of(row.words)), None):
             yield replace(
                 case.derived(row.gives, span, "implied-procedure"), kind=Kind.PROCEDURE, support=(basis.spans,)
             )
@@ -140,7 +138,7 @@ def prefer_complete(findings: Sequence[Finding], case: Case) -> Iterator[Finding
     """A procedure named in brief is the one named in full elsewhere, and an inspection is part of what it led to."""
     proposed = sorted({finding.code for finding in findings if finding.is_proposed and not finding.is_diagnosis})
     longer = {code[:length]: code for code in sorted(proposed, key=len) for length in range(3, len(code))}
-    led_to = {code: yields_to(code, proposed, case.tables.inspections) for code in proposed}
+    led_to = winners(proposed, proposed, case.tables.inspections)
     for finding in findings:
         if finding.is_diagnosis or finding.status is Status.EXCLUDED:
             yield finding
@@ -150,8 +148,3 @@ def prefer_complete(findings: Sequence[Finding], case: Case) -> Iterator[Finding
             yield finding.excluded("integral-inspection", f"part of {treatment}")
         else:
             yield finding
-
-
-def _sides(case: Case, words: Sequence[Word]) -> dict[Qualifier, Span]:
-    sides = (one for one in case.tables.qualifiers if one.kind is Kind.PROCEDURE and one.adds <= SIDES.keys())
-    return {side: span for side in sides if (span := side.words.find(words))}

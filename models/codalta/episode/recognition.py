@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
-from codalta.episode.rule_tables import Group, Signal
+from codalta.episode.rule_rows import Group, Signal
 from codalta.terminology.notation import CodeSet
 from codalta.text.sections import HISTORY_SECTIONS
 from codalta.text.words import Word
@@ -35,8 +35,7 @@ def _unknown(finding: Finding, case: Case, terms: set[Word]) -> Word | None:
     words = case.sentence(finding)
 
     def marked(*signals: Signal) -> set[Word]:
-        spans = (span for signal in signals for span in case.tables.signals[signal].find_all(words))
-        return {word for span in spans for word in case.around.inside(*span)}
+        return set().union(*(case.tables.signals[signal].covered(words) for signal in signals))
 
     known = marked(Signal.DESCRIBES, Signal.LATE_ONSET, Signal.ON_ARRIVAL)
     known |= {word for word in words if word in terms or not word.folded.isalpha()}

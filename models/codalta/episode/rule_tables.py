@@ -1,15 +1,28 @@
-"""The tables behind the rules. A site's rows come after the shipped ones."""
+"""Reads the tables behind the rules. A site's rows come after the shipped ones."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import Self
 
 from codalta.codes import Kind
 from codalta.datafiles import choice, read_data
-from codalta.episode.wording import Phrases
+from codalta.episode.claims import singular
+from codalta.episode.code_rows import CodeRows
+from codalta.episode.phrases import PhraseRows, Phrases
+from codalta.episode.rule_rows import (
+    Combination,
+    Conversion,
+    Group,
+    Occasion,
+    Precedence,
+    Qualifier,
+    Replaces,
+    Scope,
+    Signal,
+    Use,
+)
 from codalta.tables import Row
 from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.notation import CodeSet, spell
@@ -17,208 +30,132 @@ from codalta.terminology.notation import CodeSet, spell
 DATA = Path(__file__).with_name("data")
 
 
-class Signal(StrEnum):
-    ACTIVE_CANCER = "active-cancer"
-    ADMITTED_FOR = "admitted-for"
-    ALLERGY = "allergy"
-    ASIDE = "aside"
-    ASSERTS = "asserts"
-    BORN_HERE = "born-here"
-    CAUSED_BY = "caused-by"
-    CHILDHOOD = "childhood"
-    CONCLUDES = "concludes"
-    CONTAMINANT = "contaminant"
-    CURES = "cures"
-    DESCRIBES = "describes"
-    DIAGNOSED_AS = "diagnosed-as"
-    EARLIER = "earlier"
-    ELABORATES = "elaborates"
-    FEMALE = "female"
-    IMAGING = "imaging"
-    IN_STAY = "in-stay"
-    LATE_ONSET = "late-onset"
-    LIVE_BIRTH = "live-birth"
-    MALE = "male"
-    MANAGED = "managed"
-    MISUSE = "misuse"
-    MOTIVATES = "motivates"
-    NEWBORN = "newborn"
-    ONGOING = "ongoing"
-    ON_ARRIVAL = "on-arrival"
-    OPERATED = "operated"
-    OTHER_CAUSE = "other-cause"
-    PERFORMED = "performed"
-    PHRASE_END = "phrase-end"
-    POISONING = "poisoning"
-    PREGNANT = "pregnant"
-    PROSE = "prose"
-    PUERPERAL = "puerperal"
-    RULED_OUT = "ruled-out"
-    SAME_AS_BEFORE = "same-as-before"
-    SELF_HARM = "self-harm"
-    SEQUELA = "sequela"
-    SPURIOUS = "spurious"
-    STILLBIRTH = "stillbirth"
-    TAKES = "takes"
-    TAKES_USUALLY = "takes-usually"
-    TENTATIVE = "tentative"
-    THROUGH = "through"
-    TREATED = "treated"
-    TYPE_2 = "type-2"
-    UNCONSCIOUS = "unconscious"
-    UNSETTLED = "unsettled"
-
-
-class Group(StrEnum):
-    BACKGROUND = "background"
-    CANCER = "cancer"
-    CONFIRMED_ONLY = "confirmed-only"
-    CURABLE = "curable"
-    CURED_BY_SURGERY = "cured-by-surgery"
-    DELIVERY = "delivery"
-    DURING_DELIVERY = "during-delivery"
-    EPISODIC = "episodic"
-    HISTORY = "history"
-    INFECTION = "infection"
-    LASTING = "lasting"
-    LASTING_SURGERY = "lasting-surgery"
-    LOCATED_BY_TESTS = "located-by-tests"
-    MINOR = "minor"
-    ONGOING_PROCEDURE = "ongoing-procedure"
-    ORGANISM = "organism"
-    OUTGROWN = "outgrown"
-    PERSISTENT = "persistent"
-    PREGNANCY_ENDED = "pregnancy-ended"
-    STATE = "state"
-    SURGERY = "surgery"
-    SYMPTOM = "symptom"
-
-
-class Occasion(StrEnum):
-    FAMILY = "family"
-    PAST = "past"
-    OPERATION = "operation"
-    OPERATED = "operated"
-    SEQUELA = "sequela"
-    PREGNANCY = "pregnancy"
-    NEWBORN = "newborn"
-    FIXATION = "fixation"
-
-
-class Use(StrEnum):
-    ALLERGY = "allergy"
-    ADVERSE = "adverse"
-    LONG_TERM = "long-term"
-
-
-class Replaces(StrEnum):
-    NEITHER = "neither"
-    FIRST = "first"
-    SECOND = "second"
-    BOTH = "both"
-
-
-class Scope(StrEnum):
-    REPORT = "report"
-    SENTENCE = "sentence"
-    # Both among the final diagnoses.
-    CONCLUSIONS = "conclusions"
-    # The whole report, where a test's finding is enough for the second condition.
-    TESTS = "tests"
-    # One sentence, which tells of the past.
-    HISTORY = "history"
-
-
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Conversion:
-    codes: CodeSet
-    words: Phrases
-    gives: str
+class Qualifiers:
+    """Those for one kind of code."""
 
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Combination:
-    rule: str
-    first: CodeSet
-    second: CodeSet
-    words: Phrases
-    scope: Scope
-    # One that starts with a dot is completed by the first condition's category.
-    gives: str
-    replaces: Replaces
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Precedence:
-    """`codes` give way to any code in `yields_to`."""
-
-    codes: CodeSet
-    yields_to: CodeSet
-    scope: Scope
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Qualifier:
-    """Spanish words, and what they change in a code's English title."""
-
-    kind: Kind
-    words: Phrases
-    adds: frozenset[str]
-    may_add: frozenset[str]
-    may_drop: frozenset[str]
-    # Whether the words count anywhere after the mention in its clause, not only in its own phrase.
-    distant: bool = False
+    # They count in the mention's own phrase.
+    near: PhraseRows[Qualifier]
+    # They count anywhere after the mention in its clause.
+    distant: PhraseRows[Qualifier]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class RuleTables:
     signals: Mapping[Signal, Phrases]
-    groups: Mapping[Group, CodeSet]
-    conversions: Mapping[Occasion, tuple[Conversion, ...]]
-    substances: Mapping[Use, tuple[tuple[Phrases, str], ...]]
-    combinations: tuple[Combination, ...]
-    qualifiers: tuple[Qualifier, ...]
-    superseded: tuple[Precedence, ...]
-    symptoms: tuple[Precedence, ...]
-    sequencing: tuple[Precedence, ...]
-    inspections: tuple[Precedence, ...]
-    implied_procedures: tuple[Conversion, ...]
+    groups: Mapping[Kind, CodeRows[Group]]
+    conversions: Mapping[Occasion, CodeRows[Conversion]]
+    # Each row is the code that a substance's names give.
+    substances: Mapping[Use, PhraseRows[str]]
+    combinations: CodeRows[Combination]
+    qualifiers: Mapping[Kind, Qualifiers]
+    superseded: CodeRows[Precedence]
+    symptoms: CodeRows[Precedence]
+    sequencing: CodeRows[Precedence]
+    inspections: CodeRows[Precedence]
+    implied_procedures: CodeRows[Conversion]
 
     @classmethod
     def load(cls, site: Path | None, catalogue: Catalogue) -> Self:
-        def rows(name: str, *columns: str) -> Iterator[Row]:
-            return read_data(DATA / f"{name}.tsv", columns, site)
+        def rows(name: str, *columns: str) -> list[Row]:
+            return list(read_data(DATA / f"{name}.tsv", columns, site))
 
-        phrases: dict[Signal, list[str]] = defaultdict(list)
-        members, conversions = defaultdict(list), defaultdict(list)
-        for row in rows("signals", "signal", "words"):
-            phrases[choice(row, "signal", Signal)] += row["words"].split("|")
-        for row in rows("groups", "group", "codes"):
-            _codes(row, "codes", optional=True)
-            members[choice(row, "group", Group)].append(row["codes"])
-        for row in rows("conversions", "occasion", "codes", "gives"):
-            occasion = choice(row, "occasion", Occasion)
-            kind = Kind.PROCEDURE if occasion is Occasion.FIXATION else Kind.DIAGNOSIS
-            conversions[occasion].append(_conversion(row, catalogue, kind))
-        substances = defaultdict(list)
-        for row in rows("substances", "use", "words", "gives"):
-            substances[choice(row, "use", Use)].append((_words(row), _gives(row, catalogue)))
         return cls(
-            signals={signal: Phrases(phrases[signal]) for signal in Signal},
-            groups={group: CodeSet.parse(" ".join(members[group])) for group in Group},
-            conversions={occasion: tuple(conversions[occasion]) for occasion in Occasion},
-            substances={use: tuple(substances[use]) for use in Use},
-            combinations=tuple(_combination(row, catalogue) for row in rows("combinations", "rule", "first", "gives")),
-            qualifiers=tuple(map(_qualifier, rows("qualifiers", "kind", "words", "adds"))),
-            superseded=tuple(map(_precedence, rows("superseded", "codes", "yieldsto"))),
-            symptoms=tuple(map(_precedence, rows("symptoms", "codes", "yieldsto"))),
-            inspections=tuple(map(_precedence, rows("inspections", "codes", "yieldsto"))),
-            implied_procedures=tuple(
-                _conversion(row, catalogue, Kind.PROCEDURE)
-                for row in rows("implied_procedures", "codes", "words", "gives")
+            signals=_signals(rows("signals", "signal", "words")),
+            groups=_groups(rows("groups", "group", "codes")),
+            conversions=_occasions(rows("conversions", "occasion", "codes", "gives"), catalogue),
+            substances=_substances(rows("substances", "use", "words", "gives"), catalogue),
+            combinations=_combinations(rows("combinations", "rule", "first", "gives"), catalogue),
+            qualifiers=_qualifiers(rows("qualifiers", "kind", "words", "adds")),
+            superseded=_precedences(rows("superseded", "codes", "yieldsto")),
+            symptoms=_precedences(rows("symptoms", "codes", "yieldsto")),
+            sequencing=_precedences(rows("sequencing", "codes", "yieldsto")),
+            inspections=_precedences(rows("inspections", "codes", "yieldsto")),
+            implied_procedures=_conversions(
+                rows("implied_procedures", "codes", "words", "gives"), catalogue, Kind.PROCEDURE
             ),
-            sequencing=tuple(map(_precedence, rows("sequencing", "codes", "yieldsto"))),
         )
+
+
+def _signals(rows: Iterable[Row]) -> dict[Signal, Phrases]:
+    phrases = defaultdict(list)
+    for row in rows:
+        phrases[choice(row, "signal", Signal)] += _words(row)
+    return {signal: Phrases(phrases[signal]) for signal in Signal}
+
+
+def _groups(rows: Iterable[Row]) -> dict[Kind, CodeRows[Group]]:
+    members = defaultdict(list)
+    for row in rows:
+        # Each row is checked alone, to name its line. They are read together, so that one can leave out another's.
+        _codes(row, "codes", optional=True)
+        members[choice(row, "group", Group)].append(row["codes"])
+    codes = {group: CodeSet.parse(" ".join(members[group])) for group in Group}
+    return {kind: CodeRows((codes[group], group) for group in Group if group.kind is kind) for kind in Kind}
+
+
+def _occasions(rows: Iterable[Row], catalogue: Catalogue) -> dict[Occasion, CodeRows[Conversion]]:
+    own = defaultdict(list)
+    for row in rows:
+        own[choice(row, "occasion", Occasion)].append(row)
+    return {
+        occasion: _conversions(
+            own[occasion], catalogue, Kind.PROCEDURE if occasion is Occasion.FIXATION else Kind.DIAGNOSIS
+        )
+        for occasion in Occasion
+    }
+
+
+def _conversions(rows: Iterable[Row], catalogue: Catalogue, kind: Kind) -> CodeRows[Conversion]:
+    return CodeRows(
+        (
+            _codes(row, "codes"),
+            Conversion(number=number, words=Phrases(_words(row)), gives=_gives(row, catalogue, kind)),
+        )
+        for number, row in enumerate(rows)
+    )
+
+
+def _substances(rows: Iterable[Row], catalogue: Catalogue) -> dict[Use, PhraseRows[str]]:
+    own = defaultdict(list)
+    for row in rows:
+        own[choice(row, "use", Use)].append((_words(row), _gives(row, catalogue)))
+    return {use: PhraseRows(own[use]) for use in Use}
+
+
+def _combinations(rows: Iterable[Row], catalogue: Catalogue) -> CodeRows[Combination]:
+    combinations = (
+        Combination(
+            number=number,
+            rule=row["rule"],
+            first=_codes(row, "first"),
+            second=_codes(row, "second", optional=True),
+            words=Phrases(_words(row)),
+            scope=_scope(row),
+            gives=_gives(row, catalogue),
+            replaces=choice(row, "replaces", Replaces) if row["replaces"] else Replaces.NEITHER,
+        )
+        for number, row in enumerate(rows)
+    )
+    return CodeRows((combination.first, combination) for combination in combinations)
+
+
+def _qualifiers(rows: Iterable[Row]) -> dict[Kind, Qualifiers]:
+    near, distant = defaultdict(list), defaultdict(list)
+    for number, row in enumerate(rows):
+        adds, may_add, may_drop = (singular(row[column].lower().split()) for column in ("adds", "mayadd", "maydrop"))
+        if not (adds and row["words"].strip("| ")):
+            raise row.error("words and adds are both needed")
+        qualifier = Qualifier(number=number, adds=adds, may_add=may_add, may_drop=may_drop)
+        table = distant if row["words"].lower().startswith("con ") else near
+        table[choice(row, "kind", Kind)].append((_words(row), qualifier))
+    return {kind: Qualifiers(near=PhraseRows(near[kind]), distant=PhraseRows(distant[kind])) for kind in Kind}
+
+
+def _precedences(rows: Iterable[Row]) -> CodeRows[Precedence]:
+    return CodeRows(
+        (_codes(row, "codes"), Precedence(yields_to=_codes(row, "yieldsto"), scope=_scope(row))) for row in rows
+    )
 
 
 def _codes(row: Row, column: str, *, optional: bool = False) -> CodeSet:
@@ -231,8 +168,8 @@ def _codes(row: Row, column: str, *, optional: bool = False) -> CodeSet:
     return codes
 
 
-def _words(row: Row) -> Phrases:
-    return Phrases(row["words"].split("|"))
+def _words(row: Row) -> Sequence[str]:
+    return row["words"].split("|")
 
 
 def _gives(row: Row, catalogue: Catalogue, kind: Kind = Kind.DIAGNOSIS) -> str:
@@ -245,33 +182,5 @@ def _gives(row: Row, catalogue: Catalogue, kind: Kind = Kind.DIAGNOSIS) -> str:
     return spell(code, kind)
 
 
-def _conversion(row: Row, catalogue: Catalogue, kind: Kind) -> Conversion:
-    return Conversion(codes=_codes(row, "codes"), words=_words(row), gives=_gives(row, catalogue, kind))
-
-
 def _scope(row: Row) -> Scope:
     return choice(row, "scope", Scope) if row["scope"] else Scope.REPORT
-
-
-def _combination(row: Row, catalogue: Catalogue) -> Combination:
-    return Combination(
-        rule=row["rule"],
-        first=_codes(row, "first"),
-        second=_codes(row, "second", optional=True),
-        words=_words(row),
-        scope=_scope(row),
-        gives=_gives(row, catalogue),
-        replaces=choice(row, "replaces", Replaces) if row["replaces"] else Replaces.NEITHER,
-    )
-
-
-def _precedence(row: Row) -> Precedence:
-    return Precedence(codes=_codes(row, "codes"), yields_to=_codes(row, "yieldsto"), scope=_scope(row))
-
-
-def _qualifier(row: Row) -> Qualifier:
-    adds, may_add, may_drop = (frozenset(row[column].lower().split()) for column in ("adds", "mayadd", "maydrop"))
-    if not (adds and _words(row)):
-        raise row.error("words and adds are both needed")
-    kind, distant = choice(row, "kind", Kind), row["words"].lower().startswith("con ")
-    return Qualifier(kind=kind, words=_words(row), adds=adds, may_add=may_add, may_drop=may_drop, distant=distant)

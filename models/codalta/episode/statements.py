@@ -2,7 +2,7 @@
 
 import re
 
-from codalta.episode.wording import Phrases
+from codalta.episode.phrases import Phrases
 from codalta.text.document import Document
 from codalta.text.sections import DIAGNOSIS_SECTIONS
 

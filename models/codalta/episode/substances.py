@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from codalta.codes import Span
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
-from codalta.episode.rule_tables import Signal, Use
+from codalta.episode.rule_rows import Signal, Use
 from codalta.terminology.notation import CodeSet
 from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section
 from codalta.text.sentences import Sentence
@@ -31,8 +31,8 @@ def _allergens(sentence: Sentence, case: Case) -> Iterator[tuple[str, Span]]:
     for cue, words in lists:
         stop = case.signal(Signal.TAKES, words)
         listed = [word for word in words if stop is None or word.end <= stop.start]
-        for names, code in case.tables.substances[Use.ALLERGY]:
-            if (span := names.find(listed)) and case.holds(span) and not case.contexts.of((span,)).doubtful:
+        for code, span in case.tables.substances[Use.ALLERGY].find(listed):
+            if case.holds(span) and not case.contexts.of((span,)).doubtful:
                 yield code, Span(min(cue.start, span.start), span.end)
 
 
@@ -46,25 +46,27 @@ def adverse_effects(findings: Sequence[Finding], case: Case) -> Iterator[Finding
         cue = case.signal(Signal.CAUSED_BY, words)
         if cue is None or finding.code[0] == "Z" or case.signal(Signal.MISUSE, case.sentence(finding)):
             continue
-        for names, code in case.tables.substances[Use.ADVERSE]:
-            if (span := names.find(case.around.after(cue.end, 3))) and case.is_affirmed(span):
+        for code, span in case.tables.substances[Use.ADVERSE].find(case.around.after(cue.end, 3)):
+            if case.is_affirmed(span):
                 yield case.derived(code, Span(cue.start, span.end), "adverse-effect")
 
 
 def poisonings(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """The code of a drug's adverse effect becomes that of a poisoning by its sixth character, the intent."""
     yield from findings
+    sentences = (sentence for sentence in case.document.sentences if sentence.section in DIAGNOSIS_SECTIONS)
+    cues = [cue for sentence in sentences if (cue := case.signal(Signal.POISONING, sentence.words))]
+    if not cues:
+        return
     named = {case.around.statement(one.start) for one in findings if one.is_proposed and one.code in _NAMED_DRUG}
     intended = any(map(case.is_current, case.spans_of(case.tables.signals[Signal.SELF_HARM])))
-    for sentence in case.document.sentences:
-        is_open = sentence.section in DIAGNOSIS_SECTIONS and not {sentence.span.start} & (named | case.prose)
-        cue = case.signal(Signal.POISONING, sentence.words) if is_open else None
-        if cue is None or not case.is_current(cue):
+    for cue in cues:
+        statement = case.around.statement(cue.start)
+        if statement in named or statement in case.prose or not case.is_current(cue):
             continue
-        for names, code in case.tables.substances[Use.ADVERSE]:
-            if (span := names.find(case.around.after(cue.end, _LIST_LENGTH))) and case.is_affirmed(span):
-                poisoning = f"{code[:6]}{2 if intended else 1}A"
-                yield case.derived(poisoning, Span(cue.start, span.end), "poisoning")
+        for code, span in case.tables.substances[Use.ADVERSE].find(case.around.after(cue.end, _LIST_LENGTH)):
+            if case.is_affirmed(span):
+                yield case.derived(f"{code[:6]}{2 if intended else 1}A", Span(cue.start, span.end), "poisoning")
 
 
 def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -76,8 +78,6 @@ def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
         usual = sentence.section in _USUAL or (
             sentence.section in _INTRODUCTION and case.signal(Signal.TAKES_USUALLY, sentence.words)
         )
-        if usual and not case.signal(Signal.ALLERGY, sentence.words):
-            for names, code in case.tables.substances[Use.LONG_TERM]:
-                span = names.find(sentence.words)
-                if span and case.holds(span):
-                    yield case.derived(code, span, "long-term-use")
+        used = case.tables.substances[Use.LONG_TERM].find(sentence.words) if usual else ()
+        if used and not case.signal(Signal.ALLERGY, sentence.words):
+            yield from (case.derived(code, span, "long-term-use") for code, span in used if case.holds(span))

@@ -1,9 +1,11 @@
 """The title shown with a code."""
 
 from collections import defaultdict
+from functools import lru_cache
 
 from codalta.codes import Kind
-from codalta.episode.siblings import claims
+from codalta.episode.claims import claims
+from codalta.episode.code_rows import REMEMBERED_CODES
 from codalta.mentions.vocabulary import Term, Vocabulary
 from codalta.terminology.catalogue import Catalogue
 
@@ -17,8 +19,9 @@ class Titles:
         for term in vocabulary:
             if term.gloss:
                 self._names[term.code, term.kind].append(term)
+        self.of = lru_cache(REMEMBERED_CODES)(self._of)
 
-    def of(self, code: str, kind: Kind) -> str | None:
+    def _of(self, code: str, kind: Kind) -> str | None:
         if spanish := self._catalogue.spanish_title(code, kind):
             return spanish
         english = self._catalogue.english_title(code, kind)
