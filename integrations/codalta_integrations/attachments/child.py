@@ -6,8 +6,9 @@ import resource
 import sys
 
 from codalta.codes import MAX_TEXT_LENGTH
-from codalta_integrations.attachments.errors import Obstacle, UnreadableError
+from codalta_integrations.attachments.errors import UnreadableError
 from codalta_integrations.attachments.formats import parse
+from codalta_integrations.obstacles import Obstacle
 
 # The processor limit ends a child whose parent was killed.
 _LIMITS = {resource.RLIMIT_AS: 2 << 30, resource.RLIMIT_CPU: 120, resource.RLIMIT_CORE: 0}

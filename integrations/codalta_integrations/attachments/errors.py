@@ -1,19 +1,7 @@
-"""Why a document yields no text."""
-
-from enum import StrEnum
+"""The error for a document that yields no text."""
 
 from codalta.errors import InputError
-
-
-class Obstacle(StrEnum):
-    SCANNED = "scanned"
-    ENCRYPTED = "encrypted"
-    CORRUPT = "corrupt"
-    UNSUPPORTED = "unsupported"
-    EMPTY = "empty"
-    TOO_LARGE = "too_large"
-    TIMEOUT = "timeout"
-    ELSEWHERE = "elsewhere"
+from codalta_integrations.obstacles import Obstacle
 
 
 class UnreadableError(InputError):

@@ -9,7 +9,8 @@ import time
 from codalta.codes import MAX_TEXT_LENGTH
 from codalta.errors import InputError
 from codalta.tables import decode
-from codalta_integrations.attachments.errors import Obstacle, UnreadableError
+from codalta_integrations.attachments.errors import UnreadableError
+from codalta_integrations.obstacles import Obstacle
 from codalta_integrations.submission import Attachment, Content
 
 _SNIFF_BYTES = 2048

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from codalta.tables import decode
-from codalta_integrations.attachments.errors import Obstacle, UnreadableError
+from codalta_integrations.attachments.errors import UnreadableError
 from codalta_integrations.attachments.extraction import form_of, plain_text
+from codalta_integrations.obstacles import Obstacle
 from codalta_integrations.submission import Attachment
 
 if TYPE_CHECKING:

@@ -9,7 +9,8 @@ from inscriptis.model.config import ParserConfig
 from lxml import etree, html
 
 from codalta_integrations.attachments.base64_data import from_base64
-from codalta_integrations.attachments.errors import Obstacle, UnreadableError
+from codalta_integrations.attachments.errors import UnreadableError
+from codalta_integrations.obstacles import Obstacle
 from codalta_integrations.submission import Attachment
 
 _V3 = "{urn:hl7-org:v3}"
