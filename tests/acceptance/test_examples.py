@@ -1,0 +1,96 @@
+"""The demo, and the manual's examples, run for real."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from tests.support import manual
+from tests.support.manual import PAGES, README
+from tests.support.servers import PATIENCE, Process, accepts, free_port, wait_for
+from tests.support.service import codalta, environment
+
+CUT = "…"
+
+
+def first_stray_line(block, output):
+    """Lines must follow each other as they do in the output, except across a cut. Scratch folders may differ."""
+
+    def plain(text):
+        return [re.sub(r"\S*codalta-demo-\w+", "FOLDER", line).rstrip() for line in text.splitlines()]
+
+    pattern, real = "(?m)^", "\n".join([*plain(output), ""])
+    for line in plain(block):
+        pattern += r"(?:.*\n)+" if line.strip() == CUT else re.escape(f"{line}\n")
+        if not re.search(pattern, real):
+            return line
+    return None
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """Its settings name a database and a FHIR server, which it must not try to use."""
+    folder, unused = tmp_path_factory.mktemp("demo"), f"127.0.0.1:{free_port()}"
+    env = environment(folder, fhir_url=f"http://{unused}", database_url=f"postgresql://{unused}/real")
+    result = codalta("demo", env=env | {"TMPDIR": str(folder)})
+    assert (result.returncode, result.stderr) == (0, "")
+    return SimpleNamespace(output=result.stdout, folder=folder)
+
+
+def test_the_readme_shows_the_demos_real_output(demo):
+    block = manual.blocks(README, "text")[0]
+    assert len(re.findall("«", block)) >= 3
+    assert first_stray_line(block, demo.output) is None, f"copy the README's block again from:\n{demo.output}"
+
+
+@pytest.mark.parametrize(
+    ("block", "stray"),
+    [
+        ("b\nc", None),
+        ("a\n  …\nd", None),
+        ("at /tmp/codalta-demo-1/outbox", None),
+        ("a\nc", "c"),
+        ("c\n…\na", "a"),
+        ("a\n…\nb", "b"),
+        ("outbox", "outbox"),
+    ],
+)
+def test_a_block_may_differ_from_the_output_only_by_marked_cuts(block, stray):
+    assert first_stray_line(block, "a\nb\nc\nd\nat /var/tmp/codalta-demo-x_2/outbox\n") == stray
+
+
+def test_the_demo_fits_a_screen_and_leaves_the_files_that_it_names(demo):
+    lines = demo.output.replace(str(demo.folder), "/tmp").splitlines()
+    assert max(map(len, lines)) <= 100
+    assert len(lines) <= 50
+    reports, outbox = (Path(folder) for folder in re.findall(r"^(?:Reports|FHIR Bundles): +(.*)", demo.output, re.M))
+    assert [json.loads(path.read_bytes())["resourceType"] for path in outbox.iterdir()] == ["Bundle"] * 3
+    assert "Neumonía adquirida" in (reports / "medicina-interna.txt").read_text(encoding="utf-8")
+
+
+def test_the_demo_keeps_its_review_page_up_until_it_is_stopped(tmp_path):
+    command = [sys.executable, "-m", "codalta_worker", "demo", "--keep-running"]
+    with Process(command, tmp_path / "log", env=environment(tmp_path) | {"TMPDIR": str(tmp_path)}) as process:
+        wait_for(lambda: "Ctrl-C" in process.output() or process.process.poll() is not None, "the demo")
+        page, token = re.search(r"Review page: +(\S+)\nToken: +(\S+)", process.output()).groups()
+        answer = httpx.get(page, headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=PATIENCE)
+        assert "cardiologia" in answer.text
+        assert process.stop() == 0
+        assert not accepts(httpx.URL(page).port)
+
+
+EXAMPLES = [pytest.param(block, id=page.name) for page in PAGES for block in manual.blocks(page, "python")]
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_a_python_example_runs_and_prints_what_its_comments_say(tmp_path, example):
+    command = [sys.executable, "-c", example]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE)
+    assert result.returncode == 0, result.stderr
+    promised = re.findall(r"^print\(.*\)  # (.*)", example, re.M)
+    assert [line for line in result.stdout.splitlines() if line in promised] == promised
