@@ -1,9 +1,7 @@
 """Turns the mention layer's output into findings, and decides how far each source is trusted."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from codalta.codes import Code, Status
 from codalta.episode.case import Case
 from codalta.episode.cognates import says_the_same
 from codalta.episode.finding import RULE_CONFIDENCE, Finding
@@ -14,38 +12,22 @@ from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 # A pack trained on a hospital's own discharges is calibrated against final codes, so its word counts for more.
 _HISTORY_STAGE = "history"
 _HISTORY_ALONE = 0.9
-_SUGGESTION = 0.5
 _LISTS = DIAGNOSIS_SECTIONS | {Section.PERSONAL_HISTORY}
 
 
 def gather(case: Case, ranked: Sequence[RankedCode], terms: Sequence[Mention]) -> list[Finding]:
     """In text order."""
-    current = (
-        replace(found, code=code)
-        for found in ranked
-        if found.accepted and (code := case.catalogue.carry_forward(found.code, found.kind))
-    )
-    modelled = {(found.code, found.kind): found for found in sorted(current, key=lambda found: found.confidence)}
+    accepted = sorted((found for found in ranked if found.accepted), key=lambda found: found.confidence)
+    # Where two codes of older editions have become one, the likelier speaks for it.
+    modelled = {
+        (code, found.kind): found
+        for found in accepted
+        if (code := case.catalogue.carry_forward(found.code, found.kind))
+    }
     named = [_from_term(case, term, modelled.get((term.code, term.kind))) for term in terms]
-    covered = {offset for finding in named for span in finding.spans for offset in range(*span)}
-    guessed = [finding for found in modelled.values() for finding in _from_model(case, found, covered)]
+    covered = set[int]().union(*(range(*span) for term in terms for span in term.spans))
+    guessed = [one for (code, _), found in modelled.items() for one in _from_model(case, code, found, covered)]
     return sorted([*named, *guessed], key=lambda finding: finding.start)
-
-
-def suggestions(case: Case, ranked: Sequence[RankedCode]) -> Iterator[Code]:
-    """Likely codes that no words of the report support. They are never proposed."""
-    for found in ranked:
-        is_unsupported = not any(mention.spans for mention in found.mentions)
-        if is_unsupported and (found.accepted or found.confidence >= _SUGGESTION):
-            yield Code(
-                code=case.catalogue.carry_forward(found.code, found.kind) or found.code,
-                kind=found.kind,
-                status=Status.REVIEW,
-                confidence=found.confidence,
-                reason="reports like this one usually carry this code, but no words of this one show it",
-                stages=found.stages,
-                rules=("no-evidence",),
-            )
 
 
 def _from_term(case: Case, term: Mention, agreeing: RankedCode | None) -> Finding:
@@ -60,7 +42,7 @@ def _from_term(case: Case, term: Mention, agreeing: RankedCode | None) -> Findin
     return finding if term.score == 1 else finding.for_review("ambiguous-term", "the term has more than one meaning")
 
 
-def _from_model(case: Case, found: RankedCode, covered: set[int]) -> Iterator[Finding]:
+def _from_model(case: Case, code: str, found: RankedCode, covered: set[int]) -> Iterator[Finding]:
     """Where the vocabulary has read the same words, its reading stands."""
     for mention in found.mentions:
         if not mention.spans:
@@ -70,7 +52,7 @@ def _from_model(case: Case, found: RankedCode, covered: set[int]) -> Iterator[Fi
         if all(known) and _HISTORY_STAGE not in found.stages:
             continue
         finding = Finding(
-            code=found.code,
+            code=code,
             kind=found.kind,
             spans=tuple(sorted(mention.spans)),
             context=case.context(mention.spans, found.kind),

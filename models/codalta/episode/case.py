@@ -46,9 +46,15 @@ class Case:
     def signal(self, signal: Signal, words: Sequence[Word]) -> Span | None:
         return self.tables.signals[signal].find(words)
 
+    def covered(self, words: Sequence[Word], *signals: Signal) -> set[Word]:
+        """Those of the words that are part of one of the signals."""
+        return {word for signal in signals for word in self.tables.signals[signal].covered(words)}
+
     def affirmed_signal(self, signal: Signal, words: Sequence[Word]) -> Span | None:
-        spans = self.tables.signals[signal].find_all(words)
-        return next((span for span in spans if self.is_affirmed(span)), None)
+        for span in self.tables.signals[signal].find_all(words):
+            if self.is_affirmed(span):
+                return span
+        return None
 
     def is_negated(self, span: Span) -> bool:
         return self.contexts.of((span,)).negated is not None

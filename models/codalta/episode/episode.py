@@ -1,12 +1,11 @@
 """From mentions to the codes of an episode."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from codalta.codes import Code, Evidence, Report, Status
+from codalta.codes import Code, Report
 from codalta.episode import (
     assertion,
     combinations,
@@ -18,13 +17,11 @@ from codalta.episode import (
     refinement,
     substances,
 )
-from codalta.episode.candidates import gather, suggestions
+from codalta.episode.candidates import gather
 from codalta.episode.case import Case
 from codalta.episode.context import ContextReader
 from codalta.episode.finding import Finding
-from codalta.episode.onset import present_on_admission
 from codalta.episode.patient import read_patient
-from codalta.episode.principal import choose_principal
 from codalta.episode.recognition import require_known_wording
 from codalta.episode.rule_rows import Signal
 from codalta.episode.rule_tables import RuleTables
@@ -32,6 +29,7 @@ from codalta.episode.siblings import Siblings
 from codalta.episode.statements import trailing_prose
 from codalta.episode.surroundings import Surroundings
 from codalta.episode.titles import Titles
+from codalta.episode.verdicts import verdicts
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.terminology.catalogue import Catalogue
@@ -83,8 +81,6 @@ RULES: tuple[Callable[[Sequence[Finding], Case], Iterable[Finding]], ...] = (
     edits.check_sex_and_age,
     edits.check_excludes1,
 )
-_MAX_EVIDENCE = 8
-_STATUSES = list(Status)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -114,23 +110,13 @@ class Episode:
     def decide(
         self, report: Report, document: Document, ranked: Sequence[RankedCode], terms: Sequence[Mention]
     ) -> Decision:
-        """The principal diagnosis comes first, then what is proposed, to review and excluded, each in text order."""
         if problem := language_problem(document.text):
             return Decision(codes=(), review_reason=problem)
         case = self._case(report, document)
         findings = gather(case, ranked, terms)
         for rule in RULES:
             findings = list(rule(findings, case))
-        principal = choose_principal(findings, case)
-        by_code = defaultdict(list)
-        for finding in sorted(findings, key=lambda finding: (not finding.is_final_statement, finding.start)):
-            by_code[finding.code, finding.kind].append(finding)
-        leading = [one for one in findings if one.is_proposed and one.is_diagnosis and one.code == principal]
-        codes = [self._code(found, case, leading) for found in by_code.values()]
-        suggested = {(code.code, code.kind): code for code in suggestions(case, ranked)}
-        codes = list(map(self._titled, [*codes, *(code for key, code in suggested.items() if key not in by_code)]))
-        codes.sort(key=lambda code: (not code.principal, _STATUSES.index(code.status), code.kind))
-        return Decision(codes=tuple(codes))
+        return Decision(codes=verdicts(findings, ranked, case, self._titles))
 
     def _case(self, report: Report, document: Document) -> Case:
         return Case(
@@ -145,29 +131,4 @@ class Episode:
             siblings=self._siblings,
             vocabulary=self.vocabulary,
             tables=self._tables,
-        )
-
-    def _titled(self, code: Code) -> Code:
-        complete = self.catalogue.is_final(code.code, code.kind)
-        return replace(code, title=self._titles.of(code.code, code.kind), complete=complete)
-
-    def _code(self, findings: Sequence[Finding], case: Case, leading: Sequence[Finding]) -> Code:
-        """One mention that stands is enough. Only the mentions that share the verdict are its evidence."""
-        status = min((finding.status for finding in findings), key=_STATUSES.index)
-        deciding = [finding for finding in findings if finding.status is status]
-        first = deciding[0]
-        principal = bool(leading) and (first.code, first.kind) == (leading[0].code, leading[0].kind)
-        places = dict.fromkeys(spans for finding in deciding for spans in (finding.spans, *finding.support))
-        rules = [rule for finding in deciding for rule in finding.rules] + ["principal-diagnosis"] * principal
-        return Code(
-            code=first.code,
-            kind=first.kind,
-            status=status,
-            confidence=max(finding.confidence for finding in deciding),
-            principal=principal,
-            poa=present_on_admission(deciding, case, leading) if first.is_proposed else None,
-            reason=first.reason,
-            evidence=tuple(Evidence.quote(case.document.text, spans) for spans in list(places)[:_MAX_EVIDENCE]),
-            stages=tuple(dict.fromkeys(stage for finding in deciding for stage in finding.stages)),
-            rules=tuple(dict.fromkeys(rules)),
         )

@@ -44,7 +44,14 @@ _STAGES = {
 def mother_or_baby(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     age = case.patient.age_years
     is_child = age is not None and age < 9
-    is_mother = not is_child and any(f.proposes(_MOTHERS) or case.is_in(f, Group.DELIVERY) for f in findings)
+    is_mother = (
+        not is_child
+        and any(finding.code in _BABYS for finding in findings)
+        and any(finding.proposes(_MOTHERS) or case.is_in(finding, Group.DELIVERY) for finding in findings)
+    )
+    if not (is_child or is_mother):
+        yield from findings
+        return
     for finding in findings:
         of_mother = finding.code in _MOTHERS if finding.is_diagnosis else finding.code.startswith("1")
         if finding.status is Status.EXCLUDED:

@@ -14,7 +14,7 @@ _ON_ARRIVAL = HISTORY_SECTIONS | {Section.REASON, Section.PRESENT_ILLNESS, Secti
 
 
 def present_on_admission(
-    findings: Sequence[Finding], case: Case, principal: Sequence[Finding]
+    findings: Sequence[Finding], case: Case, principal: str | None, principal_statements: set[int]
 ) -> PresentOnAdmission | None:
     """For the findings of one code. None where the report does not say: D and I are a coder's judgement."""
     first = findings[0]
@@ -24,14 +24,13 @@ def present_on_admission(
         return "E"
     if case.is_in(first, Group.DURING_DELIVERY):
         return "N"
-    if case.is_in(first, Group.CANCER) or (principal and principal[0].code == first.code):
+    if case.is_in(first, Group.CANCER) or first.code == principal:
         return "S"
     early = any(_is_early(finding, case) for finding in findings)
     if any(is_late(finding, case) for finding in findings):
         # Known before and also new in the stay: a flare, or a second event.
         return "N" if not early else "S" if case.is_in(first, Group.LASTING) else None
-    stated_with = {case.around.statement(finding.start) for finding in principal if finding.is_final_statement}
-    with_principal = any(case.around.statement(finding.start) in stated_with for finding in findings)
+    with_principal = any(case.around.statement(finding.start) in principal_statements for finding in findings)
     chronic = case.catalogue.is_chronic(first.code) and not case.is_in(first, Group.EPISODIC)
     unseen_in_stay = all(finding.section is not Section.COURSE for finding in findings)
     return "S" if early or with_principal or (chronic and unseen_in_stay) else None

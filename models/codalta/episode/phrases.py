@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from operator import methodcaller
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from codalta.codes import Span
 from codalta.text.words import Word, fold
@@ -17,42 +17,36 @@ _TOKEN = re.compile(r"[a-z0-9*#]+")
 _WILDCARD = re.compile(r"[*#]")
 _OPENING = 3
 
-
-class _Match(NamedTuple):
-    """Word positions. Matches sort from left to right, and the longer phrase first."""
-
-    first: int
-    rank: int
-    stop: int
-    row: int
+# The position of the first word, the phrase's rank, the position after the last word, and the row.
+# So matches sort from left to right, and the longer phrase first.
+_Match = tuple[int, int, int, int]
 
 
 class _Phrase:
-    """It is sought by its anchor: the longest run of letters that starts one of its words, or else its ending."""
+    """It is sought by its anchor: the longest start of one of its words, or else the letters inside its first."""
 
-    __slots__ = ("anchor", "anchor_at", "has_opening", "rank", "row", "tests")
+    __slots__ = ("anchor", "anchor_at", "opens_word", "rank", "row", "tests")
 
     def __init__(self, tokens: Sequence[str], row: int) -> None:
         self.row = row
         self.tests = [_word_test(token) for token in tokens]
         written = " ".join(tokens)
         self.rank = -len(written) - 2 * (written.count("*") + written.count("#"))
-        starts = [_opening(token) for token in tokens]
-        self.anchor = max(starts, key=len)
-        self.has_opening = bool(self.anchor)
-        self.anchor_at = starts.index(self.anchor)
-        if not self.has_opening:
-            self.anchor = _WILDCARD.split(tokens[0])[-1]
+        openings = [_opening(token) for token in tokens]
+        longest = max(openings, key=len)
+        self.opens_word = bool(longest)
+        self.anchor = longest or max(_WILDCARD.split(tokens[0]), key=len)
+        self.anchor_at = openings.index(longest)
 
     def match(self, words: Sequence[Word], anchor_at: int) -> _Match | None:
-        first = anchor_at - self.anchor_at
-        stop = first + len(self.tests)
-        if first < 0 or stop > len(words):
+        first = position = anchor_at - self.anchor_at
+        if first < 0 or first + len(self.tests) > len(words):
             return None
-        for position, test in enumerate(self.tests, first):
+        for test in self.tests:
             if not test(words[position].folded):
                 return None
-        return _Match(first, self.rank, stop, self.row)
+            position += 1
+        return first, self.rank, position, self.row
 
 
 def _opening(token: str) -> str:
@@ -78,37 +72,40 @@ class _Index:
 
     def __init__(self, rows: Iterable[Iterable[str]]) -> None:
         self._by_opening: dict[str, list[_Phrase]] = defaultdict(list)
-        self._by_ending: dict[str, list[_Phrase]] = defaultdict(list)
+        self._inside_words: list[_Phrase] = []
         for row, written in enumerate(rows):
             for tokens in filter(None, (_TOKEN.findall(fold(phrase)) for phrase in written)):
                 phrase = _Phrase(tokens, row)
-                if phrase.has_opening:
+                if phrase.opens_word:
                     self._by_opening[phrase.anchor[:_OPENING]].append(phrase)
                 else:
-                    self._by_ending[phrase.anchor].append(phrase)
-        self._endings = tuple(self._by_ending)
+                    self._inside_words.append(phrase)
+        anchors = "|".join(phrase.anchor for phrase in self._inside_words)
+        self._has_anchor_inside = re.compile(anchors).search if self._inside_words else None
 
     def __bool__(self) -> bool:
-        return bool(self._by_opening or self._by_ending)
+        return bool(self._by_opening or self._inside_words)
 
     def _matches(self, words: Sequence[Word]) -> list[_Match]:
         """All of them, overlapping or not, in no order."""
         matches = []
-        by_opening, endings = self._by_opening, self._endings
+        by_opening, has_anchor_inside = self._by_opening, self._has_anchor_inside
         for position, word in enumerate(words):
             folded = word.folded
             if folded[:_OPENING] in by_opening:
                 for phrase in by_opening[folded[:_OPENING]]:
                     if folded.startswith(phrase.anchor) and (match := phrase.match(words, position)):
                         matches.append(match)
-            if endings and folded.endswith(endings):
-                for ending in filter(folded.endswith, endings):
-                    matches += filter(None, [phrase.match(words, position) for phrase in self._by_ending[ending]])
+            if has_anchor_inside and has_anchor_inside(folded):
+                for phrase in self._inside_words:
+                    if phrase.anchor in folded and (match := phrase.match(words, position)):
+                        matches.append(match)
         return matches
 
 
 def _span(words: Sequence[Word], match: _Match) -> Span:
-    return Span(words[match.first].start, words[match.stop - 1].end)
+    first, _, stop, _ = match
+    return Span(words[first].start, words[stop - 1].end)
 
 
 class Phrases(_Index):
@@ -126,13 +123,15 @@ class Phrases(_Index):
 
     def covered(self, words: Sequence[Word]) -> set[Word]:
         """The words of all that `find_all` finds."""
-        return {word for match in self._apart(words) for word in words[match.first : match.stop]}
+        return {word for first, _, stop, _ in self._apart(words) for word in words[first:stop]}
 
     def _apart(self, words: Sequence[Word]) -> list[_Match]:
-        kept: list[_Match] = []
+        kept, free = [], 0
         for match in sorted(self._matches(words)):
-            if not kept or match.first >= kept[-1].stop:
+            first, _, stop, _ = match
+            if first >= free:
                 kept.append(match)
+                free = stop
         return kept
 
 
@@ -147,9 +146,9 @@ class PhraseRows(_Index, Generic[_Row]):
         """Each row that is found and where it is first, in the table's order."""
         if not (matches := self._matches(words)):
             return []
-        first = {match.row: match for match in sorted(matches, reverse=True)}
+        first = {match[-1]: match for match in sorted(matches, reverse=True)}
         return [(self.rows[row], _span(words, first[row])) for row in sorted(first)]
 
     def covered(self, words: Sequence[Word]) -> set[Word]:
         """The words that any row has."""
-        return {word for match in self._matches(words) for word in words[match.first : match.stop]}
+        return {word for first, _, stop, _ in self._matches(words) for word in words[first:stop]}

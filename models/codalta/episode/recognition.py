@@ -8,12 +8,14 @@ from collections.abc import Iterator, Sequence
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.rule_rows import Group, Signal
+from codalta.episode.surroundings import Words
 from codalta.terminology.notation import CodeSet
 from codalta.text.sections import HISTORY_SECTIONS
 from codalta.text.words import Word
 
 _DETERMINERS = frozenset({"el", "la", "los", "las", "un", "una", "su", "sus", "otro", "otra"})
 _CONJUNCTIONS = frozenset({"y", "e"})
+_LONGEST_TAIL = 40
 # Drugs, organisms and family history have rules of their own.
 _EXEMPT = CodeSet.parse("B95-B97 Z16 Z79 Z80-Z84")
 
@@ -33,37 +35,36 @@ def require_known_wording(findings: Sequence[Finding], case: Case) -> Iterator[F
 def _unknown(finding: Finding, case: Case, terms: set[Word]) -> Word | None:
     """The nearest word that bears on the term and is not understood."""
     words = case.sentence(finding)
-
-    def marked(*signals: Signal) -> set[Word]:
-        return set().union(*(case.tables.signals[signal].covered(words) for signal in signals))
-
-    known = marked(Signal.DESCRIBES, Signal.LATE_ONSET, Signal.ON_ARRIVAL)
-    known |= {word for word in words if word in terms or not word.folded.isalpha()}
-    frames = marked(Signal.ASSERTS, Signal.ADMITTED_FOR, Signal.DIAGNOSED_AS)
-    asides = marked(Signal.ASIDE)
-    if _is_background(finding, case):
-        # Each item stands by itself, and a `que` after it tells of the patient.
-        lead = case.around.clause_before(finding.start)
-        frames |= {word for word in lead if word.folded in _CONJUNCTIONS}
-    else:
-        lead = case.around.before(finding.start)
-        asides |= {word for word in words if word.folded == "que"}
-    tail = _with_asides(finding, case, asides)
-    return _unknown_before(lead, known, frames, case) or _unknown_after(tail, known, marked(Signal.ELABORATES))
+    known = case.covered(words, Signal.DESCRIBES, Signal.LATE_ONSET, Signal.ON_ARRIVAL)
+    known.update(word for word in words if word in terms or not word.folded.isalpha())
+    is_background = _is_background(finding, case)
+    # In the background each item stands by itself, and a `que` after it tells of the patient.
+    lead = case.around.clause_before(finding.start) if is_background else case.around.before(finding.start)
+    if lead:
+        frames = case.covered(words, Signal.ASSERTS, Signal.ADMITTED_FOR, Signal.DIAGNOSED_AS)
+        frames.update(word for word in lead if is_background and word.folded in _CONJUNCTIONS)
+        if word := _unknown_before(lead, known, frames, case):
+            return word
+    tail = _with_asides(finding, case, is_background)
+    return _unknown_after(tail, known, case.covered(words, Signal.ELABORATES)) if tail else None
 
 
 def _is_background(finding: Finding, case: Case) -> bool:
     """An item of the history, or of an opening such as `Mujer de 34 años, con hipotiroidismo`."""
-    opening = case.around.before(finding.start)
-    introduces = any(case.signal(signal, opening) for signal in (Signal.FEMALE, Signal.MALE, Signal.PREGNANT))
-    return finding.section in HISTORY_SECTIONS or (introduces and not case.is_in(finding, Group.EPISODIC))
+    if finding.section in HISTORY_SECTIONS:
+        return True
+    opening = () if case.is_in(finding, Group.EPISODIC) else case.around.before(finding.start)
+    return any(case.signal(signal, opening) for signal in (Signal.FEMALE, Signal.MALE, Signal.PREGNANT))
 
 
-def _with_asides(finding: Finding, case: Case, asides: set[Word]) -> list[Word]:
+def _with_asides(finding: Finding, case: Case, is_background: bool) -> Words:
     """The rest of the term's clause, and the clauses that go on about it: `, aunque...`."""
-    tail = list(case.around.clause_after(finding.end))
-    while (rest := case.around.after(tail[-1].end if tail else finding.end, 1)) and rest[0] in asides:
-        tail += [rest[0], *case.around.clause_after(rest[0].end)]
+    tail = case.around.clause_after(finding.end)
+    while rest := case.around.after(tail[-1].end if tail else finding.end, 2):
+        is_relative = rest[0].folded == "que" and not is_background
+        if not (is_relative or rest[0] in case.covered(rest, Signal.ASIDE)) or len(tail) > _LONGEST_TAIL:
+            break
+        tail += rest[:1] + case.around.clause_after(rest[0].end)
     return tail
 
 
