@@ -126,3 +126,11 @@ def test_codiesp_without_a_folder_is_explained(report):
         "",
         "codalta: --format codiesp writes five files, so it needs --out DIR\n",
     )
+
+
+def test_a_text_file_loads_nothing_of_the_service_or_the_other_formats(report, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    status, _, errors = run("--method", "lexicon", report)
+    loaded = {line.rpartition("|")[2].strip() for line in errors.splitlines()}
+    assert (status, "codalta_worker.coding_files.reading" in loaded) == (0, True)
+    assert not loaded & {"fhir.resources", "hl7apy", "httpx", "jwt", "sqlalchemy", "pypdf", "codalta_worker.options"}

@@ -3,6 +3,7 @@ import random
 import socket
 import ssl
 import threading
+import time
 from contextlib import contextmanager
 
 import hl7
@@ -25,9 +26,9 @@ class Listener:
         self.error, self.delay = None, 0
         self.storing = threading.Event()
 
-    async def handle(self, raw, outcome):
+    def handle(self, outcome):
         self.storing.set()
-        await asyncio.sleep(self.delay)
+        time.sleep(self.delay)
         if self.error:
             raise self.error
         self.outcomes.append(outcome)

@@ -1,5 +1,6 @@
 import base64
 
+import psutil
 import pytest
 from reportlab.lib.pdfencrypt import StandardEncryption
 
@@ -7,6 +8,7 @@ from codalta.codes import MAX_TEXT_LENGTH
 from codalta_integrations.attachments import Obstacle, UnreadableError, extract_text
 from codalta_integrations.submission import Attachment
 from tests.support import files
+from tests.support.servers import wait_for
 
 TEXT = "Niño con neumonía < 3 días.\nSin disnea & afebril."
 
@@ -99,3 +101,16 @@ def test_a_slow_parser_is_stopped():
     with pytest.raises(UnreadableError) as error:
         extract_text((Attachment(data=files.pdf(TEXT)),), timeout_seconds=0.001)
     assert error.value.cause is Obstacle.TIMEOUT
+    assert lines(files.rtf("Asma.")) == ["Asma."]
+
+
+def test_one_child_reads_many_files_and_one_that_died_is_replaced():
+    def children():
+        return [each for each in psutil.Process().children() if "attachments.child" in " ".join(each.cmdline())]
+
+    lines(READABLE["rtf"])
+    (child,) = children()
+    assert (lines(READABLE["html"]), children()) == (TEXT.splitlines(), [child])
+    child.kill()
+    wait_for(lambda: child.status() == psutil.STATUS_ZOMBIE, "the child to die")
+    assert lines(READABLE["rtf"]) == TEXT.splitlines()

@@ -49,9 +49,9 @@ async def _listen(service: Service) -> None:
             await server.serve([http_socket])
 
 
-async def _take_hl7(service: Service, _: bytes, outcome: Outcome) -> None:
+def _take_hl7(service: Service, outcome: Outcome) -> None:
     try:
-        result = await asyncio.to_thread(intake.receive, service.ledger, intake.Channel.MLLP, outcome)
+        result = intake.receive(service.ledger, intake.Channel.MLLP, outcome)
     except LedgerUnavailableError as error:
         logger.warning("%s", error)
         raise

@@ -7,7 +7,7 @@ from codalta.errors import InputError
 from codalta_integrations.fhir.auth import BearerToken, ClientCredentials, SmartBackend
 from codalta_integrations.fhir.client import FhirClient, FhirOptions
 from codalta_integrations.fhir.delivery import CodeSystems
-from codalta_integrations.fhir.lookup import IdentifierSystems
+from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.hl7v2.mllp import MllpOptions, TlsOptions
 from codalta_integrations.submission import DISCHARGE_REPORT_TYPES, IntakeOptions
 from codalta_worker.settings import Settings

@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from uuid import UUID
 
+from fhir.resources.R4B import get_fhir_model_class
+from pydantic import ValidationError
+
 from codalta_integrations.fhir import resources
 from codalta_integrations.fhir.delivery import CodeSystems, Delivery, document_tag
 from codalta_integrations.fhir.elements import IDENTIFIER_SYSTEM, Json, filled, identifier_of
+from codalta_integrations.fhir.errors import RejectedError
 from codalta_integrations.fhir.identifiers import IdentifierSystems, Token
 from codalta_integrations.fhir.standing import Standing, stands, with_standing
 from codalta_integrations.submission import Link, fingerprint
@@ -43,13 +47,25 @@ def to_bundle(
         if decision := claim.decision:
             tag, person = fingerprint(_address(each), decision.person), {"display": decision.person}
             provenances.append(resources.provenance(tag, [_address(each)], person, text, decision.at))
+    entries = [document, *coded, device, *provenances]
+    for each in entries:
+        _validate(each)
     return {
         "resourceType": "Bundle",
         "identifier": {"system": IDENTIFIER_SYSTEM, "value": document_tag(delivery.key)},
         "type": "collection",
         "timestamp": datetime.now(UTC).isoformat(timespec="seconds"),
-        "entry": [{"fullUrl": _address(each), "resource": each} for each in (document, *coded, device, *provenances)],
+        "entry": [{"fullUrl": _address(each), "resource": each} for each in entries],
     }
+
+
+def _validate(resource: Json) -> None:
+    """There is no server here to catch a slip. R4B has R4's elements for these types."""
+    try:
+        get_fhir_model_class(resource["resourceType"]).model_validate(resource)
+    except ValidationError as error:
+        path = ".".join(map(str, error.errors()[0]["loc"]))
+        raise RejectedError(f"{resource['resourceType']}.{path} would not be valid FHIR", 400) from None
 
 
 def _address(resource: Json) -> str:

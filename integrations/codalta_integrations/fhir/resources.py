@@ -4,10 +4,8 @@ import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
-
-from fhir.resources.R4B import get_fhir_model_class
-from pydantic import ValidationError
 
 from codalta.codes import Code, Evidence, Kind
 from codalta_integrations.fhir.delivery import Claim, CodeSystems, Delivery, document_tag
@@ -22,7 +20,6 @@ from codalta_integrations.fhir.elements import (
     concept,
     filled,
 )
-from codalta_integrations.fhir.errors import RejectedError
 from codalta_integrations.fhir.standing import Standing, with_standing
 from codalta_integrations.submission import fingerprint
 
@@ -48,7 +45,7 @@ def text_document(delivery: Delivery, episode: Episode) -> Json:
         "language": "es",
         "data": base64.b64encode(delivery.text.encode()).decode() or None,
     }
-    return _validated(
+    return _resource(
         resourceType="DocumentReference",
         meta={"tag": [{"system": DOCUMENT_TAG, "code": document_tag(delivery.key)}]},
         identifier=_identifier("text", episode.key, delivery.key, delivery.text),
@@ -87,14 +84,14 @@ def coded_resource(claim: Claim, delivery: Delivery, episode: Episode, text: str
         fragments = [fragment for each in code.evidence for fragment in _fragments(each, text)]
         resource = {"resourceType": "Procedure", "extension": [support, *fragments]}
     if claim.decision is None:
-        return _validated(**with_standing(resource | shared, Standing.PROPOSED))
+        return filled(with_standing(resource | shared, Standing.PROPOSED))
     standing = Standing.CONFIRMED if claim.decision.accepted else Standing.RETRACTED
-    return _validated(**with_standing(resource | shared, standing, claim.decision.at))
+    return filled(with_standing(resource | shared, standing, claim.decision.at))
 
 
 def device(pack: str | None) -> Json:
-    versions = {"software": version("codalta"), "pack": pack}
-    return _validated(
+    versions = {"software": _software_version(), "pack": pack}
+    return _resource(
         resourceType="Device",
         identifier=_identifier("device", *filter(None, versions.values())),
         deviceName=[{"name": "Codalta", "type": "model-name"}],
@@ -105,7 +102,7 @@ def device(pack: str | None) -> Json:
 def provenance(tag: str, targets: Sequence[str], agent: Json, text: str | None, at: datetime | None = None) -> Json:
     """`agent` refers to the Device, or names a person. Provenance has no identifier, so `tag` keys it."""
     role = "assembler" if "reference" in agent else "verifier"
-    return _validated(
+    return _resource(
         resourceType="Provenance",
         meta={"tag": [{"system": DELIVERY_TAG, "code": tag}]},
         target=[{"reference": target} for target in targets],
@@ -113,6 +110,15 @@ def provenance(tag: str, targets: Sequence[str], agent: Json, text: str | None, 
         agent=[{"type": concept(f"{_TERMINOLOGY}/provenance-participant-type", role), "who": agent}],
         entity=[{"role": "source", "what": {"reference": text}}] if text else None,
     )
+
+
+@cache
+def _software_version() -> str:
+    return version("codalta")
+
+
+def _resource(**elements: object) -> Json:
+    return filled(elements)
 
 
 def _identifier(*parts: str) -> list[Json]:
@@ -159,14 +165,3 @@ def _fragments(evidence: Evidence, text: str) -> list[Json]:
         }
         for start, end in evidence.spans
     ]
-
-
-def _validated(**elements: object) -> Json:
-    """R4B has R4's elements for these types. The outbox has no server to catch a slip."""
-    resource = filled(elements)
-    try:
-        get_fhir_model_class(resource["resourceType"]).model_validate(resource)
-    except ValidationError as error:
-        path = ".".join(map(str, error.errors()[0]["loc"]))
-        raise RejectedError(f"{resource['resourceType']}.{path} would not be valid FHIR", 400) from None
-    return resource

@@ -1,5 +1,6 @@
-"""Makes the server say what a document says. It keeps no state, so calling again after any failure is safe."""
+"""Makes the server say what a document says. Calling again after any failure is safe."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ from codalta_integrations.submission import fingerprint
 
 _UPDATE_TRIES = 4
 _BATCH_SIZE = 50
+# A busy writer need not look for its Device each time. One that was deleted is made again within this time.
+_DEVICE_SECONDS = 10
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -41,6 +44,8 @@ class Writer:
     def __init__(self, client: FhirClient, code_systems: CodeSystems) -> None:
         self._client = client
         self._systems = code_systems
+        # The reference of each pack's Device, and when to look for it again.
+        self._devices: dict[str | None, tuple[str, float]] = {}
 
     def write(self, delivery: Delivery, subject: Subject) -> Receipt:
         tag, episode = document_tag(delivery.key), _episode(delivery, subject)
@@ -95,7 +100,7 @@ class Writer:
             if identifier_of(existing) == identifier_of(document):
                 self._set_status(existing, "current")
                 return reference_to(existing)
-        return self._client.create(document, _by_identifier(document)).reference
+        return self._create(document)
 
     def _withdraw(self, existing: Iterable[Json], tag: str, withdrawal: Withdrawal | None) -> Receipt:
         retracted, kept = [], []
@@ -171,9 +176,16 @@ class Writer:
 
     def _device(self, pack: str | None) -> str:
         """Every writer shares it. Were two ever created at once, a conditional create would fail from then on."""
-        device = resources.device(pack)
-        existing = self._find(device)
-        return reference_to(existing) if existing else self._client.create(device, _by_identifier(device)).reference
+        reference, expiry = self._devices.get(pack, ("", 0))
+        if time.monotonic() >= expiry:
+            device = resources.device(pack)
+            existing = self._find(device)
+            reference = reference_to(existing) if existing else self._create(device)
+            self._devices[pack] = reference, time.monotonic() + _DEVICE_SECONDS
+        return reference
+
+    def _create(self, resource: Json) -> str:
+        return self._client.create(resource, _by_identifier(resource)).reference
 
     def _existing(self, resource: Json, stored: Stored | None) -> Json | None:
         return self._read(stored.reference) if stored else self._find(resource)

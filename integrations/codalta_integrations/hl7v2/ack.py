@@ -3,6 +3,7 @@
 import re
 import secrets
 from datetime import UTC, datetime
+from functools import cache
 
 from hl7apy.core import Segment as Builder
 
@@ -17,6 +18,7 @@ _FAULTS = {
     Fault.UNSUPPORTED: ("R", "207", "Application error"),
     Fault.TOO_LARGE: ("R", "207", "Application error"),
 }
+_ESCAPES = str.maketrans({"\\": "\\E\\", "|": "\\F\\", "^": "\\S\\", "~": "\\R\\", "&": "\\T\\"})
 
 
 def acknowledge(raw: bytes, outcome: Outcome) -> bytes | None:
@@ -34,12 +36,13 @@ def acknowledge(raw: bytes, outcome: Outcome) -> bytes | None:
     msa = {1: mode + letter, 2: _echo(header[10])}
     # MSA-3 was withdrawn in 2.7.
     if isinstance(outcome, Ignored | Refused) and version < "2.7":
-        msa[3] = outcome.reason[:80]
+        msa[3] = outcome.reason[:80].translate(_ESCAPES)
     segments = [_segment("MSH", _header(header, version)), _segment("MSA", msa)]
     if isinstance(outcome, Refused):
         _, number, name = _FAULTS[outcome.cause]
-        modern = {3: f"{number}^{name}^HL70357", 4: "E", 8: outcome.reason}
-        segments.append(_segment("ERR", modern if version >= "2.5" else {1: f"^^^{number}&{outcome.reason}&HL70357"}))
+        reason = outcome.reason.translate(_ESCAPES)
+        modern = {3: f"{number}^{name}^HL70357", 4: "E", 8: reason}
+        segments.append(_segment("ERR", modern if version >= "2.5" else {1: f"^^^{number}&{reason}&HL70357"}))
     return "".join(f"{segment}\r" for segment in segments).encode("latin-1")
 
 
@@ -57,8 +60,6 @@ def _mode(header: Segment, accepted: bool) -> str | None:
 def _header(received: Segment, version: str) -> dict[int, str]:
     event = re.sub(r"[^A-Z0-9]", "", _echo(received[9].component(2)))
     return {
-        1: "|",
-        2: "^~\\&",
         3: _echo(received[5]) or "CODALTA",
         4: _echo(received[6]),
         5: _echo(received[3]),
@@ -75,14 +76,21 @@ def _header(received: Segment, version: str) -> dict[int, str]:
 def _echo(value: Value) -> str:
     """A field in the standard delimiters. Latin-1 carries its bytes through unchanged, whatever their character set."""
     components = (re.sub(rb"[\x00-\x1f]", b"", part.encoding.unescape(part.raw)) for part in value.components()[:3])
-    escapes = str.maketrans({"\\": "\\E\\", "|": "\\F\\", "^": "\\S\\", "~": "\\R\\", "&": "\\T\\"})
-    return "^".join(part.decode("latin-1").translate(escapes) for part in components)
+    return "^".join(part.decode("latin-1").translate(_ESCAPES) for part in components).rstrip("^")
 
 
 def _segment(name: str, fields: dict[int, str]) -> str:
+    filled = {position: value for position, value in fields.items() if value}
+    return _layout(name, tuple(filled)).format(*filled.values())
+
+
+@cache
+def _layout(name: str, positions: tuple[int, ...]) -> str:
+    """A segment with a blank for each of those fields. Cached, because hl7apy takes milliseconds over it."""
     # The fields of an acknowledgement have kept their places in every version, and hl7apy does not know them all.
     segment = Builder(name, version=_DEFAULT_VERSION)
-    for position, value in fields.items():
-        if value:
-            setattr(segment, f"{name.lower()}_{position}", value)
+    if name == "MSH":
+        segment.msh_1, segment.msh_2 = "|", "^~\\&"
+    for number, position in enumerate(positions):
+        setattr(segment, f"{name.lower()}_{position}", f"{{{number}}}")
     return str(segment.to_er7())

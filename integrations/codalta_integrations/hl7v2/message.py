@@ -20,6 +20,7 @@ MAX_HEADER_BYTES = 4096
 
 _PREAMBLE = b"\x0b\x1c\r\n\t \xef\xbb\xbf"
 _HEADER = re.compile(rb"MSH([^\w\s])((?:(?!\1)[^\w\s]){2,5})\1[^\r\n]*")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f]")
 # These are declared wrongly so often that the bytes decide between them.
 _WESTERN = re.compile(rb"|(US)?ASCII|ISOIR6|(ISO)?88591|LATIN1|UNICODE|(UNICODE)?UTF8|(WINDOWS|CP)1252")
 _ISO_8859 = re.compile(rb"(?:ISO)?8859([2-9]|15)")
@@ -81,7 +82,7 @@ class Value:
             raise RefusalError(Fault.TOO_LARGE, f"a code or identifier is longer than {MAX_HEADER_BYTES:,} bytes")
         # Two quotation marks are HL7's explicit null.
         text = "" if raw == b'""' else self.encoding.decode(self.encoding.unescape(raw))
-        if re.search(r"[\x00-\x1f]", text):
+        if _CONTROL_CHARACTER.search(text):
             raise RefusalError(Fault.MALFORMED, "a code or identifier holds a control character")
         return text
 
@@ -92,10 +93,11 @@ class Value:
         return self.repetitions(1)[0]._split(self.encoding.component, 30)
 
     def component(self, position: int) -> "Value":
-        return self._at(self.components(), position)
+        first_repetition = self.raw.partition(self.encoding.repetition)[0]
+        return Value(_piece(first_repetition, self.encoding.component, position), self.encoding)
 
     def subcomponent(self, position: int) -> "Value":
-        return self._at(self._split(self.encoding.subcomponent, position), position)
+        return Value(_piece(self.raw, self.encoding.subcomponent, position), self.encoding)
 
     @property
     def code(self) -> str:
@@ -115,8 +117,10 @@ class Value:
     def _split(self, separator: bytes, most: int) -> list["Value"]:
         return [Value(part, self.encoding) for part in self.raw.split(separator, most)[:most]]
 
-    def _at(self, parts: list["Value"], position: int) -> "Value":
-        return parts[position - 1] if position <= len(parts) else Value(b"", self.encoding)
+
+def _piece(raw: bytes, separator: bytes, position: int) -> bytes:
+    pieces = raw.split(separator, position)
+    return pieces[position - 1] if position <= len(pieces) else b""
 
 
 @dataclass(frozen=True, slots=True)

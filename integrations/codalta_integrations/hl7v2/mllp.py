@@ -4,7 +4,7 @@ import asyncio
 import logging
 import socket
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +17,9 @@ from codalta_integrations.submission import Fault, IntakeOptions, Outcome, Refus
 
 logger = logging.getLogger(__name__)
 
-# Returning promises that a submission is safely stored. A RefusalError refuses it. Any other error closes the
-# connection unanswered, so that the sender tries again: many do not after a negative acknowledgement.
-Handler = Callable[[bytes, Outcome], Awaitable[None]]
+# Runs in a thread. Returning promises that a submission is safely stored. A RefusalError refuses it. Any other error
+# closes the connection unanswered, so that the sender tries again: many do not after a negative acknowledgement.
+Handler = Callable[[Outcome], None]
 
 _READ_BYTES = 1 << 16
 _CLOSING_SECONDS = 5
@@ -144,19 +144,23 @@ class _Listener:
                 deadline = clock() + self._options.frame_seconds
 
     async def _answer(self, received: Frame, writer: asyncio.StreamWriter) -> None:
+        if ack := await asyncio.to_thread(self._take, received):
+            writer.write(frame(ack))
+            async with asyncio.timeout(self._options.frame_seconds):
+                await writer.drain()
+
+    def _take(self, received: Frame) -> bytes | None:
         outcome: Outcome
         if received.oversized:
             reason = f"the message is larger than {self._options.max_frame_bytes:,} bytes"
             outcome = Refused(cause=Fault.TOO_LARGE, reason=reason)
         else:
-            outcome = await asyncio.to_thread(read_message, received.data, self._intake)
+            outcome = read_message(received.data, self._intake)
         try:
-            await self._handler(received.data, outcome)
+            self._handler(outcome)
         except RefusalError as error:
             outcome = error.refused
-        if ack := acknowledge(received.data, outcome):
-            writer.write(frame(ack))
-            await asyncio.wait_for(writer.drain(), self._options.frame_seconds)
+        return acknowledge(received.data, outcome)
 
     def _report(self, limit: str) -> None:
         logger.info("MLLP connection closed at a limit: %s", limit)

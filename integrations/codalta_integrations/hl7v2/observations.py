@@ -13,7 +13,7 @@ from codalta_integrations.submission import Attachment, Content, Fault, RefusalE
 _TEXT_TYPES = {"TX", "FT", "ST"}
 _DELETED = {"D", "W"}
 _MEDIA_TYPES = {"PDF": "application/pdf", "RTF": "application/rtf", "HTML": "text/html", "XML": "application/xml"}
-_IMAGE_TYPES = {"IM", "IMAGE", "SI", "NS"}
+_MAIN_TYPES = {"IM": "image", "IMAGE": "image", "SI": "image", "NS": "image", "TX": "text", "TEXT": "text"}
 # Escapes and UTF-8 take several bytes a character.
 _MAX_TEXT_BYTES = 8 * MAX_TEXT_LENGTH
 
@@ -90,9 +90,7 @@ def _media_type(main: str, subtype: str) -> str:
         return known
     if "/" in subtype:
         return subtype.lower()
-    return (
-        f"{'image' if main in _IMAGE_TYPES else 'text' if main in {'TX', 'TEXT'} else 'application'}/{subtype}".lower()
-    )
+    return f"{_MAIN_TYPES.get(main, 'application')}/{subtype.lower()}"
 
 
 def _decoded(chunks: list[bytes], transfer_encoding: str) -> bytes:

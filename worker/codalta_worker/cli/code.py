@@ -38,11 +38,9 @@ def code(
     out: Annotated[Path | None, typer.Option(help="A folder for the results, in place of standard output.")] = None,
 ) -> None:
     """Code reports in files. Nothing is sent anywhere."""
-    from dataclasses import replace
     from functools import partial
 
     from codalta.coder import Coder
-    from codalta_worker import options
     from codalta_worker.coding_files.reading import read_paths
     from codalta_worker.coding_files.records import fhir_line, json_line
     from codalta_worker.coding_files.run import Run
@@ -51,8 +49,7 @@ def code(
     _check(form, out)
     settings = Settings.load()
     coder = Coder.load(pack or settings.pack, site or settings.site, settings.device, method)
-    intake = replace(options.intake(settings), needs_patient=False)
-    run = Run(coder, read_paths(paths, intake, settings.parse_seconds))
+    run = Run(coder, read_paths(paths, settings))
     try:
         if out:
             out.mkdir(parents=True, exist_ok=True)

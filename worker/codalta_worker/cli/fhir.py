@@ -54,7 +54,7 @@ def subscribe(
 
 @commands.command(rich_help_panel=PANEL)
 def backfill(
-    first: Annotated[datetime, typer.Argument(formats=DAY, help="The first day.")],
+    first: Annotated[datetime, typer.Argument(formats=DAY, help="The first day, as 2026-03-01.")],
     last: Annotated[datetime, typer.Argument(formats=DAY, help="The last day, included.")],
 ) -> None:
     """Queue the FHIR server's discharge reports of a range of days, behind live traffic."""

@@ -1,57 +1,41 @@
 """The reports in files and folders of any supported format."""
 
+import codecs
 import mimetypes
 import os
 import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from codalta.codes import Report
 from codalta.errors import InputError
 from codalta.tables import decode
 from codalta_integrations.attachments import extract_text
-from codalta_integrations.attachments.extraction import form_of
-from codalta_integrations.fhir.intake import read_request
-from codalta_integrations.hl7v2.intake import read_message
-from codalta_integrations.hl7v2.message import split_messages
-from codalta_integrations.submission import Attachment, Ignored, IntakeOptions, Irrelevance, Link, Outcome, Refused
+from codalta_integrations.attachments.forms import Form, form_of
+from codalta_integrations.submission import Attachment
+from codalta_worker.coding_files.sources import Remark, Source
+from codalta_worker.settings import Settings
 
 MAX_FILE_BYTES = 100_000_000
 STANDARD_INPUT = Path("-")
 
 _SUFFIXES = {".txt", ".hl7", ".json", ".pdf", ".rtf", ".htm", ".html", ".xhtml", ".xml", ".cda"}
+_FHIR_MARK = b'"resourceType"'
 _HL7 = re.compile(rb"[\s\x0b\x1c]*(?:(?:MSH|FHS|BHS)[^\w\s]{3}|<[^\n]*urn:hl7-org:v2xml)")
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Source:
-    name: str
-    path: Path
-    report: Report
-    patient: Link = field(default_factory=Link)
-    encounter: Link = field(default_factory=Link)
-    # False when the text was taken out of a message or an attachment, so that offsets do not point into the file.
-    as_saved: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Remark:
-    text: str
-    failure: bool = False
-
-
-def read_paths(paths: Sequence[Path], options: IntakeOptions, seconds: float) -> Iterator[Source | Remark]:
+def read_paths(paths: Sequence[Path], settings: Settings) -> Iterator[Source | Remark]:
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look.
-            yield from _read_folder(path, options, seconds)
+            yield from _read_folder(path, settings)
         else:
-            yield from _read_file(path, options, seconds, named=True)
+            yield from _read_file(path, settings, named=True)
 
 
-def _read_folder(folder: Path, options: IntakeOptions, seconds: float) -> Iterator[Source | Remark]:
+def _read_folder(folder: Path, settings: Settings) -> Iterator[Source | Remark]:
     closed: list[OSError] = []
     files = []
     for parent, folders, names in os.walk(folder, onerror=closed.append):
@@ -60,48 +44,37 @@ def _read_folder(folder: Path, options: IntakeOptions, seconds: float) -> Iterat
     yield from (Remark(f"{error.filename}: {error.strerror}", failure=True) for error in closed)
     others = Counter(file.suffix.lower() or "no suffix" for file in files if file.suffix.lower() not in _SUFFIXES)
     if others:
-        yield Remark(f"{folder}: passed over {', '.join(f'{count} × {suffix}' for suffix, count in others.items())}")
+        counts = ", ".join(f"{count} × {suffix}" for suffix, count in others.items())
+        yield Remark(f"{folder}: passed over {counts}")
     if others.total() == len(files):
         yield Remark(f"{folder}: no file ends in {', '.join(sorted(_SUFFIXES))}", failure=True)
     for file in files:
         if file.suffix.lower() in _SUFFIXES:
-            yield from _read_file(file, options, seconds, named=False)
+            yield from _read_file(file, settings, named=False)
 
 
-def _read_file(path: Path, options: IntakeOptions, seconds: float, named: bool) -> Iterator[Source | Remark]:
+def _read_file(path: Path, settings: Settings, *, named: bool) -> Iterator[Source | Remark]:
     try:
         data = _bytes(path)
-        outcomes = _outcomes(path, data, options, named)
-        if outcomes is None:
-            attachment = Attachment(media_type=mimetypes.guess_type(path.name)[0] or "", data=data)
-            report = Report(text=extract_text((attachment,), seconds))
-            yield Source(name=path.stem, path=path, report=report, as_saved=form_of(attachment) == "plain")
-            return
+        standard = _standard(path, data)
+        if standard is None:
+            yield _document(path, data, settings.parse_seconds)
+        elif standard == "fhir" and not named and _FHIR_MARK not in _without_utf16(data):
+            yield Remark(f"{path}: ignored: not a FHIR resource")
+        else:
+            # Slow to import, and most files are no messages.
+            from codalta_worker.coding_files import messages
+
+            read = messages.read_hl7 if standard == "hl7" else messages.read_fhir
+            yield from read(path, _without_utf16(data), settings)
     except InputError as error:
         yield Remark(f"{path}: {error}", failure=True)
-        return
-    ignored: Counter[str] = Counter()
-    for number, outcome in enumerate(outcomes, 1):
-        mark = f"#{number}" if len(outcomes) > 1 else ""
-        if isinstance(outcome, Refused):
-            yield Remark(f"{path}{mark}: {outcome.reason}", failure=True)
-        elif isinstance(outcome, Ignored):
-            hint = "; CODALTA_DOCUMENT_TYPES='*' takes any" if outcome.cause is Irrelevance.DOCUMENT_TYPE else ""
-            ignored[outcome.reason + hint] += 1
-        elif not outcome.content:
-            ignored["a cancellation or a status has no report to code"] += 1
-        else:
-            try:
-                report = outcome.report(extract_text(outcome.content, seconds))
-            except InputError as error:
-                yield Remark(f"{path}{mark}: {error}", failure=True)
-                continue
-            if outcome.signed is False:
-                yield Remark(f"{path}{mark}: a draft, which the service would hold until it is signed")
-            name = path.stem + mark
-            yield Source(name=name, path=path, report=report, patient=outcome.patient, encounter=outcome.encounter)
-    for reason, count in ignored.items():
-        yield Remark(f"{path}: {f'{count} of {len(outcomes)} ' if len(outcomes) > 1 else ''}ignored: {reason}")
+
+
+def _document(path: Path, data: bytes, seconds: float) -> Source:
+    attachment = Attachment(media_type=mimetypes.guess_type(path.name)[0] or "", data=data)
+    report = Report(text=extract_text((attachment,), seconds))
+    return Source(name=path.stem, path=path, report=report, as_saved=form_of(attachment) is Form.PLAIN)
 
 
 def _bytes(path: Path) -> bytes:
@@ -117,21 +90,17 @@ def _bytes(path: Path) -> bytes:
     return data
 
 
-def _outcomes(path: Path, data: bytes, options: IntakeOptions, named: bool) -> Sequence[Outcome] | None:
+def _standard(path: Path, data: bytes) -> Literal["hl7", "fhir"] | None:
     """None for a file that is itself the document, and not a message about one."""
-    suffix = path.suffix.lower()
-    # An editor may have saved a message as UTF-16, which no sender uses.
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        data = decode(data).encode()
-    beginning = data[:1024].removeprefix(b"\xef\xbb\xbf")
+    suffix, data = path.suffix.lower(), _without_utf16(data)
+    beginning = data[:1024].removeprefix(codecs.BOM_UTF8)
     if suffix == ".hl7" or _HL7.match(beginning):
-        return [read_message(message, options) for message in split_messages(data)]
-    if b'"resourceType"' not in data:
-        if suffix != ".json":
-            return None
-        if not named:
-            return [Ignored(cause=Irrelevance.NO_REPORT, reason="not a FHIR resource")]
-    elif suffix != ".json" and not beginning.lstrip().startswith(b"{"):
-        return None
-    pointless = Ignored(cause=Irrelevance.NO_REPORT, reason="the notification holds no document")
-    return read_request(decode(data).encode(), options).outcomes or [pointless]
+        return "hl7"
+    if suffix == ".json" or (beginning.lstrip().startswith(b"{") and _FHIR_MARK in data):
+        return "fhir"
+    return None
+
+
+def _without_utf16(data: bytes) -> bytes:
+    """An editor may have saved a message as UTF-16, which no sender uses. Other bytes stay as they are."""
+    return decode(data).encode() if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else data

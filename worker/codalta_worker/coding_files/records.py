@@ -5,11 +5,8 @@ import re
 from dataclasses import asdict
 
 from codalta.codes import Coding
-from codalta_integrations.fhir.bundle import to_bundle
-from codalta_integrations.fhir.delivery import Delivery
 from codalta_integrations.submission import fingerprint
-from codalta_worker import options
-from codalta_worker.coding_files.reading import Source
+from codalta_worker.coding_files.sources import Source
 from codalta_worker.settings import Settings
 
 # JSON allows these bare, but terminals act on some, readers split lines at others, and the last are not UTF-8.
@@ -22,6 +19,11 @@ def json_line(source: Source, coding: Coding) -> bytes:
 
 
 def fhir_line(source: Source, coding: Coding, settings: Settings) -> bytes:
+    # Slow to import, and the other formats need none of it.
+    from codalta_integrations.fhir.bundle import to_bundle
+    from codalta_integrations.fhir.delivery import Delivery
+    from codalta_worker import options
+
     delivery = Delivery(key=fingerprint(source.patient.key, source.report.text), text=source.report.text, coding=coding)
     systems = options.identifier_systems(settings), options.code_systems(settings)
     return _line(to_bundle(delivery, source.patient, source.encounter, *systems))

@@ -11,9 +11,8 @@ from rich.console import Console
 
 from codalta.coder import Coder
 from codalta.codes import Coding
-from codalta.evaluation.codiesp import write_predictions
 from codalta.mentions.mention import RankedCode
-from codalta_worker.coding_files.reading import Remark, Source
+from codalta_worker.coding_files.sources import Remark, Source
 from codalta_worker.coding_files.table import print_coding, printable
 
 _BATCH_SIZE = 16
@@ -40,6 +39,8 @@ class Run:
                 out.flush()
 
     def write_codiesp(self, folder: Path) -> None:
+        from codalta.evaluation.codiesp import write_predictions  # The other formats need no scorer.
+
         predictions: dict[str, tuple[RankedCode, ...]] = {}
         for batch in self._batches():
             for source, ranked in zip(batch, self._coder.rank([each.report.text for each in batch]), strict=True):

@@ -1,4 +1,4 @@
-"""One parser for each format. Each imports its library when called, since a child process reads only one file."""
+"""One parser for each format. Each imports its library when called, since most sites send one format."""
 
 import io
 import re
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from codalta.tables import decode
 from codalta_integrations.attachments.errors import UnreadableError
-from codalta_integrations.attachments.extraction import form_of, plain_text
+from codalta_integrations.attachments.forms import PARSED_FORMS, Form, form_of, plain_text
 from codalta_integrations.obstacles import Obstacle
 from codalta_integrations.submission import Attachment
 
@@ -22,8 +22,8 @@ _SCAN_CHARACTERS = 200
 _RTF_TOKEN = re.compile(r"[{}]|\\(?P<word>[a-zA-Z]+)(?P<number>-?\d+)? ?|\\\*|(?P<text>\\'..|\\.|[^\\{}]+)", re.DOTALL)
 
 
-def parse(form: str, data: bytes) -> str:
-    return {"pdf": _pdf_text, "rtf": _rtf_text, "html": _html_text, "cda": _cda_text}[form](data)
+def parse(form: Form, data: bytes) -> str:
+    return {Form.PDF: _pdf_text, Form.RTF: _rtf_text, Form.HTML: _html_text, Form.CDA: _cda_text}[form](data)
 
 
 def _pdf_text(data: bytes) -> str:
@@ -94,7 +94,7 @@ def _cda_text(data: bytes) -> str:
     body = cda_body(data)
     if isinstance(body, Attachment):
         form = form_of(body)
-        if form == "cda":
+        if form is Form.CDA:
             raise UnreadableError(Obstacle.UNSUPPORTED, "the CDA's body is another XML document")
-        return parse(form, body.data) if form in {"pdf", "rtf", "html"} else plain_text(body)
+        return parse(form, body.data) if form in PARSED_FORMS else plain_text(body)
     return body
