@@ -52,7 +52,8 @@ class FakeCoder:
 class Desk:
     def __init__(self, settings, ledger, context):
         self.settings, self.ledger, self.coder = settings, ledger, FakeCoder()
-        self.runner = Runner(context, self.coder)
+        self.lexicon_coder = FakeCoder()
+        self.runner = Runner(context, {"fused": self.coder, "lexicon": self.lexicon_coder})
 
     def receive(self, *messages, channel=intake.Channel.MLLP):
         outcomes = (read_message(message, options.intake(self.settings)) for message in messages)

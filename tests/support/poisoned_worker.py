@@ -21,7 +21,7 @@ class PoisonedCoder:
 
 
 # Outside the guard, because Celery's spawned child imports this module too.
-celery_worker.load_coder = lambda settings: PoisonedCoder()
+celery_worker.load_coders = lambda settings: {"fused": PoisonedCoder()}
 
 if __name__ == "__main__":
     main()

@@ -19,7 +19,7 @@ from codalta_worker.ledger.database import Ledger
 from codalta_worker.ledger.schema import migrate
 from codalta_worker.settings import Settings
 from codalta_worker.stages import chores
-from codalta_worker.stages.coding import load_coder
+from codalta_worker.stages.coding import load_coders
 from codalta_worker.stages.context import Context
 from codalta_worker.stages.runner import Runner
 from codalta_worker.states import Queue
@@ -60,8 +60,8 @@ class _Child:
     def __init__(self, settings: Settings, queues: Sequence[Queue]) -> None:
         # Nothing here is closed: Celery ends its children abruptly, and the ledger is made to survive that.
         ledger = Ledger(settings.ledger_url)
-        coder = load_coder(settings) if Queue.CODING in queues else None
-        self._runner = Runner(Context(settings, ledger), coder)
+        coders = load_coders(settings) if Queue.CODING in queues else {}
+        self._runner = Runner(Context(settings, ledger), coders)
         if settings.metrics_port is not None:
             try:
                 start_http_server(settings.metrics_port, settings.host)

@@ -6,7 +6,7 @@ import time
 
 from codalta_worker.ledger.database import Ledger
 from codalta_worker.settings import Settings
-from codalta_worker.stages.coding import load_coder
+from codalta_worker.stages.coding import load_coders
 from codalta_worker.stages.context import Context
 from codalta_worker.stages.runner import Runner
 from codalta_worker.states import Queue
@@ -20,7 +20,7 @@ _STUCK_LEASES = 3
 class LocalWorkers:
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._settings = settings
-        self._coder = load_coder(settings)
+        self._coders = load_coders(settings)
         self._contexts = {queue: Context(settings, ledger) for queue in Queue}
         self._nudged = {queue: threading.Event() for queue in Queue}
         self._threads = [threading.Thread(target=self._run, args=[queue], name=queue, daemon=True) for queue in Queue]
@@ -49,7 +49,7 @@ class LocalWorkers:
 
     def _run(self, queue: Queue) -> None:
         with self._contexts[queue] as context:
-            runner = Runner(context, self._coder)
+            runner = Runner(context, self._coders)
             while not self._stopping:
                 self._nudged[queue].clear()
                 if queue is Queue.CODING:

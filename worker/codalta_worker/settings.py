@@ -50,6 +50,7 @@ def _has_plain_host(url: str) -> bool:
 
 
 _LOWER_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_Method = Annotated[Literal["fused", "lexicon"], _LOWER_CASE]
 _Port = Annotated[int, Field(ge=0, le=65535)]
 _Path = Annotated[Path, BeforeValidator(lambda value: Path(value).expanduser())]
 
@@ -86,6 +87,8 @@ class Settings(BaseSettings):
     site_dir: _Path = Field(default_factory=lambda given: given["data_dir"] / "site")
     pack: _Path | None = None
     device: Annotated[Literal["auto", "cpu", "cuda"], _LOWER_CASE] = "auto"
+    method: _Method = "fused"
+    backfill_method: _Method = Field(default_factory=lambda given: given["method"])
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _LOWER_CASE] = "info"
 
     database_url: SecretStr | None = None

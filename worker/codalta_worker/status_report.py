@@ -14,8 +14,8 @@ from codalta_worker.coding_files.table import printable
 from codalta_worker.ledger import overview
 from codalta_worker.ledger.database import Ledger
 from codalta_worker.ledger.overview import Summary
-from codalta_worker.ledger.tables import documents, jobs
-from codalta_worker.states import Reason, Stage, State
+from codalta_worker.ledger.tables import documents
+from codalta_worker.states import Stage, State
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -30,8 +30,7 @@ def gather(ledger: Ledger, ids: Sequence[int] | None, state: State | None, limit
     chosen = (
         documents.c.id.in_(ids) if ids else sa.true(),
         overview.in_state(state) if state else sa.true(),
-        # Awaiting a coder's signature is no trouble.
-        sa.true() if ids or state else (jobs.c.reason != Reason.UNSIGNED) | documents.c.flagged,
+        sa.true() if ids or state else overview.in_trouble(),
     )
     with ledger.read() as connection:
         listed = overview.summaries(connection, *chosen, limit=limit + 1)

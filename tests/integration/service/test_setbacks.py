@@ -6,8 +6,9 @@ import pytest
 
 from codalta_worker import status_report
 from codalta_worker.intake import Channel
-from codalta_worker.ledger import jobs, marks, release, tables
+from codalta_worker.ledger import jobs, locks, marks, release, tables
 from codalta_worker.ledger.database import now
+from codalta_worker.stages.setbacks import FREE_TRIES
 from codalta_worker.states import Queue, Reason, Stage
 from tests.support.desk import open_desk, standing
 from tests.support.fhir_server import add_patient
@@ -28,6 +29,53 @@ def test_an_outage_backs_off_and_uses_no_attempts(desk, fake):
     fake.down = False
     desk.take()
     assert standing(fake.of_type("Condition")) == ["asma"]
+
+
+def fail_for_patient(fake, monkeypatch, name, status):
+    """The server gives this status whenever it is asked for that patient."""
+    answer = fake.answer
+
+    def picky(method, target, *rest):
+        return (status, {}, {}) if target.endswith(f"%7C{name}") else answer(method, target, *rest)
+
+    add_patient(fake.url, name)
+    monkeypatch.setattr(fake, "answer", picky)
+
+
+@pytest.mark.parametrize("status", [500, 403])
+def test_a_document_that_the_server_alone_fails_on_uses_its_attempts(tmp_path, fake, monkeypatch, status):
+    fail_for_patient(fake, monkeypatch, "2002", status)
+    with open_desk(tmp_path, fhir_url=fake.url, max_attempts=2) as desk:
+        desk.take(mdm("asma", patient="2002"), rounds=FREE_TRIES - 1)
+        for number, expected in enumerate(["delivery:unavailable"] * 2 + ["failed:rejected"]):
+            desk.receive(mdm("gota", document=f"OTHER-{number}"))
+            desk.work()
+            desk.take(rounds=1)
+            assert desk.states()["DOC-1"] == expected
+        assert f"HTTP {status}), though it takes other documents" in desk.summaries()["DOC-1"].detail
+        monkeypatch.undo()
+        release.retry(desk.ledger, reason=Reason.REJECTED)
+        desk.work()
+        assert set(desk.states().values()) == {"written"}
+
+
+def test_a_server_that_answers_500_to_all_fails_no_document(desk, fake):
+    desk.take(mdm("gota", document="EARLIER"))
+    fake.scripted = [(500, {})] * 100
+    desk.take(mdm("asma"), rounds=FREE_TRIES + desk.settings.max_attempts + 1)
+    assert desk.states()["DOC-1"] == "delivery:unavailable"
+
+
+def test_documents_that_the_server_fails_on_do_not_end_the_turn_of_others(desk, fake, monkeypatch):
+    fail_for_patient(fake, monkeypatch, "2002", 500)
+    desk.take(*(mdm("asma", document=f"BAD-{n}", patient="2002") for n in range(2)), rounds=1)
+    desk.receive(mdm("gota", document="FIRST"))
+    desk.work()
+    desk.skip_waits()
+    desk.receive(mdm("anemia", document="NEXT"))
+    desk.work(Queue.CODING)
+    desk.runner.turn(Queue.DELIVERY)
+    assert desk.states()["NEXT"] == "written"
 
 
 def test_retry_after_pauses_every_delivery(desk, fake):
@@ -106,7 +154,7 @@ def test_recoding_applies_the_new_pack_behind_live_traffic(desk, fake):
     del desk.coder.words["gota"]
     assert release.recode(desk.ledger) == 1
     desk.take(mdm("anemia", document="DOC-2"))
-    assert desk.coder.batches[1:] == [["anemia", "asma gota"]]
+    assert desk.coder.batches[1:] == [["anemia"], ["asma gota"]]
     assert standing(fake.of_type("Condition")) == ["anemia", "asma"]
     assert desk.summaries()["DOC-1"].pack == "fake-2"
 
@@ -121,12 +169,23 @@ def test_a_backfill_waits_for_live_traffic_at_every_stage(tmp_path, database_url
         assert desk.states() == {"OLD-1": "delivery", "OLD-2": "reading", "LIVE": "written"}
 
 
+def test_only_a_backfill_takes_the_backfill_method_and_recoding_undoes_it(tmp_path, database_url):
+    with open_desk(tmp_path, database_url=database_url, backfill_method="lexicon") as desk:
+        desk.receive(mdm("asma", document="OLD"), channel=Channel.BACKFILL)
+        desk.take(mdm("gota", document="LIVE"))
+        assert (desk.coder.batches, desk.lexicon_coder.batches) == ([["gota"]], [["asma"]])
+        assert {name: each.method for name, each in desk.summaries().items()} == {"OLD": "lexicon", "LIVE": "fused"}
+        assert release.recode(desk.ledger, coded_by="lexicon") == 1
+        desk.work()
+        assert (desk.coder.batches[1:], desk.summaries()["OLD"].method) == ([["asma"]], "fused")
+
+
 def test_one_patient_has_one_writer_at_a_time(desk, fake):
     desk.receive(mdm("asma", document="A", visit="V"), mdm("asma", document="B", visit="V"))
     desk.work(Queue.CODING)
     with desk.ledger.write() as connection:
         (rival,) = jobs.claim(connection, Stage.DELIVERY, timedelta(hours=1))
-        assert jobs.lock(connection, rival, "Patient/1")
+        assert locks.take(connection, rival.token, "Patient/1")
     desk.runner.turn(Queue.DELIVERY)
     assert fake.of_type("DocumentReference") == []
     desk.take()

@@ -83,14 +83,17 @@ def recode(
     ids: _Ids = None,
     everything: Annotated[bool, typer.Option("--all", help="Every current document that has its text.")] = False,
     since: Annotated[datetime | None, typer.Option(formats=DAY, help="Those received from this day on.")] = None,
+    lexicon: Annotated[bool, typer.Option("--lexicon-coded", help="Those that the lexicon alone coded.")] = False,
 ) -> None:
     """Code documents again, behind live traffic. First restart the workers with the new pack or site folder."""
     from codalta_worker.ledger import release
 
-    if not (ids or everything or since):
-        raise InputError("name the documents, or give --since or --all")
+    if not (ids or everything or since or lexicon):
+        raise InputError("name the documents, or give --since, --lexicon-coded or --all")
     with existing_ledger() as (_, ledger):
-        queued = release.recode(ledger, ids or None, since.astimezone() if since else None)
+        queued = release.recode(
+            ledger, ids or None, since.astimezone() if since else None, "lexicon" if lexicon else None
+        )
     typer.echo(f"Documents queued for recoding: {queued}")
     if ids and queued < len(set(ids)):
         raise InputError("some of those documents are not current, or have no text")

@@ -16,6 +16,7 @@ from codalta_worker import private_files
 
 # PostgreSQL ends a transaction left idle for this long, so that a frozen process cannot keep its locks.
 _IDLE_TRANSACTION_SECONDS = 10
+_CLOCK = sa.select(sa.func.clock_timestamp())
 
 
 class LedgerUnavailableError(InputError):
@@ -75,13 +76,17 @@ def now(connection: sa.Connection) -> datetime:
     """The database's time, which every host agrees on. SQLite has one host."""
     if connection.dialect.name == "sqlite":
         return datetime.now(UTC)
-    moment: datetime = connection.execute(sa.select(sa.func.clock_timestamp())).scalar_one()
+    moment: datetime = connection.execute(_CLOCK).scalar_one()
     return moment
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that has the `on_conflict_*` methods."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    return dialect_insert(connection.dialect.name, table)
+
+
+def dialect_insert(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:

@@ -37,6 +37,7 @@ class Summary:
     received_at: datetime
     delivered_at: datetime | None
     pack: str | None
+    method: str | None
     flagged: bool
     successor_id: int | None
 
@@ -64,7 +65,7 @@ STATE = sa.type_coerce(
 
 def job_groups(connection: sa.Connection) -> list[JobGroup]:
     moment = now(connection)
-    by = jobs.c["stage", "state", "reason", "backfill"]
+    by = jobs.c["state", "stage", "reason", "backfill"]
     query = sa.select(*by, sa.func.count().label("size"), sa.func.min(jobs.c.queued_at).label("oldest")).group_by(*by)
     return [
         JobGroup(
@@ -95,9 +96,17 @@ def in_state(state: State) -> sa.ColumnElement[bool]:
     )
 
 
+def in_trouble() -> sa.ColumnElement[bool]:
+    """A filter on WITH_JOB. Awaiting a coder's signature is no trouble."""
+    stalled, flagged = jobs.c.reason != Reason.UNSIGNED, documents.c.flagged == sa.true()
+    # Naming them first spares a look at each of the others.
+    few = sa.union(sa.select(jobs.c.document_id).where(stalled), sa.select(documents.c.id).where(flagged))
+    return documents.c.id.in_(few) & (stalled | flagged)
+
+
 def summaries(connection: sa.Connection, *conditions: sa.ColumnElement[bool], limit: int) -> list[Summary]:
     """Newest first."""
-    shown = documents.c["id", "header", "received_at", "delivered_at", "pack", "flagged", "successor_id"]
+    shown = documents.c["id", "header", "received_at", "delivered_at", "pack", "method", "flagged", "successor_id"]
     query = sa.select(*shown, STATE, *jobs.c["stage", "reason", "detail", "attempts"]).select_from(WITH_JOB)
     rows = connection.execute(query.where(*conditions).order_by(documents.c.id.desc()).limit(limit))
     return [_summary(row._asdict()) for row in rows]

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from codalta.codes import Method
 from codalta_worker.ledger import jobs, tables
 from codalta_worker.ledger.database import Exclusive, Ledger
 from codalta_worker.ledger.tables import documents
@@ -33,13 +34,16 @@ def retry(ledger: Ledger, ids: Sequence[int] | None = None, reason: Reason | Non
     return len(found)
 
 
-def recode(ledger: Ledger, ids: Sequence[int] | None = None, since: datetime | None = None) -> int:
+def recode(
+    ledger: Ledger, ids: Sequence[int] | None = None, since: datetime | None = None, coded_by: Method | None = None
+) -> int:
     """Queue current documents that still have their text, behind live traffic. Returns how many."""
     codable = sa.select(documents.c.id).where(
         documents.c.life == Life.CURRENT,
         documents.c.report.is_not(None),
         sa.true() if ids is None else documents.c.id.in_(ids),
         sa.true() if since is None else documents.c.received_at >= since,
+        sa.true() if coded_by is None else documents.c.method == coded_by,
     )
     queued, last = 0, 0
     while True:

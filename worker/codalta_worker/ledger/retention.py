@@ -1,7 +1,8 @@
 """Purges old text. Hashes, identifiers and bare codes stay, because deduplication and retraction need them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
@@ -20,20 +21,26 @@ def purge(ledger: Ledger, age: timedelta, limit: int) -> int:
         old = sa.select(documents.c.id, documents.c.coding).where(
             documents.c.purged_at.is_(None),
             documents.c.changed_at < moment - age,
-            documents.c.id.not_in(sa.select(jobs.c.document_id)),
+            ~sa.exists().where(jobs.c.document_id == documents.c.id),
             # An addendum's text is needed for as long as its report's is.
             ~sa.exists().where(jobs.c.document_id == documents.c.successor_id),
             ~sa.exists().where(report_is_recent),
         )
-        rows = connection.execute(old.limit(limit).with_for_update(key_share=True, of=documents)).all()
-        for row in rows:
-            bare = row.coding and without_quotes(row.coding)
-            purged = documents.update().values(report=None, coding=bare, purged_at=moment)
-            connection.execute(purged.where(documents.c.id == row.id))
-            connection.execute(messages.update().where(messages.c.document_id == row.id).values(body=None))
-            unsigned = reviews.update().where(reviews.c.document_id == row.id, reviews.c.progress == Progress.PENDING)
-            connection.execute(unsigned.values(progress=Progress.LAPSED))
-    return len(rows)
+        oldest = old.order_by(documents.c.changed_at).limit(limit).with_for_update(key_share=True, of=documents)
+        codings = {row.id: row.coding for row in connection.execute(oldest)}
+        if codings:
+            _erase(connection, codings, moment)
+    return len(codings)
+
+
+def _erase(connection: sa.Connection, codings: Mapping[int, Coding | None], moment: datetime) -> None:
+    """In few statements, since intake waits meanwhile."""
+    purged = documents.update().where(documents.c.id == sa.bindparam("document")).values(report=None, purged_at=moment)
+    bare = [{"document": document, "coding": coding and without_quotes(coding)} for document, coding in codings.items()]
+    connection.execute(purged, bare)
+    connection.execute(messages.update().where(messages.c.document_id.in_(codings)).values(body=None))
+    unsigned = reviews.update().where(reviews.c.document_id.in_(codings), reviews.c.progress == Progress.PENDING)
+    connection.execute(unsigned.values(progress=Progress.LAPSED))
 
 
 def without_quotes(coding: Coding) -> Coding:

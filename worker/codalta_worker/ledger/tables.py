@@ -52,6 +52,7 @@ def _choice(kind: type[StrEnum]) -> sa.Enum:
 
 MAX_ID = 2**31 - 1
 _KEY = sa.String(32)
+_UNPURGED = sa.text("purged_at IS NULL")
 
 metadata = sa.MetaData(
     naming_convention={
@@ -75,10 +76,12 @@ documents = sa.Table(
     sa.Column("header", Value(Submission), nullable=False),
     sa.Column("parts", Value(tuple[int, ...]), nullable=False),
     sa.Column("successor_id", sa.ForeignKey("documents.id")),
+    # What made the coding.
     sa.Column("pack", sa.String(200)),
+    sa.Column("method", sa.String(16)),
     # Whom the codes may have been written for, set before the first request. Null when the record has none of them.
     sa.Column("written_for", _KEY),
-    sa.Column("delivered_at", Moment),
+    sa.Column("delivered_at", Moment, index=True),
     sa.Column("receipt", Value(Receipt)),
     # A person's decision on the server differs from what the document now says.
     sa.Column("flagged", sa.Boolean, nullable=False, default=False, index=True),
@@ -86,6 +89,7 @@ documents = sa.Table(
     # The long columns come last: SQLite reads a row up to the last column asked for.
     sa.Column("coding", Value(Coding)),
     sa.Column("report", Value(Report)),
+    sa.Index("ix_documents_unpurged", "changed_at", postgresql_where=_UNPURGED, sqlite_where=_UNPURGED),
 )
 
 messages = sa.Table(
@@ -126,10 +130,14 @@ jobs = sa.Table(
     sa.Column("again", sa.Boolean, nullable=False),
     sa.Column("attempts", sa.Integer, nullable=False),
     sa.Column("postponements", sa.Integer, nullable=False),
+    # Why the last try did not finish, and when.
     sa.Column("reason", _choice(Reason)),
     sa.Column("detail", sa.Text),
+    sa.Column("set_back_at", Moment),
     sa.Index(None, "stage", "backfill", "due_at"),
     sa.Index(None, "token"),
+    # Each scrape of the metrics counts by these.
+    sa.Index("ix_jobs_by_group", "state", "stage", "reason", "backfill", "queued_at"),
 )
 
 # A lock lasts as long as the lease of the job that has its token.

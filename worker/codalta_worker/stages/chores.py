@@ -18,7 +18,8 @@ from codalta_worker.states import Stage
 logger = logging.getLogger(__name__)
 
 _PURGE_EVERY = timedelta(hours=1)
-_PURGE_CHUNK = 100
+# Intake waits while a chunk is purged.
+_PURGE_CHUNK = 25
 
 
 def schedule(settings: Settings, ledger: Ledger) -> None:

@@ -1,11 +1,14 @@
 """From a batch of reports to their codes."""
 
 import logging
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
+from codalta.codes import Coding, Method, Report
 from codalta_worker import metrics
 from codalta_worker.ledger import jobs
 from codalta_worker.ledger.database import Ledger
@@ -13,6 +16,7 @@ from codalta_worker.ledger.jobs import Claim, LeaseLostError
 from codalta_worker.ledger.tables import documents
 from codalta_worker.review import store
 from codalta_worker.settings import Settings
+from codalta_worker.stages.context import Context
 from codalta_worker.states import Stage
 
 if TYPE_CHECKING:
@@ -20,32 +24,50 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+Coders = Mapping[Method, "Coder"]
 
-def load_coder(settings: Settings) -> "Coder":
+_REPORTS = sa.select(*documents.c["id", "report"], documents.c.coding.is_not(None).label("recoding")).where(
+    documents.c.id.in_(sa.bindparam("ids"))
+)
+_SAVE = documents.update().where(documents.c.id == sa.bindparam("document"))
+
+
+def load_coders(settings: Settings) -> Coders:
+    """One for each method that the settings name."""
     from codalta.coder import Coder  # Slow to import, and only a process that codes needs it.
 
-    coder = Coder.load(settings.pack, settings.site, settings.device)
-    metrics.observe_coder(coder.pack_id, coder.device)
-    logger.info("coder loaded", extra={"pack": coder.pack_id, "device": coder.device})
-    return coder
+    coders: dict[Method, Coder] = {}
+    for method in dict.fromkeys([settings.method, settings.backfill_method]):
+        device = "cpu" if method == "lexicon" else settings.device
+        coder = coders[method] = Coder.load(settings.pack, settings.site, device, method)
+        logger.info("coder loaded", extra={"pack": coder.pack_id, "device": coder.device, "method": method})
+    metrics.observe_coder(coders[settings.method].pack_id, coders[settings.method].device)
+    return coders
 
 
-def code(ledger: Ledger, coder: "Coder", claims: Sequence[Claim]) -> None:
-    with ledger.read() as connection:
-        wanted = sa.select(*documents.c["id", "report"]).where(documents.c.id.in_([claim.document for claim in claims]))
-        reports = {row.id: row.report for row in connection.execute(wanted)}
-    metrics.BATCH_SIZE.observe(len(claims))
-    codings = coder.code_batch([reports[claim.document] for claim in claims])
-    for claim, coding in zip(claims, codings, strict=True):
-        try:
-            with ledger.write() as connection:
-                if not jobs.finish(connection, claim):
-                    continue
-                coded = documents.update().values(coding=coding, pack=coding.pack)
-                connection.execute(coded.where(documents.c.id == claim.document))
-                store.take_coding(connection, claim.document, reports[claim.document], coding)
-                jobs.enqueue(connection, Stage.DELIVERY, claim.document, backfill=claim.backfill)
-        except LeaseLostError:
-            continue
-        metrics.observe_coding(coding)
-        logger.info("document coded", extra={"document": claim.document, "proposed": len(coding.proposed)})
+def code(context: Context, coders: Coders, claims: Sequence[Claim]) -> None:
+    with context.ledger.read() as connection:
+        rows = {row.id: row for row in connection.execute(_REPORTS, {"ids": [claim.document for claim in claims]})}
+    settings = context.settings
+    batches: dict[Method, list[Claim]] = defaultdict(list)
+    for claim in claims:
+        # Recoding waits behind live traffic as a backfill does, but it is there to get the best codes.
+        backfilling = claim.backfill and not rows[claim.document].recoding
+        batches[settings.backfill_method if backfilling else settings.method].append(claim)
+    for method, batch in batches.items():
+        reports = [rows[claim.document].report for claim in batch]
+        metrics.BATCH_SIZE.observe(len(batch))
+        for claim, report, coding in zip(batch, reports, coders[method].code_batch(reports), strict=True):
+            with suppress(LeaseLostError):
+                _save(context.ledger, claim, report, coding, method)
+
+
+def _save(ledger: Ledger, claim: Claim, report: Report, coding: Coding, method: Method) -> None:
+    with ledger.write() as connection:
+        if not jobs.finish(connection, claim):
+            return
+        connection.execute(_SAVE, {"document": claim.document, "coding": coding, "pack": coding.pack, "method": method})
+        store.take_coding(connection, claim.document, report, coding)
+        jobs.enqueue(connection, Stage.DELIVERY, claim.document, backfill=claim.backfill)
+    metrics.observe_coding(coding)
+    logger.info("document coded", extra={"document": claim.document, "proposed": len(coding.proposed)})

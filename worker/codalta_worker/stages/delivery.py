@@ -12,7 +12,7 @@ from codalta.codes import Coding
 from codalta_integrations.fhir.delivery import Delivery, Receipt, Withdrawal
 from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, RejectedError
 from codalta_worker import metrics
-from codalta_worker.ledger import jobs, tables
+from codalta_worker.ledger import jobs, locks, tables
 from codalta_worker.ledger.database import now
 from codalta_worker.ledger.filing import addressee
 from codalta_worker.ledger.jobs import Claim
@@ -104,7 +104,7 @@ def _remains(document: sa.Row[Any], *, moved: bool) -> Delivery:
 def _lock(context: Context, claim: Claim, whom: str, names: list[str]) -> None:
     """The last step before anything is written, so it also notes that there may be something to retract."""
     with context.ledger.write() as connection:
-        if not jobs.own(connection, claim) or not all(jobs.lock(connection, claim, name) for name in names):
+        if not jobs.own(connection, claim) or not all(locks.take(connection, claim.token, name) for name in names):
             raise NotYetError
         first = documents.update().where(documents.c.id == claim.document, documents.c.written_for.is_(None))
         connection.execute(first.values(written_for=whom))

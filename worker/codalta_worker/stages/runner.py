@@ -4,9 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
-from codalta_integrations.fhir.errors import UnavailableError
 from codalta_worker import metrics
 from codalta_worker.ledger import jobs
 from codalta_worker.ledger.database import LedgerUnavailableError
@@ -16,9 +14,6 @@ from codalta_worker.stages.context import Context, NotYetError
 from codalta_worker.stages.delivery import Deliverer
 from codalta_worker.states import DOCUMENT_STAGES, Queue, Stage
 
-if TYPE_CHECKING:
-    from codalta.coder import Coder
-
 logger = logging.getLogger(__name__)
 
 # After this long, a stage that takes its jobs one by one gives way to the next stage.
@@ -27,9 +22,9 @@ _NOT_YET_DELAY = timedelta(seconds=0.5)
 
 
 class Runner:
-    def __init__(self, context: Context, coder: "Coder | None") -> None:
+    def __init__(self, context: Context, coders: coding.Coders) -> None:
         self._context = context
-        self._coder = coder
+        self._coders = coders
         self._steps: dict[Stage, Callable[[Context, Claim], None]] = {
             Stage.READING: reading.read,
             Stage.DELIVERY: Deliverer(context).deliver,
@@ -73,9 +68,8 @@ class Runner:
         except LedgerUnavailableError:
             raise
         except Exception as error:
-            for claim in claims:
-                self._set_back(claim, error, alone=len(claims) == 1)
-            return not isinstance(error, UnavailableError)
+            outages = [self._set_back(claim, error, alone=len(claims) == 1) for claim in claims]
+            return not any(outages)
         for _ in claims:
             metrics.STAGE_SECONDS.labels(stage).observe((time.monotonic() - started) / len(claims))
         return True
@@ -84,18 +78,19 @@ class Runner:
         if stage in DOCUMENT_STAGES and claims[0].attempts > self._context.settings.max_attempts:
             raise setbacks.CrashedError
         if stage is Stage.CODING:
-            assert self._coder
-            coding.code(self._context.ledger, self._coder, claims)
+            coding.code(self._context, self._coders, claims)
         else:
             self._steps[stage](self._context, claims[0])
 
-    def _set_back(self, claim: Claim, error: Exception, *, alone: bool) -> None:
+    def _set_back(self, claim: Claim, error: Exception, *, alone: bool) -> bool:
+        """True if the cause is an outage."""
         settings = self._context.settings
-        setback = setbacks.classify(error, claim, settings)
         with self._context.ledger.write() as connection:
+            singled_out = setbacks.others_got_through(connection, claim)
+            setback = setbacks.classify(error, claim, settings, singled_out=singled_out)
             try:
                 if isinstance(error, NotYetError | LeaseLostError):
-                    jobs.postpone(connection, claim, _NOT_YET_DELAY)
+                    jobs.give_way(connection, claim, _NOT_YET_DELAY)
                 elif alone:
                     setbacks.record(connection, claim, setback, settings)
                 else:
@@ -106,3 +101,4 @@ class Runner:
                 if claim.stage is Stage.DELIVERY:
                     # Our last request may have landed after those of the worker that took over.
                     jobs.enqueue(connection, Stage.DELIVERY, claim.document, backfill=claim.backfill)
+        return setback.outage

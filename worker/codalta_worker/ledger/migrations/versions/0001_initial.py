@@ -19,6 +19,7 @@ def upgrade() -> None:
         sa.Column("parts", sa.Text(), nullable=False),
         sa.Column("successor_id", sa.Integer(), nullable=True),
         sa.Column("pack", sa.String(length=200), nullable=True),
+        sa.Column("method", sa.String(length=16), nullable=True),
         sa.Column("written_for", sa.String(length=32), nullable=True),
         sa.Column("delivered_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("receipt", sa.Text(), nullable=True),
@@ -30,8 +31,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_documents")),
         sa.UniqueConstraint("key", name=op.f("uq_documents_key")),
     )
+    op.create_index(op.f("ix_documents_delivered_at"), "documents", ["delivered_at"], unique=False)
     op.create_index(op.f("ix_documents_flagged"), "documents", ["flagged"], unique=False)
     op.create_index(op.f("ix_documents_life"), "documents", ["life"], unique=False)
+    op.create_index(
+        "ix_documents_unpurged",
+        "documents",
+        ["changed_at"],
+        unique=False,
+        postgresql_where=sa.text("purged_at IS NULL"),
+        sqlite_where=sa.text("purged_at IS NULL"),
+    )
     op.create_table(
         "jobs",
         sa.Column("document_id", sa.Integer(), autoincrement=False, nullable=False),
@@ -46,8 +56,10 @@ def upgrade() -> None:
         sa.Column("postponements", sa.Integer(), nullable=False),
         sa.Column("reason", sa.String(length=32), nullable=True),
         sa.Column("detail", sa.Text(), nullable=True),
+        sa.Column("set_back_at", sa.DateTime(timezone=True), nullable=True),
         sa.PrimaryKeyConstraint("document_id", "stage", name=op.f("pk_jobs")),
     )
+    op.create_index("ix_jobs_by_group", "jobs", ["state", "stage", "reason", "backfill", "queued_at"], unique=False)
     op.create_index(op.f("ix_jobs_stage_backfill_due_at"), "jobs", ["stage", "backfill", "due_at"], unique=False)
     op.create_index(op.f("ix_jobs_token"), "jobs", ["token"], unique=False)
     op.create_table(
