@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -33,7 +34,11 @@ def site_files(stem: str, site: Path | None) -> list[Path]:
 
 def choice(row: Row, column: str, choices: type[_Choice]) -> _Choice:
     """The member that a cell names, whatever its case, spaces or underscores."""
-    for member in choices:
-        if column_key(member.value) == column_key(row[column]):
-            return member
+    if member := _members(choices).get(column_key(row[column])):
+        return choices(member)
     raise row.error(f"{column} is {row[column]!r}, but must be one of {', '.join(choices)}")
+
+
+@cache
+def _members(choices: type[StrEnum]) -> dict[str, str]:
+    return {column_key(member): member for member in choices}

@@ -8,14 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
-
-from bs4.dammit import UnicodeDammit
 
 from codalta.codes import MAX_TEXT_LENGTH
 from codalta.errors import InputError
 
+# The files in here are our own, and in UTF-8.
+_PACKAGE = Path(__file__).parent
 _ENCODINGS = ("utf-8", "windows-1252")
 _SEPARATORS = "\t;,|"
 _HEADER_SEARCH_ROWS = 20
@@ -40,6 +38,8 @@ class Row:
 
 def decode(data: bytes) -> str:
     """By its byte order mark, else UTF-8, else Windows-1252. The order is fixed, as statistical guesses misread."""
+    from bs4.dammit import UnicodeDammit  # Slow to import, and the shipped tables do without it.
+
     if not data:
         return ""
     text = UnicodeDammit(data, user_encodings=_ENCODINGS)
@@ -51,7 +51,8 @@ def decode(data: bytes) -> str:
 def read_text(path: Path) -> str:
     """A file's text with its line ends untouched, so that offsets point into the file as saved."""
     try:
-        return decode(path.read_bytes())
+        data = path.read_bytes()
+        return data.decode() if path.is_relative_to(_PACKAGE) else decode(data)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except InputError as error:
@@ -123,14 +124,18 @@ def _delimited(path: Path, text: str, separator: str) -> Iterator[_Line]:
     number = 1
     try:
         for cells in reader:
-            yield number, [cell.strip() for cell in cells]
+            yield number, list(map(str.strip, cells))
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {number}: {error}") from None
 
 
 def _sheets(path: Path) -> Iterator[Iterator[_Line]]:
-    import openpyxl  # Slow to import, and the coder reads no workbook.
+    # Slow to import, and the coder reads no workbook.
+    from xml.etree.ElementTree import ParseError
+    from zipfile import BadZipFile
+
+    import openpyxl
 
     try:
         workbook = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from codalta.codes import Kind
 from codalta.errors import InputError
-from codalta.mentions.vocabulary import SERVICES, Vocabulary
+from codalta.mentions.term_rows import SERVICES
+from codalta.mentions.vocabulary import Vocabulary
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.words import fold
 from tests.support.episodes import segmenter, shipped_episode

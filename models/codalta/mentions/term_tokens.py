@@ -1,15 +1,20 @@
 """Words as the vocabulary compares them: without case, accents, number or gender."""
 
 import re
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from codalta.codes import Span
+from codalta.text.memo import per_word
 from codalta.text.words import fold
 
 # Dotted initials are one token, and digits stand apart from letters: H.T.A. is HTA, and DM2 is DM 2.
-_TOKEN = re.compile(r"(?:[A-Z]\.){1,6}[A-Z](?![^\W_])|[1-5]\.?(?:[ºª°]|er\b)|\d+|(?:[^\W\d_]|[\u0300-\u036f])+")
+_TOKEN = re.compile(r"([A-Z](?:\.[A-Z]){1,6}(?![^\W_])|[1-5]\.?(?:[ºª°]|er\b)|\d+|(?:[^\W\d_]+|[\u0300-\u036f])+)")
 _LINKS = frozenset({"a", "al", "con", "de", "del", "el", "en", "la", "las", "lo", "los", "para", "por", "un", "una"})
 _CONJUNCTIONS = frozenset({"y", "e", "o", "u", "ni"})
+# Links, except where they name a letter, as in "hepatitis E". Until that is known, their key is _DEPENDS.
+_ALSO_LETTERS = ("a", "e")
+_DEPENDS = "?"
 _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
 _ORDINALS = {"1": "primer", "2": "segund", "3": "tercer", "4": "cuart", "5": "quint"}
 # Common abbreviations that sound Spanish and are no word.
@@ -17,53 +22,89 @@ _NO_WORDS = frozenset({"fra", "iam", "itu"})
 _SOUNDS_SPANISH = re.compile(r"(?:(?:ch|ll|rr|qu|[bcfgp][lr]|[dt]r|[^aeiou])?[aeiou]{1,2}[nsrlzdmx]?)+")
 
 
-class Token(NamedTuple):
-    start: int
-    end: int
-    # As written, less its dots.
-    written: str
+class Tokens(NamedTuple):
+    """A stretch of text's tokens, by index."""
+
     # Empty for an article or preposition.
-    key: str
-    # The punctuation between the previous token and this one.
-    gap: str
-    # True for an article or preposition, and for the A of "gripe A", which may be either.
-    optional: bool
+    keys: Sequence[str]
+    # The text in full: what comes before the first token, that token, what comes before the second...
+    pieces: Sequence[str]
+
+    def written(self, index: int) -> str:
+        """Less its dots."""
+        return self.pieces[2 * index + 1].replace(".", "")
+
+    def gap(self, index: int) -> str:
+        """The punctuation between the previous token and this one."""
+        return self.pieces[2 * index].strip() if index else ""
+
+    def is_optional(self, index: int) -> bool:
+        """True for an article or preposition, and for the A of "gripe A", which may be either."""
+        return not self.keys[index] or fold(self.written(index)) == "a"
+
+    def touches_next(self, index: int) -> bool:
+        return index + 1 < len(self.keys) and not self.pieces[2 * index + 2]
+
+    def span(self, first: int, last: int, offset: int) -> Span:
+        """Where a run of tokens is, in a text in which the stretch starts at `offset`."""
+        start = offset + len("".join(self.pieces[: 2 * first + 1]))
+        return Span(start, start + len("".join(self.pieces[2 * first + 1 : 2 * last + 2])))
 
 
-def split_tokens(text: str, start: int = 0, end: int | None = None) -> list[Token]:
-    end = len(text) if end is None else end
-    tokens: list[Token] = []
-    for match in _TOKEN.finditer(text, start, end):
-        written = match[0].replace(".", "")
-        folded, key = _forms(written)
-        gap = text[tokens[-1].end : match.start()].strip() if tokens else ""
-        if folded in ("a", "e") and _is_letter_name(text, match, end, first=not tokens):
-            key = folded
-        elif folded in _LINKS:
-            key = ""
-        elif folded in _CONJUNCTIONS:
-            key = "y"
-        tokens.append(Token(match.start(), match.end(), written, key, gap, folded in _LINKS))
-    return tokens
+class Tokenizer:
+    """Each line of `synonyms` lists words that share one key."""
+
+    def __init__(self, synonyms: Iterable[str] = ()) -> None:
+        groups = [PLAIN.split(line).keys for line in synonyms]
+        self._synonyms = {key: group[0] for group in groups for key in group if key}
+        self._key = per_word(self._key_anywhere)
+
+    def split(self, text: str) -> Tokens:
+        pieces = _TOKEN.split(text)
+        keys = list(map(self._key, pieces[1::2]))
+        index = -1
+        for _ in range(keys.count(_DEPENDS)):
+            index = keys.index(_DEPENDS, index + 1)
+            keys[index] = self._key_in_place(pieces, 2 * index + 1)
+        return Tokens(keys, pieces)
+
+    def _key_anywhere(self, token: str) -> str:
+        written = token.replace(".", "")
+        folded = fold(written)
+        if folded in _ALSO_LETTERS:
+            return _DEPENDS
+        key = _key(written, folded)
+        return self._synonyms.get(key, key)
+
+    def _key_in_place(self, pieces: Sequence[str], at: int) -> str:
+        folded = fold(pieces[at])
+        key = folded if _is_letter_name(pieces, at) else _key(pieces[at], folded)
+        return self._synonyms.get(key, key)
 
 
-def _is_letter_name(text: str, match: re.Match[str], end: int, *, first: bool) -> bool:
-    following = text[match.end() : min(end, match.end() + 2)].strip()
-    if first:
+PLAIN = Tokenizer()
+
+
+def _is_letter_name(pieces: Sequence[str], at: int) -> bool:
+    following = "".join(pieces[at + 1 : at + 4])[:2].strip()
+    if at == 1:
         return following.startswith(".")
-    return match[0].isupper() or text[match.start() - 1].isdigit() or not following[:1].isalnum()
+    before = pieces[at - 1] or pieces[at - 2]
+    return pieces[at].isupper() or before[-1].isdigit() or not following[:1].isalnum()
 
 
-@lru_cache(maxsize=100_000)
-def _forms(written: str) -> tuple[str, str]:
-    folded = fold(written)
+def _key(written: str, folded: str) -> str:
+    if folded in _LINKS:
+        return ""
+    if folded in _CONJUNCTIONS:
+        return "y"
     if folded in _ROMAN:
-        return folded, _ROMAN[folded]
+        return _ROMAN[folded]
     if written[0] in _ORDINALS and not written.isdigit():
-        return folded, _ORDINALS[written[0]]
+        return _ORDINALS[written[0]]
     if written.endswith("s") and is_abbreviation(written):
-        return folded, _uninflected(folded[:-1])
-    return folded, _uninflected(folded)
+        return _uninflected(folded[:-1])
+    return _uninflected(folded)
 
 
 def _uninflected(word: str) -> str:
@@ -75,6 +116,7 @@ def _uninflected(word: str) -> str:
     return word[:-1] + "c" if len(word) > 3 and word.endswith("z") else word
 
 
+@per_word
 def is_abbreviation(written: str) -> bool:
     return sum(map(str.isupper, written)) >= 2 and written.lower() not in _ROMAN
 

@@ -4,16 +4,14 @@ Their data files are read directly, each on first use: importing those packages 
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, lru_cache
+from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
 from codalta.codes import Kind
-from codalta.terminology.entry import Entry
 from codalta.terminology.mapped_file import SortedLines
-from codalta.terminology.notation import bare
 from codalta.terminology.tabular import TabularList
 
 EDITIONS = {Kind.DIAGNOSIS: "ICD-10-CM 2026", Kind.PROCEDURE: "ICD-10-PCS 2024"}
@@ -49,14 +47,9 @@ def chronic_indicator(code: str) -> bool | None:
     return {"0": False, "1": True}.get(lines[0][-1]) if lines else None
 
 
-def diagnosis_entries() -> Iterator[Entry]:
-    return (entry for category in _tabular().categories() for entry in _tabular().entries(category))
-
-
-@lru_cache(maxsize=1024)
-def category_entries(category: str) -> Mapping[str, Entry]:
-    """By code, without its dot."""
-    return {bare(entry.code): entry for entry in _tabular().entries(category)}
+@cache
+def tabular_list() -> TabularList:
+    return TabularList(_data_file(*_TABULAR_LIST), _is_final_diagnosis)
 
 
 def _data_file(package: str, name: str) -> Path:
@@ -74,11 +67,6 @@ def _procedure_lines() -> SortedLines:
 @cache
 def _chronic_lines() -> SortedLines:
     return SortedLines(_data_file(*_CHRONIC_INDICATOR), header_lines=3)
-
-
-@cache
-def _tabular() -> TabularList:
-    return TabularList(_data_file(*_TABULAR_LIST), _is_final_diagnosis)
 
 
 def _is_final_diagnosis(code: str) -> bool:

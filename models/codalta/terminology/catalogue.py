@@ -66,7 +66,7 @@ class Catalogue:
         """A procedure prefix is titled with the words that all its codes start with."""
         code = bare(code)
         if kind is Kind.DIAGNOSIS:
-            return bundled.category_entries(code[:3]).get(code)
+            return bundled.tabular_list().entry(code)
         titles = bundled.procedure_titles(code)
         title = titles.get(code) or _shared_start(titles[final] for final in self.finals(code, kind) if final in titles)
         return Entry(code=code, kind=kind, title=title) if title else None
@@ -74,7 +74,7 @@ class Catalogue:
     def entries(self, kind: Kind) -> Iterator[Entry]:
         """The bundled edition: diagnoses at every level, procedures at seven characters."""
         if kind is Kind.DIAGNOSIS:
-            return bundled.diagnosis_entries()
+            return bundled.tabular_list().entries()
         return (Entry(code=code, kind=kind, title=title) for code, title in bundled.procedure_titles("").items())
 
     def english_title(self, code: str, kind: Kind) -> str | None:

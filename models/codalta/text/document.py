@@ -1,9 +1,10 @@
 """A text divided into sentences, each in its section."""
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from codalta.codes import Span
@@ -16,8 +17,10 @@ from codalta.text.sentences import Boundaries, Sentence, SentenceSplitter
 # Text with no punctuation is cut here, so that later stages can afford to look at a whole sentence.
 MAX_SENTENCE_WORDS = 300
 
-_OPENING = re.compile(r"[¿¡(\[\"“«]{1,4}\Z")
+_OPENING = '¿¡(["“«'
 _CLOSING = re.compile(r"(?:[ ]?[.!?…:;%)\]\"”»+]|[ ]{0,3}\([-+]+\)|[ ]{0,3}-(?![ ]{0,3}\w)){0,8}")
+_DIGIT_AND_POINT = re.compile(r"\d[.)] ")
+_NUMBERED_TITLE = re.compile(r"[IVX]{1,4}(?:\.-?|\)) +[A-ZÁÉÍÓÚ]|\d\.\d\.?-? +[A-ZÁÉÍÓÚ][^\W\d]{3}")
 _TESTS = frozenset({Section.EXAMINATION, Section.LABORATORY, Section.STUDIES})
 _NARRATIVE = _TESTS | {Section.UNKNOWN, Section.HEADER, Section.REASON, Section.PRESENT_ILLNESS}
 _NOTHING_OF_NOTE = re.compile(r"[: ]+(?:sin (?:inter[eé]s|relevancia)|no (?:constan|refiere|relevantes))\.", re.I)
@@ -26,14 +29,20 @@ _AUSCULTATION = frozenset(
 )
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class Document:
     text: str
     sentences: tuple[Sentence, ...]
+    # Every word as the text spells it, those of headings too.
+    written: Sequence[str]
+
+    @cached_property
+    def _sentence_starts(self) -> list[int]:
+        return [sentence.span.start for sentence in self.sentences]
 
     def sentence_index(self, offset: int) -> int | None:
         """Which sentence holds a character. Headings and list numbers are in none."""
-        index = bisect_right(self.sentences, offset, key=lambda sentence: sentence.span.start) - 1
+        index = bisect_right(self._sentence_starts, offset) - 1
         return index if index >= 0 and offset < self.sentences[index].span.end else None
 
     def sentence_at(self, offset: int) -> Sentence | None:
@@ -51,10 +60,15 @@ class Segmenter:
     def segment(self, text: str) -> Document:
         layout = Layout(text)
         sentences = list(self._sentences(layout, self._splitter.split(layout)))
-        return Document(text=text, sentences=tuple(close_histories(text, sentences)))
+        return Document(text=text, sentences=tuple(close_histories(text, sentences)), written=layout.written)
 
     def _sentences(self, layout: Layout, boundaries: Boundaries) -> Iterator[Sentence]:
         outline = _Outline(layout)
+        opening = boundaries.starts | {0}
+        # Between these words, a sentence just goes on.
+        stops = sorted(
+            {*opening, *boundaries.item_numbers, *self._headings.openings(layout, opening), len(layout.words)}
+        )
         start = index = 0
         while index < len(layout.words):
             opens = index == start or index in boundaries.starts
@@ -69,9 +83,12 @@ class Segmenter:
                 outline.enter(heading, item=index in boundaries.items)
                 index = heading.end
                 start = start if heading.label else index
+            elif skipped:
+                start = index = index + 1
             else:
                 index += 1
-                start = index if skipped else start
+            if index > start:
+                index = min(stops[bisect_left(stops, index)], start + MAX_SENTENCE_WORDS)
         if index > start:
             yield outline.sentence(start, index, item=start in boundaries.items)
 
@@ -93,8 +110,8 @@ class _Outline:
         """Once the history is over, "AP" is a lung auscultation or a pathology report."""
         if not heading.acronym or heading.section is not Section.PERSONAL_HISTORY:
             return True
-        nearby = self._layout.words[max(heading.start - 20, 0) : heading.end + 2]
-        if any(word.folded in _AUSCULTATION for word in nearby):
+        nearby = self._layout.folded[max(heading.start - 20, 0) : heading.end + 2]
+        if not _AUSCULTATION.isdisjoint(nearby):
             return False
         return heading.section not in self._seen or self.section in HISTORY_SECTIONS
 
@@ -122,13 +139,35 @@ class _Outline:
         if self._parent and (self._ends_with_sentence or layout.starts_line(end)):
             (self.section, self._heading), self._parent = self._parent, None
         self._ends_with_sentence = False
-        opening, closing = _OPENING.search(layout.gaps[start][-4:]), _CLOSING.match(layout.gaps[end])
-        before = len(opening.group()) if opening and (start == 0 or opening.group() != layout.gaps[start]) else 0
-        after = len(closing.group().rstrip("- ") if not layout.starts_line(end) else closing.group()) if closing else 0
-        if end < len(layout.words) and (next_opening := _OPENING.search(layout.gaps[end][-4:])):
-            after = min(after, len(layout.gaps[end]) - len(next_opening.group()))
-        span = Span(layout.words[start].start - before, layout.words[end - 1].end + after)
-        return Sentence(span=span, words=layout.words[start:end], section=section, heading=heading, item=item)
+        opening, closing = _own_signs(layout, start, end)
+        return Sentence(
+            span=Span(layout.words[start].start - len(opening), layout.words[end - 1].end + len(closing)),
+            words=layout.words[start:end],
+            written=layout.written[start:end],
+            folded=layout.folded[start:end],
+            gaps=[opening, *layout.gaps[start + 1 : end], closing],
+            section=section,
+            heading=heading,
+            item=item,
+        )
+
+
+def _own_signs(layout: Layout, start: int, end: int) -> tuple[str, str]:
+    """The signs that open a sentence, and those that close it."""
+    before, after = layout.gaps[start], layout.gaps[end]
+    opening = _opening_signs(before)
+    if start and opening == before:
+        opening = ""
+    closing = found.group() if (found := _CLOSING.match(after)) else ""
+    if not layout.starts_line(end):
+        closing = closing.rstrip("- ")
+    if end < len(layout.words):
+        closing = closing[: len(after) - len(_opening_signs(after))]
+    return opening, closing
+
+
+def _opening_signs(gap: str) -> str:
+    return gap[len(gap.rstrip(_OPENING)) :][-4:]
 
 
 def _is_section_number(layout: Layout, index: int) -> bool:
@@ -136,8 +175,8 @@ def _is_section_number(layout: Layout, index: int) -> bool:
     if index + 1 == len(layout.words) or layout.starts_line(index + 1):
         return False
     ahead = layout.text[layout.words[index].start : layout.words[index].start + 12]
-    if re.match(r"\d[.)] ", ahead):
+    if _DIGIT_AND_POINT.match(ahead):
         return True
     if layout.starts_line(index):
-        return re.match(r"[IVX]{1,4}(?:\.-?|\)) +[A-ZÁÉÍÓÚ]|\d\.\d\.?-? +[A-ZÁÉÍÓÚ][^\W\d]{3}", ahead) is not None
+        return _NUMBERED_TITLE.match(ahead) is not None
     return layout.gaps[index] == "." and layout.starts_line(index - 1) and _is_section_number(layout, index - 1)

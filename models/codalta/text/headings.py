@@ -1,7 +1,7 @@
 """Recognising a heading, and telling it from the same words in a sentence."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -11,7 +11,7 @@ from codalta.tables import Row
 from codalta.text.layout import LINE_BREAK, Layout
 from codalta.text.phrases import PhraseIndex
 from codalta.text.sections import HISTORY_SECTIONS, Section
-from codalta.text.words import split_words
+from codalta.text.words import folded_words
 
 _WITHIN_HEADING = re.compile(r"[ \t]*[,/-]?[ \t]*")
 _WITHIN_PHRASE = re.compile(r"[.)]?\s*[/(-]?\s*")
@@ -54,7 +54,7 @@ class Headings:
         self._phrases: PhraseIndex[_Meaning] = PhraseIndex()
         self._fillers: set[str] = set()
         for row in read_data(Path(__file__).with_name("headings.tsv"), ["heading", "section"], site):
-            phrase = [word.folded for word in split_words(row["heading"])]
+            phrase = folded_words(row["heading"])
             if not phrase:
                 raise row.error("the heading is empty")
             kind = choice(row, "kind", _Kind) if row["kind"] else _Kind.HEADING
@@ -64,6 +64,14 @@ class Headings:
                 section = choice(row, "section", Section)
                 meaning = _Meaning(section=section, label=kind is _Kind.LABEL, inside=_inside(row))
                 self._phrases.values(phrase).insert(0, meaning)
+
+    def openings(self, layout: Layout, sentence_starts: Container[int]) -> list[int]:
+        """The words at which a heading could begin, if they follow another sentence or interrupt one."""
+        return [
+            index
+            for index in self._phrases.openings(layout.folded)
+            if index in sentence_starts or _may_interrupt(layout, index)
+        ]
 
     def at(self, layout: Layout, start: int, opens_sentence: bool, current: Section) -> Heading | None:
         """The heading that begins at a word, given the section that is open."""
@@ -89,7 +97,7 @@ class Headings:
         return None
 
     def _phrases_at(self, layout: Layout, start: int) -> Iterator[tuple[int, list[_Meaning]]]:
-        window = [word.folded for word in layout.words[start : start + _LONGEST_HEADING]]
+        window = layout.folded[start : start + _LONGEST_HEADING]
         for length, meanings in self._phrases.matches(window, 0):
             inner = range(start + 1, start + length)
             # A point inside a heading shortens a word; after a whole word it ends a sentence.
@@ -106,11 +114,11 @@ class Headings:
         yield end, others
         limit = min(end + _LONGEST_HEADING, len(layout.words))
         while end < limit and _WITHIN_HEADING.fullmatch(layout.gaps[end][:20]):
-            conjoined = layout.words[end - 1].folded in ("y", "e") or layout.gaps[end].strip() in (",", "/")
+            conjoined = layout.folded[end - 1] in ("y", "e") or layout.gaps[end].strip() in (",", "/")
             if conjoined and (joined := list(self._phrases_at(layout, end))):
                 end, meanings = joined[-1]
                 others |= {meanings[-1].section}
-            elif layout.words[end].folded in self._fillers:
+            elif layout.folded[end] in self._fillers:
                 end += 1
             else:
                 return
@@ -168,7 +176,7 @@ def _may_interrupt(layout: Layout, start: int) -> bool:
         and layout.gaps[start][-1].isspace()
         and "(" not in layout.gaps[start]
         and not layout.links(start - 1)
-        and layout.words[start - 1].folded != "no"
+        and layout.folded[start - 1] != "no"
     )
 
 

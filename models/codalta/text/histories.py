@@ -43,12 +43,8 @@ def close_histories(text: str, sentences: Sequence[Sentence]) -> Iterator[Senten
         yield replace(sentence, section=section, heading=None) if section else sentence
 
 
-def _folded(sentence: Sentence) -> str:
-    return " ".join(word.folded for word in sentence.words)
-
-
 def _tells_arrival(sentence: Sentence) -> bool:
-    folded = _folded(sentence)
+    folded = " ".join(sentence.folded)
     if sentence.section is Section.FAMILY_HISTORY:
         return _INTRODUCTION.match(folded) is not None
     return _ARRIVAL.search(folded) is not None and not _EARLIER.search(folded)
@@ -67,4 +63,4 @@ def _looks_like_heading(text: str, sentences: Sequence[Sentence], index: int, kn
     )
     heads_text = below.item or (len(below.words) > 3 and text[below.span.end - 1] == ".")
     same_style = line.isupper() == text[known.start : known.end].isupper() and ":" not in line[:-1] and len(line) > 6
-    return bool(stands_alone and heads_text and same_style) and not _PART_OF_HISTORY.search(_folded(sentence))
+    return bool(stands_alone and heads_text and same_style) and not _PART_OF_HISTORY.search(" ".join(sentence.folded))

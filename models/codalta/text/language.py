@@ -7,10 +7,15 @@ of Spanish, and refuses a text mainly on the evidence of another language.
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from codalta.tables import read_table
+from codalta.text.document import Document
+from codalta.text.memo import per_word
+from codalta.text.words import split_text
 
 _WORD = re.compile(r"[^\W\d_][^\W_]*")
 _LATIN_LETTER = re.compile(r"[a-zA-Z]")
@@ -21,28 +26,58 @@ _FEWEST_TO_JUDGE = 5
 _LEAST_SPANISH_SHARE = 0.15
 
 
-def language_problem(text: str) -> str | None:
+@dataclass(frozen=True, slots=True, eq=False)
+class _Clue:
+    """All that matters about a word. Most words give the same few clues, which are then weighed together."""
+
+    languages: frozenset[str]
+    latin: bool
+    capitals: bool
+    length: int
+    # The word itself, if it has at most two letters and belongs to other languages only.
+    abbreviation: str
+
+
+# Equal clues are one object, which makes them quick to count.
+_shared_clue = cache(_Clue)
+
+
+def language_problem(document: Document | str) -> str | None:
     """Why the text cannot be coded, or None if it can."""
-    words = _WORD.findall(unicodedata.normalize("NFC", text))
-    if not words:
+    written = document.written if isinstance(document, Document) else split_text(document).written
+    clues = Counter(filter(None, map(_clue, written)))
+    if not clues:
         return "the text is empty"
-    return None if _is_spanish(words) else "the text is not Spanish"
+    return None if _is_spanish(clues) else "the text is not Spanish"
 
 
-def _is_spanish(words: list[str]) -> bool:
-    if 2 * sum(_LATIN_LETTER.search(word) is not None for word in words) < len(words):
+@per_word
+def _clue(written: str) -> _Clue | None:
+    found = _WORD.search(unicodedata.normalize("NFC", written))
+    if not found:
+        return None
+    word = found.group()
+    languages = _languages_of(word.lower())
+    latin, capitals = _LATIN_LETTER.search(word) is not None, word.isupper()
+    if "spanish" in languages:
+        return _shared_clue(languages, latin, capitals, 0, "")
+    abbreviation = word if languages and len(word) <= 2 else ""
+    return _shared_clue(languages, latin, capitals, min(len(word), _LONGEST_ACRONYM + 1), abbreviation)
+
+
+def _is_spanish(clues: Counter[_Clue]) -> bool:
+    if 2 * sum(count for clue, count in clues.items() if clue.latin) < clues.total():
         return False
-    in_capitals = 2 * sum(map(str.isupper, words)) > len(words)
-    # An acronym such as DA or AMB is no sign of Galician or Catalan.
-    acronyms = {word for word in words if word.isupper() and len(word) <= (2 if in_capitals else _LONGEST_ACRONYM)}
+    in_capitals = 2 * sum(count for clue, count in clues.items() if clue.capitals) > clues.total()
     counts: Counter[frozenset[str]] = Counter()
-    for word, count in Counter(words).items():
-        languages = _languages_of(word.lower())
-        if "spanish" in languages:
-            counts[languages] += count
-        elif word not in acronyms and (languages or len(word) > 3):
+    for clue, count in clues.items():
+        # An acronym such as DA or AMB is no sign of Galician or Catalan.
+        is_acronym = clue.capitals and clue.length <= (2 if in_capitals else _LONGEST_ACRONYM)
+        if "spanish" in clue.languages:
+            counts[clue.languages] += count
+        elif not is_acronym and (clue.languages or clue.length > 3):
             # Two letters are as likely an abbreviation, however often they come: "ao" is both eyes.
-            counts[languages] += count if len(word) > 2 else 1
+            counts[clue.languages] += 1 if clue.abbreviation else count
     if any(_prevails(language, counts) for language in frozenset().union(*counts) - {"spanish"}):
         return False
     spanish = sum(count for languages, count in counts.items() if "spanish" in languages)
@@ -59,12 +94,16 @@ def _prevails(language: str, counts: Counter[frozenset[str]]) -> bool:
 def _languages_of(word: str) -> frozenset[str]:
     """The languages that list the word, or else its longest listed ending."""
     table = _table()
-    endings = (f"-{word[-length:]}" for length in range(min(_LONGEST_ENDING, len(word) - 3), 1, -1))
-    return next((table[key] for key in (word, *endings) if key in table), frozenset())
+    if word in table:
+        return table[word]
+    for length in range(min(_LONGEST_ENDING, len(word) - 3), 1, -1):
+        if languages := table.get("-" + word[-length:]):
+            return languages
+    return frozenset()
 
 
 @cache
-def _table() -> dict[str, frozenset[str]]:
+def _table() -> Mapping[str, frozenset[str]]:
     table: dict[str, frozenset[str]] = {}
     for row in read_table(Path(__file__).with_name("languages.tsv"), ["language", "words"]):
         for word in row["words"].split():

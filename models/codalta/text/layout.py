@@ -1,10 +1,11 @@
 """How a text is laid out: what lies between its words, and which line breaks only wrap a sentence."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_right
+from itertools import pairwise
 from statistics import median
 
-from codalta.text.words import STOP_WORDS, split_words
+from codalta.text.words import STOP_WORDS, split_text
 
 LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
 BULLETS = "-‐‑–—−•·▪■●○◦►▶➢➤✓✔*#>\uf0b7\uf0a7"  # The last two are Word's bullets, in the Symbol font.
@@ -27,18 +28,18 @@ class Layout:
 
     def __init__(self, text: str) -> None:
         self.text = text = text.replace("\xa0", " ")
-        self.words = split_words(text)
-        self.written = [text[word.start : word.end] for word in self.words]
-        ends = [0, *(word.end for word in self.words)]
-        starts = [*(word.start for word in self.words), len(text)]
-        self.gaps = [text[end:start] for end, start in zip(ends, starts, strict=True)]
+        self.words, self.written, self.folded, self.gaps = split_text(text)
+        # The words, but for the first, that follow anything other than a single space.
+        self.punctuated = [index for index, gap in enumerate(self.gaps[1:-1], 1) if gap != " "]
         self.in_capitals = 2 * sum(map(str.isupper, self.written)) > len(self.written)
         self.in_small_letters = text.islower()
-        self._line_starts = [index for index in range(len(self.words)) if self.starts_line(index)]
+        broken = (index for index in self.punctuated if LINE_BREAK.search(self.gaps[index]))
+        self._line_edges = [0, *broken, len(self.words)] if self.words else [0]
+        self._line_starts = frozenset(self._line_edges)
         self.wrapped = self._wrapped_lines()
 
     def starts_line(self, index: int) -> bool:
-        return index in (0, len(self.words)) or LINE_BREAK.search(self.gaps[index]) is not None
+        return index in self._line_starts
 
     def starts_paragraph(self, index: int) -> bool:
         return index == 0 or len(LINE_BREAK.findall(self.gaps[index])) > 1
@@ -46,20 +47,18 @@ class Layout:
     def links(self, index: int) -> bool:
         """Whether a word needs another after it. A lone capital does not, as in "hepatitis A"."""
         written = self.written[index]
-        return self.words[index].folded in LINKING_WORDS and (len(written) > 1 or written.islower() or written == "Y")
+        return self.folded[index] in LINKING_WORDS and (len(written) > 1 or written.islower() or written == "Y")
 
     def words_on_line(self, index: int) -> int:
-        following = bisect_left(self._line_starts, index + 1)
-        end = self._line_starts[following] if following < len(self._line_starts) else len(self.words)
-        return end - self._line_starts[following - 1]
+        following = bisect_right(self._line_edges, index)
+        return self._line_edges[following] - self._line_edges[following - 1]
 
     def _wrapped_lines(self) -> frozenset[int]:
         """The first words of the lines that carry on from the line above."""
-        starts = self._line_starts
-        lines = [self._line(start, end) for start, end in zip(starts, [*starts[1:], len(self.words)], strict=False)]
+        lines = [self._line(start, end) for start, end in pairwise(self._line_edges)]
         breaks = [
             (index, above, below)
-            for index, above, below in zip(starts[1:], lines, lines[1:], strict=False)
+            for index, above, below in zip(self._line_edges[1:], lines, lines[1:], strict=False)
             if not above.endswith((".", ":", "?", "!")) or (above[-1] == ":" and _ANSWER.fullmatch(below))
         ]
         longest = max(map(len, lines), default=0)
@@ -95,7 +94,7 @@ class Layout:
         if above[-1] in ",(:" or (above[-1].isalpha() and self.links(index - 1)):
             return True
         first = self.written[index]
-        return self.words[index].folded in _CONTINUING_WORDS and (
+        return self.folded[index] in _CONTINUING_WORDS and (
             first.islower() or (self.in_capitals and len(above) >= _NARROWEST_PAGE and self.gaps[index + 1] == " ")
         )
 

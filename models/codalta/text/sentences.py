@@ -1,6 +1,7 @@
 """Sentence boundaries."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -9,12 +10,13 @@ from codalta.codes import Span
 from codalta.datafiles import choice, read_data
 from codalta.text.layout import BULLETS, Layout
 from codalta.text.sections import Section
-from codalta.text.words import Word, split_words
+from codalta.text.words import Word, folded_words
 
 _BULLET = f"[{re.escape(BULLETS)}]"
 _LEADING_BULLET = re.compile(rf"(?:^|[\s.:]){_BULLET}[ \t]*[¿(]?\Z")
 _ROUND_BULLET = re.compile("[•▪■●◦►▶➢➤\uf0b7\uf0a7]")
 _AFTER_ITEM_NUMBER = re.compile(r"(?:\.-|[.)]|[ ]?-)[ \t]*¿?")
+_LONGEST_ITEM_NUMBER = 2
 _LAST_LETTERS_OF_WORDS = "aeiouydlnrszj0123456789"
 # A number after one of these is a grade, not the next item of a list.
 _GRADED = frozenset({"clase", "dm", "estadio", "fase", "grado", "grupo", "killip", "nyha", "tipo"})
@@ -24,6 +26,11 @@ _GRADED = frozenset({"clase", "dm", "estadio", "fase", "grado", "grupo", "killip
 class Sentence:
     span: Span
     words: tuple[Word, ...]
+    # The same words, as the text spells them and folded.
+    written: Sequence[str]
+    folded: Sequence[str]
+    # What lies before each word, and after the last, within the span.
+    gaps: Sequence[str]
     section: Section = Section.UNKNOWN
     # The heading that opened the section, if one did.
     heading: Span | None = None
@@ -49,17 +56,17 @@ class SentenceSplitter:
     def __init__(self, site: Path | None) -> None:
         self._abbreviations: dict[str, _EndsSentence] = {}
         for row in read_data(Path(__file__).with_name("abbreviations.tsv"), ["abbreviation", "endssentence"], site):
-            words = split_words(row["abbreviation"])
+            words = folded_words(row["abbreviation"])
             if len(words) != 1:
                 raise row.error("an abbreviation must be one word")
-            self._abbreviations[words[0].folded] = choice(row, "endssentence", _EndsSentence)
+            self._abbreviations[words[0]] = choice(row, "endssentence", _EndsSentence)
 
     def split(self, layout: Layout) -> Boundaries:
         starts: set[int] = set()
         items: set[int] = set()
         numbers: set[int] = set()
         start, next_number = 0, 1
-        for index in range(len(layout.words)):
+        for index in _possible_boundaries(layout):
             if index - 1 in numbers:
                 starts.add(start := index)
                 items.add(index)
@@ -94,7 +101,7 @@ class SentenceSplitter:
 
     def _is_full_stop(self, layout: Layout, index: int, start: int) -> bool:
         """Whether the point that follows word `index - 1` ends a sentence."""
-        before, folded = layout.written[index - 1], layout.words[index - 1].folded
+        before, folded = layout.written[index - 1], layout.folded[index - 1]
         listed = self._abbreviations.get(folded)
         # "Ca." is a carcinoma and "Sd." a syndrome, but in capitals among small letters they are acronyms.
         if listed is _EndsSentence.NEVER and (layout.in_capitals or not before.isupper()):
@@ -111,6 +118,13 @@ class SentenceSplitter:
         return not is_initial
 
 
+def _possible_boundaries(layout: Layout) -> list[int]:
+    """The first word, those after punctuation other than a plain comma, and those that could number an item."""
+    punctuated = [index for index in layout.punctuated if layout.gaps[index] != ", "]
+    short = [index - 1 for index in punctuated if len(layout.written[index - 1]) <= _LONGEST_ITEM_NUMBER]
+    return sorted({0, *punctuated, *short}) if layout.words else []
+
+
 def _is_inline_item(layout: Layout, index: int, in_list: bool) -> bool:
     """Whether a bullet comes before the word, in a list that has lost its line breaks."""
     gap = layout.gaps[index]
@@ -124,7 +138,9 @@ def _is_inline_item(layout: Layout, index: int, in_list: bool) -> bool:
 
 def _is_item_number(layout: Layout, index: int, opens: bool, expected: int) -> bool:
     written = layout.written[index]
-    if len(written) > 2 or index + 1 == len(layout.words) or not _AFTER_ITEM_NUMBER.fullmatch(layout.gaps[index + 1]):
+    if len(written) > _LONGEST_ITEM_NUMBER or index + 1 == len(layout.words):
+        return False
+    if not _AFTER_ITEM_NUMBER.fullmatch(layout.gaps[index + 1]):
         return False
     if not written.isdecimal():
         return opens and len(written) == 1 and layout.gaps[index + 1].startswith(")")
@@ -137,4 +153,4 @@ def _is_item_number(layout: Layout, index: int, opens: bool, expected: int) -> b
         return False
     if expected == 1:
         return ":" in layout.gaps[index]
-    return not layout.links(index - 1) and layout.words[index - 1].folded not in _GRADED
+    return not layout.links(index - 1) and layout.folded[index - 1] not in _GRADED

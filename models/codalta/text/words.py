@@ -4,15 +4,17 @@ import re
 import threading
 import unicodedata
 from collections.abc import Sequence
-from functools import lru_cache
+from itertools import accumulate, repeat
 from typing import NamedTuple
 
 import Stemmer
 
 from codalta.codes import Span
+from codalta.text.memo import per_word
 
 # Combining accents belong to their word, so decomposed text gives the same words as composed text.
-_WORD = re.compile(r"[^\W_](?:[^\W_]|[\u0300-\u036f])*")
+_WORD = re.compile(r"([^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*)")
+_ACCENT = re.compile(r"[\u0300-\u034e]")
 _STEMMER = Stemmer.Stemmer("spanish", 0)
 _STEMMER_LOCK = threading.Lock()
 
@@ -35,19 +37,46 @@ class Word(NamedTuple):
 
 def fold(text: str) -> str:
     """Lower case without accents. The length may change, so never take offsets from the result."""
-    return "".join(c for c in unicodedata.normalize("NFKD", text).lower() if not unicodedata.combining(c))
+    if text.isascii():
+        return text.lower()
+    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text).lower())
+    return plain if plain.isascii() else "".join(c for c in plain if not unicodedata.combining(c))
 
 
-@lru_cache(maxsize=100_000)
-def _forms(word: str) -> tuple[str, str]:
-    folded = fold(word)
+@per_word
+def _forms(written: str) -> tuple[str, str]:
+    folded = fold(written)
     with _STEMMER_LOCK:
         return folded, _STEMMER.stemWord(folded)
 
 
+class Split(NamedTuple):
+    """A text's words by index. `gaps[i]` comes before word `i`, and one more gap follows the last word."""
+
+    words: tuple[Word, ...]
+    written: Sequence[str]
+    folded: Sequence[str]
+    gaps: Sequence[str]
+
+
+def split_text(text: str, offset: int = 0) -> Split:
+    """Every word of every document passes through here, so the loops are left to `map` and `zip`."""
+    pieces = _WORD.split(text)
+    gaps, written = pieces[::2], pieces[1::2]
+    if not written:
+        return Split((), (), (), gaps)
+    edges = list(accumulate(map(len, pieces), initial=offset))
+    folded, stems = zip(*map(_forms, written), strict=True)
+    fields = zip(edges[1::2], edges[2::2], folded, stems, strict=False)
+    return Split(tuple(map(tuple.__new__, repeat(Word), fields)), written, folded, gaps)
+
+
 def split_words(text: str, start: int = 0, end: int | None = None) -> tuple[Word, ...]:
-    matches = _WORD.finditer(text, start, len(text) if end is None else end)
-    return tuple(Word(match.start(), match.end(), *_forms(match.group())) for match in matches)
+    return split_text(text[start:end], start).words
+
+
+def folded_words(text: str) -> tuple[str, ...]:
+    return tuple(map(fold, _WORD.findall(text)))
 
 
 def join_words(words: Sequence[Word], positions: Sequence[int]) -> tuple[Span, ...]:

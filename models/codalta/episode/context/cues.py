@@ -1,6 +1,7 @@
 """The table of cues."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import product
@@ -10,9 +11,10 @@ from pathlib import Path
 from codalta.datafiles import choice, read_data
 from codalta.tables import Row
 from codalta.text.phrases import PhraseIndex
-from codalta.text.words import split_words
+from codalta.text.words import STOP_WORDS, folded_words
 
 _WITH_ENDINGS = re.compile(r"([^\[]*)\[([^\]]*)\](.*)")
+_BRACKET = re.compile(r"[()\[\]]")
 _MOST_SPELLINGS = 5_000
 
 
@@ -116,10 +118,21 @@ class Rule:
     only: Setting | None = None
 
 
-def read_cues(site: Path | None) -> PhraseIndex[Rule]:
+ENDS_LIST = Rule(meaning=Meaning.END, reach=Reach.LIST)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Cues:
+    phrases: PhraseIndex[Rule]
+    # Every phrase that qualifies a mention has one of these words.
+    telltales: frozenset[str]
+
+
+def read_cues(site: Path | None) -> Cues:
     """A phrase has the rules of all its rows, but a site's rows replace the shipped rows for the same phrase."""
     index: PhraseIndex[Rule] = PhraseIndex()
     sources: dict[tuple[str, ...], Path] = {}
+    qualifying: list[tuple[str, ...]] = []
     for row in read_data(Path(__file__).with_name("cues.tsv"), ["cue", "meaning"], site):
         rule = Rule(
             meaning=choice(row, "meaning", Meaning),
@@ -127,14 +140,26 @@ def read_cues(site: Path | None) -> PhraseIndex[Rule]:
             reach=choice(row, "reach", Reach) if row["reach"] else Reach.PHRASE,
             only=choice(row, "only", Setting) if row["only"] else None,
         )
-        for phrase in _spellings(row):
+        phrases = _spellings(row)
+        if rule.meaning in QUALIFYING:
+            qualifying += phrases
+        for phrase in phrases:
             rules = index.values(phrase)
-            if sources.get(phrase) != row.path:
+            if rules and sources[phrase] != row.path:
                 rules.clear()
             sources[phrase] = row.path
             if rule not in rules:
                 rules.append(rule)
-    return index
+    return Cues(phrases=index, telltales=_telltales(qualifying))
+
+
+def _telltales(phrases: Iterable[tuple[str, ...]]) -> frozenset[str]:
+    """A word from each phrase. Its longest is taken for its rarest, unless a shorter phrase has supplied one."""
+    words: set[str] = set()
+    for phrase in sorted(phrases, key=len):
+        if words.isdisjoint(phrase):
+            words.add(max(phrase, key=lambda word: (word not in STOP_WORDS, len(word))))
+    return frozenset(words)
 
 
 def _spellings(row: Row) -> list[tuple[str, ...]]:
@@ -143,9 +168,10 @@ def _spellings(row: Row) -> list[tuple[str, ...]]:
     for slot in row["cue"].split():
         optional = slot.startswith("(") and slot.endswith(")")
         words = [word for option in (slot[1:-1] if optional else slot).split("/") for word in _endings(option)]
-        if any(mark in word for word in words for mark in "()[]") or not all(map(split_words, words)):
+        options = list(map(folded_words, words))
+        if _BRACKET.search("".join(words)) or not all(options):
             raise row.error(f"cannot read {slot!r}; write a word, one/another, (optional) or dudos[o,a]")
-        slots.append([tuple(part.folded for part in split_words(word)) for word in words] + [()] * optional)
+        slots.append(options + [()] * optional)
     if prod(map(len, slots)) > _MOST_SPELLINGS:
         raise row.error(f"the cue stands for more than {_MOST_SPELLINGS} phrases; divide it among several rows")
     phrases = [sum(parts, ()) for parts in product(*slots)]

@@ -1,13 +1,15 @@
 """Dates and ages that put a mention before this stay."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 
 from codalta.episode.context.cues import Direction, Meaning, Reach, Rule
 from codalta.episode.context.passage import Passage
 from codalta.text.document import Document
+from codalta.text.memo import per_word
 from codalta.text.sections import HISTORY_SECTIONS, Section
+from codalta.text.sentences import Sentence
 from codalta.text.words import fold
 
 _MONTHS = "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre".split()  # noqa: SIM905
@@ -35,6 +37,10 @@ _AGO = re.compile(
     r"|\ben el (?:ano )?[6-9]\d$"
     r"|\ba (?:los|la edad de) \S+ anos\b"
 )
+# Every date and every time ago has one of these words, or else a year of two digits after a slash.
+_DATING_WORD = re.compile(r"(?:19|20)\d\d|hace|hacia|anos|antes|atras")
+_SHORT_YEAR = re.compile(r"/\d\d\b")
+_LAST_CENTURY = re.compile(r"[6-9]\d")
 _CHECK_UPS = frozenset({"control", "repetir", "retirada", "retirar", "revision", "reevaluacion", "seguimiento"})
 _UNITS = frozenset({"ano", "dias", "mes", "meses", "semana", "semanas"})
 _ARRIVES = frozenset({"acude", "ingresa", "consulta"})
@@ -59,7 +65,23 @@ def earliest_current_day(document: Document) -> date | None:
     return max(days) - _BEFORE_LAST_DATE if days else None
 
 
-def mark_dates(passage: Passage, earliest_current: date | None) -> None:
+def may_have_date(text: str, sentence: Sentence) -> bool:
+    """False only if the sentence has no date, time ago or appointment."""
+    words = sentence.folded
+    return bool(
+        any(map(_is_dating, words))
+        or _LAST_CENTURY.fullmatch(words[-1])
+        or _SHORT_YEAR.search(text, *sentence.span)
+        or not (_CHECK_UPS.isdisjoint(words) or _UNITS.isdisjoint(words))
+    )
+
+
+@per_word
+def _is_dating(word: str) -> bool:
+    return _DATING_WORD.fullmatch(word) is not None
+
+
+def mark_dates(passage: Passage, earliest_current: Callable[[], date | None]) -> None:
     for start, end in [*_days_and_years(passage, earliest_current), *_times_ago(passage)]:
         opens = start <= 4 and not any(
             passage.is_content(index) and passage.words[index] not in _BEFORE_DATE for index in range(start)
@@ -74,6 +96,8 @@ def mark_dates(passage: Passage, earliest_current: date | None) -> None:
 
 def mark_appointments(passage: Passage) -> None:
     """A check-up some time ahead: "control con ecografía en tres meses"."""
+    if _CHECK_UPS.isdisjoint(passage.words):
+        return
     for index, word in enumerate(passage.words):
         ahead = word == "en" and any(unit in _UNITS for unit in passage.words[index + 2 : index + 5])
         if ahead and _CHECK_UPS.intersection(passage.words[:index]) and passage.word(index + 1) not in ("los", "las"):
@@ -89,13 +113,13 @@ def _day(match: re.Match[str]) -> date | None:
         return None
 
 
-def _days_and_years(passage: Passage, earliest_current: date | None) -> Iterator[tuple[int, int]]:
+def _days_and_years(passage: Passage, earliest_current: Callable[[], date | None]) -> Iterator[tuple[int, int]]:
     words = passage.sentence.words
     in_day: set[int] = set()
     for match in _DAY.finditer(passage.text, *passage.sentence.span):
         indexes = [index for index, word in enumerate(words) if match.start() <= word.start < match.end()]
         in_day.update(indexes)
-        if indexes and (day := _day(match)) and earliest_current and day < earliest_current:
+        if indexes and (day := _day(match)) and day < (earliest_current() or date.min):
             yield indexes[0], indexes[-1] + 1
     for index, word in enumerate(passage.words):
         if index not in in_day and _YEAR.fullmatch(word) and _is_past_year(passage, index):
@@ -129,7 +153,7 @@ def _dates_arrival(passage: Passage, index: int) -> bool:
 
 
 def _times_ago(passage: Passage) -> Iterator[tuple[int, int]]:
-    joined = " ".join(word.replace(" ", "") for word in passage.words)
+    joined = " ".join([word.replace(" ", "") for word in passage.words])
     for match in _AGO.finditer(joined):
         start = joined.count(" ", 0, match.start())
         if passage.word(start - 1) != "desde":

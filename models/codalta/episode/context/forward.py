@@ -1,7 +1,6 @@
 """How far a cue reaches to its right."""
 
 import re
-from dataclasses import replace
 from itertools import pairwise
 
 from codalta.episode.context.cues import Direction, Meaning, Reach
@@ -22,7 +21,7 @@ _LONGEST_ASIDE = 12
 def forward_end(passage: Passage, mark: Mark) -> int:
     """The index after the last word in a cue's scope."""
     if _is_short(mark) and (resumes := after_aside(passage, mark.end)):
-        mark = replace(mark, end=resumes)
+        mark = mark._replace(end=resumes)
     elif mark.start < mark.end < len(passage) and any(sign in passage.gaps[mark.end] for sign in ",;)"):
         introduces = not _is_short(mark) and ";" not in passage.gaps[mark.end]
         if not introduces:

@@ -1,14 +1,14 @@
 """Whether a scope applies to a mention, which may be in pieces or hold the cue itself."""
 
 from codalta.episode.context.cues import Direction, Meaning, Reach
-from codalta.episode.context.passage import ARTICLES, Passage
+from codalta.episode.context.passage import ARTICLES
 from codalta.episode.context.scopes import Scope
 from codalta.text.layout import LINKING_WORDS
 
 
-def governs(passage: Passage, scope: Scope, words: list[int]) -> bool:
+def governs(scope: Scope, words: list[int]) -> bool:
     """`words` are the mention's, in order."""
-    mark = scope.mark
+    passage, mark = scope.passage, scope.mark
     if mark.rule.reach is Reach.ITSELF:
         return words[0] in scope.words or words[-1] in scope.words
     if mark.rule.reach is Reach.TERM and mark.rule.direction is Direction.BACKWARD:
@@ -23,11 +23,12 @@ def governs(passage: Passage, scope: Scope, words: list[int]) -> bool:
         # "Infección por VIH negativa": the cue follows, and covers the mention's end.
         return words[-1] in scope.words and scope.meaning is not Meaning.PAST
     later = (word for word in words[1:] if word in scope.words and word - 1 not in words)
-    return scope.meaning is not Meaning.PAST and any(_heads_item(passage, scope, word) for word in later)
+    return scope.meaning is not Meaning.PAST and any(_heads_item(scope, word) for word in later)
 
 
-def is_where_sought(passage: Passage, scope: Scope, word: int) -> bool:
+def is_where_sought(scope: Scope, word: int) -> bool:
     """Whether a procedure only says where a finding is absent or doubtful: "sin lesiones en la gastroscopia"."""
+    passage = scope.passage
     before = word - 1 - (passage.word(word - 1) in ARTICLES)
     return (
         scope.meaning in (Meaning.NEGATED, Meaning.DOUBTFUL)
@@ -37,8 +38,9 @@ def is_where_sought(passage: Passage, scope: Scope, word: int) -> bool:
     )
 
 
-def _heads_item(passage: Passage, scope: Scope, word: int) -> bool:
+def _heads_item(scope: Scope, word: int) -> bool:
     """Whether a word is what the cue is about, as in "hígado sin esteatosis" but not "úlcera sin sangrado en antro"."""
+    passage = scope.passage
     before = word if passage.words[word] in LINKING_WORDS else word - 1
     while before in scope.words and passage.words[before] in ARTICLES:
         before -= 1

@@ -1,57 +1,62 @@
-"""Finding the cues in a sentence: those of the table, and those that a word's form or a sign reveals."""
+"""Finding the cues in a sentence: those of the table, and those that a word's form reveals."""
 
 import re
+from itertools import compress, count
+from unicodedata import normalize
 
-from codalta.codes import Span
-from codalta.episode.context.cues import Direction, Meaning, Reach, Rule, Setting
+from codalta.episode.context.cues import ENDS_LIST, Direction, Meaning, Reach, Rule, Setting
 from codalta.episode.context.passage import Passage
 from codalta.episode.context.people import direction_of_person, is_said_ill
+from codalta.text.memo import per_word
 from codalta.text.phrases import PhraseIndex
+from codalta.text.words import fold
 
 _FUTURE = re.compile(r"\w*[aei]r(?:án?|emos)|(?:tend|pod|hab|vend)rán?")
 _VERB = re.compile(r"\w{2,}(?:ó|aron|ieron|[aá]ndo(?:se|le)?|i[eé]ndo(?:se|le)?|aban?|[ai]mos)")
 _NOT_VERBS = frozenset({"blando", "extremos", "gramos", "miligramos", "minimos", "proximos", "tramos", "ultimos"})
 _OPERATED = re.compile(r"\w+ectomizad[oa]s?")
-_MINUS = re.compile(r"[ :]{0,2}(?:\( ?[-−–] ?\)|[-−–](?= ?[,;.)]))")
-_PLUS = re.compile(r"[ :]{0,2}(?:\(\++\)|\++ ?[,;])")
-_UNTICKED = re.compile(r"(?:\[\s{0,2}\]|☐)\s*$")
-_UNTICKED_NEXT = re.compile(r"[ :]{0,3}(?:\[ {0,2}\]|☐)")
-_ENDS_IN_BOX = re.compile(r"[^\n]{0,200}?(?:\[[ xX]{0,2}\]|[☐☑☒])[ .\r]{0,3}(?:\n|\Z)")
-_ENDS_LIST = Rule(meaning=Meaning.END, reach=Reach.LIST)
+_ADVICE = Rule(meaning=Meaning.PLANNED, reach=Reach.SENTENCE)
+_PERSONS = frozenset({Meaning.FAMILY, Meaning.OTHER_PERSON})
 
 
 def mark_listed(passage: Passage, cues: PhraseIndex[Rule], settings: frozenset[Setting]) -> None:
     """The longest phrase wins, from left to right, and no phrase runs across punctuation."""
-    start = 0
-    while start < len(passage):
+    end = 0
+    for start in cues.openings(passage.words):
+        if start < end:
+            continue
         end, rules = _longest(passage, cues, settings, start)
         for rule in rules:
-            if rule.meaning not in (Meaning.FAMILY, Meaning.OTHER_PERSON) or rule.direction is not Direction.EITHER:
+            if rule.meaning in _PERSONS and rule.direction is Direction.EITHER:
+                _mark_person(passage, cues, start, end, rule)
+            else:
                 passage.add(start, end, rule)
-            elif direction := direction_of_person(passage, start, end, cues):
-                follows_disease = direction is Direction.BACKWARD and passage.word(start - 2) == "en"
-                if rule.meaning is Meaning.OTHER_PERSON and not (follows_disease or is_said_ill(passage, end)):
-                    continue
-                reach = rule.reach if direction is Direction.FORWARD else Reach.LIST
-                passage.add(start, end, Rule(meaning=rule.meaning, direction=direction, reach=reach))
-        start = end
+
+
+def _mark_person(passage: Passage, cues: PhraseIndex[Rule], start: int, end: int, rule: Rule) -> None:
+    direction = direction_of_person(passage, start, end, cues)
+    follows_disease = direction is Direction.BACKWARD and passage.word(start - 2) == "en"
+    if direction and (rule.meaning is Meaning.FAMILY or follows_disease or is_said_ill(passage, end)):
+        reach = rule.reach if direction is Direction.FORWARD else Reach.LIST
+        passage.add(start, end, Rule(meaning=rule.meaning, direction=direction, reach=reach))
 
 
 def _longest(
     passage: Passage, cues: PhraseIndex[Rule], settings: frozenset[Setting], start: int
 ) -> tuple[int, list[Rule]]:
-    if passage.written[start].endswith("º"):
-        return start + 1, []  # "Nº" folds to "no".
     if passage.words[start] == "si" and _is_yes(passage, start):
-        return start + 1, [_ENDS_LIST]
-    longest: tuple[int, list[Rule]] = (start + 1, [])
-    for end, rules in cues.matches(passage.words, start):
-        if any(map(passage.pauses, range(start + 1, end))):
-            break
+        return start + 1, [ENDS_LIST]
+    for end, rules in reversed(cues.matches(passage.words, start)):
+        if passage.written[start][-1] == "º":
+            break  # "Nº" folds to "no".
+        if end > start + 1 and any(map(passage.pauses, range(start + 1, end))):
+            continue
+        if len(rules) == 1 and rules[0].only is None:
+            return end, rules
         particular = [rule for rule in rules if rule.only in settings]
         if applying := particular or [rule for rule in rules if rule.only is None]:
-            longest = (end, applying)
-    return longest
+            return end, applying
+    return start + 1, []
 
 
 def _is_yes(passage: Passage, index: int) -> bool:
@@ -74,55 +79,27 @@ def _denies(passage: Passage) -> bool:
 
 def mark_forms(passage: Passage) -> None:
     """Adverbs and verbs, by their endings, unless the table gives them a meaning other than to pass a cue on."""
-    for index, written in enumerate(passage.written):
-        word, rules = written.lower(), passage.rules_over(index)
-        if passage.words[index] in _NOT_VERBS or any(rule.meaning is not Meaning.CARRIER for rule in rules):
-            continue
-        if word.endswith("mente"):
-            passage.add(index, index + 1, Rule(meaning=Meaning.CARRIER))
-        elif _FUTURE.fullmatch(word):
-            passage.add(index, index + 1, Rule(meaning=Meaning.PLANNED, reach=Reach.LIST))
-            passage.add(index, index + 1, _ENDS_LIST)
-        elif _VERB.fullmatch(word):
-            passage.add(index, index + 1, _ENDS_LIST)
-        elif _OPERATED.fullmatch(word):
-            passage.add(index, index + 1, Rule(meaning=Meaning.PAST, reach=Reach.ITSELF))
+    by_form = list(map(rules_by_form, passage.written))
+    for index in compress(count(), by_form):
+        if all(rule.meaning is Meaning.CARRIER for rule in passage.rules_over(index)):
+            for rule in by_form[index]:
+                passage.add(index, index + 1, rule)
+
+
+@per_word
+def rules_by_form(written: str) -> tuple[Rule, ...]:
+    word = normalize("NFC", written).lower()
+    if word.endswith("mente"):
+        return (Rule(meaning=Meaning.CARRIER),)
+    if _FUTURE.fullmatch(word):
+        return Rule(meaning=Meaning.PLANNED, reach=Reach.LIST), ENDS_LIST
+    if _VERB.fullmatch(word) and fold(word) not in _NOT_VERBS:
+        return (ENDS_LIST,)
+    return (Rule(meaning=Meaning.PAST, reach=Reach.ITSELF),) if _OPERATED.fullmatch(word) else ()
 
 
 def mark_warning(passage: Passage) -> None:
     """An opening "ante" or "de tener" is a condition if advice follows: "Ante fiebre, volver a Urgencias"."""
-    advice = Rule(meaning=Meaning.PLANNED, reach=Reach.SENTENCE)
     opens = passage.words[0] == "ante" or (passage.words[0] == "de" and passage.word(1).endswith(("ar", "er", "ir")))
-    if opens and any(mark.rule == advice and mark.start > 0 for mark in passage.marks()):
-        passage.add(0, 1, advice)
-
-
-def mark_signs(passage: Passage) -> None:
-    """Signs that are cues: "VIH (-)", "neumonía?" and a box left unticked."""
-    words = passage.sentence.words
-    for index, word in enumerate(words, 1):
-        gap = passage.gaps[index]
-        if gap == " ":
-            continue
-        last = index == len(words)
-        span = Span(word.end, passage.sentence.span.end if last else words[index].start)
-        if minus := _MINUS.match(gap + "." if last else gap):
-            is_answer = "(" in minus.group() or ":" in minus.group()
-            if is_answer or passage.written[index - 1].isupper() or passage.means(index - 1, Meaning.TEST):
-                passage.add(index, index, Rule(meaning=Meaning.NEGATIVE_RESULT, direction=Direction.BACKWARD), span)
-        elif _PLUS.match(gap):
-            passage.add(index - 1, index, _ENDS_LIST)
-        elif "?" in gap:
-            passage.add(index, index, Rule(meaning=Meaning.DOUBTFUL, direction=Direction.BACKWARD), span)
-    _mark_boxes(passage)
-
-
-def _mark_boxes(passage: Passage) -> None:
-    """A line that ends with a box has each box after its label."""
-    for index, word in enumerate(passage.sentence.words):
-        box = _UNTICKED.search(passage.text, max(word.start - 6, 0), word.start)
-        if box and not _ENDS_IN_BOX.match(passage.text, box.start()):
-            passage.add(index, index, Rule(meaning=Meaning.NEGATED), Span(*box.span()))
-        if (box := _UNTICKED_NEXT.match(passage.text, word.end)) and _ENDS_IN_BOX.match(passage.text, word.end):
-            rule = Rule(meaning=Meaning.NEGATED, direction=Direction.BACKWARD)
-            passage.add(index + 1, index + 1, rule, Span(*box.span()))
+    if opens and any(mark.rule == _ADVICE and mark.start > 0 for mark in passage.marks()):
+        passage.add(0, 1, _ADVICE)

@@ -1,15 +1,16 @@
 """A sentence as the cues see it."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
-from unicodedata import normalize
+from itertools import accumulate, chain
+from typing import NamedTuple
+from unicodedata import is_normalized, normalize
 
 from codalta.codes import Span
 from codalta.episode.context.cues import Meaning, Rule
 from codalta.text.layout import LINKING_WORDS
+from codalta.text.memo import per_word
 from codalta.text.sentences import Sentence
 
 AND = ("y", "e")
@@ -19,22 +20,17 @@ CLITICS = frozenset({"la", "le", "les", "lo", "me", "nos", "se"})
 AUXILIARIES = frozenset({"ha", "haber", "habia", "habian", "habiendo", "han", "haya", "he", "hemos"})
 _SPACES = re.compile(r"\s+")
 EMPTY_WORDS = LINKING_WORDS | CLITICS | AUXILIARIES
-_LEADING = (
-    Meaning.CARRIER,
-    Meaning.END,
-    Meaning.HEDGE,
-    Meaning.DOUBTFUL,
-    Meaning.PAST,
-    Meaning.FAMILY,
-    Meaning.PLANNED,
+_LEADING = frozenset(
+    {Meaning.CARRIER, Meaning.END, Meaning.HEDGE, Meaning.DOUBTFUL, Meaning.PAST, Meaning.FAMILY, Meaning.PLANNED}
 )
+_NAMING = frozenset({Meaning.ABSORBS, Meaning.ALONE})
 # Common long cues are still read with an inner letter dropped, doubled or swapped with the next.
 _OFTEN_MISTYPED = (
     *("ausencia", "descarta", "descartada", "descartado", "negativa", "negativas", "negativo", "negativos"),
     *("compatible", "posible", "posiblemente", "probable", "probablemente", "sospecha", "sugestiva", "sugestivo"),
     *("antecedente", "antecedentes", "pendiente", "profilaxis"),
 )
-_MISTYPED = {
+MISTYPED = {
     word[:at] + slip + word[at + 2 :]: word
     for word in _OFTEN_MISTYPED
     for at in range(1, len(word) - 1)
@@ -42,14 +38,13 @@ _MISTYPED = {
 }
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Mark:
+class Mark(NamedTuple):
     """A rule found at words `start` to `end`. A sign such as "?" has no words, and sits before word `start`."""
 
     start: int
     end: int
-    span: Span
     rule: Rule
+    sign: Span | None = None
 
 
 class Passage:
@@ -58,17 +53,24 @@ class Passage:
     def __init__(self, text: str, sentence: Sentence) -> None:
         self.text = text
         self.sentence = sentence
-        self.words = [_MISTYPED.get(word.folded, word.folded) for word in sentence.words]
-        self.written = [normalize("NFC", text[word.start : word.end]) for word in sentence.words]
-        ends = [sentence.span.start, *(word.end for word in sentence.words)]
-        starts = [*(word.start for word in sentence.words), sentence.span.end]
-        self.gaps = [_SPACES.sub(" ", text[end:start]) for end, start in zip(ends, starts, strict=True)]
-        for index in range(1, len(self.words)):
-            if len(self.gaps[index]) == 1 and self.words[index - 1][-1:].isdigit() and self.words[index][:1].isdigit():
-                self.gaps[index] = self.gaps[index].strip(",:")  # 37,5 and 10:30 are single numbers.
-        self.depths = list(accumulate(sum(map(gap.count, "([")) - sum(map(gap.count, ")]")) for gap in self.gaps))
-        self._rules: list[list[Rule]] = [[] for _ in self.words]
-        self._marks: list[list[Mark]] = [[] for _ in range(len(self.words) + 1)]
+        self.words = words = list(map(MISTYPED.get, sentence.folded, sentence.folded))
+        self.written = sentence.written
+        if not is_normalized("NFC", " ".join(self.written)):
+            self.written = [normalize("NFC", written) for written in self.written]
+        self.gaps = list(sentence.gaps)
+        self.punctuated = [index for index, gap in enumerate(self.gaps) if gap != " "]
+        self._pauses = {0, len(words)}
+        nesting = [0] * len(self.gaps)
+        for index in self.punctuated:
+            gap = self.gaps[index]
+            if gap in (",", ":") and self.word(index - 1)[-1:].isdigit() and self.word(index)[:1].isdigit():
+                gap = ""  # 37,5 and 10:30 are single numbers.
+            self.gaps[index], pauses, nesting[index] = _read_gap(gap)
+            if pauses:
+                self._pauses.add(index)
+        self.depths = list(accumulate(nesting))
+        self._rules: list[tuple[Rule, ...]] = [()] * len(words)
+        self._marks: list[tuple[Mark, ...]] = [()] * len(self.gaps)
 
     def __len__(self) -> int:
         return len(self.words)
@@ -76,35 +78,42 @@ class Passage:
     def word(self, index: int) -> str:
         return self.words[index] if 0 <= index < len(self.words) else ""
 
-    def add(self, start: int, end: int, rule: Rule, span: Span | None = None) -> None:
-        span = span or Span(self.sentence.words[start].start, self.sentence.words[end - 1].end)
-        self._marks[start].append(Mark(start=start, end=end, span=span, rule=rule))
+    def add(self, start: int, end: int, rule: Rule, sign: Span | None = None) -> None:
+        self._marks[start] += (Mark(start, end, rule, sign),)
         for index in range(start, end):
-            self._rules[index].append(rule)
+            self._rules[index] += (rule,)
 
     def marks(self) -> Iterator[Mark]:
-        return (mark for marks in self._marks for mark in marks)
+        return chain.from_iterable(self._marks)
 
-    def marks_at(self, index: int) -> list[Mark]:
+    def marks_at(self, index: int) -> Sequence[Mark]:
         return self._marks[index]
 
-    def rules_over(self, index: int) -> list[Rule]:
-        return self._rules[index] if 0 <= index < len(self.words) else []
+    def span_of(self, mark: Mark) -> Span:
+        return mark.sign or Span(self.sentence.words[mark.start].start, self.sentence.words[mark.end - 1].end)
+
+    def rules_over(self, index: int) -> Sequence[Rule]:
+        return self._rules[index] if 0 <= index < len(self.words) else ()
 
     def means(self, index: int, *meanings: Meaning) -> bool:
-        return any(rule.meaning in meanings for rule in self.rules_over(index))
+        if 0 <= index < len(self._rules):
+            for rule in self._rules[index]:
+                if rule.meaning in meanings:
+                    return True
+        return False
 
     def pauses(self, index: int) -> bool:
         """Whether punctuation or the sentence's edge comes before a word."""
-        return index in (0, len(self.words)) or any(sign in self.gaps[index] for sign in ",;:()[]")
+        return index in self._pauses
 
     def is_content(self, index: int) -> bool:
         """Whether a word could name a finding, rather than lead up to one."""
         if self.words[index] in EMPTY_WORDS:
             return False
-        if self.means(index, Meaning.ABSORBS, Meaning.ALONE):
+        if index < 0 or not self._rules[index]:
             return True
-        return not self.means(index, *_LEADING)
+        meanings = [rule.meaning for rule in self._rules[index]]
+        return _LEADING.isdisjoint(meanings) or not _NAMING.isdisjoint(meanings)
 
     @cached_property
     def first_content(self) -> int:
@@ -122,3 +131,10 @@ class Passage:
             and self.is_content(index - 1)
             and not self.means(index - 1, Meaning.TEST)
         )
+
+
+@per_word
+def _read_gap(gap: str) -> tuple[str, bool, int]:
+    """The gap with plain spaces, whether it is a pause, and how many more brackets it opens than it closes."""
+    nesting = sum(map(gap.count, "([")) - sum(map(gap.count, ")]"))
+    return _SPACES.sub(" ", gap), any(sign in gap for sign in ",;:()[]"), nesting

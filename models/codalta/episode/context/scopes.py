@@ -1,7 +1,8 @@
 """The words that each cue of a sentence governs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from codalta.episode.context.backward import backward_start
 from codalta.episode.context.cues import QUALIFYING, Direction, Meaning, Reach
@@ -9,11 +10,12 @@ from codalta.episode.context.forward import after_aside, forward_end
 from codalta.episode.context.lists import items_before
 from codalta.episode.context.passage import ARTICLES, AUXILIARIES, CLITICS, Mark, Passage
 
+_OPENS_OR_LIFTS = QUALIFYING | {Meaning.CONFIRMS}
 _BY_MEANS_OF = frozenset({"con", "durante", "en", "mediante", "por", "tras", "al", "a", "y", "ante", "dada", "dado"})
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Scope:
+class Scope(NamedTuple):
+    passage: Passage
     mark: Mark
     words: range
 
@@ -26,6 +28,8 @@ def find_scopes(passage: Passage) -> list[Scope]:
     scopes: list[Scope] = []
     negated: set[int] = set()
     for mark in passage.marks():
+        if mark.rule.meaning not in _OPENS_OR_LIFTS:
+            continue
         if mark.rule.meaning is Meaning.CONFIRMS and mark.start not in negated:
             doubts = [scope for scope in scopes[-3:] if scope.meaning is Meaning.DOUBTFUL]
             lifted = [scope for scope in doubts if scope.words.stop == doubts[-1].words.stop]
@@ -33,12 +37,12 @@ def find_scopes(passage: Passage) -> list[Scope]:
         if mark.rule.meaning not in QUALIFYING or _is_void(passage, mark, scopes, negated):
             continue
         for words in _ranges(passage, mark, scopes):
-            scopes.append(Scope(mark=mark, words=words))
+            scopes.append(Scope(passage, mark, words))
             if mark.rule.meaning is Meaning.NEGATED:
                 negated.update(words)
                 if any(passage.means(index, Meaning.HEDGE) for index in words):
-                    hedged = replace(mark, rule=replace(mark.rule, meaning=Meaning.DOUBTFUL))
-                    scopes.append(Scope(mark=hedged, words=words))
+                    hedged = mark._replace(rule=replace(mark.rule, meaning=Meaning.DOUBTFUL))
+                    scopes.append(Scope(passage, hedged, words))
     return scopes
 
 
