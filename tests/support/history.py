@@ -7,9 +7,11 @@ from functools import cache
 from codalta.codes import Kind
 from codalta.corpus import Label, LabelledDocument
 from codalta.episode.context import ContextReader
+from codalta.mentions.vocabulary import Vocabulary
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.document import Segmenter
 from codalta.training.history.corpus import Readers
+from codalta.training.history.identifiers import Screen
 
 DIAGNOSES = {
     "I10": "hipertensión arterial",
@@ -38,6 +40,7 @@ def readers():
         segment=Segmenter().segment,
         negated=ContextReader(None).negated_spans,
         tag=lambda document: (),
+        screen=Screen(term.text for term in Vocabulary.load()),
         catalogue=Catalogue.load(),
     )
 

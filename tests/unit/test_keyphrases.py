@@ -13,6 +13,7 @@ from codalta.mentions.keyphrases.knowledge import MENTIONED
 from codalta.mentions.keyphrases.phrases import tokenise
 from codalta.training.history.corpus import read_corpus
 from codalta.training.history.extraction import extract
+from codalta.training.history.identifiers import Doubt, Screen
 from codalta.training.history.keyphrases import fit_keyphrases
 from codalta.training.history.significance import link_weights
 from tests.support.history import DIAGNOSES, discharges, readers
@@ -26,7 +27,7 @@ def knowledge():
 def candidates(text, entities=()):
     document = readers().segment(text)
     spans = [Span(text.index(entity), text.index(entity) + len(entity)) for entity in entities]
-    found = extract(document, tokenise(document), spans)
+    found = extract(document, tokenise(document), spans, readers().screen)
     return {text[start:end] for start, end in zip(found.start, found.end, strict=True)}
 
 
@@ -72,6 +73,12 @@ def test_tagger_adds_what_the_pattern_misses():
         ("Paciente: PRUEBA UNO, con anemia.", "PRUEBA"),
         ("Acude con Zutanita por anemia.", "Zutanita"),
         ("avisado garcía por anemia", "garcía"),
+        ("acude con laura por anemia", "laura"),
+        ("se informa a remedios por anemia", "remedios"),
+        ("se informa a jesus por anemia", "jesus"),
+        ("Acude con ANA por anemia.", "ANA"),
+        ("acude con su hija alba por anemia", "alba"),
+        ("Nieves acude por anemia.", "Nieves"),
         ("ZUTANEZ CON ANEMIA", "ZUTANEZ"),
         ("ANEMIA, ACUDE CON SU HIJA MARTA RUIZ.", "MARTA"),
         ("ANEMIA, ACUDE CON ZUTI.", "ZUTI"),
@@ -95,6 +102,25 @@ def test_identifiers_are_never_candidates(text, secret):
 
 def test_an_acronym_among_small_letters_is_a_candidate():
     assert "HTA" in candidates("Ingresa por HTA.")
+
+
+def test_a_surname_that_is_a_clinical_word_is_a_candidate():
+    assert {"intestino delgado", "lóbulo izquierdo"} <= candidates("Lesión de intestino delgado y lóbulo izquierdo.")
+
+
+@pytest.mark.parametrize("word", ["zutanita", "ZTM", "zutanita2"])
+@pytest.mark.parametrize(("patients", "enters"), [(9, False), (10, True)])
+def test_a_word_that_no_list_has_needs_ten_patients(word, patients, enters):
+    documents = list(discharges(30))
+    for number in range(2 * patients):
+        documents[number] = replace(documents[number], text=f"{documents[number].text}Vive con {word} en casa.")
+    assert any(word in wording for wording in read_corpus(documents, readers(), 3).wordings) == enters
+
+
+def test_a_word_of_the_sites_vocabulary_is_familiar():
+    words = readers().segment("zutanitis").sentences[0].words
+    assert Screen(["zutanitis aguda"]).doubts("zutanitis", words) == [Doubt.NONE]
+    assert Screen(["mal de Zutanitis"]).doubts("zutanitis", words) == [Doubt.UNFAMILIAR]
 
 
 def test_rare_means_few_patients_however_many_reports():

@@ -17,10 +17,13 @@ from codalta.mentions.mention import Mention
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.document import Document, Segmenter
 from codalta.training.history.extraction import Candidates, extract
+from codalta.training.history.identifiers import Screen
 from codalta.training.history.splits import patient_numbers
 
 # A phrase is rare, and stays out of the pack, unless the reports of this many patients hold it.
 MIN_PATIENTS = 3
+# A word that no list has could be anyone's name, until so many patients share it that it points to none.
+PATIENTS_FOR_UNFAMILIAR = 10
 _PHRASES_PER_SECTION = 100
 
 
@@ -31,6 +34,7 @@ class Readers:
     segment: Callable[[str], Document]
     negated: Callable[[Document], Iterable[Span]]
     tag: Callable[[Document], Iterable[Mention]]
+    screen: Screen
     catalogue: Catalogue
 
     @classmethod
@@ -39,6 +43,7 @@ class Readers:
             segment=segmenter.segment,
             negated=episode.reader.negated_spans,
             tag=episode.vocabulary.find,
+            screen=Screen(term.text for term in episode.vocabulary),
             catalogue=episode.catalogue,
         )
 
@@ -83,7 +88,8 @@ def read_corpus(documents: Sequence[LabelledDocument], readers: Readers, min_pat
         document = readers.segment(labelled.text)
         evidence = [mention.spans for mention in readers.tag(document)] + [label.spans for label in labelled.labels]
         tokens.append(tokenise(document, readers.negated(document)))
-        candidates.append(extract(document, tokens[-1], (spans[0] for spans in evidence if len(spans) == 1)))
+        entities = (spans[0] for spans in evidence if len(spans) == 1)
+        candidates.append(extract(document, tokens[-1], entities, readers.screen))
     patients = patient_numbers(documents)
     phrases, wordings = _choose_phrases(documents, candidates, patients, min_patients)
     codes = sorted({(label.kind, label.code) for document in documents for label in document.labels})
@@ -110,7 +116,10 @@ def _choose_phrases(
     sizes = [len(found.key) for found in by_report]
     reports = np.repeat(np.arange(len(documents), dtype=np.int32), sizes)
     found = join(by_report)
+    # The candidates of a large history are the peak of its memory.
     by_report.clear()
+    admitted = _familiar_or_widespread(found, patients[reports])
+    found, reports = take(found, admitted), reports[admitted]
     keys, example, phrases = np.unique(found.key, return_index=True, return_inverse=True)
     support = _count_patients(phrases, patients[reports], len(keys))
     tagged = np.bincount(phrases[found.tagged], minlength=len(keys)) > 0
@@ -125,6 +134,14 @@ def _choose_phrases(
 
     wordings = (documents[reports[at]].text[found.start[at] : found.end[at]] for at in example[chosen].tolist())
     return Phrases(key=keys[chosen], tagged=tagged[chosen]), tuple(map(_tidy, wordings))
+
+
+def _familiar_or_widespread(found: Candidates, patients: Array) -> Array:
+    keys, phrases = np.unique(found.key[found.unfamiliar], return_inverse=True)
+    support = _count_patients(phrases, patients[found.unfamiliar], len(keys))
+    admitted = ~found.unfamiliar
+    admitted[found.unfamiliar] = support[phrases] >= PATIENTS_FOR_UNFAMILIAR
+    return admitted
 
 
 def _tidy(wording: str) -> str:

@@ -9,11 +9,11 @@ import numpy as np
 import simplemma
 
 from codalta.codes import Span
-from codalta.mentions.keyphrases.arrays import Array, join
+from codalta.mentions.keyphrases.arrays import Array, join, take
 from codalta.mentions.keyphrases.phrases import Tokens, content_words, windows
 from codalta.text.document import Document
 from codalta.text.words import Word
-from codalta.training.history.identifiers import identifying_words
+from codalta.training.history.identifiers import Doubt, Screen
 
 # One letter a word: Negation trigger, Preposition, Determiner, Word (noun, adjective or infinitive), X for the rest.
 # Clinical Spanish uses adjectives as nouns ("diabético", "fumador"), so the pattern does not tell the two apart.
@@ -28,74 +28,78 @@ _CLOSED_CLASSES = {
         contra desde durante entre hacia hasta mediante segun sobre antes despues luego entonces siempre nunca solo""",
 }
 _CLOSED = {word: tag for tag, words in _CLOSED_CLASSES.items() for word in words.split()}
+# These may open a phrase or stand inside one, but not end it.
+_TRIGGERS = ("no", "ni", "sin", "tras")
 _INFINITIVE = re.compile(r"[aeií]r(se)?$")
 _PARTICIPLE = re.compile(r"([aií]d|uest|iert|ot|elt)[oa]s?$")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Candidates:
-    """Phrases as they occur in a report, as columns. `tagged` marks those of the medical tagger."""
+    """Phrases as they occur in a report, as columns."""
 
     key: Array
     start: Array
     end: Array
     section: Array
+    # Found by the medical tagger.
     tagged: Array
+    # Has a word that is neither clinical nor in the dictionary.
+    unfamiliar: Array
 
 
-def extract(document: Document, tokens: Tokens, entities: Iterable[Span]) -> Candidates:
+def extract(document: Document, tokens: Tokens, entities: Iterable[Span], screen: Screen) -> Candidates:
     """Every part of a noun phrase, and every tagged entity. None holds a word that may identify someone."""
-    # The tagger's entities are medical terms, however much "Crohn" looks like a name.
     bounds = np.searchsorted(tokens.start, np.array(list(entities), np.int64).reshape(-1, 2))
-    in_entity = np.zeros(len(tokens.start), bool)
+    noun_phrases, triggers, doubts = _describe_tokens(document, screen)
     for first, stop in bounds.tolist():
-        in_entity[first:stop] = True
-    chunks, triggers, identifying = _chunk(document, in_entity)
-    entity_windows = bounds[:, 0] * (len(chunks) + 1) + bounds[:, 1]
-    barred = np.concatenate([[0], np.cumsum(identifying)])
+        # The tagger's entities are medical terms, however much "Crohn" looks like a name.
+        in_entity = doubts[first:stop]
+        in_entity[in_entity < Doubt.IDENTIFYING] = Doubt.NONE
+    # A stretch of tokens as one number, so that stretches can be looked up.
+    stride = len(doubts) + 1
+    entity_stretches = bounds[:, 0] * stride + bounds[:, 1]
+    barred_before = np.cumsum([0, *(doubts >= Doubt.NAME_LIKE)])
+    unfamiliar_before = np.cumsum([0, *(doubts == Doubt.UNFAMILIAR)])
     found = []
     for length, first, keys in windows(tokens, tokens.run):
-        last = first + length - 1
-        tagged = np.isin(first.astype(np.int64) * (len(chunks) + 1) + last + 1, entity_windows)
-        in_pattern = (chunks[first] > 0) & (chunks[first] == chunks[last]) & ~triggers[last]
-        kept = (tagged | in_pattern) & (barred[last + 1] == barred[first])
-        found.append(
-            Candidates(
-                key=keys[kept],
-                start=tokens.start[first[kept]],
-                end=tokens.end[last[kept]],
-                section=tokens.section[first[kept]],
-                tagged=tagged[kept],
-            )
+        stop = first + length
+        last = stop - 1
+        tagged = np.isin(first.astype(np.int64) * stride + stop, entity_stretches)
+        in_pattern = (noun_phrases[first] > 0) & (noun_phrases[first] == noun_phrases[last]) & ~triggers[last]
+        every = Candidates(
+            key=keys,
+            start=tokens.start[first],
+            end=tokens.end[last],
+            section=tokens.section[first],
+            tagged=tagged,
+            unfamiliar=unfamiliar_before[stop] > unfamiliar_before[first],
         )
+        found.append(take(every, (tagged | in_pattern) & (barred_before[stop] == barred_before[first])))
     return join(found)
 
 
-def _chunk(document: Document, in_entity: Array) -> tuple[Array, Array, Array]:
-    """By token: its noun phrase (0 for none), whether it is a function word, whether it may identify someone."""
+def _describe_tokens(document: Document, screen: Screen) -> tuple[Array, Array, Array]:
+    """By token: its noun phrase (0 for none), whether it is a trigger, and its `Doubt`."""
     text = document.text
-    chunks: list[int] = []
-    function_words: list[bool] = []
-    named: list[bool] = []
-    name_like: list[bool] = []
+    noun_phrases: list[int] = []
+    triggers: list[bool] = []
+    doubts: list[Doubt] = []
     for sentence in document.sentences:
-        tags = tag_words(text, sentence.words)
-        chunk_at = {
-            word.start: sentence.words[phrase.start()].start + 1
-            for phrase in _NOUN_PHRASE.finditer(tags)
+        noun_phrase_of = {
+            word: sentence.words[phrase.start()].start + 1
+            for phrase in _NOUN_PHRASE.finditer(_tag_words(text, sentence.words))
             for word in sentence.words[phrase.start() : phrase.end()]
         }
-        certain, likely = identifying_words(text, sentence.words)
+        doubt_of = dict(zip(sentence.words, screen.doubts(text, sentence.words), strict=True))
         for word in content_words(text, sentence):
-            chunks.append(chunk_at.get(word.start, 0))
-            function_words.append(word.folded in ("no", "ni", "sin", "tras"))
-            named.append(word.start in certain)
-            name_like.append(word.start in likely)
-    identifying = np.array(named, bool) | (np.array(name_like, bool) & ~in_entity)
-    return np.array(chunks, np.int64), np.array(function_words, bool), identifying
+            noun_phrases.append(noun_phrase_of.get(word, 0))
+            triggers.append(word.folded in _TRIGGERS)
+            doubts.append(doubt_of[word])
+    return np.array(noun_phrases, np.int64), np.array(triggers, bool), np.array(doubts, np.int8)
 
 
-def tag_words(text: str, words: Iterable[Word]) -> str:
+def _tag_words(text: str, words: Iterable[Word]) -> str:
     """A letter for each word of a sentence."""
     tags = ""
     for word in words:

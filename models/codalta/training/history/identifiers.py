@@ -1,18 +1,23 @@
-"""Words that may identify a person, which must never lead a phrase into a pack."""
+"""Which words may enter a pack. A word is let in on evidence that it names no one, and never for want of suspicion."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
 from functools import lru_cache
 
 import simplemma
+from faker.providers.person import es_AR, es_CO, es_ES, es_MX
 
-from codalta.text.words import STOP_WORDS, Word
+from codalta.text.words import STOP_WORDS, Word, folded_words, split_words
 
 _TITLES = frozenset({"dr", "dra", "dres", "doctor", "doctora", "don", "dona", "dna", "sr", "sra", "fdo", "firmado"})
 _FIELDS = frozenset(
     {"nombre", "apellidos", "paciente", "medico", "facultativo", "responsable", "domicilio", "direccion", "localidad"}
 )
 _STREETS = frozenset({"calle", "avenida", "avda", "plaza", "paseo"})
+_PEOPLE = (es_ES.Provider, es_MX.Provider, es_CO.Provider, es_AR.Provider)
+_FIRST_NAMES = frozenset(folded_words(" ".join(name for people in _PEOPLE for name in people.first_names)))
+_SURNAMES = frozenset(folded_words(" ".join(name for people in _PEOPLE for name in people.last_names)))
 _NAME_WORDS = 6
 _LONGEST_ACRONYM = 5
 _NUMBERED = re.compile(r"\d{3}|\d.*\d.*\d.*\d")
@@ -20,30 +25,67 @@ _NUMBERED = re.compile(r"\d{3}|\d.*\d.*\d.*\d")
 _FORMATTED = re.compile(r"\d+(?:[-/.: ]\d+){2,}|(?<!\S)\S+@\S+|(?:https?://|www\.)\S+")
 
 
-def identifying_words(text: str, words: Sequence[Word]) -> tuple[set[int], set[int]]:
-    """Where a sentence's suspect words start: those that are barred outright, and those that only look like names."""
-    certain, likely = set(), set()
-    formatted = [found.span() for found in _FORMATTED.finditer(text, words[0].start, words[-1].end)]
-    name_words_left = 0
-    awaits_name = False
-    all_capitals = text[words[0].start : words[-1].end].isupper()
-    for position, word in enumerate(words):
-        written = text[word.start : word.end]
-        while formatted and formatted[0][1] <= word.start:
-            del formatted[0]
-        if _NUMBERED.search(written) or (formatted and formatted[0][0] <= word.start):
-            certain.add(word.start)
-        if name_words_left and (awaits_name or _continues_name(written, word)):
-            certain.add(word.start)
-            awaits_name = awaits_name and word.folded in STOP_WORDS
-            name_words_left -= 1
-        else:
-            name_words_left = 0
-        if _announces_name(text, word):
-            name_words_left, awaits_name = _NAME_WORDS, True
-        if _looks_like_name(written, opens_sentence=position == 0, all_capitals=all_capitals):
-            likely.add(word.start)
-    return certain, likely
+class Doubt(IntEnum):
+    """How likely a word is to identify someone."""
+
+    # A word of the ward vocabulary, or of the dictionary.
+    NONE = 0
+    # A drug, local shorthand or a name that no list has. It needs the reports of many patients.
+    UNFAMILIAR = 1
+    # It enters only inside a medical term, such as "enfermedad de Crohn".
+    NAME_LIKE = 2
+    IDENTIFYING = 3
+
+
+class Screen:
+    """`terms` are the ward vocabulary's. Their words are clinical, though "izquierdo" and "cabeza" are surnames too."""
+
+    def __init__(self, terms: Iterable[str]) -> None:
+        words = {(term[word.start : word.end], word) for term in terms for word in split_words(term)}
+        # A capitalised word of a term is an eponym, and one in capitals an abbreviation: neither clears its lower case.
+        ordinary = [word for written, word in words if written.islower()]
+        self._surnames = _SURNAMES - {word.folded for word in ordinary}
+        self._clinical_stems = {word.stem for word in ordinary}
+        self._abbreviations = {written for written, _ in words if written.isupper()}
+
+    def doubts(self, text: str, words: Sequence[Word]) -> list[Doubt]:
+        """One for each word of a sentence."""
+        barred = {*_in_formatted(text, words), *_announced_names(text, words)}
+        all_capitals = text[words[0].start : words[-1].end].isupper()
+        doubts = []
+        for word in words:
+            written = text[word.start : word.end]
+            if word in barred or _NUMBERED.search(written):
+                doubts.append(Doubt.IDENTIFYING)
+            elif _cased_like_name(written, opens_sentence=word is words[0], all_capitals=all_capitals):
+                doubts.append(Doubt.NAME_LIKE)
+            else:
+                doubts.append(self._by_spelling(written, word))
+        return doubts
+
+    def _by_spelling(self, written: str, word: Word) -> Doubt:
+        # The dictionary is no guard against names: it has "laura", "remedios" and "zapatero" as ordinary words.
+        if word.folded in _FIRST_NAMES or word.folded in self._surnames:
+            return Doubt.NAME_LIKE
+        is_clinical = word.stem in self._clinical_stems or written in self._abbreviations
+        return Doubt.NONE if is_clinical or written.isdecimal() or _in_dictionary(written.lower()) else Doubt.UNFAMILIAR
+
+
+def _in_formatted(text: str, words: Sequence[Word]) -> Iterator[Word]:
+    inside = {at for found in _FORMATTED.finditer(text, words[0].start, words[-1].end) for at in range(*found.span())}
+    return (word for word in words if word.start in inside)
+
+
+def _announced_names(text: str, words: Sequence[Word]) -> Iterator[Word]:
+    """The words after "Dra." or "Paciente:": the first whatever it is, and more for as long as they could be a name."""
+    for position, announcer in enumerate(words):
+        if _announces_name(text, announcer):
+            has_begun = False
+            for word in words[position + 1 : position + 1 + _NAME_WORDS]:
+                if has_begun and not _continues_name(text[word.start : word.end], word):
+                    break
+                has_begun = has_begun or word.folded not in STOP_WORDS
+                yield word
 
 
 def _announces_name(text: str, word: Word) -> bool:
@@ -52,11 +94,11 @@ def _announces_name(text: str, word: Word) -> bool:
 
 
 def _continues_name(written: str, word: Word) -> bool:
-    return written[0].isupper() or word.folded in STOP_WORDS or not simplemma.is_known(written, "es")
+    return written[0].isupper() or word.folded in STOP_WORDS or not _in_dictionary(written)
 
 
 @lru_cache(maxsize=200_000)
-def _looks_like_name(written: str, *, opens_sentence: bool, all_capitals: bool) -> bool:
+def _cased_like_name(written: str, *, opens_sentence: bool, all_capitals: bool) -> bool:
     lower = written.lower()
     if not written.isalpha() or len(written) < 3:
         return False
@@ -64,6 +106,11 @@ def _looks_like_name(written: str, *, opens_sentence: bool, all_capitals: bool) 
     if simplemma.lemmatize(lower if written.islower() else lower.title(), "es").istitle():
         return True
     if written.istitle():
-        return not opens_sentence or not simplemma.is_known(lower, "es")
+        return not opens_sentence or not _in_dictionary(lower)
     is_acronym = len(written) <= _LONGEST_ACRONYM and not all_capitals
-    return written.isupper() and not is_acronym and not simplemma.is_known(lower, "es")
+    return written.isupper() and not is_acronym and not _in_dictionary(lower)
+
+
+@lru_cache(maxsize=200_000)
+def _in_dictionary(word: str) -> bool:
+    return simplemma.is_known(word, "es")
