@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import threading
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -10,7 +11,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 
 class FakeFhirServer:
-    def __init__(self, page_size=1000):
+    def __init__(self, page_size=1000, port=0):
         self.page_size = page_size
         # By "Type/id".
         self.resources = {}
@@ -29,7 +30,7 @@ class FakeFhirServer:
         self.tokens = []
         self._index = defaultdict(dict)
         self._lock = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
         self._server.fake = self
         self._server.handle_error = lambda *_: None  # Clients are killed on purpose.
         self.url = self.link_base = f"http://127.0.0.1:{self._server.server_port}"
@@ -156,3 +157,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+if __name__ == "__main__":
+    with FakeFhirServer(port=int(sys.argv[1])):
+        threading.Event().wait()

@@ -18,17 +18,16 @@ from tests.support.needs import missing
 # Generous, because nothing waits this long unless it has failed or the machine is very busy.
 PATIENCE = 180
 
-_ports_given = set()
-
 
 def free_port():
     """A port below the range of outgoing connections, which would take it while its server restarts."""
     for port in itertools.count(10_000 + os.getpid() % 200 * 100):
-        with contextlib.suppress(OSError), socket.socket() as probe:
+        with contextlib.suppress(OSError), socket.socket() as probe, socket.socket(type=socket.SOCK_DGRAM) as claim:
             probe.bind(("127.0.0.1", port))
-            if port not in _ports_given:
-                _ports_given.add(port)
-                return port
+            # The same number in UDP, kept until this process ends, tells every other caller that it is taken.
+            claim.bind(("127.0.0.1", port))
+            claim.detach()
+            return port
     raise AssertionError
 
 
@@ -134,7 +133,7 @@ class Redis(_Server):
 
 
 class Postgres(_Server):
-    def __init__(self):
+    def __init__(self, *, durable=False):
         found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
         initdb = Path(found or missing("PostgreSQL")).resolve()
         super().__init__("postgres")
@@ -143,7 +142,7 @@ class Postgres(_Server):
         subprocess.run(create, check=True, capture_output=True, **self.options)
         self.command = [str(initdb.with_name("postgres")), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port)]
         # Tests crash the server and never the machine, so what reached the kernel is safe.
-        self.command += ["-k", "", "-c", "fsync=off"]
+        self.command += ["-k", "", "-c", f"fsync={'on' if durable else 'off'}"]
 
     def url(self, database):
         return f"postgresql://codalta@127.0.0.1:{self.port}/{database}"

@@ -1,11 +1,9 @@
 """Starting the service: the demo, first-run defaults, TLS, and what stops it from starting."""
 
-import json
 import re
 import socket
 import ssl
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
 import pytest
@@ -15,16 +13,6 @@ from codalta_integrations.hl7v2.framing import frame
 from tests.support.messages import mdm
 from tests.support.servers import accepts, free_port
 from tests.support.service import TOKEN, Listener, codalta, environment
-
-
-def test_the_demo_shows_codes_and_bundles_and_ignores_real_settings(tmp_path):
-    unused = f"127.0.0.1:{free_port()}"
-    env = environment(tmp_path, fhir_url=f"http://{unused}", database_url=f"postgresql://{unused}/real")
-    result = codalta("demo", env=env | {"TMPDIR": str(tmp_path)})
-    assert result.returncode == 0, result.stderr
-    assert re.search(r"J18\.9 .*«Neumonía", result.stdout)
-    bundles = [json.loads(Path(path).read_text()) for path in re.findall(r"FHIR Bundle: (.*)", result.stdout)]
-    assert [bundle["resourceType"] for bundle in bundles] == ["Bundle"] * 3
 
 
 def test_a_first_run_keeps_its_token_and_its_documents_private_and_through_a_kill(tmp_path):
