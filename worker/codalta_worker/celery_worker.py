@@ -23,6 +23,7 @@ from codalta_worker.stages.coding import load_coders
 from codalta_worker.stages.context import Context
 from codalta_worker.stages.runner import Runner
 from codalta_worker.states import Queue
+from codalta_worker.sweeper import Sweeper
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +68,7 @@ class _Child:
                 start_http_server(settings.metrics_port, settings.host)
             except OSError as error:
                 raise InputError(f"cannot serve metrics on port {settings.metrics_port}: {error.strerror}") from None
-        self._sweeper = broker.Sweeper(broker.celery_app(settings), settings, ledger)
+        self._sweeper = Sweeper(broker.celery_app(settings), settings, ledger)
         self._sweeper.start()
         if settings.heartbeat_file:
             _touch(settings.heartbeat_file)

@@ -1,9 +1,11 @@
 import re
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 import pytest
 
 from codalta.errors import InputError
+from codalta_worker import options
 from codalta_worker.settings import Settings, variable
 from codalta_worker.states import Reason, State
 
@@ -27,6 +29,32 @@ def test_the_manual_lists_every_setting_with_its_default(load):
     documented = {name.removeprefix("CODALTA_").lower(): default.strip(" `") for name, default in rows}
     assert load(**documented).model_dump() == defaults.model_dump()
     assert {name for name, default in documented.items() if default} == {name for name, value in defaults if value}
+
+
+def test_the_manual_gives_every_choice_and_every_default_that_lives_elsewhere():
+    rows = dict(re.findall(r"^\| `(CODALTA_\w+)` \|[^|]*\|(.*)", (DOCS / "settings.md").read_text(), re.MULTILINE))
+    for name, field in Settings.model_fields.items():
+        if get_origin(field.annotation) is Literal:
+            named = re.findall(r"`([a-z]+)`", rows[variable(name)])
+            assert set(named) == set(get_args(field.annotation)), name
+    systems = options.code_systems(Settings())
+    assert f"`{systems.diagnosis}`" in rows["CODALTA_DIAGNOSIS_SYSTEM"]
+    assert f"`{systems.procedure}`" in rows["CODALTA_PROCEDURE_SYSTEM"]
+    examples = re.findall(r"`(\w[\w-]+)`", rows["CODALTA_DOCUMENT_TYPES"])
+    assert examples
+    assert set(examples) <= options.intake(Settings()).document_types
+
+
+def test_the_code_names_no_other_variable_and_reads_every_setting():
+    sources = (file for root in ("models", "integrations", "worker") for file in (DOCS.parent / root).rglob("*.py"))
+    code = "".join(file.read_text("utf-8") for file in sources)
+    assert set(re.findall(r"\bCODALTA_\w*[A-Z]\b", code)) <= set(map(variable, Settings.model_fields))
+    assert set(Settings.model_fields) <= set(re.findall(r"(?:settings|self)\.(\w+)", code))
+
+
+def test_a_backfill_follows_the_method_unless_it_has_its_own(load):
+    assert load(method="Lexicon").backfill_method == "lexicon"
+    assert load(backfill_method="fused").backfill_method == "fused"
 
 
 def test_the_manual_explains_every_state_and_reason():
@@ -70,6 +98,7 @@ def test_only_a_site_folder_that_was_named_must_exist(load, tmp_path):
         ({"fhir_token": "SECRET", "fhir_client_id": "c", "fhir_client_secret": "SECRET"}, "set only one of"),
         ({"lease_seconds": 30}, "at least twice CODALTA_FHIR_TIMEOUT_SECONDS"),
         ({"require_postgresql": "true"}, "CODALTA_DATABASE_URL must be a postgresql://"),
+        ({"method": "SECRET"}, "CODALTA_METHOD: Input should be 'fused' or 'lexicon'"),
         ({"retention_days": 0}, "CODALTA_RETENTION_DAYS: "),
     ],
 )

@@ -82,7 +82,9 @@ def retry(
 def recode(
     ids: _Ids = None,
     everything: Annotated[bool, typer.Option("--all", help="Every current document that has its text.")] = False,
-    since: Annotated[datetime | None, typer.Option(formats=DAY, help="Those received from this day on.")] = None,
+    since: Annotated[
+        datetime | None, typer.Option(formats=DAY, metavar="YYYY-MM-DD", help="Those received from this day on.")
+    ] = None,
     lexicon: Annotated[bool, typer.Option("--lexicon-coded", help="Those that the lexicon alone coded.")] = False,
 ) -> None:
     """Code documents again, behind live traffic. First restart the workers with the new pack or site folder."""

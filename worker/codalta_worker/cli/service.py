@@ -37,10 +37,11 @@ def serve() -> None:
 def listen() -> None:
     """Take documents over MLLP and HTTP, and wake workers through the broker."""
     from codalta_worker import broker, listeners
+    from codalta_worker.sweeper import Sweeper
 
     settings = _settings()
     app = broker.celery_app(settings)
-    listeners.run(settings, lambda ledger: broker.Sweeper(app, settings, ledger))
+    listeners.run(settings, lambda ledger: Sweeper(app, settings, ledger))
 
 
 @commands.command(rich_help_panel=_PANEL)

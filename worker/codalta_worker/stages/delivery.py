@@ -21,7 +21,7 @@ from codalta_worker.ledger.tables import documents, reviews
 from codalta_worker.lifecycle import Life
 from codalta_worker.review import store
 from codalta_worker.stages.context import Context, NotYetError
-from codalta_worker.stages.records import FhirRecord, Outbox, Parcel, Record
+from codalta_worker.stages.records import Parcel, Record
 from codalta_worker.states import JobState, Reason, Stage
 
 logger = logging.getLogger(__name__)
@@ -40,46 +40,44 @@ _DOCUMENT = sa.select(
 ).select_from(store.WITH_REVIEW)
 
 
-class Deliverer:
-    def __init__(self, context: Context) -> None:
-        settings = context.settings
-        self._record: Record = FhirRecord(context.client, settings) if context.client else Outbox(settings)
+def deliver(record: Record, context: Context, claim: Claim) -> None:
+    with context.ledger.read() as connection:
+        document = connection.execute(_DOCUMENT.where(documents.c.id == claim.document)).one()
+    whom = addressee(document.header)
+    # The sender has corrected the patient or the encounter since codes were written.
+    moved = document.written_for not in (None, whom)
+    retraction = Parcel(
+        document=document.id,
+        header=document.header,
+        delivery=_remains(document, moved=moved),
+        lock=partial(_lock, context, claim, whom),
+    )
+    coded = document.life is Life.CURRENT and document.coding and not document.unread
+    recoding = document.life is Life.CURRENT and document.under_way
+    finish = partial(_finish, context, claim, document)
 
-    def deliver(self, context: Context, claim: Claim) -> None:
-        with context.ledger.read() as connection:
-            document = connection.execute(_DOCUMENT.where(documents.c.id == claim.document)).one()
-        whom = addressee(document.header)
-        moved = document.written_for not in (None, whom)
-        retraction = Parcel(
-            document=document.id,
-            header=document.header,
-            delivery=_remains(document, moved=moved),
-            lock=partial(_lock, context, claim, whom),
-        )
-        current = document.life is Life.CURRENT
-        coded = current and document.coding and not document.unread
-        if coded and context.settings.hold_until_signed and not document.signed_at:
-            receipt = self._record.retract(retraction) if moved else None
-            _finish(context, claim, document, receipt, written_for=document.written_for, unsigned=True)
-        elif coded:
-            receipt = document.report and self._write(retraction, document, moved=moved)
-            _finish(context, claim, document, receipt, written_for=whom)
-        elif document.written_for and (moved or not (current and document.under_way)):
-            if document.life is Life.REPLACED and document.successor_under_way and claim.waited < _HANDOVER:
-                raise NotYetError
-            _finish(context, claim, document, self._record.retract(retraction), written_for=document.written_for)
-        else:
-            _finish(context, claim, document, None, written_for=document.written_for)
+    if coded and context.settings.hold_until_signed and not document.signed_at:
+        finish(record.retract(retraction) if moved else None, unsigned=True)
+    elif coded and document.report:
+        finish(_write(record, retraction, document, moved=moved), written_for=whom)
+    elif coded or not document.written_for or (recoding and not moved):
+        # The text is purged, or nothing is on the record, or new codes are about to take the place of what is.
+        finish(None)
+    elif document.life is Life.REPLACED and document.successor_under_way and claim.waited < _HANDOVER:
+        raise NotYetError
+    else:
+        finish(record.retract(retraction))
 
-    def _write(self, retraction: Parcel, document: sa.Row[Any], *, moved: bool) -> Receipt:
-        try:
-            return self._record.write(replace(retraction, delivery=_delivery(document, moved=moved)))
-        except (NoMatchError, AmbiguousError, RejectedError) as error:
-            amended = document.delivered_at and document.delivered_at < document.changed_at
-            # New codes can wait. The wrong patient's, and an earlier text's, cannot.
-            if moved or (amended and not isinstance(error, RejectedError)):
-                self._record.retract(retraction)
-            raise
+
+def _write(record: Record, retraction: Parcel, document: sa.Row[Any], *, moved: bool) -> Receipt:
+    try:
+        return record.write(replace(retraction, delivery=_delivery(document, moved=moved)))
+    except (NoMatchError, AmbiguousError, RejectedError) as error:
+        amended = document.delivered_at and document.delivered_at < document.changed_at
+        # New codes can wait. The wrong patient's, and an earlier text's, cannot.
+        if moved or (amended and not isinstance(error, RejectedError)):
+            record.retract(retraction)
+        raise
 
 
 def _delivery(document: sa.Row[Any], *, moved: bool) -> Delivery:
@@ -116,7 +114,7 @@ def _finish(
     document: sa.Row[Any],
     receipt: Receipt | None,
     *,
-    written_for: str | None,
+    written_for: str | None = None,
     unsigned: bool = False,
 ) -> None:
     with context.ledger.write() as connection:
@@ -130,7 +128,10 @@ def _finish(
             return
         moment = now(connection)
         delivered = documents.update().values(
-            receipt=receipt, flagged=bool(receipt.kept), delivered_at=moment, written_for=written_for
+            receipt=receipt,
+            flagged=bool(receipt.kept),
+            delivered_at=moment,
+            written_for=written_for or document.written_for,
         )
         connection.execute(delivered.where(documents.c.id == claim.document))
     counts = {"written": len(receipt.written), "retracted": len(receipt.retracted), "kept": len(receipt.kept)}

@@ -4,14 +4,15 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from functools import partial
 
 from codalta_worker import metrics
 from codalta_worker.ledger import jobs
 from codalta_worker.ledger.database import LedgerUnavailableError
 from codalta_worker.ledger.jobs import Claim, LeaseLostError
-from codalta_worker.stages import chores, coding, reading, setbacks
+from codalta_worker.stages import chores, coding, delivery, reading, setbacks
 from codalta_worker.stages.context import Context, NotYetError
-from codalta_worker.stages.delivery import Deliverer
+from codalta_worker.stages.records import FhirRecord, Outbox
 from codalta_worker.states import DOCUMENT_STAGES, Queue, Stage
 
 logger = logging.getLogger(__name__)
@@ -25,9 +26,10 @@ class Runner:
     def __init__(self, context: Context, coders: coding.Coders) -> None:
         self._context = context
         self._coders = coders
+        record = FhirRecord(context.client, context.settings) if context.client else Outbox(context.settings)
         self._steps: dict[Stage, Callable[[Context, Claim], None]] = {
             Stage.READING: reading.read,
-            Stage.DELIVERY: Deliverer(context).deliver,
+            Stage.DELIVERY: partial(delivery.deliver, record),
             Stage.POLLING: chores.poll,
             Stage.PURGING: chores.purge,
         }
@@ -38,6 +40,7 @@ class Runner:
             with self._context.ledger.read() as connection:
                 due = jobs.due_stages(connection)
             if Stage.READING in due:
+                # What is read in this turn is also coded in it.
                 due.add(Stage.CODING)
             progress = [self._batch(stage) for stage in queue.stages if stage in due]
         except LedgerUnavailableError as error:

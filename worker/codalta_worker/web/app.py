@@ -10,9 +10,9 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, CollectorRegis
 from starlette.exceptions import HTTPException
 
 from codalta_integrations.fhir.intake import operation_outcome
+from codalta_worker.backlog_metrics import LedgerCollector
 from codalta_worker.ledger.database import LedgerUnavailableError
 from codalta_worker.ledger.tables import marks
-from codalta_worker.metrics import LedgerCollector
 from codalta_worker.review import routes as review
 from codalta_worker.web import api, fhir
 from codalta_worker.web.access import TheService
