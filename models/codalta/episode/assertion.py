@@ -83,8 +83,10 @@ def _retracts(finding: Finding, case: Case) -> bool:
 
 
 def drop_spurious(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    is_possible = case.may_have(Signal.SPURIOUS)
     for finding in findings:
-        cue = case.affirmed_signal(Signal.SPURIOUS, case.clause(finding)) if finding.is_diagnosis else None
+        applies = is_possible and finding.is_diagnosis and finding.is_proposed
+        cue = case.affirmed_signal(Signal.SPURIOUS, case.clause(finding)) if applies else None
         yield finding.for_review("spurious", f'perhaps not real: "{case.quote(cue)}"') if cue else finding
 
 

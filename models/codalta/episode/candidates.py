@@ -6,7 +6,9 @@ from codalta.episode.case import Case
 from codalta.episode.cognates import says_the_same
 from codalta.episode.finding import RULE_CONFIDENCE, Finding
 from codalta.episode.rule_rows import Group
+from codalta.episode.surroundings import offsets_in
 from codalta.mentions.mention import Mention, RankedCode
+from codalta.mentions.vocabulary import STAGE as VOCABULARY
 from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 
 # A pack trained on a hospital's own discharges is calibrated against final codes, so its word counts for more.
@@ -25,7 +27,7 @@ def gather(case: Case, ranked: Sequence[RankedCode], terms: Sequence[Mention]) -
         if (code := case.catalogue.carry_forward(found.code, found.kind))
     }
     named = [_from_term(case, term, modelled.get((term.code, term.kind))) for term in terms]
-    covered = set[int]().union(*(range(*span) for term in terms for span in term.spans))
+    covered = offsets_in(span for term in terms for span in term.spans)
     guessed = [one for (code, _), found in modelled.items() for one in _from_model(case, code, found, covered)]
     return sorted([*named, *guessed], key=lambda finding: finding.start)
 
@@ -44,12 +46,13 @@ def _from_term(case: Case, term: Mention, agreeing: RankedCode | None) -> Findin
 
 def _from_model(case: Case, code: str, found: RankedCode, covered: set[int]) -> Iterator[Finding]:
     """Where the vocabulary has read the same words, its reading stands."""
+    is_trained_here = _HISTORY_STAGE in found.stages
     for mention in found.mentions:
-        if not mention.spans:
+        if not mention.spans or (mention.stage == VOCABULARY and not is_trained_here):
             continue
         words = [word for span in mention.spans for word in case.around.inside(*span) if len(word.folded) > 3]
         known = [word.start in covered for word in words] or [mention.spans[0].start in covered]
-        if all(known) and _HISTORY_STAGE not in found.stages:
+        if all(known) and not is_trained_here:
             continue
         finding = Finding(
             code=code,

@@ -23,6 +23,8 @@ from codalta.text.words import Word
 class Case:
     report: Report
     document: Document
+    # Its folded words, each with a space on either side.
+    folded_text: str
     contexts: Contexts
     around: Surroundings
     patient: Patient
@@ -42,6 +44,9 @@ class Case:
         context = self.contexts.of(spans, kind)
         is_prose = self.prose and self.around.statement(min(spans).start) in self.prose
         return replace(context, section=Section.COURSE) if is_prose else context
+
+    def may_have(self, signal: Signal) -> bool:
+        return self.tables.signals[signal].may_be_in(self.folded_text)
 
     def signal(self, signal: Signal, words: Sequence[Word]) -> Span | None:
         return self.tables.signals[signal].find(words)
@@ -68,7 +73,8 @@ class Case:
         return self.is_affirmed(span) and not self.contexts.of((span,)).resolved
 
     def spans_of(self, phrases: Phrases) -> Iterator[Span]:
-        return (span for sentence in self.document.sentences for span in phrases.find_all(sentence.words))
+        sentences = self.document.sentences if phrases.may_be_in(self.folded_text) else ()
+        return (span for sentence in sentences for span in phrases.find_all(sentence.words))
 
     def is_current(self, span: Span) -> bool:
         """Whether these words tell of something that happened in this episode."""

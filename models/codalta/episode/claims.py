@@ -23,5 +23,11 @@ def claims(title: str) -> frozenset[str]:
     return singular(_WORD.findall(stated)) - _FILLER
 
 
+def may_claim(title: str, words: Iterable[str]) -> bool:
+    """A quick test that spares working out the claims of a category's thousand titles."""
+    title = title.lower()
+    return all(word.removesuffix("y") in title for word in words)
+
+
 def singular(words: Iterable[str]) -> frozenset[str]:
     return frozenset([word[:-3] + "y" if word.endswith("ies") else word.removesuffix("s") for word in words])

@@ -122,6 +122,7 @@ class Episode:
         return Case(
             report=report,
             document=document,
+            folded_text=" ".join(["", *(" ".join(sentence.folded) for sentence in document.sentences), ""]),
             contexts=self.reader.read(document),
             around=Surroundings(document),
             patient=read_patient(report, document, self._tables.signals),

@@ -50,7 +50,7 @@ def _ages(sentences: list[Sentence], signals: Mapping[Signal, Phrases]) -> Itera
     # A mother's report tells of her baby too, but of her first.
     mother_seen = False
     for sentence in sentences:
-        line = " ".join(word.folded for word in sentence.words)
+        line = " ".join(sentence.folded)
         for match in filter(None, (pattern.search(line) for pattern in _AGES)):
             years = int(match["number"]) * _YEARS[match["unit"]]
             weeks_pregnant = match["unit"] == "semana" and int(match["number"]) > 12

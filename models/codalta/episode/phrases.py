@@ -67,15 +67,22 @@ def _word_test(token: str) -> Callable[[str], object]:
     return re.compile(token.replace("*", ".*").replace("#", r"\d+")).fullmatch
 
 
+def _clue(phrase: _Phrase, tokens: Sequence[str]) -> str:
+    """What a text must hold for the phrase to be in it."""
+    return " " * phrase.opens_word + phrase.anchor + " " * (tokens[phrase.anchor_at] == phrase.anchor)
+
+
 class _Index:
     """Numbered rows of phrases. A word that is in none of them costs one look-up."""
 
     def __init__(self, rows: Iterable[Iterable[str]]) -> None:
         self._by_opening: dict[str, list[_Phrase]] = defaultdict(list)
         self._inside_words: list[_Phrase] = []
+        self._clues: set[str] = set()
         for row, written in enumerate(rows):
             for tokens in filter(None, (_TOKEN.findall(fold(phrase)) for phrase in written)):
                 phrase = _Phrase(tokens, row)
+                self._clues.add(_clue(phrase, tokens))
                 if phrase.opens_word:
                     self._by_opening[phrase.anchor[:_OPENING]].append(phrase)
                 else:
@@ -84,7 +91,11 @@ class _Index:
         self._has_anchor_inside = re.compile(anchors).search if self._inside_words else None
 
     def __bool__(self) -> bool:
-        return bool(self._by_opening or self._inside_words)
+        return bool(self._clues)
+
+    def may_be_in(self, folded_text: str) -> bool:
+        """A quick test that spares a search of every sentence. Each word of the text has a space on either side."""
+        return any(map(folded_text.__contains__, self._clues))
 
     def _matches(self, words: Sequence[Word]) -> list[_Match]:
         """All of them, overlapping or not, in no order."""

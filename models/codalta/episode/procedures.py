@@ -11,6 +11,8 @@ from codalta.episode.finding import Finding
 from codalta.episode.phrases import Phrases
 from codalta.episode.precedence import winners
 from codalta.episode.rule_rows import SIDES, Occasion, Qualifier
+from codalta.episode.surroundings import offsets_in
+from codalta.mentions.vocabulary import STAGE as VOCABULARY
 
 _ARTERIES = (
     Phrases(["en da", "de da", "la da", "a da", "sobre da", "y da", "ada", "descendente anterior"]),
@@ -31,13 +33,8 @@ _NUMBERS = {word: number for number, word in enumerate(_NUMBER_WORDS.split(), 1)
 
 def drop_named_in_diagnosis(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """`Infección de prótesis total de rodilla` tells of no new prosthesis."""
-    inside = {
-        offset
-        for finding in findings
-        if finding.is_diagnosis and "vocabulary" in finding.stages
-        for span in finding.spans
-        for offset in range(span.start + 1, span.end)
-    }
+    diagnoses = (finding for finding in findings if finding.is_diagnosis and VOCABULARY in finding.stages)
+    inside = offsets_in(Span(start + 1, end) for finding in diagnoses for start, end in finding.spans)
     for finding in findings:
         if not finding.is_diagnosis and finding.start in inside and finding.code[0] != "1":
             yield finding.for_review("named-in-diagnosis", "named as part of a diagnosis, so it may be earlier")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.rule_rows import Group, Signal
-from codalta.episode.surroundings import Words
+from codalta.episode.surroundings import Words, offsets_in
 from codalta.terminology.notation import CodeSet
 from codalta.text.sections import HISTORY_SECTIONS
 from codalta.text.words import Word
@@ -22,8 +22,7 @@ _EXEMPT = CodeSet.parse("B95-B97 Z16 Z79 Z80-Z84")
 
 def require_known_wording(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     concluded = {one.code[:3] for one in findings if one.is_proposed and one.is_diagnosis and one.is_final_statement}
-    places = {span for one in findings for spans in (one.spans, *one.support) for span in spans}
-    terms = {word for span in places for word in case.around.inside(*span)}
+    terms = offsets_in(span for one in findings for spans in (one.spans, *one.support) for span in spans)
     for finding in findings:
         is_trusted = not finding.is_diagnosis or finding.code[:3] in concluded or finding.code in _EXEMPT
         if finding.is_proposed and not is_trusted and (word := _unknown(finding, case, terms)):
@@ -32,21 +31,25 @@ def require_known_wording(findings: Sequence[Finding], case: Case) -> Iterator[F
             yield finding
 
 
-def _unknown(finding: Finding, case: Case, terms: set[Word]) -> Word | None:
+def _unknown(finding: Finding, case: Case, terms: set[int]) -> Word | None:
     """The nearest word that bears on the term and is not understood."""
-    words = case.sentence(finding)
-    known = case.covered(words, Signal.DESCRIBES, Signal.LATE_ONSET, Signal.ON_ARRIVAL)
-    known.update(word for word in words if word in terms or not word.folded.isalpha())
-    is_background = _is_background(finding, case)
+    term, is_background = case.around.inside(finding.start, finding.end), _is_background(finding, case)
+    before = case.around.before(finding.start)
     # In the background each item stands by itself, and a `que` after it tells of the patient.
-    lead = case.around.clause_before(finding.start) if is_background else case.around.before(finding.start)
-    if lead:
-        frames = case.covered(words, Signal.ASSERTS, Signal.ADMITTED_FOR, Signal.DIAGNOSED_AS)
+    if lead := case.around.clause_before(finding.start) if is_background else before:
+        frames = case.covered(before + term, Signal.ASSERTS, Signal.ADMITTED_FOR, Signal.DIAGNOSED_AS)
         frames.update(word for word in lead if is_background and word.folded in _CONJUNCTIONS)
-        if word := _unknown_before(lead, known, frames, case):
+        if word := _unknown_before(lead, _known(before + term, case, terms), frames, case):
             return word
-    tail = _with_asides(finding, case, is_background)
-    return _unknown_after(tail, known, case.covered(words, Signal.ELABORATES)) if tail else None
+    if not (tail := _with_asides(finding, case, is_background)):
+        return None
+    words = term + tail + case.around.after(tail[-1].end, 3)
+    return _unknown_after(tail, _known(words, case, terms), case.covered(words, Signal.ELABORATES))
+
+
+def _known(words: Words, case: Case, terms: set[int]) -> set[Word]:
+    known = case.covered(words, Signal.DESCRIBES, Signal.LATE_ONSET, Signal.ON_ARRIVAL)
+    return known.union(word for word in words if word.start in terms or not word.folded.isalpha())
 
 
 def _is_background(finding: Finding, case: Case) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from codalta.codes import Kind
-from codalta.episode.claims import claims
+from codalta.episode.claims import claims, may_claim
 from codalta.episode.code_rows import REMEMBERED_CODES
 from codalta.episode.rule_rows import Qualifier
 from codalta.terminology.catalogue import Catalogue
@@ -27,9 +27,13 @@ class Siblings:
         """The sibling that takes up most of the qualifiers and claims nothing else, or else the code itself."""
         own = self.claims(code, kind)
         wanted = [qualifier for qualifier in qualifiers if not qualifier.adds <= own]
+        kept = own.difference(*(qualifier.may_drop for qualifier in wanted))
         best, best_fit = code, (0, 0, 0)
         for sibling in self._siblings(code, kind) if wanted and own else ():
-            theirs = self.claims(sibling, kind)
+            title = self._catalogue.english_title(sibling, kind) or ""
+            if not may_claim(title, kept):
+                continue
+            theirs = claims(title)
             taken = [qualifier for qualifier in wanted if qualifier.adds <= theirs]
             if taken and _explains(taken, gained=theirs - own, lost=own - theirs):
                 alike = sum(ours == other for ours, other in zip(code, sibling, strict=False))

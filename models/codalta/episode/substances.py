@@ -19,8 +19,10 @@ _NAMED_DRUG = CodeSet.parse("T36-T50 !T50.90")
 def allergies(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Every substance listed after `alergia a`, or under that heading."""
     yield from findings
+    is_named = case.may_have(Signal.ALLERGY)
     for sentence in case.document.sentences:
-        yield from (case.derived(code, span, "allergy") for code, span in _allergens(sentence, case))
+        if is_named or sentence.section is Section.ALLERGIES:
+            yield from (case.derived(code, span, "allergy") for code, span in _allergens(sentence, case))
 
 
 def _allergens(sentence: Sentence, case: Case) -> Iterator[tuple[str, Span]]:
@@ -74,10 +76,11 @@ def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     for finding in findings:
         stopped = finding.context.resolved if finding.is_proposed and finding.code.startswith("Z79") else None
         yield finding.excluded("long-term-use", f'stopped: "{stopped.text}"') if stopped else finding
+    table = case.tables.substances[Use.LONG_TERM]
+    is_introduced = case.may_have(Signal.TAKES_USUALLY)
     for sentence in case.document.sentences:
-        usual = sentence.section in _USUAL or (
-            sentence.section in _INTRODUCTION and case.signal(Signal.TAKES_USUALLY, sentence.words)
+        is_usual = sentence.section in _USUAL or (
+            is_introduced and sentence.section in _INTRODUCTION and case.signal(Signal.TAKES_USUALLY, sentence.words)
         )
-        used = case.tables.substances[Use.LONG_TERM].find(sentence.words) if usual else ()
-        if used and not case.signal(Signal.ALLERGY, sentence.words):
+        if is_usual and (used := table.find(sentence.words)) and not case.signal(Signal.ALLERGY, sentence.words):
             yield from (case.derived(code, span, "long-term-use") for code, span in used if case.holds(span))

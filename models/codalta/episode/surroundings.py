@@ -2,6 +2,8 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterable
+from itertools import starmap
 
 from codalta.codes import Span
 from codalta.text.document import Document
@@ -39,8 +41,8 @@ class Surroundings:
         return self.before(start) + self.inside(start, end) + self.after(end)
 
     def clause_after(self, end: int, limit: int = _REACH) -> Words:
-        words, cut = self.after(end, limit), self._cuts[bisect_left(self._cuts, end)]
-        return words[: bisect_left(words, (cut,))]
+        words, cut = self._words(end - 1), self._cuts[bisect_left(self._cuts, end)]
+        return words[bisect_left(words, (end,)) : bisect_left(words, (cut,))][:limit]
 
     def clause_before(self, start: int, limit: int = _REACH) -> Words:
         words, cut = self.before(start, limit), self._cuts[bisect_left(self._cuts, start) - 1]
@@ -61,6 +63,10 @@ class Surroundings:
     def _words(self, offset: int) -> Words:
         sentence = self._document.sentence_at(offset)
         return sentence.words if sentence else ()
+
+
+def offsets_in(spans: Iterable[Span]) -> set[int]:
+    return set[int]().union(*starmap(range, spans))
 
 
 def _count_before(words: Words, offset: int) -> int:
