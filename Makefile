@@ -2,14 +2,16 @@ PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install install-train test lint constraints
+.PHONY: demo install install-train install-all test lint constraints
 
 demo: install
-	$(BIN)/codalta demo $(ARGS)
+	@$(BIN)/codalta demo $(ARGS)
 
 install: .venv/has-product
 
 install-train: .venv/has-train
+
+install-all: .venv/has-train .venv/has-test .venv/has-lint
 
 test: .venv/has-test
 	$(BIN)/python -m pytest $(ARGS)
@@ -20,19 +22,20 @@ lint: .venv/has-lint .venv/has-train
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-# Pins what is installed. To upgrade a package, install it and run this.
+# Pins what is installed. To upgrade a package, run `make install-all`, install the new version, and run this.
 constraints:
 	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
 
-$(BIN)/python:
+# Not python, which a venv that failed half-way leaves behind.
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/has-product: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable .
-	@$(BIN)/python -c 'import lightgbm' 2>/dev/null || \
-		{ echo "LightGBM needs OpenMP: apt-get install libgomp1, or brew install libomp"; exit 1; }
+.venv/has-product: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Codalta into .venv. The first time, this takes a minute or two."
+	@$(INSTALL) --editable .
 	@touch $@
 
 .venv/has-%: .venv/has-product
-	$(INSTALL) --editable '.[$*]'
+	@echo "Installing the $* extra."
+	@$(INSTALL) --editable '.[$*]'
 	@touch $@

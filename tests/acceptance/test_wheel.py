@@ -1,6 +1,7 @@
 """Builds the sdist, and the wheel from it, and uses that as a stranger would. It needs pip to reach its index."""
 
 import ast
+import itertools
 import json
 import os
 import shutil
@@ -87,11 +88,11 @@ def dist(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def installed(dist, tmp_path_factory):
-    """A new virtual environment with the wheel and its declared dependencies, and not even pip."""
+    """A new environment with the wheel and its declared dependencies: no pins, which other tests use, and no pip."""
     folder = tmp_path_factory.mktemp("installed")
     venv.create(folder, symlinks=True)
     pip = (sys.executable, "-m", "pip", "--python", folder / "bin" / "python")
-    run(*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", *dist.glob("*.whl"))
+    run(*pip, "install", "--no-compile", *dist.glob("*.whl"))
     (libraries,) = folder.glob("lib/*/site-packages")
     (libraries / "host_recorder.py").write_text(HOST_RECORDER)
     (libraries / "host_recorder.pth").write_text("import host_recorder\n")
@@ -123,11 +124,10 @@ def test_the_archives_hold_the_product_and_its_licences_and_nothing_else(dist):
     assert {"LICENSE", "NOTICE"} <= {Path(name).name for name in metadata}
 
 
-def test_the_install_is_light_and_pinned(installed):
+def test_the_install_brings_nothing_that_only_training_or_tests_need(installed):
     present = names(path.name.partition("-")[0] for path in installed.glob("lib/*/site-packages/*.dist-info"))
+    assert "onnxruntime" in present
     assert not present & {"torch", "transformers", "pytest"}
-    extras = [requirement for extra in PROJECT["optional-dependencies"].values() for requirement in extra]
-    assert present | names(extras) <= names((ROOT / "constraints.txt").read_text().split()), "run `make constraints`"
 
 
 def test_the_demo_runs_on_loopback_alone(installed, strangers_shell, tmp_path):
@@ -166,3 +166,8 @@ def test_what_the_source_imports_is_declared():
     extras = PROJECT["optional-dependencies"]
     declared = names([*PROJECT["dependencies"], *extras["gpu"], *extras["train"], *extras["benchmark"]])
     assert imported - declared <= {"pydantic-core"}  # Pydantic pins it exactly.
+
+
+def test_every_declared_package_is_pinned():
+    declared = names(itertools.chain(PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()))
+    assert declared <= names((ROOT / "constraints.txt").read_text().split()), "run `make constraints`"

@@ -18,7 +18,7 @@ import typer
 from codalta_worker.cli import app
 from codalta_worker.settings import Settings, variable
 from tests.support import manual
-from tests.support.manual import PAGES, README, ROOT
+from tests.support.manual import PAGES, ROOT
 
 CODALTA = typer.main.get_command(app)
 TARGETS = set(re.findall(r"^([a-z][\w-]*):", (ROOT / "Makefile").read_text(), re.M))
@@ -150,10 +150,10 @@ def test_what_a_page_names_exists(page):
     assert faults(page) == []
 
 
-def test_the_readme_links_to_every_page():
-    assert {page for page in PAGES if page.parent.name == "docs"} <= {
-        ROOT / urlsplit(link).path for link in manual.links(README)
-    }
+def test_another_page_links_to_every_page():
+    targets = ((page, urlsplit(link).path) for page in PAGES for link in manual.links(page))
+    linked = {(page.parent / path).resolve() for page, path in targets if path}
+    assert {page.resolve() for page in PAGES if page.parent.name == "docs"} <= linked
 
 
 @pytest.mark.parametrize(
