@@ -1,7 +1,7 @@
 """What HL7 v2 and FHIR intake both yield. A `reason` here never quotes a message, so it may be logged."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
@@ -15,6 +15,10 @@ MAX_PARTS = 20
 ANY_TYPE = "*"
 DISCHARGE_REPORT_TYPES = frozenset({"18842-5", "11490-0", "28655-9", "34105-7", "373942005", "DS", "Informe de alta"})
 
+_RECORD_NUMBER_TYPES = {"MR", "MRN", "PI", "NHC"}
+# National, social security and health card numbers: as an HL7 type, or as Spanish senders name their authority.
+_OTHER_NUMBERS = {"SS", "SN", "NI", "NH", "HC", "JHN", "PPN", "DL", "NNESP", "DNI", "NIE", "NIF", "CIP", "CIPA", "NASS"}
+
 
 class Action(StrEnum):
     CODE = "code"  # The document's whole content, new or changed.
@@ -22,6 +26,14 @@ class Action(StrEnum):
     REPLACE = "replace"  # Takes the place of its parent, which is retracted.
     NOTE = "note"  # A status without content.
     RETRACT = "retract"  # Cancelled, obsolete or entered in error.
+
+
+class Naming(StrEnum):
+    """What a document's id is worth."""
+
+    UNIVERSAL = "universal"  # A FHIR id or identifier.
+    LOCAL = "local"  # A number, which another issuer may have given to another document.
+    NONE = "none"  # The sender gave no id, so it is made up.
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -70,12 +82,18 @@ class Submission:
 
     sender: str
     control_id: str
-    # Unique within the sender. A later document may name this one, as its parent, by an alias instead.
+    # Unique within the sender. Another message may name the document by an alias instead.
     document_id: str
     aliases: tuple[str, ...] = ()
+    naming: Naming = Naming.LOCAL
+    # What tells the document from its patient's others in a message that has no id for it, such as its date.
+    marks: tuple[str, ...] = ()
     # Set for APPEND and REPLACE, and for a NOTE that announces a replacement.
     parent_id: str | None = None
+    parent_aliases: tuple[str, ...] = ()
     action: Action = Action.CODE
+    # The sender says that this is not the document's first message.
+    amends: bool = False
     # False for a draft. None when the sender does not say, which is no reason to hold a document or to release one.
     signed: bool | None = None
     # Orders the events of one document; `sent_at` breaks ties.
@@ -88,11 +106,18 @@ class Submission:
     inpatient: bool = True
     # Parts of one report, in order. Empty for NOTE and RETRACT.
     content: Content = ()
+    # A hash that stands for the content where that is left out.
+    content_key: str = ""
+
+    @property
+    def header(self) -> "Submission":
+        return replace(self, content=(), content_key=content_key(self.content) or self.content_key)
 
     @property
     def digest(self) -> str:
         """Equal for a resend, even one that a relay has stamped with a new time."""
-        return fingerprint(replace(self, changed_at=None, sent_at=None, age_years=None).to_json())
+        timeless = replace(self, changed_at=None, sent_at=None, age_years=None)
+        return fingerprint(_adapter().dump_json(timeless).decode())
 
     @property
     def attachment_bytes(self) -> int:
@@ -100,13 +125,6 @@ class Submission:
 
     def report(self, text: str) -> Report:
         return Report(text=text, sex=self.sex, age_years=self.age_years, inpatient=self.inpatient)
-
-    def to_json(self) -> str:
-        return _adapter().dump_json(self).decode()
-
-    @staticmethod
-    def from_json(text: str | bytes) -> "Submission":
-        return _adapter().validate_json(text)
 
 
 class Irrelevance(StrEnum):
@@ -144,7 +162,9 @@ class Refused:
 
 Outcome = Submission | Ignored | Refused
 
-OTHER_DOCUMENT = Ignored(cause=Irrelevance.DOCUMENT_TYPE, reason="the document is not typed as a discharge report")
+OTHER_DOCUMENT = Ignored(
+    cause=Irrelevance.DOCUMENT_TYPE, reason="the document's type is not among CODALTA_DOCUMENT_TYPES"
+)
 
 
 class RefusalError(Exception):
@@ -181,6 +201,23 @@ class IntakeOptions:
 
 def fingerprint(*parts: str) -> str:
     return hashlib.sha256("".join(f"{len(part)}:{part}" for part in parts).encode()).hexdigest()[:32]
+
+
+def content_key(content: Content) -> str:
+    """Empty for no content."""
+    pieces = (
+        part.encode(errors="replace") if isinstance(part, str) else part.data or str(part.url).encode()
+        for part in content
+    )
+    return fingerprint(*(hashlib.sha256(piece).hexdigest() for piece in pieces)) if content else ""
+
+
+def record_number(identifiers: Sequence[Identifier]) -> Identifier | None:
+    """The hospital's own number for the patient, when exactly one can be it."""
+    possible = [each for each in identifiers if not {each.type, each.authority.upper()} & _OTHER_NUMBERS]
+    marked = [each for each in possible if {each.type, each.authority.upper()} & _RECORD_NUMBER_TYPES]
+    candidates = marked or possible
+    return candidates[0] if len({each.value for each in candidates}) == 1 else None
 
 
 @cache

@@ -16,9 +16,11 @@ from codalta.errors import InputError
 from codalta_integrations.attachments import Obstacle, UnreadableError
 from codalta_integrations.fhir.auth import BearerToken, ClientCredentials, SmartBackend
 from codalta_integrations.fhir.client import FhirClient, FhirOptions
+from codalta_integrations.fhir.completion import complete
 from codalta_integrations.fhir.delivery import CodeSystems, Subject
 from codalta_integrations.fhir.errors import RejectedError, UnavailableError
-from codalta_integrations.fhir.lookup import IdentifierSystems, complete, find_subject
+from codalta_integrations.fhir.identifiers import IdentifierSystems
+from codalta_integrations.fhir.lookup import find_subject
 from codalta_integrations.fhir.standing import stands
 from codalta_integrations.fhir.writer import Writer
 from codalta_integrations.submission import Attachment, Identifier, IntakeOptions, Link, Submission

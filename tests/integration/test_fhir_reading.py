@@ -6,9 +6,11 @@ import pytest
 from codalta.codes import Sex
 from codalta_integrations.attachments import UnreadableError, extract_text
 from codalta_integrations.fhir.client import FhirClient, FhirOptions
+from codalta_integrations.fhir.completion import complete
 from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError
+from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.fhir.intake import read_resource
-from codalta_integrations.fhir.lookup import IdentifierSystems, complete, find_subject
+from codalta_integrations.fhir.lookup import find_subject
 from codalta_integrations.fhir.subscriptions import changed_since, dated_between, register
 from codalta_integrations.submission import Action, Identifier, IntakeOptions, Link
 from tests.support.fhir_server import add_encounter, add_patient, create, fhir_server, read, search, update

@@ -2,11 +2,21 @@
 
 import base64
 
+from pydantic import TypeAdapter
+
+from codalta_integrations.submission import Submission
+
 PATIENT_SYSTEM = "urn:oid:2.999.1.1"
 ENCOUNTER_SYSTEM = "urn:oid:2.999.1.2"
 DISCHARGE_SUMMARY = {"coding": [{"system": "http://loinc.org", "code": "18842-5"}]}
 
 _ESCAPES = str.maketrans({"\\": "\\E\\", "|": "\\F\\", "^": "\\S\\", "~": "\\R\\", "&": "\\T\\", "\r": "\\X0D\\"})
+_STORED = TypeAdapter(Submission)
+
+
+def stored_and_read(submission):
+    """As the ledger would give it back."""
+    return _STORED.validate_json(_STORED.dump_json(submission))
 
 
 def segment(name, fields):

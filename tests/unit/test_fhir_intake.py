@@ -11,7 +11,7 @@ from codalta_integrations.attachments import extract_text
 from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.fhir.intake import Notification, answer, read_request
 from codalta_integrations.submission import Action, Identifier, IntakeOptions, Irrelevance, Link, Submission
-from tests.support.messages import DISCHARGE_SUMMARY, PATIENT_SYSTEM, document_reference
+from tests.support.messages import DISCHARGE_SUMMARY, PATIENT_SYSTEM, document_reference, stored_and_read
 
 TEXT = "Neumonía."
 PATIENT = {
@@ -203,7 +203,7 @@ def test_any_element_may_have_the_wrong_shape(resource, path, value):
     notification = request(damaged(resource, path, value))
     assert answer(notification)[1]["issue"]
     for outcome in notification.outcomes:
-        assert not isinstance(outcome, Submission) or Submission.from_json(outcome.to_json()) == outcome
+        assert not isinstance(outcome, Submission) or stored_and_read(outcome) == outcome
 
 
 NHC = Identifier(value="1", authority="HOSPITAL", type="PI")

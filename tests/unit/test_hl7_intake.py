@@ -19,7 +19,7 @@ from codalta_integrations.submission import (
     Refused,
     Submission,
 )
-from tests.support.messages import encapsulated, escaped, mdm, obx, oru, segment
+from tests.support.messages import encapsulated, escaped, mdm, obx, oru, segment, stored_and_read
 
 TEXT = "Señora con neumonía.\nTA 120|80 & FC ~90^ \\ sin más."
 SPANISH = "abcdeilnorsu AEN.,:;()/%-0123456789\n|^~\\&áéíóúüñÁÉÍÓÚÑ¿¡ºª°µ"
@@ -42,7 +42,7 @@ def test_an_original_document():
         Identifier(value="X9", system="urn:oid:2.999.5", authority="2.999.5", type="HC"),
     )
     assert submission.encounter.identifiers == (Identifier(value="V7"),)
-    assert Submission.from_json(submission.to_json()) == submission
+    assert stored_and_read(submission) == submission
 
 
 def test_a_resend_has_the_same_digest_whatever_its_time():
@@ -127,7 +127,7 @@ BASE64 = base64.b64encode(PDF).decode()
 def test_encapsulated_data(values):
     submission = read(mdm(body=[obx(value, "ED") for value in values]))
     assert submission.content == (Attachment(media_type="application/pdf", data=PDF),)
-    assert Submission.from_json(submission.to_json()) == submission
+    assert stored_and_read(submission) == submission
 
 
 @pytest.mark.parametrize(
@@ -259,7 +259,7 @@ def test_a_damaged_message_gets_an_outcome_and_a_well_formed_answer(raw, edits):
         raw = raw[:position] + noise + raw[position + length :]
     outcome = read(raw)
     if isinstance(outcome, Submission):
-        assert Submission.from_json(outcome.to_json()) == outcome
+        assert stored_and_read(outcome) == outcome
     header, result, *errors, end = acknowledge(raw, outcome).split(b"\r")
     assert (header[:9], end) == (b"MSH|^~\\&|", b"")
     assert (result[5:6] != b"A") == isinstance(outcome, Refused) == bool(errors)

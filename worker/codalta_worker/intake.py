@@ -11,6 +11,8 @@ from codalta_worker.ledger.database import Ledger
 
 logger = logging.getLogger(__name__)
 
+_ignored_before: set[Irrelevance] = set()
+
 
 class Channel(StrEnum):
     MLLP = "mllp"
@@ -33,8 +35,7 @@ def receive(ledger: Ledger, channel: Channel, outcome: Outcome) -> Result:
     if isinstance(outcome, Ignored | Refused):
         result = Result.IGNORED if isinstance(outcome, Ignored) else Result.REFUSED
         metrics.MESSAGES.labels(channel, result, outcome.cause).inc()
-        level = logging.DEBUG if result is Result.IGNORED else logging.WARNING
-        logger.log(level, "message %s", result, extra={"channel": channel, "reason": outcome.reason})
+        logger.log(_level(outcome), "message %s", result, extra={"channel": channel, "reason": outcome.reason})
         return result
     try:
         filed = filing.file(ledger, outcome, backfill=channel is Channel.BACKFILL)
@@ -56,6 +57,16 @@ def collect(ledger: Ledger, channel: Channel, outcome: Outcome) -> Result:
         return Result.REFUSED
 
 
+def _level(outcome: Ignored | Refused) -> int:
+    """A feed may be mostly other documents. The first of each kind shows, since a wrong type is easily missed."""
+    if isinstance(outcome, Refused):
+        return logging.WARNING
+    first = outcome.cause not in _ignored_before
+    _ignored_before.add(outcome.cause)
+    return logging.INFO if first else logging.DEBUG
+
+
+# A counter that starts at zero shows its first rise.
 _CAUSES = [
     (Result.ACCEPTED, ""),
     (Result.DUPLICATE, ""),

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from operator import attrgetter
 
-from codalta_integrations.fhir.identifiers import record_number
-from codalta_integrations.submission import Action, Link, Submission
+from codalta_integrations.submission import Action, Link, Submission, record_number
 
 _WITH_CONTENT = (Action.CODE, Action.APPEND, Action.REPLACE)
 
@@ -17,6 +17,8 @@ class Life(StrEnum):
     CURRENT = "current"
     ADDENDUM = "addendum"  # Coded with the document that it adds to.
     ORPHAN = "orphan"  # An addendum with no report of the same patient to add to.
+    MERGED = "merged"  # Another id of a document that the ledger has already.
+    UNCLEAR = "unclear"  # Its id, or its parent's, may mean more than one document.
     REPLACED = "replaced"
     CANCELLED = "cancelled"
 
@@ -39,7 +41,7 @@ class Standing:
     header: Submission
     # The messages whose contents, in this order, make the text to code.
     parts: tuple[int, ...] = ()
-    # The report that an addendum is coded with, or the document that took this one's place.
+    # The report that an addendum is coded with, or the document that this one is merged with or replaced by.
     successor: int | None = None
 
 
@@ -58,13 +60,13 @@ def standings(events: Iterable[Event]) -> dict[int, Standing]:
     by_document: dict[int, list[Event]] = defaultdict(list)
     for event in events:
         by_document[event.document].append(event)
-    alone = {document: _fold(_in_order(own)) for document, own in by_document.items()}
+    alone = {document: _fold(in_order(own)) for document, own in by_document.items()}
     result = {document: each.standing for document, each in alone.items()}
     for document, successor in _replacements(alone).items():
         if result[document].life is not Life.CANCELLED:
             result[document] = Standing(life=Life.REPLACED, header=result[document].header, successor=successor)
     addenda = [each.first for each in alone.values() if each.relation is Action.APPEND]
-    for addendum in (event.document for event in _in_order(addenda)):
+    for addendum in (event.document for event in in_order(addenda)):
         if result[addendum].life is Life.CURRENT:
             result |= _attach(addendum, _root(addendum, alone), result)
     return result
@@ -86,12 +88,20 @@ def only_adds_identifiers(before: Link, after: Link) -> bool:
     return before.reference == after.reference and same_number and set(before.identifiers) < set(after.identifiers)
 
 
-def _in_order(events: Sequence[Event]) -> list[Event]:
-    """A clock counts only if every event has it: an edit time and a sending time cannot be compared."""
+def keeps_number(before: Link, after: Link) -> bool:
+    """Whatever else was added or taken out, the sender still means the same person."""
+    number = record_number(before.identifiers)
+    anchored = (before.reference and after.reference) or (number and number == record_number(after.identifiers))
+    return bool(anchored) and same_patient(before, after)
+
+
+def in_order(events: Sequence[Event]) -> list[Event]:
+    """A clock orders the events that have it among themselves: an edit time and a sending time cannot be compared."""
     ordered = sorted(events, key=lambda event: event.id)
     for clock in ("sent_at", "changed_at"):
-        if all(getattr(event.header, clock) for event in events):
-            ordered.sort(key=lambda event: getattr(event.header, clock))
+        time = attrgetter(f"header.{clock}")
+        timed = iter(sorted(filter(time, ordered), key=time))
+        ordered = [next(timed) if time(event) else event for event in ordered]
     return ordered
 
 
@@ -144,19 +154,22 @@ def _updated(known: Submission, news: Submission) -> Submission:
         return known
     if not same_patient(known.patient, news.patient):
         return news
-    # A message that names fewer identifiers may lack the one that the server knows, unless it settles the number.
-    fewer = set(news.patient.identifiers) < set(known.patient.identifiers)
-    number = None if news.patient.reference else record_number(news.patient.identifiers)
-    settles = news.action in _WITH_CONTENT and number not in (None, record_number(known.patient.identifiers))
-    patient = known.patient if fewer and not settles else news.patient
     return replace(
         news,
-        patient=replace(patient, reference=news.patient.reference or known.patient.reference),
+        patient=_restated(known.patient, news),
         encounter=news.encounter or known.encounter,
         sex=news.sex or known.sex,
         age_years=known.age_years if news.age_years is None else news.age_years,
         inpatient=news.inpatient if news.action in _WITH_CONTENT else known.inpatient,
     )
+
+
+def _restated(known: Link, news: Submission) -> Link:
+    """An identifier that a message leaves out may have been another patient's. Only a bare status is let off."""
+    patient = news.patient
+    if news.action in _WITH_CONTENT or patient.reference or record_number(patient.identifiers):
+        return patient
+    return known if set(patient.identifiers) <= set(known.identifiers) else patient
 
 
 def _replacements(alone: Mapping[int, _Alone]) -> dict[int, int]:

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from codalta_integrations.obstacles import Obstacle
+
 
 class Stage(StrEnum):
     READING = "reading"
@@ -33,16 +35,11 @@ class JobState(StrEnum):
 
 
 class Reason(StrEnum):
-    # The first eight are the obstacles to reading an attachment.
-    SCANNED = "scanned"
-    ENCRYPTED = "encrypted"
-    CORRUPT = "corrupt"
-    UNSUPPORTED = "unsupported"
-    EMPTY = "empty"
-    TOO_LARGE = "too_large"
-    TIMEOUT = "timeout"
-    ELSEWHERE = "elsewhere"
+    """Why a job did not finish: an obstacle to reading an attachment, or one of these."""
+
+    vars().update(Obstacle.__members__)
     NO_PARENT = "no_parent"
+    NAMESAKE = "namesake"
     PURGED = "purged"
     NO_MATCH = "no_match"
     AMBIGUOUS = "ambiguous"
@@ -65,5 +62,6 @@ class State(StrEnum):
     ANNOUNCED = "announced"
     DRAFT = "draft"
     ADDENDUM = "addendum"
+    MERGED = "merged"
     REPLACED = "replaced"
     CANCELLED = "cancelled"

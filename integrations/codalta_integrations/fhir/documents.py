@@ -2,8 +2,11 @@
 
 from collections import ChainMap
 from collections.abc import Iterator, MutableMapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from html import escape
+
+from pydantic import ValidationError
 
 from codalta.codes import Sex
 from codalta_integrations.attachments.base64_data import from_base64
@@ -19,10 +22,11 @@ from codalta_integrations.submission import (
     IntakeOptions,
     Irrelevance,
     Link,
+    Naming,
     Outcome,
     RefusalError,
     Submission,
-    fingerprint,
+    content_key,
 )
 from codalta_integrations.times import age_in_years, iso_time
 
@@ -32,6 +36,7 @@ SENDER = "fhir"
 # The resources that came with a document, by every reference that may name them.
 Companions = MutableMapping[str, incoming.Entry]
 
+_MOST_NAMES = 20
 _SEXES = {"female": Sex.FEMALE, "male": Sex.MALE}
 _NOT_ADMITTED = {"AMB", "EMER", "VR", "FLD"}
 _SIGNED = {"preliminary": False, "final": True, "amended": True}
@@ -56,7 +61,11 @@ def read_document_reference(
     names += [identifier.name for identifier in document.identifier]
     encounter = next(iter(document.context.encounter), incoming.Reference())
     submission = _envelope(document, encounter, companions, document.doc_status)
-    if not retracted:
+    if retracted:
+        # Its content tells which document it is, if that came without an id.
+        with suppress(RefusalError, ValidationError):
+            submission = replace(submission, content_key=content_key((_attachment(document, companions),)))
+    else:
         submission = replace(submission, content=(_attachment(document, companions),))
     return _finished(submission, document, names, options)
 
@@ -114,6 +123,8 @@ def _envelope(
         sender=SENDER,
         control_id=document.meta.version_id or (document.meta.last_updated or document.date)[:64],
         document_id="",
+        marks=(document.date[:64],) if document.date else (),
+        amends=status == "amended",
         signed=_SIGNED.get(status),
         changed_at=iso_time(document.meta.last_updated),
         sent_at=iso_time(document.date),
@@ -136,7 +147,7 @@ def _link(reference: incoming.Reference, companions: Companions) -> Link:
         address = companion.full_url if companion.full_url.startswith("http") else ""
     identifiers = tuple(
         Identifier(value=each.value, system=each.system or None, type=next((c.code for c in each.type.coding), ""))
-        for each in given[:20]
+        for each in given[:_MOST_NAMES]
         if each.value
     )
     return Link(reference=address or None, identifiers=identifiers)
@@ -172,21 +183,25 @@ def _narratives(sections: Sequence[incoming.Section]) -> Iterator[str]:
 def _finished(
     submission: Submission, document: incoming.Document, given_names: Sequence[str], options: IntakeOptions
 ) -> Submission:
-    names = list(dict.fromkeys(filter(None, given_names)))[:20]
+    """Adds its names, its parent and what is to be done with it."""
+    names = list(dict.fromkeys(filter(None, given_names)))[:_MOST_NAMES]
+    if names:
+        submission = replace(submission, document_id=names[0], aliases=tuple(names[1:]), naming=Naming.UNIVERSAL)
+    elif submission.content:
+        submission = replace(submission, document_id=submission.digest, naming=Naming.NONE)
+    else:
+        raise RefusalError(Fault.MISSING, "the retraction has no id or identifier")
     if not submission.content:
-        if not names:
-            raise RefusalError(Fault.MISSING, "the retraction has no id or identifier")
-        return replace(submission, action=Action.RETRACT, document_id=names[0], aliases=tuple(names[1:]))
+        return replace(submission, action=Action.RETRACT)
     options.check(submission)
-    names = names or [fingerprint(submission.digest)]
-    submission = replace(submission, document_id=names[0], aliases=tuple(names[1:]))
     for code, action in _RELATIONS.items():
-        parents = (_target(relation) for relation in document.relates_to if relation.code == code)
-        if parent := next((name for name in parents if name and name not in names), None):
-            return replace(submission, action=action, parent_id=parent)
+        for relation in document.relates_to:
+            parent = _target_names(relation) if relation.code == code else []
+            if parent and parent[0] not in names:
+                return replace(submission, action=action, parent_id=parent[0], parent_aliases=tuple(parent[1:]))
     return submission
 
 
-def _target(relation: incoming.Relation) -> str:
+def _target_names(relation: incoming.Relation) -> list[str]:
     target = relation.target if relation.target != incoming.Reference() else relation.target_reference
-    return relative(target.reference) or target.identifier.name or relation.target_identifier.name
+    return list(filter(None, (relative(target.reference), target.identifier.name, relation.target_identifier.name)))

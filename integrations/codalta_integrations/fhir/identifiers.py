@@ -3,11 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from codalta_integrations.submission import Identifier, Link
-
-_RECORD_NUMBER_TYPES = {"MR", "MRN", "PI", "NHC"}
-# National, social security and health card numbers: as an HL7 type, or as Spanish senders name their authority.
-_OTHER_NUMBERS = {"SS", "SN", "NI", "NH", "HC", "JHN", "PPN", "DL", "NNESP", "DNI", "NIE", "NIF", "CIP", "CIPA", "NASS"}
+from codalta_integrations.submission import Identifier, Link, record_number
 
 Token = tuple[str, str]
 
@@ -56,11 +52,3 @@ class IdentifierSystems:
 def _stated(identifier: Identifier) -> str | None:
     """FHIR states a system. An HL7 authority's OID only suggests one, and the settings come first."""
     return None if identifier.authority else identifier.system
-
-
-def record_number(identifiers: Sequence[Identifier]) -> Identifier | None:
-    """The hospital's own number for the patient, when exactly one can be it."""
-    possible = [each for each in identifiers if not {each.type, each.authority.upper()} & _OTHER_NUMBERS]
-    marked = [each for each in possible if {each.type, each.authority.upper()} & _RECORD_NUMBER_TYPES]
-    candidates = marked or possible
-    return candidates[0] if len({each.value for each in candidates}) == 1 else None

@@ -1,15 +1,22 @@
 """A later message may name a document or its patient otherwise than the first did."""
 
+from datetime import timedelta
+from itertools import permutations
+
 import pytest
 
+from codalta.errors import InputError
 from codalta_integrations.fhir.intake import read_resource
 from codalta_integrations.submission import IntakeOptions
 from codalta_worker import intake
-from tests.support.desk import standing
+from codalta_worker.ledger import filing, release, retention
+from tests.support import fhir_server
+from tests.support.desk import open_desk, standing
 from tests.support.messages import document_reference, mdm, oru
 
 SECOND = {"control_id": "2", "time": "20260302120000"}
 THIRD = {"control_id": "3", "time": "20260303120000"}
+CARDS = "urn:oid:2.999.1.3"
 REPORT = mdm("asma", document="D")
 
 STORIES = {
@@ -61,6 +68,11 @@ STORIES = {
 }
 
 
+def post(desk, resource):
+    intake.receive(desk.ledger, intake.Channel.HTTP, read_resource(resource, IntakeOptions()))
+    desk.take()
+
+
 @pytest.mark.parametrize("story", STORIES)
 def test_what_stands(desk, fake, story):
     messages, words = STORIES[story]
@@ -77,14 +89,95 @@ def test_a_replacement_among_other_documents_leaves_no_trace(desk):
 def test_a_posted_document_is_retracted_under_the_id_that_the_server_gave_it(desk, fake):
     posted = document_reference("asma", masterIdentifier={"system": "urn:oid:2.999.7", "value": "1"})
     for resource, words in [(posted, ["asma"]), (posted | {"id": "a", "status": "entered-in-error"}, [])]:
-        intake.receive(desk.ledger, intake.Channel.HTTP, read_resource(resource, IntakeOptions()))
-        desk.take()
+        post(desk, resource)
         assert standing(fake.of_type("Condition")) == words
 
 
 def test_a_posted_document_may_return_to_an_earlier_text(desk, fake):
     for day, word in enumerate(["asma", "gota", "asma"], 1):
         resource = document_reference(word, id="a", date=f"2026-03-0{day}T12:00:00Z")
-        intake.receive(desk.ledger, intake.Channel.HTTP, read_resource(resource, IntakeOptions()))
-        desk.take()
+        post(desk, resource)
         assert standing(fake.of_type("Condition")) == [word]
+
+
+TWO_ISSUERS = [mdm("asma", document="D^HIS"), mdm("gota", document="D^LAB", **SECOND)]
+
+
+@pytest.mark.parametrize(
+    ("message", "meant", "words"),
+    [
+        (mdm(event="T11", document="D", **THIRD), 1, ["gota"]),
+        (mdm("anemia", event="T08", document="D", **THIRD), 2, ["anemia", "asma"]),
+        (mdm("anemia", event="T10", document="E", parent="D", **THIRD), 1, ["anemia", "gota"]),
+        (mdm("anemia", event="T08", document="D", **THIRD), 3, ["anemia", "asma", "gota"]),
+    ],
+    ids=["cancellation", "amendment", "replacement", "by itself"],
+)
+def test_an_unclear_message_waits_until_a_person_assigns_it(desk, fake, message, meant, words):
+    desk.take(*TWO_ISSUERS, message)
+    release.retry(desk.ledger)
+    desk.take()
+    (held,) = (each for each in desk.summaries().values() if each.state == "held")
+    assert (held.id, held.reason, standing(fake.of_type("Condition"))) == (3, "namesake", ["asma", "gota"])
+    assert "document 1 or 2; say which with `codalta assign 3 ID`" in held.detail
+    for wrong, complaint in (((3, 9), "only 1, 2 or itself"), ((1, 2), "not held"), ((9, 9), "not held")):
+        with pytest.raises(InputError, match=complaint):
+            filing.assign(desk.ledger, *wrong)
+    filing.assign(desk.ledger, 3, meant)
+    desk.take()
+    assert standing(fake.of_type("Condition")) == words
+    assert not any(each.reason for each in desk.summaries().values())
+
+
+def test_text_that_reaches_a_purged_document_under_another_id_is_purged_in_its_turn(desk):
+    for message in (mdm("asma", document="D^HIS"), mdm("gota", event="T08", document="D", **SECOND)):
+        desk.take(message)
+        retention.purge(desk.ledger, timedelta(), 100)
+        assert not any(row.report for row in desk.rows())
+    assert desk.states() == {"D^HIS": "written", "D": "merged"}
+
+
+class TestOnTheValidatingServer:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def server(cls):
+        with fhir_server.fhir_server() as url:
+            yield url
+
+    @pytest.fixture
+    def desk(self, server, postgres_url, tmp_path):
+        with open_desk(tmp_path, database_url=postgres_url, fhir_url=server, authorities={"^HC": CARDS}) as opened:
+            yield opened
+
+    @pytest.mark.parametrize(("event", "text", "words"), [("T08", "gota", ["gota"]), ("T11", None, [])])
+    def test_a_bare_number_reaches_its_report_in_either_order(self, desk, server, event, text, words):
+        for order in permutations(range(2)):
+            name = f"{event}-{order[0]}"
+            patient = fhir_server.add_patient(server, name)
+            original = mdm("asma", document=f"{name}^HIS", patient=name)
+            messages = [original, mdm(text, event=event, document=name, patient=name, **SECOND)]
+            for place in order:
+                desk.take(messages[place])
+            assert standing(fhir_server.search(server, "Condition", subject=patient)) == words
+
+    def test_a_document_that_gains_an_id_is_written_once_and_retracted_by_it(self, desk, server):
+        patient = fhir_server.add_patient(server, "posted")
+        posted = document_reference("asma", patient="posted")
+        stored = fhir_server.read(server, fhir_server.create(server, posted))
+        retracted = fhir_server.update(server, stored | {"status": "entered-in-error"})
+        for resource, words in ((posted, ["asma"]), (stored, ["asma"]), (retracted, [])):
+            post(desk, resource)
+            conditions = fhir_server.search(server, "Condition", subject=patient)
+            assert (standing(conditions), len(conditions)) == (words, 1)
+
+    @pytest.mark.parametrize("known", [True, False])
+    def test_a_wrong_health_card_number_is_taken_out(self, desk, server, known):
+        name = f"card-{known}"
+        wrong = fhir_server.add_patient(server, name, system=CARDS)
+        right = fhir_server.add_patient(server, name) if known else wrong
+        desk.take(mdm("asma", pid={3: f"{name}^^^HOSPITAL^MR~{name}^^^SNS^HC"}))
+        # With both on the server it is held. With only the card's owner, it is written for the wrong patient.
+        assert standing(fhir_server.search(server, "Condition", subject=wrong)) == ([] if known else ["asma"])
+        desk.take(mdm("asma", event="T08", patient=name, **SECOND))
+        assert desk.states() == {"DOC-1": "written" if known else "delivery:no_match"}
+        assert standing(fhir_server.search(server, "Condition", subject=right)) == (["asma"] if known else [])

@@ -5,12 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from codalta_integrations.attachments import Obstacle
 from codalta_integrations.submission import Action, Identifier, Link, Submission
 from codalta_worker.lifecycle import Event, Life, same_patient, standings
-from codalta_worker.states import Reason
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
+RECORD, CARD = Identifier(value="1", type="MR"), Identifier(value="X9", type="HC")
 
 
 def link(*values):
@@ -72,8 +71,28 @@ def test_an_encounter_carries_over_only_for_the_same_patient():
     first = (1, Action.CODE, {"patient": link("1", "DNI"), "encounter": link("V")})
     same = standings(events(first, (1, Action.NOTE, {})))[1].header
     other = standings(events(first, (1, Action.NOTE, {"patient": link("2")})))[1].header
-    assert (same.patient, same.encounter) == (link("1", "DNI"), link("V"))
+    assert (same.patient, same.encounter) == (link("1"), link("V"))
     assert (other.patient, other.encounter) == (link("2"), Link())
+
+
+@pytest.mark.parametrize(
+    ("action", "given", "kept"),
+    [
+        (Action.CODE, (RECORD,), (RECORD,)),
+        (Action.NOTE, (RECORD,), (RECORD,)),
+        (Action.CODE, (CARD,), (CARD,)),
+        (Action.NOTE, (CARD,), (RECORD, CARD)),
+    ],
+)
+def test_an_identifier_that_is_left_out_goes_unless_a_status_lacks_the_record_number(action, given, kept):
+    first, second = ({"patient": Link(identifiers=identifiers)} for identifiers in ((RECORD, CARD), given))
+    assert standings(events((1, Action.CODE, first), (1, action, second)))[1].header.patient.identifiers == kept
+
+
+def test_an_event_without_a_clock_does_not_disorder_the_others():
+    late, early = ({"changed_at": START + timedelta(days=days)} for days in (2, 1))
+    found = lives((1, Action.CODE, {"changed_at": None}), (1, Action.CODE, late), (1, Action.CODE, early))
+    assert found[1] == (Life.CURRENT, (2,))
 
 
 def test_without_a_common_clock_the_last_to_arrive_wins():
@@ -108,7 +127,3 @@ def test_arrival_order_changes_nothing_and_no_text_crosses_patients(specificatio
         assert replace(standing, parts=tuple(shuffled[part - 1].id for part in standing.parts)) == expected[document]
         for part in standing.parts:
             assert found[shuffled[part - 1].document].header.patient == standing.header.patient
-
-
-def test_every_obstacle_to_reading_is_a_reason():
-    assert set(Obstacle) <= set(Reason)

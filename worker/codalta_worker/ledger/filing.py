@@ -1,20 +1,25 @@
 """Stores a submission, works out what it changes in its family of documents, and queues the work that follows."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache
 
 import sqlalchemy as sa
 
+from codalta.errors import InputError
 from codalta_integrations.submission import Action, Fault, RefusalError, Submission, fingerprint
-from codalta_worker.ledger import jobs, tables
-from codalta_worker.ledger.database import Exclusive, Ledger, now, upsert
-from codalta_worker.ledger.tables import documents, messages, names, reviews
-from codalta_worker.lifecycle import Event, Life, Standing, only_adds_identifiers, same_patient, standings
+from codalta_worker.ledger import families, jobs, tables
+from codalta_worker.ledger.database import Exclusive, Ledger, dialect_insert, now
+from codalta_worker.ledger.families import Family
+from codalta_worker.ledger.tables import documents, messages, reviews
+from codalta_worker.lifecycle import Event, Life, Standing, keeps_number, only_adds_identifiers, same_patient
 from codalta_worker.states import Reason, Stage
 
 # Each message is weighed against all the others of its family.
 MAX_FAMILY_MESSAGES = 1000
+
+_ADD_DOCUMENT = documents.insert().returning(documents.c.id)
+_CHANGE_DOCUMENT = documents.update().where(documents.c.id == sa.bindparam("document"))
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -27,63 +32,71 @@ def file(ledger: Ledger, submission: Submission, *, backfill: bool = False) -> F
     """Durable when it returns. A resend changes nothing."""
     # One at a time, or a parent and its addendum could each miss the other.
     with ledger.write(Exclusive.FILING) as connection:
-        meant = _meant(connection, submission) if submission.action is Action.RETRACT else None
-        if meant and meant.document_id != submission.document_id:
-            _file(connection, meant, backfill)
-        return _file(connection, submission, backfill)
+        return _file(connection, families.load(connection, submission.header), submission, backfill)
 
 
 def retract_if_known(ledger: Ledger, retraction: Submission) -> None:
+    """Leaves no trace unless the ledger has a document of that patient under such a name."""
     with ledger.write(Exclusive.FILING) as connection:
-        if meant := _meant(connection, retraction):
-            _file(connection, meant, backfill=False)
+        family = families.load(connection, retraction)
+        patients = (event.header.patient for event in family.events)
+        if any(not retraction.patient or same_patient(retraction.patient, patient) for patient in patients):
+            _file(connection, family, retraction, backfill=False)
 
 
-def _meant(connection: sa.Connection, retraction: Submission) -> Submission | None:
-    """The retraction under the id of the patient's document that it names. Sharing an alias alone is not naming."""
-    own, *aliases = (fingerprint(retraction.sender, name) for name in (retraction.document_id, *retraction.aliases))
-    headers = sa.select(documents.c.header).order_by(documents.c.id)
-    named = connection.scalar(headers.join_from(names, documents).where(names.c.key == own))
-    known = named or connection.scalar(headers.where(documents.c.key.in_(aliases)).limit(1))
-    if known is None or (retraction.patient and not same_patient(retraction.patient, known.patient)):
-        return None
-    return replace(retraction, document_id=known.document_id, aliases=())
+def assign(ledger: Ledger, unclear: int, meant: int) -> None:
+    """A person says which document an unclear one means: itself, if none of the others."""
+    with ledger.write(Exclusive.FILING) as connection:
+        header = connection.scalar(sa.select(documents.c.header).where(documents.c.id == unclear))
+        family = families.load(connection, header) if header else Family()
+        doubts = family.weigh().doubts
+        if unclear not in doubts:
+            raise InputError(f"document {unclear} is not held as a {Reason.NAMESAKE}")
+        if meant not in (unclear, *doubts[unclear]):
+            raise InputError(f"document {unclear} may mean only {', '.join(map(str, doubts[unclear]))} or itself")
+        if first := [row for row in doubts[unclear] if row in doubts]:
+            raise InputError(f"assign document {first[0]} first, which {unclear} adds to or replaces")
+        family.rulings[unclear] = meant
+        connection.execute(_CHANGE_DOCUMENT, {"document": unclear, "meant_id": meant})
+        _settle(connection, family, now(connection), backfill=False)
 
 
-def _file(connection: sa.Connection, submission: Submission, backfill: bool) -> Filed:
-    header = replace(submission, content=())
+def addressee(header: Submission) -> str:
+    """Changes when a sender corrects the patient or the encounter."""
+    return fingerprint(header.patient.key, header.encounter.key)
+
+
+def _file(connection: sa.Connection, family: Family, submission: Submission, backfill: bool) -> Filed:
+    header, moment = submission.header, now(connection)
+    document = family.row_of(header.document_id) or _add_document(connection, family, header, moment)
     key = fingerprint(submission.sender, submission.control_id, submission.digest)
-    moment = now(connection)
-    document = _document(connection, header, moment)
-    insert = upsert(connection, messages).values(
-        key=key,
-        document_id=document,
-        parent_key=header.parent_id and fingerprint(header.sender, header.parent_id),
-        received_at=moment,
-        header=header,
-        body=submission if submission.content else None,
-    )
-    if connection.scalar(insert.on_conflict_do_nothing().returning(messages.c.id)) is None:
+    body = submission if submission.content else None
+    row = {"key": key, "document_id": document, "received_at": moment, "header": header, "body": body}
+    message = connection.scalar(_adding_message(connection.dialect.name), row)
+    if message is None:
         _restore_if_missed(connection, key, document, submission)
         return Filed(document=document, duplicate=True)
-    _name(connection, document, header)
-    family = _family(connection, document)
-    if len(family) > MAX_FAMILY_MESSAGES and header.action is not Action.RETRACT:
+    if len(family.events) >= MAX_FAMILY_MESSAGES and header.action is not Action.RETRACT:
         reason = f"this document and its relatives have {MAX_FAMILY_MESSAGES:,} messages; is its id unique?"
         raise RefusalError(Fault.TOO_LARGE, reason)
-    _settle(connection, standings(family), moment, backfill)
-    # The new content has a full retention period, whether or not it is the one in force.
-    connection.execute(documents.update().where(documents.c.id == document).values(changed_at=moment, purged_at=None))
+    families.add(connection, family, Event(id=message, document=document, header=header))
+    if document not in _settle(connection, family, moment, backfill):
+        # The new content has a full retention period, though it is not the one in force.
+        connection.execute(_CHANGE_DOCUMENT, {"document": document, "changed_at": moment, "purged_at": None})
     return Filed(document=document, duplicate=False)
 
 
-def _document(connection: sa.Connection, header: Submission, moment: datetime) -> int:
-    key = fingerprint(header.sender, header.document_id)
-    insert = documents.insert().values(
-        key=key, received_at=moment, changed_at=moment, life=Life.ANNOUNCED, header=header, parts=()
-    )
-    found: int | None = connection.scalar(sa.select(documents.c.id).where(documents.c.key == key))
-    return found or connection.execute(insert.returning(documents.c.id)).scalar_one()
+def _add_document(connection: sa.Connection, family: Family, header: Submission, moment: datetime) -> int:
+    row = {"key": fingerprint(header.sender, header.document_id), "received_at": moment, "changed_at": moment}
+    announced = {"life": Life.ANNOUNCED, "header": header, "parts": ()}
+    document: int = connection.execute(_ADD_DOCUMENT, row | announced).scalar_one()
+    family.stored[document] = Standing(life=Life.ANNOUNCED, header=header)
+    return document
+
+
+@cache
+def _adding_message(dialect: str) -> sa.Executable:
+    return dialect_insert(dialect, messages).on_conflict_do_nothing().returning(messages.c.id)
 
 
 def _restore_if_missed(connection: sa.Connection, key: str, document: int, submission: Submission) -> None:
@@ -97,65 +110,32 @@ def _restore_if_missed(connection: sa.Connection, key: str, document: int, submi
         jobs.enqueue(connection, Stage.READING, waiting)
 
 
-def _name(connection: sa.Connection, document: int, header: Submission) -> None:
-    """A document's own id outranks another's alias. Between aliases, the first keeps the name."""
-    own = upsert(connection, names).values(key=fingerprint(header.sender, header.document_id), document_id=document)
-    connection.execute(own.on_conflict_do_update(index_elements=[names.c.key], set_={"document_id": document}))
-    for alias in set(header.aliases) - {header.parent_id}:
-        insert = upsert(connection, names).values(key=fingerprint(header.sender, alias), document_id=document)
-        connection.execute(insert.on_conflict_do_nothing())
-
-
-def _family(connection: sa.Connection, document: int) -> list[Event]:
-    """The events of every document that is tied to this one, however distantly."""
-    with_parents = messages.outerjoin(names, names.c.key == messages.c.parent_key)
-    events: list[Event] = []
-    seen: set[int] = set()
-    frontier = {document}
-    while frontier:
-        seen |= frontier
-        own = (
-            sa.select(messages.c.id, messages.c.document_id, messages.c.header, names.c.document_id.label("parent"))
-            .select_from(with_parents)
-            .where(messages.c.document_id.in_(frontier))
-        )
-        found = [
-            Event(id=row.id, document=row.document_id, header=row.header, parent=row.parent)
-            for row in connection.execute(own)
-        ]
-        children = sa.select(messages.c.document_id).select_from(with_parents).where(names.c.document_id.in_(frontier))
-        events += found
-        frontier = {*connection.scalars(children), *(event.parent for event in found if event.parent)} - seen
-    return events
-
-
-def _settle(connection: sa.Connection, family: Mapping[int, Standing], moment: datetime, backfill: bool) -> None:
-    stored = sa.select(*documents.c["id", "life", "header", "parts", "successor_id"]).where(documents.c.id.in_(family))
-    for row in connection.execute(stored.order_by(documents.c.id)).all():
-        before = Standing(life=row.life, header=row.header, parts=row.parts, successor=row.successor_id)
-        after = family[row.id]
-        if after == before:
-            continue
+def _settle(connection: sa.Connection, family: Family, moment: datetime, backfill: bool) -> list[int]:
+    """Brings the family's rows up to date, and returns those that changed."""
+    standings = family.weigh().standings
+    changed = [document for document, before in sorted(family.stored.items()) if standings[document] != before]
+    for document in changed:
+        before, after = family.stored[document], standings[document]
+        standing = {"life": after.life, "header": after.header, "parts": after.parts, "successor_id": after.successor}
         connection.execute(
-            documents.update()
-            .where(documents.c.id == row.id)
-            .values(
-                life=after.life, header=after.header, parts=after.parts, successor_id=after.successor, changed_at=moment
-            )
+            _CHANGE_DOCUMENT, {"document": document, "changed_at": moment, "purged_at": None, **standing}
         )
-        _follow_patient(connection, row.id, before.header, after.header)
+        if before.header.patient != after.header.patient:
+            _follow_patient(connection, document, before.header, after.header)
         if _substance(after) != _substance(before):
-            _queue_work(connection, row.id, before, after, backfill)
+            _queue_work(connection, document, before, after, backfill)
+    return changed
 
 
 def _follow_patient(connection: sa.Connection, document: int, before: Submission, after: Submission) -> None:
-    """What was written and decided for a patient holds when the sender names them more fully."""
-    if before.patient == after.patient or not only_adds_identifiers(before.patient, after.patient):
-        return
-    written = documents.update().where(documents.c.id == document, documents.c.written_for == addressee(before))
-    connection.execute(written.values(written_for=addressee(replace(before, patient=after.patient))))
-    decided = reviews.update().where(reviews.c.document_id == document, reviews.c.patient_key == before.patient.key)
-    connection.execute(decided.values(patient_key=after.patient.key))
+    """Coders' decisions hold while it is the same person. Where the codes were written holds only if nothing went."""
+    fuller = only_adds_identifiers(before.patient, after.patient)
+    if fuller:
+        written = documents.update().where(documents.c.id == document, documents.c.written_for == addressee(before))
+        connection.execute(written.values(written_for=addressee(replace(before, patient=after.patient))))
+    if fuller or keeps_number(before.patient, after.patient):
+        decided = reviews.update().where(reviews.c.document_id == document, reviews.c.patient_key == before.patient.key)
+        connection.execute(decided.values(patient_key=after.patient.key))
 
 
 def _substance(standing: Standing) -> object:
@@ -163,17 +143,17 @@ def _substance(standing: Standing) -> object:
     return standing.life, standing.parts, addressee(header), header.sex
 
 
-def addressee(header: Submission) -> str:
-    """Changes when a sender corrects the patient or the encounter."""
-    return fingerprint(header.patient.key, header.encounter.key)
-
-
 def _queue_work(connection: sa.Connection, document: int, before: Standing, after: Standing, backfill: bool) -> None:
-    if after.life in (Life.CURRENT, Life.ORPHAN):
+    # Reading holds an orphan and an unclear document, with the reason.
+    if after.life in (Life.CURRENT, Life.ORPHAN, Life.UNCLEAR):
         jobs.enqueue(connection, Stage.READING, document, backfill=backfill)
     else:
         jobs.withdraw(connection, document, Stage.READING, Stage.CODING)
     # Codes that no longer belong on a record do not wait for anything to be read or coded.
-    ended = after.life is not Life.CURRENT or addressee(after.header) != addressee(before.header)
-    if before.life is Life.CURRENT and ended:
+    if before.life is Life.CURRENT and (after.life is not Life.CURRENT or _moved(before.header, after.header)):
         jobs.enqueue(connection, Stage.DELIVERY, document)
+
+
+def _moved(before: Submission, after: Submission) -> bool:
+    same_person = before.patient.key == after.patient.key or keeps_number(before.patient, after.patient)
+    return not same_person or before.encounter.key != after.encounter.key

@@ -76,6 +76,8 @@ documents = sa.Table(
     sa.Column("header", Value(Submission), nullable=False),
     sa.Column("parts", Value(tuple[int, ...]), nullable=False),
     sa.Column("successor_id", sa.ForeignKey("documents.id")),
+    # The document that a person says an unclear id means. Its own, if none of the others.
+    sa.Column("meant_id", sa.ForeignKey("documents.id")),
     # What made the coding.
     sa.Column("pack", sa.String(200)),
     sa.Column("method", sa.String(16)),
@@ -99,19 +101,18 @@ messages = sa.Table(
     # A hash of the sender, the control id and the content. A resend collides with it.
     sa.Column("key", _KEY, nullable=False, unique=True),
     sa.Column("document_id", sa.ForeignKey("documents.id"), nullable=False, index=True),
-    sa.Column("parent_key", _KEY, index=True),
     sa.Column("received_at", Moment, nullable=False),
     sa.Column("header", Value(Submission), nullable=False),
     # The submission with its content, until it is purged.
     sa.Column("body", Value(Submission)),
 )
 
-# The hashed ids by which another document may name one as its parent.
+# The hashed names that a document calls or answers to, by which its family is found.
 names = sa.Table(
     "names",
     metadata,
     sa.Column("key", _KEY, primary_key=True),
-    sa.Column("document_id", sa.ForeignKey("documents.id"), nullable=False, index=True),
+    sa.Column("document_id", sa.ForeignKey("documents.id"), primary_key=True),
 )
 
 # Unfinished work. A finished job is deleted, so this table stays small.

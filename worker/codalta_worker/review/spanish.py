@@ -34,6 +34,8 @@ LIVES = {
     Life.CURRENT: "Vigente",
     Life.ADDENDUM: "Adenda de otro informe",
     Life.ORPHAN: "Adenda sin informe",
+    Life.MERGED: "Otro número de un informe ya recibido",
+    Life.UNCLEAR: "No se sabe a qué informe se refiere",
     Life.REPLACED: "Sustituido por otro informe",
     Life.CANCELLED: "Anulado",
 }
@@ -46,6 +48,7 @@ REASONS = {
     Reason.TOO_LARGE: "Es demasiado grande",
     Reason.TIMEOUT: "El archivo tarda demasiado en leerse",
     Reason.ELSEWHERE: "El archivo está fuera del servidor FHIR",
+    Reason.NAMESAKE: "Su número puede ser el de otro informe",
     Reason.NO_PARENT: "Es una adenda, y falta su informe",
     Reason.PURGED: "Su texto se ha purgado: hay que reenviarlo",
     Reason.NO_MATCH: "No se encuentra el paciente o el episodio",

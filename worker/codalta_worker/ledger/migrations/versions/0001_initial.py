@@ -18,6 +18,7 @@ def upgrade() -> None:
         sa.Column("header", sa.Text(), nullable=False),
         sa.Column("parts", sa.Text(), nullable=False),
         sa.Column("successor_id", sa.Integer(), nullable=True),
+        sa.Column("meant_id", sa.Integer(), nullable=True),
         sa.Column("pack", sa.String(length=200), nullable=True),
         sa.Column("method", sa.String(length=16), nullable=True),
         sa.Column("written_for", sa.String(length=32), nullable=True),
@@ -27,6 +28,7 @@ def upgrade() -> None:
         sa.Column("purged_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("coding", sa.Text(), nullable=True),
         sa.Column("report", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["meant_id"], ["documents.id"], name=op.f("fk_documents_meant_id")),
         sa.ForeignKeyConstraint(["successor_id"], ["documents.id"], name=op.f("fk_documents_successor_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_documents")),
         sa.UniqueConstraint("key", name=op.f("uq_documents_key")),
@@ -93,7 +95,6 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("key", sa.String(length=32), nullable=False),
         sa.Column("document_id", sa.Integer(), nullable=False),
-        sa.Column("parent_key", sa.String(length=32), nullable=True),
         sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("header", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=True),
@@ -102,15 +103,13 @@ def upgrade() -> None:
         sa.UniqueConstraint("key", name=op.f("uq_messages_key")),
     )
     op.create_index(op.f("ix_messages_document_id"), "messages", ["document_id"], unique=False)
-    op.create_index(op.f("ix_messages_parent_key"), "messages", ["parent_key"], unique=False)
     op.create_table(
         "names",
         sa.Column("key", sa.String(length=32), nullable=False),
         sa.Column("document_id", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(["document_id"], ["documents.id"], name=op.f("fk_names_document_id")),
-        sa.PrimaryKeyConstraint("key", name=op.f("pk_names")),
+        sa.PrimaryKeyConstraint("key", "document_id", name=op.f("pk_names")),
     )
-    op.create_index(op.f("ix_names_document_id"), "names", ["document_id"], unique=False)
     op.create_table(
         "numbers",
         sa.Column("key", sa.String(length=32), nullable=False),

@@ -1,0 +1,94 @@
+"""An ORU^R01 message: a report among the results of one or more orders."""
+
+from dataclasses import replace
+
+from codalta_integrations.hl7v2.envelope import (
+    is_cancelled,
+    read_envelope,
+    read_time,
+    results_signed,
+    type_names,
+    with_content,
+)
+from codalta_integrations.hl7v2.message import Segment, Value, first
+from codalta_integrations.hl7v2.numbering import numbered, unnumbered
+from codalta_integrations.hl7v2.observations import report_observations
+from codalta_integrations.submission import (
+    OTHER_DOCUMENT,
+    Action,
+    Fault,
+    Ignored,
+    IntakeOptions,
+    Irrelevance,
+    Outcome,
+    RefusalError,
+    Submission,
+)
+
+_SIGNED = {**dict.fromkeys("AIOPRS", False), "F": True, "C": True}
+
+
+def read_oru(segments: list[Segment], options: IntakeOptions) -> Outcome:
+    report = _report(segments, options)
+    if report is None:
+        return OTHER_DOCUMENT
+    order, observations = report
+    obr = first(order, b"OBR")
+    status = obr[25].code
+    submission = replace(
+        read_envelope(segments), signed=_SIGNED.get(status, results_signed(observations)), amends=status == "C"
+    )
+    if status == "X" or is_cancelled(order, observations):
+        return _identified(replace(submission, action=Action.RETRACT, changed_at=submission.sent_at), order)
+    if not observations:
+        return Ignored(cause=Irrelevance.NO_REPORT, reason="no OBX segment holds text or an attachment")
+    submission = replace(submission, changed_at=read_time(obr[22]) or submission.changed_at)
+    return with_content(_identified(submission, order), observations)
+
+
+def _report(segments: list[Segment], options: IntakeOptions) -> tuple[list[Segment], list[Segment]] | None:
+    """The order that holds a document of a wanted type, and the document's observations."""
+    reports = []
+    typed_whole = options.accepts(type_names(first(segments, b"TXA")[2]))
+    for order in _orders(segments):
+        observations = report_observations(order)
+        if typed_whole or options.accepts(type_names(first(order, b"OBR")[4])):
+            reports.append((order, observations))
+        elif typed := [obx for obx in observations if options.accepts(type_names(obx[3]))]:
+            reports.append((order, typed))
+    if not reports:
+        return None
+    reports = [(order, observations) for order, observations in reports if observations] or reports[:1]
+    if len({_order_number(order).number for order, _ in reports}) > 1:
+        raise RefusalError(Fault.UNSUPPORTED, "the message holds several reports; send one at a time")
+    return reports[0][0], [obx for _, observations in reports for obx in observations]
+
+
+def _identified(submission: Submission, order: list[Segment]) -> Submission:
+    obr, number = first(order, b"OBR"), _order_number(order)
+    document_type, written = obr[4].code, str(obr[7])
+    if not number.number:
+        return unnumbered(submission, document_type, written)
+    submission = numbered(submission, number, document_type, written)
+    # Another message may give the placer's number alone.
+    placer = obr[2].number or first(order, b"ORC")[2].number
+    return replace(submission, aliases=tuple(sorted({*submission.aliases, placer} - {"", number.name})))
+
+
+def _orders(segments: list[Segment]) -> list[list[Segment]]:
+    """An order starts at its ORC, or at an OBR that has none."""
+    orders: list[list[Segment]] = [[]]
+    awaits_request = False
+    for segment in segments:
+        if segment.name == b"ORC" or (segment.name == b"OBR" and not awaits_request):
+            orders.append([])
+        if segment.name in {b"ORC", b"OBR"}:
+            awaits_request = segment.name == b"ORC"
+        orders[-1].append(segment)
+    # Before the first order come the patient's own segments, unless the sender left the order out.
+    return orders[1:] or orders
+
+
+def _order_number(order: list[Segment]) -> Value:
+    obr, orc = first(order, b"OBR"), first(order, b"ORC")
+    return next((number for number in (obr[3], orc[3], obr[2]) if number.number), orc[2])

@@ -1,0 +1,155 @@
+"""Which messages are about one document. Each story is told in its true order, and may arrive in any."""
+
+from itertools import permutations
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from codalta_integrations.fhir.intake import read_resource
+from codalta_integrations.hl7v2.intake import read_message
+from codalta_integrations.submission import IntakeOptions, Submission
+from codalta_worker.identity.grouping import weigh
+from codalta_worker.lifecycle import Event, Life
+from tests.support.messages import document_reference, mdm, oru
+
+MASTER = {"masterIdentifier": {"system": "urn:oid:2.999.7", "value": "1"}}
+DATED = {"date": "2026-03-01T12:00:00Z"}
+
+
+def t(event, document, text=None, **more):
+    return lambda minute: hl7(mdm, minute, text, event=f"T{event:02}", document=document, **more)
+
+
+def result(document, text=None, **more):
+    return lambda minute: hl7(oru, minute, text, document=document, **more)
+
+
+def hl7(build, minute, text, **fields):
+    raw = build(text, control_id=str(minute), time=f"2026030112{minute:02}00", **fields)
+    return read_message(raw, IntakeOptions())
+
+
+def fhir(text, **elements):
+    def read(minute):
+        meta = {"lastUpdated": f"2026-03-01T12:{minute:02}:00Z"}
+        return read_resource(document_reference(text, meta=meta, **elements), IntakeOptions())
+
+    return read
+
+
+# The messages; the places of those whose texts are in force; the places of those that are held for a person.
+STORIES = {
+    "amended without the issuer": ([t(2, "D^HIS", "a"), t(8, "D", "b")], {1}, set()),
+    "amended with the issuer": ([t(2, "D", "a"), t(8, "D^HIS", "b")], {1}, set()),
+    "amended with the issuer's OID": ([t(2, "D^HIS", "a"), t(8, "D^HIS^2.999^ISO", "b")], {1}, set()),
+    "signed without the issuer": ([t(2, "D^HIS", "a", completion="IP"), t(3, "D")], {0}, set()),
+    "resent without the issuer": ([t(2, "D^HIS", "a"), t(2, "D", "a")], {1}, set()),
+    "cancelled without the issuer": ([t(2, "D^HIS", "a"), t(11, "D")], set(), set()),
+    "cancelled without a patient": ([t(2, "D^HIS", "a"), t(11, "D", pid={3: ""})], set(), set()),
+    "cancelled, and another issuer's follows": ([t(2, "D^HIS", "a"), t(11, "D"), t(2, "D^LAB", "b")], {2}, set()),
+    "two issuers": ([t(2, "D^HIS", "a"), t(2, "D^LAB", "a")], {0, 1}, set()),
+    "two issuers, cancelled": ([t(2, "D^HIS", "a"), t(2, "D^LAB", "b"), t(11, "D")], {0, 1}, {2}),
+    "two issuers, amended": ([t(2, "D^HIS", "a"), t(2, "D^LAB", "b"), t(8, "D", "c")], {0, 1}, {2}),
+    "two issuers, replaced": ([t(2, "D^HIS", "a"), t(2, "D^LAB", "b"), t(10, "E", "c", parent="D")], {0, 1}, {2}),
+    "two issuers, told apart by the patient": (
+        [t(2, "D^HIS", "a", patient="2"), t(2, "D^LAB", "b"), t(11, "D")],
+        {0},
+        set(),
+    ),
+    "two issuers, told apart by the visit": (
+        [t(2, "D^HIS", "a", visit="V"), t(2, "D^LAB", "b", visit="W"), t(11, "D", visit="V")],
+        {1},
+        set(),
+    ),
+    "two originals": ([t(2, "D^HIS", "a"), t(2, "D", "b")], {0}, {1}),
+    "another patient's original": ([t(2, "D^HIS", "a"), t(2, "D", "b", patient="2")], {0, 1}, set()),
+    "another patient's amendment": ([t(2, "D^HIS", "a"), t(8, "D", "b", patient="2")], {0}, {1}),
+    "another patient's cancellation": ([t(2, "D^HIS", "a"), t(11, "D", patient="2")], {0}, {1}),
+    "another visit's amendment": ([t(2, "D^HIS", "a", visit="V"), t(8, "D", "b", visit="W")], {0}, {1}),
+    "parent without the issuer": ([t(2, "D^HIS", "a"), t(10, "E", "b", parent="D")], {1}, set()),
+    "parent with the issuer": ([t(2, "D", "a"), t(10, "E", "b", parent="D^HIS")], {1}, set()),
+    "parent of another issuer": ([t(2, "D^HIS", "a"), t(10, "E", "b", parent="D^LAB")], {0, 1}, set()),
+    "parent told apart by the patient": (
+        [t(2, "D^HIS", "a", patient="2"), t(2, "D^LAB", "b"), t(10, "E", "c", parent="D")],
+        {0, 2},
+        set(),
+    ),
+    "parent of another patient": ([t(2, "D^HIS", "a"), t(10, "E", "b", parent="D", patient="2")], {0}, {1}),
+    "parent that is unclear": ([t(2, "D^HIS", "a"), t(2, "D", "b"), t(10, "E", "c", parent="D")], {0}, {1, 2}),
+    "addendum to a fuller name": ([t(2, "D", "a"), t(6, "E", "b", parent="D^HIS")], {0, 1}, set()),
+    "numbered addendum cancelled": ([t(2, "D", "a"), t(6, "D^1", "b", parent="D"), t(11, "D^1")], {0}, set()),
+    "unnumbered addenda": (
+        [t(2, "D", "a", visit="V"), *(t(6, "", text, parent="D", visit="V") for text in "bc")],
+        {0, 1, 2},
+        set(),
+    ),
+    "numbered later": ([t(2, "", "a"), t(2, "D", "a")], {1}, set()),
+    "numbered when amended": ([t(2, "", "a", visit="V"), t(8, "D", "b", visit="V")], {1}, set()),
+    "cancelled by its visit": ([t(2, "D", "a", visit="V"), t(11, "", visit="V")], set(), set()),
+    "cancelled by its file's name": ([t(2, "D", "a", txa={16: "f"}), t(11, "", txa={16: "f"})], set(), set()),
+    "one of a visit's two cancelled": (
+        [t(2, "D", "a", visit="V"), t(2, "E", "b", visit="V"), t(11, "", visit="V")],
+        {0, 1},
+        {2},
+    ),
+    "one text at two visits": ([t(2, "", "a", visit="V"), t(2, "", "a", visit="W")], {0, 1}, set()),
+    "cancelled and issued anew": ([t(2, "D", "a"), t(11, "D"), t(2, "E", "a")], {2}, set()),
+    "corrected by the filler": ([result("", "a", obr={2: "P"}), result("F", "b", obr={2: "P", 25: "C"})], {1}, set()),
+    "a placer's number is another's filler's": ([result("1", "a"), result("2", "b", obr={2: "1"})], {0}, {1}),
+    "given an id": ([fhir("a"), fhir("a", id="x")], {1}, set()),
+    "given an id and amended": ([fhir("a"), fhir("a", id="x"), fhir("b", id="x")], {2}, set()),
+    "given an id as it is amended": ([fhir("a", **DATED), fhir("b", id="x", docStatus="amended", **DATED)], {1}, set()),
+    "given an id as it is retracted": ([fhir("a"), fhir("a", id="x", status="entered-in-error")], set(), set()),
+    "given an id, or another of that date": ([fhir("a", **DATED), fhir("b", id="x", **DATED)], {0}, {1}),
+    "one text for two patients": ([fhir("a"), fhir("a", id="x", patient="2")], {0, 1}, set()),
+    "identifier, then id": ([fhir("a", **MASTER), fhir("b", id="x", **MASTER)], {1}, set()),
+    "identifier, then id and a reference": (
+        [fhir("a", **MASTER), fhir("a", id="x", subject={"reference": "Patient/1"}, **MASTER)],
+        {1},
+        set(),
+    ),
+    "identifier, then another patient": ([fhir("a", **MASTER), fhir("b", id="x", patient="2", **MASTER)], {0}, {1}),
+    "two ids with one identifier": ([fhir("a", id="x", **MASTER), fhir("b", id="y", **MASTER)], {0, 1}, set()),
+}
+
+
+def outcome(arrivals):
+    """Each message is its place in the story and its header. A row is made for each id, as the ledger does."""
+    rows = {}
+    events = [
+        Event(id=number, document=rows.setdefault(header.document_id, number), header=header)
+        for number, (_, header) in enumerate(arrivals, 1)
+    ]
+    standings = weigh(events, {}).standings
+    places = {number: place for number, (place, _) in enumerate(arrivals, 1)}
+    in_force = {places[part] for standing in standings.values() for part in standing.parts}
+    return in_force, {places[row] for row, standing in standings.items() if standing.life is Life.UNCLEAR}
+
+
+@pytest.mark.parametrize("story", STORIES)
+def test_what_is_in_force_and_what_is_held(story):
+    messages, in_force, held = STORIES[story]
+    headers = [read(minute).header for minute, read in enumerate(messages)]
+    for arrivals in permutations(enumerate(headers)):
+        assert outcome(arrivals) == (in_force, held), [place for place, _ in arrivals]
+
+
+_NUMBERS = st.sampled_from(["D", "D^HIS", "D^LAB", "E", "E^HIS", ""])
+_MESSAGES = st.builds(
+    t,
+    st.sampled_from([1, 2, 2, 3, 6, 8, 10, 11]),
+    _NUMBERS,
+    st.sampled_from("abc"),
+    parent=_NUMBERS,
+    patient=st.sampled_from("112"),
+    visit=st.sampled_from(["", "V", "W"]),
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@given(st.lists(_MESSAGES, min_size=2, max_size=6), st.randoms())
+def test_any_messages_put_the_same_texts_in_force_in_any_order(messages, random):
+    outcomes = (read(minute) for minute, read in enumerate(messages))
+    story = list(enumerate(each.header for each in outcomes if isinstance(each, Submission)))
+    assert outcome(random.sample(story, len(story)))[0] == outcome(story)[0]

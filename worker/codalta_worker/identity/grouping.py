@@ -1,0 +1,167 @@
+"""Sorts a family's ids into documents, and finds the parent that each message names.
+
+The ledger has a row for each id. It is all worked out afresh from every message, so a later one can undo a conclusion.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+
+from codalta_integrations.submission import Action, Naming, Submission
+from codalta_worker.identity.likeness import Likeness, Profile, compare, patients_differ
+from codalta_worker.lifecycle import Event, Life, Standing, in_order, standings
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Verdict:
+    # By row.
+    standings: Mapping[int, Standing]
+    # For each unclear row, the documents that it may mean.
+    doubts: Mapping[int, Sequence[int]]
+
+
+@dataclass(eq=False, kw_only=True, slots=True)
+class _Document:
+    # The oldest of its rows, which has the codes and the coders' decisions.
+    row: int
+    # Its place in the order of events.
+    rank: int
+    profiles: dict[int, Profile] = field(default_factory=dict)
+    # The documents that it, or its parent, may be.
+    doubts: list["_Document"] = field(default_factory=list)
+
+    @property
+    def given_ids(self) -> set[str]:
+        return {each.document_id for each in self.profiles.values() if each.naming is not Naming.NONE}
+
+
+def weigh(events: Iterable[Event], rulings: Mapping[int, int]) -> Verdict:
+    """`rulings` gives the document that a person says an unclear row means: itself, if none of the others."""
+    ordered = in_order(list(events))
+    register = _Register(ordered, rulings)
+    resolved = [register.resolve(event) for event in ordered]
+    documents = register.by_row
+    _spread_doubts(resolved, documents)
+    # An unclear document has no effect on any other.
+    found = standings(replace(event, parent=None) if documents[event.document].doubts else event for event in resolved)
+    latest = {event.document: event.header for event in ordered}
+    result, doubts = {}, {}
+    for row, document in documents.items():
+        if row != document.row:
+            result[row] = Standing(life=Life.MERGED, header=latest[row], successor=document.row)
+        elif document.doubts:
+            result[row] = Standing(life=Life.UNCLEAR, header=found[row].header)
+            doubts[row] = sorted({each.row for each in document.doubts})
+        else:
+            result[row] = found[row]
+    return Verdict(standings=result, doubts=doubts)
+
+
+def _spread_doubts(events: Sequence[Event], documents: Mapping[int, _Document]) -> None:
+    """What adds to an unclear document, or replaces it, is unclear too."""
+    children = defaultdict(list)
+    for event in events:
+        children[event.parent].append(documents[event.document])
+    unclear = [each for each in documents.values() if each.doubts]
+    for parent in unclear:
+        for child in children[parent.row]:
+            if not child.doubts:
+                child.doubts = [parent]
+                unclear.append(child)
+
+
+class _Register:
+    """Takes the rows in the order of events, since a message can only mean a document that existed by then."""
+
+    def __init__(self, ordered: Sequence[Event], rulings: Mapping[int, int]) -> None:
+        self.by_row: dict[int, _Document] = {}
+        self._rulings = rulings
+        self._by_id: dict[str, _Document] = {}
+        self._answering: dict[str, list[_Document]] = defaultdict(list)
+        self._calling: dict[str, list[_Document]] = defaultdict(list)
+        headers = defaultdict(list)
+        for event in ordered:
+            headers[event.document].append(event.header)
+        early = []
+        for row, own in headers.items():
+            profile = Profile.of(own)
+            if profile.opened or self._candidates(profile):
+                self._place(row, profile)
+            else:
+                # It follows up a document that is not known yet, so the clocks are no guide.
+                early.append((row, profile))
+        for row, profile in early:
+            self._place(row, profile)
+
+    def resolve(self, event: Event) -> Event:
+        """The event as its document's, under one id and with its parent."""
+        document = self.by_row[event.document]
+        header = replace(event.header, document_id=document.profiles[document.row].document_id)
+        parent = self._parent(document, header.parent_id, header) if header.parent_id else None
+        return replace(event, document=document.row, header=header, parent=parent.row if parent else None)
+
+    def _place(self, row: int, profile: Profile) -> None:
+        candidates = self._candidates(profile)
+        same = [document for document, likeness in candidates.items() if likeness is Likeness.SAME]
+        document = _Document(row=row, rank=len(self.by_row))
+        if len(same) == 1:
+            document = same[0]
+            document.row = min(document.row, row)
+        elif row in self._rulings:
+            document = next((each for each in candidates if self._rulings[row] in each.profiles), document)
+        else:
+            document.doubts = same or list(candidates)
+        document.profiles[row] = profile
+        self.by_row[row] = self._by_id[profile.document_id] = document
+        if not document.doubts:
+            for name in profile.answers:
+                self._answering[name].append(document)
+            for name in profile.calls:
+                self._calling[name].append(document)
+
+    def _candidates(self, profile: Profile) -> dict[_Document, Likeness]:
+        """The documents that answer to its name; failing those, the ones for which it is a fuller name."""
+        answering = {each for name in profile.calls for each in self._answering[name]}
+        calling = {each for name in profile.answers for each in self._calling[name]}
+        # `D^LAB` may be `D`, but not once `D` has turned out to be `D^HIS`.
+        shorter = {each for each in calling if all(known.calls & profile.answers for known in each.profiles.values())}
+        for documents in (answering, shorter):
+            likenesses = {document: _likeness(profile, document) for document in documents}
+            if found := {each: likeness for each, likeness in likenesses.items() if likeness is not Likeness.DIFFERENT}:
+                return found
+        return {}
+
+    def _parent(self, child: _Document, name: str, header: Submission) -> _Document | None:
+        """Where it is not certain, there is none and the child gets its doubts."""
+        if name in self._by_id:
+            return self._by_id[name]
+        if any(name in each.names for each in child.profiles.values()):
+            return child
+        named = (set(self._answering[name]) or self._known_only_as(header.parent_aliases)) - {child}
+        fitting = [each for each in named if not _of_other_patients(child, each)]
+        fitting = [each for each in fitting if each.rank < child.rank] or fitting
+        if len(fitting) == 1:
+            return fitting[0]
+        if child.row in self._rulings:
+            return next((each for each in named if self._rulings[child.row] in each.profiles), None)
+        # A replacement may correct the patient, and an addendum may not.
+        possible = fitting or ([] if header.action is Action.APPEND else list(named))
+        child.doubts = child.doubts or possible
+        return None
+
+    def _known_only_as(self, names: Sequence[str]) -> set[_Document]:
+        found = {self._by_id[name] for name in names if name in self._by_id}
+        return {each for each in found if each.given_ids <= set(names)}
+
+
+def _of_other_patients(one: _Document, other: _Document) -> bool:
+    return all(patients_differ(*pair) for pair in product(one.profiles.values(), other.profiles.values()))
+
+
+def _likeness(profile: Profile, document: _Document) -> Likeness:
+    """By each of the document's ids that calls the profile or answers to it. The closest decides."""
+    linked = (
+        each for each in document.profiles.values() if each.calls & profile.answers or profile.calls & each.answers
+    )
+    return min(compare(profile, each) for each in linked)
