@@ -1,6 +1,7 @@
 """A hospital trains on its own export, and sees what that is worth."""
 
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -8,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.history import discharges, write_cmbd
+from tests.support.history import discharges, example_commands, write_cmbd
 
 CODALTA = Path(sys.executable).with_name("codalta")
 
 
-def codalta(*arguments, check=True):
-    done = subprocess.run([CODALTA, *map(str, arguments)], capture_output=True, text=True, check=False)
+def codalta(*arguments, check=True, folder=None):
+    done = subprocess.run([CODALTA, *map(str, arguments)], cwd=folder, capture_output=True, text=True, check=False)
     assert (done.returncode == 0) == check, done.stderr
     assert "Traceback" not in done.stderr
     return done
@@ -26,10 +27,27 @@ def table(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def pack(table):
-    done = codalta("train", table, "--out", table.with_name("pack"), "--hold-out", 0.2, "--rankers", "svm")
-    assert "MAP on 120 validation reports" in done.stdout
-    return table.with_name("pack")
+def walk(table):
+    """The output of each of the manual's first commands, but for the last, which serves."""
+    *commands, serve = example_commands("training-on-history.md")
+    assert serve[-1] == "serve"
+    return [codalta(*arguments, folder=table.parent) for arguments in commands]
+
+
+@pytest.fixture(scope="module")
+def pack(table, walk):
+    return table.parent / "packs" / "hospital"
+
+
+def test_the_manuals_commands_train_compare_and_explain(table, walk):
+    train, evaluate, explain = walk
+    assert "patient: nhc; text: texto; diagnoses: principal, d2, d3; procedures: proc1, proc2" in train.stderr
+    assert "MAP on 120 validation reports" in train.stdout
+    own, shipped = re.search(r"\(recall\) +([\d.]+) \(([\d.]+)\)", evaluate.stdout).groups()
+    assert float(own) > float(shipped) > 0
+    assert "with the other pack" in table.with_name("report.html").read_text("utf-8")
+    assert re.search(r"Vocabulary: .*HTA", explain.stdout)
+    assert re.search(r"hipertensión arterial +diagnoses", explain.stdout)
 
 
 def test_the_hospitals_own_wording_is_proposed_with_evidence(pack, tmp_path):
@@ -44,14 +62,13 @@ def test_the_hospitals_own_wording_is_proposed_with_evidence(pack, tmp_path):
     assert proposed == {"E03.9": "Tiroides perezoso", "K80.20": "Colelitiasis"}
 
 
-def test_evaluation_scores_only_the_reports_held_out(table, pack, tmp_path):
-    done = codalta("evaluate", table, "--pack", pack, "--format", "json", "--html", tmp_path / "report.html")
+def test_evaluation_scores_only_the_reports_held_out(table, pack):
+    done = codalta("evaluate", table, "--pack", pack, "--format", "json")
     results = json.loads(done.stdout)
     assert results["reports"] == results["principal"]["reports"] == 30
     assert "120 reports were left out" in done.stderr
     diagnoses = results["kinds"]["diagnosis"]
     assert diagnoses["ranking"]["MAP"] > 0.9 > diagnoses["most_frequent"]["MAP"]
-    assert "<svg" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_a_learnt_patients_other_reports_are_not_scored(pack, tmp_path):
@@ -64,7 +81,13 @@ def test_a_learnt_patients_other_reports_are_not_scored(pack, tmp_path):
 
 def test_explain_shows_phrases_or_names_the_codes_nearby(pack):
     assert "tiroides perezoso" in codalta("explain", "e039", "--pack", pack).stdout
-    assert "it has some for E03.9" in codalta("explain", "E03.8", "--pack", pack, check=False).stderr
+    assert "there are some for E03." in codalta("explain", "E03.99", "--pack", pack, check=False).stderr
+
+
+def test_explain_takes_words_and_the_sites_terms(tmp_path):
+    (tmp_path / "vocabulary.csv").write_text("terms;code\ncama baja;R53.81\n")
+    shown = codalta("explain", "Cama baja", "--site", tmp_path).stdout
+    assert re.match(r"R53\.81 .*\nVocabulary: .*cama baja", shown)
 
 
 def test_the_manifest_says_where_its_figures_come_from(pack):

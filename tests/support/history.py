@@ -2,6 +2,7 @@
 
 import csv
 import random
+import shlex
 from functools import cache
 
 from codalta.codes import Kind
@@ -12,6 +13,7 @@ from codalta.terminology.catalogue import Catalogue
 from codalta.text.document import Segmenter
 from codalta.training.history.corpus import Readers
 from codalta.training.history.identifiers import Screen
+from tests.support import manual
 
 DIAGNOSES = {
     "I10": "hipertensión arterial",
@@ -71,6 +73,12 @@ def discharges(count, seed=0):
         yield LabelledDocument(
             id=f"{seed}-{number}", text=text, labels=tuple(labels), principal=own[0], patient=f"{seed}-{number // 2}"
         )
+
+
+def example_commands(page):
+    """The arguments of each command in a page's first shell block."""
+    lines = manual.blocks(manual.ROOT / "docs" / page, "sh")[0].splitlines()
+    return [words[words.index("codalta") + 1 :] for words in (shlex.split(line, comments=True) for line in lines)]
 
 
 def write_cmbd(path, documents):

@@ -56,21 +56,24 @@ def test_chapters(code, start):
     assert chapter(code, D).startswith(start)
 
 
-def outcome(truth, ranked, proposed, principal):
+def outcome(truth, ranked, proposed, principal, to_review=()):
     document = LabelledDocument(
         id="secret-id", text="secret", labels=tuple(Label(code=code, kind=D) for code in truth), principal=truth[0]
     )
-    return Outcome(document=document, ranked={D: ranked}, proposed={D: frozenset(proposed)}, principal=principal)
+    decided = {"proposed": {D: frozenset(proposed)}, "to_review": {D: frozenset(to_review)}}
+    return Outcome(document=document, ranked={D: ranked}, principal=principal, **decided)
 
 
 @pytest.fixture
 def results():
     outcomes = [
-        outcome(["J18.9", "I10"], ["J18.9", "R05.9", "I10"], ["J18.9", "R05.9"], "J18.9"),
+        outcome(["J18.9", "I10"], ["J18.9", "R05.9", "I10"], ["J18.9", "R05.9"], "J18.9", to_review=["I10", "R50.9"]),
         outcome(["I50.9", "I10"], ["I50.1", "I10"], ["I50.1", "I10"], "I50.1"),
         outcome(["K80.20"], [], [], None),
     ]
-    return evaluate(outcomes, Frequencies(reports=100, with_code={(D, "I10"): 30, (D, "J18.9"): 3, (D, "I50.9"): 1}))
+    return evaluate(
+        "abc", outcomes, Frequencies(reports=100, with_code={(D, "I10"): 30, (D, "J18.9"): 3, (D, "I50.9"): 1})
+    )
 
 
 def test_results_of_three_reports(results):
@@ -79,6 +82,7 @@ def test_results_of_three_reports(results):
     assert found.ranking["MAP"] == pytest.approx(((1 + 2 / 3) / 2 + (1 / 2) / 2 + 0) / 3)
     assert found.most_frequent["P@1"] == pytest.approx(2 / 3)
     assert (found.overall.precision, found.overall.recall, found.overall.in_top_10) == (2 / 4, 2 / 5, 3 / 5)
+    assert found.overall.shown == 3 / 5
     assert results.principal == Principal(reports=3, named=2, same_code=1, same_category=2)
 
 
@@ -90,6 +94,22 @@ def test_results_by_frequency_and_chapter(results):
     assert found.by_chapter["K00-K95 Digestive"].precision is None
 
 
+def test_codes_with_repeated_errors_are_named_worst_first():
+    outcomes = [outcome(["F17.210", "I10"], [], ["F17.200", "I10"], None)] * 2
+    outcomes += [outcome(["F17.210", "B20"], [], [], None)]
+    named = evaluate("abc", outcomes).kinds[D].most_errors
+    assert [(code, group.true, group.proposed) for code, group in named.items()] == [
+        ("F17.210", 3, 0),
+        ("F17.200", 0, 2),
+    ]
+
+
+def test_page_sets_another_pack_beside_the_figures(results):
+    other = evaluate("xyz", [outcome(["I10"], ["I10"], ["I10", "R05.9", "R50.9", "R51.9"], None)])
+    assert "right (precision)<small>25% with the other pack" in render_html(results, other, [])
+    assert "other pack" not in render_html(results, None, [])
+
+
 def test_frequent_subsets_drop_rare_codes_and_reports_left_without_any(results):
     subsets = results.kinds[D].frequent_subsets
     assert {name: subset.codes for name, subset in subsets.items()} == {"5%": 1, "4%": 1, "3%": 1, "2%": 2, "1%": 2}
@@ -97,7 +117,7 @@ def test_frequent_subsets_drop_rare_codes_and_reports_left_without_any(results):
 
 
 def test_page_has_plots_and_keeps_notices_as_text(results):
-    page = render_html(results, "abc", ["<script>.csv, line 2"])
+    page = render_html(results, None, ["<script>.csv, line 2"])
     assert page.count("<polyline") == 6
     assert "<strong>50%</strong>of 4 proposed codes were right" in page
     assert "<script>" not in page

@@ -10,6 +10,7 @@ from codalta.errors import InputError
 from codalta.terminology.catalogue import Catalogue
 from codalta.training.history.code_cells import Verdict, read_codes
 from codalta.training.history.exports import read_export
+from codalta.training.history.sources import read_sources
 
 CATALOGUE = Catalogue.load()
 TEXT = "Neumonía; diabetes.\nColecistectomía."
@@ -49,6 +50,41 @@ def test_tables_as_hospitals_save_them(tmp_path, content, encoding):
     export = read(tmp_path, content, encoding=encoding)
     (document,) = export.documents
     assert (document.id, document.text, codes(document), export.notices) == ("7", TEXT, CODES, ())
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        "Nº Episodio;Nº Historia;Informe de alta;Diag. principal;Diag. secundario 1;Proc. 1",
+        "N.º de episodio;Número de historia;Texto del informe;Cód. diagnóstico principal;Otros diagnósticos;Proc. ppal",
+        "ID_EPISODIO;NUM_HC;TEXTO_ALTA;DX_PPAL;DIAG_SEC_01;PROC_QUIR_1",
+        "ICU;CIPA;Epicrisis;DP (CIE-10);DS1;Procedimiento quirúrgico",
+        "Contacto;Cod. paciente;Informe clínico de alta;Dx1;Dx2;P1",
+    ],
+)
+def test_headings_as_hospitals_write_them(tmp_path, headings):
+    export = read(tmp_path, f'{headings};CP;POA 1;Desc. diag. 2\n7;42;"{TEXT}";J189;E119;0FT44ZZ;28001;S;Diabetes\n')
+    (document,) = export.documents
+    assert (document.id, document.patient, document.text, document.principal) == ("7", "42", TEXT, "J18.9")
+    assert (codes(document), export.notices) == (CODES, ())
+    assert export.layouts[0].endswith("not read: cp, poa1, descdiag2")
+
+
+def test_the_columns_are_described_and_unread_codes_pointed_out(tmp_path):
+    export = read(tmp_path, "Texto;D1;D2;D3;D4;Comorbilidad;Servicio\nTos;J189;;;;E11.9;MIR\n")
+    described = "id: none; patient: none; text: texto; diagnoses: principal, d2 to d4; procedures: none; not read: "
+    assert export.layouts == (f"{tmp_path / 'altas.csv'}: {described}comorbilidad, servicio",)
+    (notice,) = export.notices
+    assert "column comorbilidad holds codes, and was not read" in notice
+
+
+def test_the_last_source_to_hold_a_report_gives_its_codes(tmp_path):
+    (tmp_path / "march.csv").write_text("text,D1\nTos,I10\nFiebre,I10\n")
+    (tmp_path / "spring.csv").write_text("text,D1\nTos,J189\nDisnea,I10\n")
+    export = read_sources([tmp_path / "march.csv", tmp_path / "spring.csv"], CATALOGUE, None)
+    found = [(document.text, document.principal) for document in export.documents]
+    assert found == [("Fiebre", "I10"), ("Tos", "J18.9"), ("Disnea", "I10")]
+    assert "replace an earlier source's for 1 reports" in export.notices[0]
 
 
 def test_json_lines(tmp_path):
@@ -98,10 +134,10 @@ def test_unknown_codes_are_counted_and_other_words_never_repeated(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "id,text\n1,Tos\n", "no header row has the column diagnoses"),
+        ("a.csv", "id,text\n1,Tos\n", "no header row has a column of diagnoses"),
         ("a.csv", "id,diagnoses\n1,I10\n", "no row has a text"),
-        ("a.csv", "text,diagnoses\nTos,401.9\n", "no CIE-10-ES codes"),
-        ("a.csv", "text,diagnoses\n", "no CIE-10-ES codes"),
+        ("a.csv", "text,diagnoses\nTos,401.9\n", "no codes of the edition in force"),
+        ("a.csv", "text,diagnoses\n", "no codes of the edition in force"),
         ("a.csv", "id,text,diagnoses\n1,Tos,I10\n1,Fiebre,I10\n", "line 3: line 2 has the same id and another text"),
         ("a.jsonl", '{"text": "Tos", "diagnoses": "I10"}\n[1]\n', "line 2: JSON Lines"),
         ("a.jsonl", '{"text": "%s", "diagnoses": "I10"}' % ("x" * 500_001), "line 1: the text has 500,001"),

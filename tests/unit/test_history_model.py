@@ -56,9 +56,10 @@ def model():
 
 
 @pytest.mark.parametrize("fusion", FUSIONS)
-def test_each_fusion_codes_unseen_reports(fusion):
+def test_each_fusion_codes_unseen_reports(fusion, monkeypatch):
+    monkeypatch.setattr("codalta.training.history.fit.FUSIONS", [fusion])
     unseen = list(discharges(40, seed=1))
-    results = rank(fit(discharges(150), rankers=("svm",), fusions=(fusion,)), [report.text for report in unseen])
+    results = rank(fit(discharges(150), rankers=("svm",)), [report.text for report in unseen])
     pairs = [(accepted(ranked), {label.code for label in d.labels}) for ranked, d in zip(results, unseen, strict=True)]
     assert sum(given == true for given, true in pairs) >= 30
 

@@ -117,6 +117,13 @@ def test_a_word_that_no_list_has_needs_ten_patients(word, patients, enters):
     assert any(word in wording for wording in read_corpus(documents, readers(), 3).wordings) == enters
 
 
+def test_without_a_patient_column_such_a_word_never_enters():
+    documents = [replace(each, text=f"{each.text}Vive con zutanita.", patient=None) for each in discharges(30)]
+    wordings = read_corpus(documents, readers(), 3).wordings
+    assert "colelitiasis" in wordings
+    assert "zutanita" not in " ".join(wordings)
+
+
 def test_a_word_of_the_sites_vocabulary_is_familiar():
     words = readers().segment("zutanitis").sentences[0].words
     assert Screen(["zutanitis aguda"]).doubts("zutanitis", words) == [Doubt.NONE]

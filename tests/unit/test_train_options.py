@@ -35,6 +35,15 @@ def test_an_option_that_cannot_work_is_refused(train, options, message):
         train(options)
 
 
+def test_a_missing_openmp_runtime_is_explained(train, monkeypatch):
+    def failing(name):
+        raise OSError("libgomp.so.1: cannot open shared object file")
+
+    monkeypatch.setattr("codalta_worker.cli.train.import_module", failing)
+    with pytest.raises(InputError, match="apt-get install libgomp1"):
+        train("")
+
+
 def test_the_trainer_gets_the_configured_device(train, monkeypatch):
     devices, fit = [], SpanTrainer.fit
 

@@ -22,6 +22,8 @@ _METRICS = {
     "S": ranking.similarity_at,
 }
 _SUGGESTIONS = 10
+_BASELINE_DEPTH = 1000
+_CODES_NAMED = 15
 _FREQUENCY_RANGES = {0: "0", 1: "1", 2: "2-5", 6: "6-15", 16: "16-42", 43: "43-110", 111: "111-278", 279: "279 or more"}
 _SUBSET_PERCENTS = (5, 4, 3, 2, 1)
 
@@ -33,12 +35,13 @@ class Outcome:
     document: LabelledDocument
     ranked: Mapping[Kind, Sequence[str]]
     proposed: Mapping[Kind, frozenset[str]]
+    to_review: Mapping[Kind, frozenset[str]]
     principal: str | None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Group:
-    """Some codes' results: of the proposed ones, and the share of the true ones among the first ten suggestions."""
+    """Some codes' results. Precision, recall and F1 are of the proposed ones."""
 
     true: int
     proposed: int
@@ -46,7 +49,13 @@ class Group:
     precision: float | None
     recall: float | None
     f1: float | None
+    # Shares of the true ones: those proposed or sent to review, and those among the first ten suggestions.
+    shown: float | None
     in_top_10: float | None
+
+    @property
+    def errors(self) -> int:
+        return self.true + self.proposed - 2 * self.right
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -65,6 +74,8 @@ class KindResults:
     overall: Group
     by_frequency: dict[str, Group]
     by_chapter: dict[str, Group]
+    # The codes that were most often missed or wrongly proposed.
+    most_errors: dict[str, Group]
     frequent_subsets: dict[str, Subset]
 
 
@@ -80,6 +91,7 @@ class Principal:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Results:
+    pack: str
     reports: int
     # Where the codes' frequencies were counted: in the "training" reports, or else in the "evaluated" ones.
     frequencies_from: str
@@ -93,10 +105,11 @@ class Frequencies:
     with_code: Mapping[tuple[Kind, str], int]
 
 
-def evaluate(outcomes: Sequence[Outcome], training: Frequencies | None = None) -> Results:
+def evaluate(pack: str, outcomes: Sequence[Outcome], training: Frequencies | None = None) -> Results:
     counted = Counter((kind, code) for found in outcomes for kind in Kind for code in found.document.codes(kind))
     frequencies = training or Frequencies(reports=len(outcomes), with_code=counted)
     return Results(
+        pack=pack,
         reports=len(outcomes),
         frequencies_from="training" if training else "evaluated",
         kinds={kind: _kind_results(outcomes, kind, frequencies) for kind in Kind if any(k is kind for k, _ in counted)},
@@ -116,13 +129,12 @@ def ranking_figures(lists: Sequence[_List], cutoffs: Sequence[int] = CUTOFFS) ->
 def _kind_results(outcomes: Sequence[Outcome], kind: Kind, frequencies: Frequencies) -> KindResults:
     counts = Counter({code: count for (own, code), count in frequencies.with_code.items() if own is kind})
     lists = [(found.ranked[kind], found.document.codes(kind)) for found in outcomes]
-    proposed = [found.proposed[kind] for found in outcomes]
-    commonest = sorted(counts, key=lambda code: (-counts[code], code))[:1000]
+    commonest = sorted(counts, key=lambda code: (-counts[code], code))[:_BASELINE_DEPTH]
 
     def frequency_range(code: str) -> str:
         return _FREQUENCY_RANGES[max(floor for floor in _FREQUENCY_RANGES if floor <= counts[code])]
 
-    by_frequency = _groups(lists, proposed, frequency_range)
+    by_frequency = _groups(outcomes, kind, frequency_range)
     subsets = {
         f"{percent}%": _subset(lists, {code for code in counts if 100 * counts[code] > percent * frequencies.reports})
         for percent in _SUBSET_PERCENTS
@@ -131,23 +143,29 @@ def _kind_results(outcomes: Sequence[Outcome], kind: Kind, frequencies: Frequenc
         reports=sum(bool(truth) for _, truth in lists),
         ranking=ranking_figures(lists),
         most_frequent=ranking_figures([(commonest, truth) for _, truth in lists]),
-        overall=_groups(lists, proposed, lambda code: "")[""],
+        overall=_groups(outcomes, kind, lambda code: "")[""],
         by_frequency={name: by_frequency[name] for name in _FREQUENCY_RANGES.values() if name in by_frequency},
-        by_chapter=_groups(lists, proposed, lambda code: chapter(code, kind)),
+        by_chapter=_groups(outcomes, kind, lambda code: chapter(code, kind)),
+        most_errors=_most_errors(_groups(outcomes, kind, lambda code: code)),
         frequent_subsets={name: subset for name, subset in subsets.items() if subset},
     )
 
 
-def _groups(
-    lists: Sequence[_List], proposals: Sequence[frozenset[str]], group_of: Callable[[str], str]
-) -> dict[str, Group]:
-    true: Counter[str] = Counter()
-    proposed, right, suggested = true.copy(), true.copy(), true.copy()
-    for (ranked, truth), codes in zip(lists, proposals, strict=True):
+def _most_errors(by_code: Mapping[str, Group]) -> dict[str, Group]:
+    """A single error is no pattern, and its code could tell of one patient."""
+    repeated = [code for code, group in by_code.items() if group.errors > 1]
+    return {code: by_code[code] for code in sorted(repeated, key=lambda code: -by_code[code].errors)[:_CODES_NAMED]}
+
+
+def _groups(outcomes: Sequence[Outcome], kind: Kind, group_of: Callable[[str], str]) -> dict[str, Group]:
+    true, proposed, right, shown, suggested = (Counter[str]() for _ in range(5))
+    for outcome in outcomes:
+        truth = outcome.document.codes(kind)
         true.update(map(group_of, truth))
-        proposed.update(map(group_of, codes))
-        right.update(map(group_of, codes & truth))
-        suggested.update(map(group_of, truth.intersection(ranked[:_SUGGESTIONS])))
+        proposed.update(map(group_of, outcome.proposed[kind]))
+        right.update(map(group_of, truth & outcome.proposed[kind]))
+        shown.update(map(group_of, truth & (outcome.proposed[kind] | outcome.to_review[kind])))
+        suggested.update(map(group_of, truth.intersection(outcome.ranked[kind][:_SUGGESTIONS])))
     return {
         name: Group(
             true=true[name],
@@ -156,6 +174,7 @@ def _groups(
             precision=_share(right[name], proposed[name]),
             recall=_share(right[name], true[name]),
             f1=_share(2 * right[name], true[name] + proposed[name]),
+            shown=_share(shown[name], true[name]),
             in_top_10=_share(suggested[name], true[name]),
         )
         for name in sorted(true | proposed)

@@ -1,6 +1,6 @@
 """The three-stage paper's tables: its three views of a system, and its systems side by side."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 
 from codalta.coder import Coder
@@ -16,7 +16,9 @@ from codalta.ranking.cascade import Goal, Thresholds, cascade, ensemble, simple_
 PERFECT_NER = "perfect NER"
 
 
-def evaluate_mentions(coder: Coder, corpus: Sequence[LabelledDocument]) -> dict[str, Scores]:
+def evaluate_mentions(
+    coder: Coder, corpus: Sequence[LabelledDocument], progress: Callable[[int], None]
+) -> dict[str, Scores]:
     """The three views and, for a pack with a network, what the cascade would reach if given the true entities."""
     predictions, bound = {}, {}
     stages, fusion = coder.mentions.stages, coder.pack.fusion
@@ -25,6 +27,7 @@ def evaluate_mentions(coder: Coder, corpus: Sequence[LabelledDocument]) -> dict[
         if stages and fusion:
             [linked] = stages.link([coder.segmenter.segment(document.text)], [true_entities(document)])
             bound[document.id] = cascade(linked, fusion.cascade["F1"])
+        progress(len(predictions))
     return views(corpus, predictions, coder.pack.seen_codes) | ({PERFECT_NER: score(corpus, bound)} if bound else {})
 
 

@@ -1,27 +1,51 @@
-"""Coding labelled reports through both layers."""
+"""Coding labelled reports through both layers, and scoring the result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from codalta.coder import Coder
-from codalta.codes import Kind, Report, Status
+from codalta.codes import Code, Kind, Report, Status
 from codalta.corpus import LabelledDocument
-from codalta.evaluation.discharges import Outcome
+from codalta.evaluation.discharges import Frequencies, Outcome, Results, evaluate
+from codalta.pack import Pack, fingerprint
 
 _REPORTS_AT_ONCE = 16
 
 
-def code_all(coder: Coder, documents: Sequence[LabelledDocument]) -> Iterator[Outcome]:
+def unseen_by(packs: Iterable[Pack], documents: Sequence[LabelledDocument]) -> list[LabelledDocument]:
+    """Without the reports that any pack was fitted on, nor their patients' others, which repeat much of them."""
+    known = {learnt for pack in packs for learnt in pack.manifest.fitted_on}
+    patients = {document.patient for document in documents if fingerprint(document.text) in known} - {None}
+    return [each for each in documents if each.patient not in patients and fingerprint(each.text) not in known]
+
+
+def evaluate_discharges(
+    coder: Coder, documents: Sequence[LabelledDocument], progress: Callable[[int], None]
+) -> Results:
+    outcomes: list[Outcome] = []
     for start in range(0, len(documents), _REPORTS_AT_ONCE):
-        batch = documents[start : start + _REPORTS_AT_ONCE]
-        for labelled, ranked in zip(batch, coder.rank([labelled.text for labelled in batch]), strict=True):
-            # The ranking is the slow part, so the episode is decided from it instead of by a second call.
-            document = coder.segmenter.segment(labelled.text)
-            terms = coder.episode.vocabulary.find(document)
-            codes = coder.episode.decide(Report(text=labelled.text), document, ranked, terms).codes
-            proposed = [code for code in codes if code.status is Status.PROPOSED]
-            yield Outcome(
-                document=labelled,
-                ranked={kind: [code.code for code in ranked if code.kind is kind] for kind in Kind},
-                proposed={kind: frozenset(code.code for code in proposed if code.kind is kind) for kind in Kind},
-                principal=next((code.code for code in codes if code.principal), None),
-            )
+        outcomes += _code(coder, documents[start : start + _REPORTS_AT_ONCE])
+        progress(len(outcomes))
+    history = coder.pack.history
+    training = Frequencies(reports=history.reports, with_code=history.frequencies) if history else None
+    return evaluate(coder.pack_id, outcomes, training)
+
+
+def _code(coder: Coder, batch: Sequence[LabelledDocument]) -> Iterator[Outcome]:
+    for labelled, ranked in zip(batch, coder.rank([labelled.text for labelled in batch]), strict=True):
+        # The ranking is the slow part, so the episode is decided from it instead of by a second call.
+        document = coder.segmenter.segment(labelled.text)
+        terms = coder.episode.vocabulary.find(document)
+        codes = coder.episode.decide(Report(text=labelled.text), document, ranked, terms).codes
+        yield Outcome(
+            document=labelled,
+            ranked={kind: [code.code for code in ranked if code.kind is kind] for kind in Kind},
+            proposed=_by_kind(codes, Status.PROPOSED),
+            to_review=_by_kind(codes, Status.REVIEW),
+            principal=next((code.code for code in codes if code.principal), None),
+        )
+
+
+def _by_kind(codes: Sequence[Code], status: Status) -> dict[Kind, frozenset[str]]:
+    return {
+        kind: frozenset(code.code for code in codes if code.kind is kind and code.status is status) for kind in Kind
+    }

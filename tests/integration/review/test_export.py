@@ -7,11 +7,14 @@ from typer.testing import CliRunner
 
 from codalta.codes import Kind
 from codalta.errors import InputError
+from codalta.pack import Pack
 from codalta.training.history.exports import read_export
 from codalta_worker.cli import app
 from codalta_worker.review.export import Export
+from tests.support.desk import open_desk
+from tests.support.history import example_commands
 from tests.support.messages import mdm
-from tests.support.review import codebook
+from tests.support.review import codebook, open_browser
 
 ASTHMA, GOUT = "J45.909", "M10.9"
 TEXT = '=Tiene "asma";\ny gota.\u2028Fin.'
@@ -47,12 +50,15 @@ def test_signed_episodes_are_written_for_the_registry_and_for_training(desk, bro
     expected |= {"D1": "I10", "POAD1": "S", "D2": GOUT, "POAD2": "N"}
 
     path, notices = export("cmbd", "cmbd.csv")
-    assert (filled(path), notices) == ([expected | {"DOCUMENTO": "'=1+1"}], "")
+    assert filled(path) == [expected | {"DOCUMENTO": "'=1+1"}]
+    assert notices == "Documents left out, as no coder has signed them (1): 2\n"
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     names, row = openpyxl.load_workbook(export("cmbd", "cmbd.XLSX")[0]).active.rows
     assert {name.value: cell.value for name, cell in zip(names, row, strict=True) if cell.value} == expected
     assert {cell.data_type for cell in row if cell.value} == {"s"}
-    assert filled(export("cmbd", "cmbd.csv", "--until", "31/12/2001")[0]) == []
+    path, notices = export("cmbd", "cmbd.csv", "--until", "31/12/2001")
+    assert filled(path) == []
+    assert notices.startswith("--since and --until go by the day that a report arrived")
 
     read = read_export(export("training", "signed.jsonl")[0], codebook().catalogue)
     (document,) = read.documents
@@ -85,6 +91,26 @@ def test_what_the_registry_cannot_take_is_left_out_and_named(desk, browser, expo
     words = {1: "same episode", 3: "first 20", 4: "without a code", 5: "principal", 6: "no code", 7: "newer text"}
     assert named.keys() == words.keys()
     assert all(words[document] in line for document, line in named.items())
+
+
+def test_the_manuals_exports_run_and_a_pack_learns_the_coders_corrections(tmp_path, monkeypatch):
+    """The coder finds asthma and gout. It is the coders who add E03.9, wherever the report has their wording."""
+    monkeypatch.chdir(tmp_path)
+    with open_desk(tmp_path) as desk, open_browser(desk) as browser:
+        for number in range(1, 25):
+            text = f"Ingreso de {number} días. Asma." + " Tiroides perezoso." * (number % 2)
+            pid = {3: f"{number}^^^HOSPITAL^MR"}
+            desk.take(mdm(text.lower(), document=f"D{number}", control_id=str(number), pid=pid))
+            if number % 2:
+                browser.change(number, "add", new_code="E03.9")
+            browser.sign(number, ASTHMA, *["E03.9"] * (number % 2))
+        environment = {"CODALTA_DATABASE_URL": desk.settings.ledger_url, "CODALTA_DATA_DIR": str(tmp_path)}
+    train = ["train", "signed.jsonl", "--from-scratch", "--rankers", "none", "--out", "pack"]
+    for command in [*example_commands("export.md"), train]:
+        assert CliRunner().invoke(app, command, env=environment, catch_exceptions=False).exit_code == 0
+    history = Pack.load(tmp_path / "pack").history
+    assert history.frequencies == {(Kind.DIAGNOSIS, ASTHMA): 24, (Kind.DIAGNOSIS, "E03.9"): 12}
+    assert history.keyphrases.explain("E03.9", Kind.DIAGNOSIS)[0].text in "tiroides perezoso"
 
 
 def test_a_failed_export_leaves_the_earlier_file(export, monkeypatch, tmp_path):

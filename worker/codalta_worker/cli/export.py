@@ -66,6 +66,8 @@ def _run(
         count = write(export)
         export.record(what, count)
     typer.echo(f"Rows written to {file}: {count}")
+    if not count and (since or until) and what != "audit":
+        typer.echo("--since and --until go by the day that a report arrived, not by the day of discharge.", err=True)
     for notice, ids in export.notices.items():
         named = ", ".join(map(str, ids[:_MOST_NAMED])) + (", …" if len(ids) > _MOST_NAMED else "")
         typer.echo(f"Documents {notice} ({len(ids)}): {named}", err=True)

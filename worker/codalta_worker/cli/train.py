@@ -1,39 +1,41 @@
 """`codalta train`."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from codalta.corpus import LabelledDocument
 from codalta.errors import InputError
-from codalta_worker.cli.discharges import Texts, WithoutSpans
+from codalta_worker.cli import scores
+from codalta_worker.cli.discharges import Sources, Texts, WithoutSpans, read_discharges
+
+if TYPE_CHECKING:
+    from codalta.episode.episode import Episode
+    from codalta.pack import Pack
+    from codalta.training.history.fit import HistoryOptions
+    from codalta.training.options import NeuralOptions
+    from codalta_worker.settings import Settings
 
 commands = typer.Typer()
 
-_NETWORK = "Network (needs the train extra)"
-_HISTORY = "Reports with codes and no evidence spans"
+_HISTORY = "Tables of coded reports"
+_SPANS = "Corpora with evidence spans"
+_NETWORK = "Their network (needs the train extra)"
 _NETWORK_OPTIONS = ("epochs", "trials", "parallel", "checkpoints")
 _SPAN_OPTIONS = ("validation", "predictions", "encoder", *_NETWORK_OPTIONS)
-_HISTORY_OPTIONS = ("texts", "hold_out", "rankers", "fusion", "min_patients")
+_HISTORY_OPTIONS = ("texts", "hold_out", "rankers", "min_patients")
 
 
 @commands.command()
 def train(
     context: typer.Context,
-    sources: Annotated[
-        list[Path],
-        typer.Argument(
-            help="Tables of coded reports, or folders in CodiEsp's layout.", exists=True, show_default=False
-        ),
-    ],
+    sources: Sources,
     out: Annotated[Path, typer.Option(help="The folder to write the pack to.", show_default=False)],
     from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Do not build on the shipped pack.")] = False,
-    validation: Annotated[
-        Path | None, typer.Option(help="A corpus to score on first and to learn from last.", exists=True)
-    ] = None,
-    predictions: Annotated[
-        Path | None, typer.Option(help="A folder for the validation documents' codes, in CodiEsp's format.")
-    ] = None,
     edition: Annotated[str | None, typer.Option(help="The edition of the training codes, for the manifest.")] = None,
     credit: Annotated[list[str] | None, typer.Option(help="Whose data this is, for the manifest.")] = None,
     without_spans: WithoutSpans = False,
@@ -45,12 +47,17 @@ def train(
     rankers: Annotated[
         str, typer.Option(help="The document rankers on offer, or `all`, or `none`.", rich_help_panel=_HISTORY)
     ] = "svm,gboost",
-    fusion: Annotated[
-        str, typer.Option(help="The fusions on offer.", rich_help_panel=_HISTORY)
-    ] = "borda,regression,boosted",
     min_patients: Annotated[
-        int, typer.Option(min=2, help="A phrase of fewer patients stays out of the pack.", rich_help_panel=_HISTORY)
+        int, typer.Option(min=3, help="A phrase of fewer patients stays out of the pack.", rich_help_panel=_HISTORY)
     ] = 3,
+    validation: Annotated[
+        Path | None,
+        typer.Option(help="A corpus to score on first and to learn from last.", exists=True, rich_help_panel=_SPANS),
+    ] = None,
+    predictions: Annotated[
+        Path | None,
+        typer.Option(help="A folder for the validation documents' codes, in CodiEsp's format.", rich_help_panel=_SPANS),
+    ] = None,
     encoder: Annotated[
         str | None,
         typer.Option(
@@ -58,7 +65,7 @@ def train(
             rich_help_panel=_NETWORK,
         ),
     ] = None,
-    epochs: Annotated[int, typer.Option(min=1, rich_help_panel=_NETWORK)] = 5,
+    epochs: Annotated[int, typer.Option(min=1, help="Passes over the corpus.", rich_help_panel=_NETWORK)] = 5,
     trials: Annotated[
         int, typer.Option(min=0, help="Search this many learning rates with Optuna first.", rich_help_panel=_NETWORK)
     ] = 0,
@@ -71,34 +78,24 @@ def train(
         typer.Option(help="Where an interrupted run resumes from. Default: beside --out.", rich_help_panel=_NETWORK),
     ] = None,
 ) -> None:
-    """Fit a pack on coded documents."""
-    from dataclasses import replace
-
+    """Learn from coded reports, and write a pack to serve. Each run starts from the shipped pack."""
     from codalta.episode.episode import Episode
-    from codalta.evaluation.codiesp import write_predictions
-    from codalta.pack import Manifest, Pack, check_destination
-    from codalta.text.document import Segmenter
-    from codalta.training.codiesp import read_codiesp, read_corpora
+    from codalta.pack import check_destination
     from codalta.training.history.sources import lacks_spans
-    from codalta.training.options import NeuralOptions, Schedule
-    from codalta.training.parallel import read_parallel
-    from codalta.training.spans import SpanTrainer
-    from codalta_worker.cli import discharges
-    from codalta_worker.cli.scores import print_scores, shown_progress
     from codalta_worker.settings import Settings
 
     check_destination(out)
+    _require_openmp()
     settings = Settings.load()
-    site = settings.site
-    episode = Episode.load(site)
-    base = Pack(manifest=Manifest(edition=episode.edition, credits=(), fitted_on=())) if from_scratch else Pack.load()
-    credits = (*base.manifest.credits, *(credit or ()))
-    base = replace(base, manifest=replace(base.manifest, edition=edition or base.manifest.edition, credits=credits))
+    episode = Episode.load(settings.site)
+    base = _base_pack(episode.edition, edition, credit or (), from_scratch=from_scratch)
+    if settings.pack and not from_scratch:
+        _tell("Training starts from the shipped pack, not CODALTA_PACK: name every table that it should learn.")
     if without_spans or any(map(lacks_spans, sources)):
         _refuse(context, _SPAN_OPTIONS, "needs evidence spans in every source")
-        options = discharges.history_options(rankers, fusion, min_patients)
-        documents = discharges.read_for_training(sources, episode.catalogue, texts, hold_out)
-        discharges.learn(base, documents, options, settings, out)
+        options = _history_options(rankers, min_patients)
+        export = read_discharges(sources, episode.catalogue, texts)
+        _train_on_history(base, export.documents, hold_out, options, settings, out)
         return
     _refuse(context, _HISTORY_OPTIONS, "is for reports without evidence spans; add --without-spans")
     if not encoder:
@@ -108,27 +105,104 @@ def train(
     for option, folder in (("--checkpoints", checkpoints), ("--predictions", predictions)):
         if folder and folder.resolve().is_relative_to(out.resolve()):
             raise InputError(f"{option} must be outside --out, which holds the pack and nothing else")
-    corpus = read_corpora(sources)
-    held = read_codiesp(validation) if validation else []
-    neural = None
-    if encoder:
-        neural = NeuralOptions(
-            encoder=None if encoder == "pack" else encoder,
-            checkpoints=checkpoints or out.resolve().with_name(f"{out.resolve().name}-checkpoints"),
-            schedule=Schedule(epochs=epochs),
-            parallel=read_parallel(parallel) if parallel else (),
-            trials=trials,
-        )
-    with shown_progress() as progress:
+    checkpoints = checkpoints or out.resolve().with_name(f"{out.resolve().name}-checkpoints")
+    neural = _neural_options(encoder, checkpoints, epochs, trials, parallel) if encoder else None
+    _train_on_spans(base, episode, sources, validation, neural, settings, out, predictions)
+
+
+def _base_pack(edition_in_force: str, edition: str | None, credits: Sequence[str], *, from_scratch: bool) -> "Pack":
+    from codalta.pack import Manifest, Pack
+
+    base = Pack(manifest=Manifest(edition=edition_in_force, credits=(), fitted_on=())) if from_scratch else Pack.load()
+    manifest = base.manifest
+    manifest = replace(manifest, edition=edition or manifest.edition, credits=(*manifest.credits, *credits))
+    return replace(base, manifest=manifest)
+
+
+def _history_options(rankers: str, min_patients: int) -> "HistoryOptions":
+    from codalta.ranking.documents import RANKERS
+    from codalta.training.history.fit import HistoryOptions
+
+    named = tuple(dict.fromkeys(rankers.lower().replace(",", " ").split()))
+    shorthands: dict[tuple[str, ...], tuple[str, ...]] = {("all",): tuple(RANKERS), ("none",): ()}
+    return HistoryOptions(rankers=shorthands.get(named, named), min_patients=min_patients)
+
+
+def _train_on_history(
+    base: "Pack",
+    documents: Sequence[LabelledDocument],
+    held_share: float,
+    options: "HistoryOptions",
+    settings: "Settings",
+    out: Path,
+) -> None:
+    from codalta.training.history.packs import add_history
+    from codalta.training.history.splits import hold_out
+
+    if not any(document.patient for document in documents):
+        _tell("No column names the patient: readmissions will flatter the scores, and local shorthand is not learnt.")
+    fitted, held = hold_out(documents, held_share)
+    pack, validation = add_history(base, fitted, options, site=settings.site, device=settings.device, progress=_tell)
+    pack = pack.save(out)
+    assert pack.history
+    scores.print_validation(pack.history, validation)
+    typer.echo(f"Wrote pack {pack.id} to {out}")
+    reports = f"the same sources, of which {len(held):,} reports were held out" if held else "other reports"
+    typer.echo(f"For fair figures, run `codalta evaluate --pack {out} --against shipped` on {reports}.")
+
+
+def _neural_options(
+    encoder: str, checkpoints: Path, epochs: int, trials: int, parallel: Path | None
+) -> "NeuralOptions":
+    from codalta.training.options import NeuralOptions, Schedule
+    from codalta.training.parallel import read_parallel
+
+    return NeuralOptions(
+        encoder=None if encoder == "pack" else encoder,
+        checkpoints=checkpoints,
+        schedule=Schedule(epochs=epochs),
+        parallel=read_parallel(parallel) if parallel else (),
+        trials=trials,
+    )
+
+
+def _train_on_spans(
+    base: "Pack",
+    episode: "Episode",
+    sources: Sequence[Path],
+    validation: Path | None,
+    neural: "NeuralOptions | None",
+    settings: "Settings",
+    out: Path,
+    predictions: Path | None,
+) -> None:
+    from codalta.evaluation.codiesp import write_predictions
+    from codalta.text.document import Segmenter
+    from codalta.training.codiesp import read_codiesp, read_corpora
+    from codalta.training.spans import SpanTrainer
+
+    corpus, held = read_corpora(sources), read_codiesp(validation) if validation else []
+    with scores.shown_progress() as progress:
         trainer = SpanTrainer(
-            base=base, segmenter=Segmenter(site), episode=episode, progress=progress, device=settings.device
+            base=base, segmenter=Segmenter(settings.site), episode=episode, progress=progress, device=settings.device
         )
         fitted = trainer.fit(corpus, held, neural)
     pack = fitted.pack.save(out)
     if predictions:
         write_predictions(predictions, fitted.predictions)
-    print_scores(pack.manifest.scores)
+    scores.print_scores(pack.manifest.scores)
     typer.echo(f"Wrote pack {pack.id} to {out}")
+
+
+def _require_openmp() -> None:
+    try:
+        import_module("lightgbm")
+    except OSError:
+        raise InputError("training needs an OpenMP runtime: apt-get install libgomp1, or brew install libomp") from None
+
+
+def _tell(message: str) -> None:
+    typer.echo(message, err=True)
 
 
 def _refuse(context: typer.Context, options: tuple[str, ...], reason: str) -> None:

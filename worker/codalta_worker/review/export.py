@@ -3,7 +3,7 @@
 import getpass
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
@@ -31,6 +31,7 @@ AUDIT_COLUMNS = ("time", "person", "account", "action", "document", "detail")
 _CHUNK = 200
 _LOCAL = "urn:codalta:local"
 
+_UNSIGNED = "left out, as no coder has signed them"
 _CHANGED = "left out, as a newer text has arrived and is not coded yet"
 _NO_CODES = "left out, as they were signed with no code"
 _SAME_CONTACT = "left out, as a later report of the same episode is signed"
@@ -53,8 +54,8 @@ class Export:
         """One row for each episode. Of several signed reports, the latest to arrive speaks for it."""
         catalogue = Catalogue.load(self.settings.site)
         # Beyond the chosen days too, or two exports would each report the episode.
-        latest = {self._contact(row): row.id for row in self._signed(documents.c.header, every_day=True)}
-        for row in self._signed(documents.c.header):
+        latest = {self._contact(row): row.id for row in self._signed([documents.c.header]) if not _obstacle(row)}
+        for row in self._chosen(documents.c.header):
             kept = _kept(row.verdicts)
             final = [verdict for verdict in kept if catalogue.is_final(verdict.code, verdict.kind)]
             if latest.get(self._contact(row), row.id) != row.id:
@@ -63,13 +64,15 @@ class Export:
                 self.notices[_PRINCIPAL_NOT_FINAL].append(row.id)
             else:
                 contact = self._coded_contact(row.header, final)
-                for notice in [_NOT_FINAL] * (final != kept) + [_TOO_MANY] * contact.exceeds_limits:
-                    self.notices[notice].append(row.id)
+                if final != kept:
+                    self.notices[_NOT_FINAL].append(row.id)
+                if contact.exceeds_limits:
+                    self.notices[_TOO_MANY].append(row.id)
                 yield cmbd.row(contact)
 
     def examples(self) -> Iterator[str]:
         """JSON Lines. The patient is a hash, which lets training keep one person's stays on one side of a split."""
-        for row in self._signed(documents.c.key, documents.c.header, documents.c.report):
+        for row in self._chosen(documents.c.key, documents.c.header, documents.c.report):
             if row.report is None:
                 self.notices[_PURGED].append(row.id)
                 continue
@@ -99,17 +102,25 @@ class Export:
         with self.ledger.write() as connection:
             audit.record(connection, Person(name=login, account="command line"), Deed.EXPORT, None, detail)
 
-    def _signed(self, *columns: sa.Column[Any], every_day: bool = False) -> Iterator[sa.Row[Any]]:
+    def _chosen(self, *columns: sa.Column[Any]) -> Iterator[sa.Row[Any]]:
+        """The signed reports of the chosen days. The others of those days join the notices."""
+        days = day_bounds(reviews.c.arrived_at, self.since, self.until)
+        for row in self._signed(columns, *days):
+            if obstacle := _obstacle(row):
+                self.notices[obstacle].append(row.id)
+            else:
+                yield row
+        unsigned = sa.select(documents.c.id).join_from(documents, reviews)
+        unsigned = unsigned.where(reviews.c.progress != Progress.SIGNED, documents.c.life == Life.CURRENT, *days)
+        for row in self._in_chunks(unsigned, documents.c.id):
+            self.notices[_UNSIGNED].append(row.id)
+
+    def _signed(self, columns: Sequence[sa.Column[Any]], *conditions: Any) -> Iterator[sa.Row[Any]]:
         unread = sa.exists().where(jobs.c.document_id == documents.c.id, jobs.c.stage == Stage.READING)
         changed = (unread | documents.c.coding.is_(None)).label("changed")
         query = sa.select(documents.c.id, reviews.c.verdicts, changed, *columns).join_from(documents, reviews)
-        days = [] if every_day else day_bounds(reviews.c.arrived_at, self.since, self.until)
-        query = query.where(reviews.c.progress == Progress.SIGNED, documents.c.life == Life.CURRENT, *days)
-        for row in self._in_chunks(query, documents.c.id):
-            if not row.changed and _kept(row.verdicts):
-                yield row
-            elif not every_day:
-                self.notices[_CHANGED if row.changed else _NO_CODES].append(row.id)
+        query = query.where(reviews.c.progress == Progress.SIGNED, documents.c.life == Life.CURRENT, *conditions)
+        return self._in_chunks(query, documents.c.id)
 
     def _in_chunks(self, query: sa.Select[Any], key: sa.ColumnElement[int]) -> Iterator[sa.Row[Any]]:
         last = 0
@@ -144,6 +155,12 @@ class Export:
             _number(header.patient, systems.patient_tokens(header.patient), systems.patient),
             _number(header.encounter, systems.encounter_tokens(header.encounter), systems.encounter),
         )
+
+
+def _obstacle(signed: sa.Row[Any]) -> str | None:
+    if signed.changed:
+        return _CHANGED
+    return None if _kept(signed.verdicts) else _NO_CODES
 
 
 def _number(link: Link, tokens: list[Token], system: str | None) -> str:

@@ -118,7 +118,9 @@ def _choose_phrases(
     found = join(by_report)
     # The candidates of a large history are the peak of its memory.
     by_report.clear()
-    admitted = _familiar_or_widespread(found, patients[reports])
+    # Reports that do not say whose they are may all be one patient's.
+    identified = np.where([bool(document.patient) for document in documents], patients + 1, 0)
+    admitted = _familiar_or_widespread(found, identified[reports])
     found, reports = take(found, admitted), reports[admitted]
     keys, example, phrases = np.unique(found.key, return_index=True, return_inverse=True)
     support = _count_patients(phrases, patients[reports], len(keys))

@@ -34,18 +34,13 @@ _REPORTS_AT_ONCE = 64
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class HistoryOptions:
-    """The rankers and fusions on offer. Validation chooses among them."""
-
+    # Those on offer. Validation chooses among them.
     rankers: tuple[str, ...] = ("svm", "gboost")
-    fusions: tuple[str, ...] = tuple(FUSIONS)
     min_patients: int = MIN_PATIENTS
 
     def __post_init__(self) -> None:
-        for what, given, known in (("ranker", self.rankers, RANKERS), ("fusion", self.fusions, FUSIONS)):
-            if unknown := [name for name in given if name not in known]:
-                raise InputError(f"no {what} is called {unknown[0]}; there are {', '.join(known)}")
-        if not self.fusions:
-            raise InputError(f"name at least one fusion: {', '.join(FUSIONS)}")
+        if unknown := [name for name in self.rankers if name not in RANKERS]:
+            raise InputError(f"no ranker is called {unknown[0]}; there are {', '.join(RANKERS)}")
         if set(self.rankers) & set(NEED_TORCH) and find_spec("torch") is None:
             raise InputError(f"{' and '.join(NEED_TORCH)} need torch: pip install 'codalta[train]'")
 
@@ -61,6 +56,8 @@ class Validation:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Study:
+    """A history, and how its members fared on validation reports."""
+
     corpus: Corpus
     affinity: Affinity
     sections: Sections
@@ -83,7 +80,7 @@ def fit_history(
     study = study_history(documents, readers, base, options, progress)
     ballots = study.ballots
     progress("Choosing the fusion and its members")
-    trials = [choose_members(name, ballots) for name in options.fusions]
+    trials = [choose_members(name, ballots) for name in FUSIONS]
     best = max(trials, key=lambda trial: merit(trial, ballots))
     progress("Fitting on every report")
     model = HistoryModel(
@@ -123,7 +120,7 @@ def study_history(
             progress(f"Validating, round {number} of {len(rounds)}")
             yield _panel(corpus.part(fitted), keep_sections(corpus, trial, sections), options.rankers, progress), held
 
-    ballots = collect_ballots(panels(), documents, readers, base)
+    ballots = _collect_ballots(panels(), documents, readers, base)
     if not ballots.right[ballots.votes.of_members(range(len(ANCHORS)))[0]].any():
         raise InputError("no phrase of the reports goes with their codes; check that texts and codes belong together")
     return Study(corpus=corpus, affinity=affinity, sections=sections, ballots=ballots)
@@ -138,7 +135,7 @@ def _panel(corpus: Corpus, knowledge: KnowledgeBase, names: Iterable[str], progr
     return Panel(knowledge, rankers, corpus.frequencies)
 
 
-def collect_ballots(
+def _collect_ballots(
     panels: Iterable[tuple[Panel, Array]], documents: Sequence[LabelledDocument], readers: Readers, base: Base
 ) -> Ballots:
     """Each panel's votes on the documents with the numbers beside it."""

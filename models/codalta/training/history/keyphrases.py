@@ -13,6 +13,7 @@ from codalta.mentions.keyphrases.knowledge import AFFIRMED, BASES, MENTIONED, Li
 from codalta.training.history.affinity import Affinity
 from codalta.training.history.corpus import MIN_PATIENTS, Corpus, Readers, read_corpus
 from codalta.training.history.links import fit_links
+from codalta.training.history.splits import one_patient_each
 from codalta.training.history.validation import choose, mean_average_precision, validation_rounds
 
 Sections = Mapping[Kind, tuple[int, ...]]
@@ -22,7 +23,7 @@ _REPORTS_WITH_SECTION = 20
 
 def fit_keyphrases(documents: Sequence[LabelledDocument], readers: Readers) -> KnowledgeBase:
     """The knowledge base by itself. Evidence spans, where labels have them, count as tagged phrases."""
-    corpus = read_corpus(documents, readers, MIN_PATIENTS)
+    corpus = read_corpus(one_patient_each(documents), readers, MIN_PATIENTS)
     affinity = Affinity(corpus.wordings, corpus.codes, readers.catalogue)
     rounds = validation_rounds(corpus.patients)
     trials = [fit_every_base(corpus.part(fitted), affinity) for fitted, _ in rounds if len(fitted)]

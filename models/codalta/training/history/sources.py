@@ -8,11 +8,13 @@ from pathlib import Path
 from codalta.codes import Kind
 from codalta.corpus import Label, LabelledDocument
 from codalta.errors import InputError
+from codalta.pack import fingerprint
 from codalta.tables import read_headless, read_text
 from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.notation import is_well_formed, spell
 from codalta.training.codiesp import read_codiesp
 from codalta.training.history.exports import Export, read_export
+from codalta.training.history.splits import one_patient_each
 
 _CODE_FILES = {"d.tsv": Kind.DIAGNOSIS, "p.tsv": Kind.PROCEDURE}
 
@@ -23,17 +25,25 @@ def lacks_spans(source: Path) -> bool:
 
 
 def read_sources(sources: Sequence[Path], catalogue: Catalogue, texts: Path | None) -> Export:
-    exports = [read_export(path, catalogue, texts) if path.is_file() else read_codiesp_codes(path) for path in sources]
-    return Export(
-        documents=tuple(document for export in exports for document in export.documents),
-        notices=tuple(notice for export in exports for notice in export.notices),
-    )
+    """Exports overlap, and a report may have been signed again since: the last source to hold it gives its codes."""
+    whole = Export(documents=())
+    for path in sources:
+        export = read_export(path, catalogue, texts) if path.is_file() else read_codiesp_codes(path)
+        newer = {fingerprint(document.text) for document in export.documents}
+        earlier = [document for document in whole.documents if fingerprint(document.text) not in newer]
+        notices = [*whole.notices, *export.notices]
+        if repeated := len(whole.documents) - len(earlier):
+            notices.append(f"{path}: its codes replace an earlier source's for {repeated:,} reports")
+        whole = Export(
+            documents=(*earlier, *export.documents), notices=tuple(notices), layouts=whole.layouts + export.layouts
+        )
+    return whole
 
 
 def read_codiesp_codes(folder: Path) -> Export:
     """`text_files/*.txt`, with the codes of *X.tsv or else of *D.tsv and *P.tsv."""
     if not lacks_spans(folder):
-        return Export(documents=tuple(map(_without_spans, read_codiesp(folder))), notices=())
+        return Export(documents=one_patient_each(map(_without_spans, read_codiesp(folder))))
     texts = {path.stem: read_text(path) for path in sorted(folder.glob("text_files/*.txt"))}
     labels = defaultdict(list)
     for path in sorted(folder.iterdir()):
@@ -47,7 +57,7 @@ def read_codiesp_codes(folder: Path) -> Export:
     if not labels:
         raise InputError(f"{folder}: no document has a code")
     documents = (LabelledDocument(id=name, text=text, labels=tuple(labels[name])) for name, text in texts.items())
-    return Export(documents=tuple(documents), notices=())
+    return Export(documents=one_patient_each(documents))
 
 
 def _without_spans(document: LabelledDocument) -> LabelledDocument:

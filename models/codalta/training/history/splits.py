@@ -1,6 +1,7 @@
 """Splits that keep a patient's reports together: a readmission repeats much of the text and most of the codes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -10,6 +11,11 @@ from scipy.sparse.csgraph import connected_components
 from codalta.corpus import LabelledDocument
 from codalta.mentions.keyphrases.arrays import Array
 from codalta.pack import fingerprint
+
+
+def one_patient_each(cases: Iterable[LabelledDocument]) -> tuple[LabelledDocument, ...]:
+    """CodiEsp's layout has no place for a patient, as each of its cases is another's."""
+    return tuple(replace(case, patient=case.patient or case.id) for case in cases)
 
 
 def patient_numbers(documents: Sequence[LabelledDocument]) -> Array:
@@ -25,7 +31,7 @@ def patient_numbers(documents: Sequence[LabelledDocument]) -> Array:
     return np.asarray(connected_components(graph, directed=False)[1], np.int32)
 
 
-def shuffled_positions(patients: Array, seed: int = 0) -> Array:
+def _shuffled_positions(patients: Array, seed: int = 0) -> Array:
     """For each report, the share of reports that come before its patient's once patients are shuffled."""
     _, numbers, sizes = np.unique(patients, return_inverse=True, return_counts=True)
     order = np.random.default_rng(seed).permutation(len(sizes))
@@ -35,12 +41,12 @@ def shuffled_positions(patients: Array, seed: int = 0) -> Array:
 
 
 def assign_folds(patients: Array, folds: int) -> Array:
-    return np.asarray(shuffled_positions(patients) * folds + 1e-9, int)
+    return np.asarray(_shuffled_positions(patients) * folds + 1e-9, int)
 
 
 def hold_out(
     documents: Sequence[LabelledDocument], share: float
 ) -> tuple[list[LabelledDocument], list[LabelledDocument]]:
     """The reports to train on, and about `share` of them to keep for evaluation."""
-    held = shuffled_positions(patient_numbers(documents), seed=1) < share
+    held = _shuffled_positions(patient_numbers(documents), seed=1) < share
     return list(compress(documents, ~held)), list(compress(documents, held))

@@ -1,0 +1,69 @@
+"""How fast a coder works through some reports, and in how much memory."""
+
+import resource
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from codalta.coder import Coder
+from codalta.codes import Report
+from codalta.mentions.neural.code_space import Floats
+from codalta.mentions.neural.encoding import Batch
+from codalta.mentions.neural.runner import Runner
+
+# None of the timed reports, as the coder remembers the phrases that it has seen.
+_WARM_UP = "Juicio clínico: neumonía. Se realiza broncoscopia."
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Pace:
+    documents: int
+    words: int
+    seconds: float
+
+    @property
+    def words_per_second(self) -> float:
+        return self.words / self.seconds
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Speed:
+    pace: Pace
+    # On a GPU, the rest of the time is what the device spends waiting for the CPU.
+    network_seconds: float
+    peak_bytes: int
+
+
+def count_words(reports: Sequence[Report]) -> int:
+    return sum(len(report.text.split()) for report in reports)
+
+
+def measure(coder: Coder, reports: Sequence[Report], batch_size: int) -> Speed:
+    """Codes each report once, with everything from segmentation to the rules."""
+    coder.code(_WARM_UP)
+    stages, timed = coder.mentions.stages, None
+    if stages:
+        stages.runner = timed = _TimedRunner(stages.runner)
+    started = time.perf_counter()
+    for start in range(0, len(reports), batch_size):
+        coder.code_batch(reports[start : start + batch_size])
+    return Speed(
+        pace=Pace(documents=len(reports), words=count_words(reports), seconds=time.perf_counter() - started),
+        network_seconds=timed.seconds if timed else 0,
+        # macOS counts bytes, and Linux kibibytes.
+        peak_bytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024),
+    )
+
+
+class _TimedRunner:
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self.device, self.tokens_per_batch = runner.device, runner.tokens_per_batch
+        self.seconds = 0.0
+
+    def run(self, batch: Batch) -> list[Floats]:
+        started = time.perf_counter()
+        outputs = self._runner.run(batch)
+        self.seconds += time.perf_counter() - started
+        return outputs
