@@ -1,6 +1,9 @@
 """Rules that code two conditions together."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from operator import attrgetter
 
 from codalta.codes import Kind, Span
 from codalta.episode.assertion import NOT_STATED
@@ -8,6 +11,9 @@ from codalta.episode.case import Case
 from codalta.episode.finding import Finding, proposed_diagnoses
 from codalta.episode.rule_rows import Combination, Group, Replaces, Scope, Signal
 from codalta.terminology.notation import CodeSet
+
+# What a finding turns into takes its place: (3, 0) and (3, 1) sort where (3,) stood.
+_Position = tuple[int, ...]
 
 _BACTERIA = CodeSet.parse("B95 B96")
 _OTHER_DIABETES = CodeSet.parse("E08 E09 E10 E13")
@@ -29,36 +35,68 @@ def type_of_diabetes(findings: Sequence[Finding], case: Case) -> Iterator[Findin
             yield finding
 
 
+class _Shelf:
+    """Findings by code, so that a row looks only at those that it concerns. Their order is kept."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        self._by_code: dict[str, list[tuple[_Position, Finding]]] = defaultdict(list)
+        for position, finding in enumerate(findings):
+            self.put((position,), finding)
+
+    def put(self, position: _Position, finding: Finding) -> None:
+        self._by_code[finding.code].append((position, finding))
+
+    def take(self, first: CodeSet, second: CodeSet) -> list[tuple[_Position, Finding]]:
+        codes = [code for code in self._by_code if code in first or code in second]
+        return sorted(placed for code in codes for placed in self._by_code.pop(code))
+
+    def in_category(self, category: str) -> Iterator[Finding]:
+        return (finding for code, own in self._by_code.items() if code.startswith(category) for _, finding in own)
+
+    def in_order(self) -> list[Finding]:
+        return [finding for _, finding in sorted(chain.from_iterable(self._by_code.values()))]
+
+
 def combine(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     """Rows apply in order, so a later one can build on what an earlier one gave."""
-    proposed, last = proposed_diagnoses(findings), -1
-    while rows := [row for code in proposed for row in case.tables.combinations.of(code) if row.number > last]:
-        row = min(rows, key=lambda row: row.number)
-        last = row.number
-        if _may_apply(row, findings) and not _is_stated_already(row, proposed, case):
-            findings = list(_combined(findings, case, row))
-            proposed = proposed_diagnoses(findings)
-    return findings
+    table = case.tables.combinations
+    pending = {row for code in proposed_diagnoses(findings) for row in table.of(code)}
+    if not pending:
+        return findings
+    shelf = _Shelf(findings)
+    while pending:
+        row = min(pending, key=attrgetter("number"))
+        pending.remove(row)
+        if _is_stated_already(row, shelf, case):
+            continue
+        concerned = shelf.take(row.first, row.second)
+        outcomes = _combined([finding for _, finding in concerned], case, row)
+        for (position, _), outcome in zip(concerned, outcomes, strict=True):
+            for turn, finding in enumerate(outcome):
+                shelf.put((*position, turn), finding)
+                if len(outcome) > 1:
+                    pending.update(later for later in table.of(finding.code) if later.number > row.number)
+    return shelf.in_order()
 
 
-def _may_apply(row: Combination, findings: Sequence[Finding]) -> bool:
-    return not row.second or any(finding.code in row.second for finding in findings)
-
-
-def _is_stated_already(row: Combination, proposed: dict[str, Finding], case: Case) -> bool:
+def _is_stated_already(row: Combination, shelf: _Shelf, case: Case) -> bool:
     """Whether the row only adds an implied code, of a category that the report gives anyway."""
+    if row.second or row.words:
+        return False
+    stated = (finding for finding in shelf.in_category(row.gives[:3]) if finding.is_proposed and finding.is_diagnosis)
     # An acute illness outside the diagnoses may yet go to review, so it cannot stand in for the implied code.
-    stated = (finding for code, finding in proposed.items() if code[:3] == row.gives[:3])
-    return not (row.second or row.words) and any(
-        finding.is_final_statement or not case.is_in(finding, Group.EPISODIC) for finding in stated
-    )
+    return any(finding.is_final_statement or not case.is_in(finding, Group.EPISODIC) for finding in stated)
 
 
-def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iterator[Finding]:
+def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iterator[tuple[Finding, ...]]:
+    """What becomes of each finding: itself, or two findings."""
+
     def place(finding: Finding) -> int:
+        """A link holds for the findings of one place: a sentence, or the whole report."""
         return case.around.statement(finding.start) if row.scope is Scope.SENTENCE or row.words else 0
 
     def reach(finding: Finding) -> int:
+        """The two conditions must be within the same reach."""
         return place(finding) if row.scope is Scope.SENTENCE else 0
 
     seconds = {reach(finding): finding for finding in reversed(findings) if _is_second(finding, case, row)}
@@ -70,15 +108,15 @@ def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iter
         first, link = links.get(place(finding), (finding, ()))
         code = first.code[:3] + row.gives if row.gives.startswith(".") else row.gives
         if not link or finding.code == code:
-            yield finding
+            yield (finding,)
         elif finding.proposes(row.first) and row.replaces in (Replaces.FIRST, Replaces.BOTH):
-            yield from finding.replaced(row.rule, code, link)
+            yield finding.replaced(row.rule, code, link)
         elif _is_second(finding, case, row) and row.replaces in (Replaces.SECOND, Replaces.BOTH):
-            yield from finding.replaced(row.rule, code, first.spans)
+            yield finding.replaced(row.rule, code, first.spans)
         elif finding is first and row.replaces is Replaces.NEITHER:
-            yield from (finding, finding.recoded(row.rule, code, link))
+            yield finding, finding.recoded(row.rule, code, link)
         else:
-            yield finding
+            yield (finding,)
 
 
 def _is_second(finding: Finding, case: Case, row: Combination) -> bool:

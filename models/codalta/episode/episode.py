@@ -110,7 +110,7 @@ class Episode:
     def decide(
         self, report: Report, document: Document, ranked: Sequence[RankedCode], terms: Sequence[Mention]
     ) -> Decision:
-        if problem := language_problem(document.text):
+        if problem := language_problem(document):
             return Decision(codes=(), review_reason=problem)
         case = self._case(report, document)
         findings = gather(case, ranked, terms)

@@ -1,32 +1,29 @@
 """Rules by which one code gives way to another: a more specific one, or the diagnosis that explains a symptom."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import groupby, islice, permutations
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, permutations
 
 from codalta.codes import Status
 from codalta.episode.assertion import NOT_STATED
 from codalta.episode.case import Case
-from codalta.episode.code_rows import CodeRows
+from codalta.episode.code_rows import CodeList, CodeRows
 from codalta.episode.finding import Finding, proposed_diagnoses
 from codalta.episode.rule_rows import Group, Precedence
 
 _MAX_SIBLINGS = 6
 
 
-def winners(codes: Iterable[str], others: Collection[str], table: CodeRows[Precedence]) -> dict[str, str]:
+def winners(codes: Iterable[str], others: Iterable[str], table: CodeRows[Precedence]) -> dict[str, str]:
     """For each code that gives way, the first of `others` that it gives way to."""
     rows_of = {code: rows for code in codes if (rows := table.of(code))}
+    if not rows_of:
+        return {}
+    listed = CodeList(others)
     # Two for each row, because one of them may be the code itself.
-    leading = {
-        row: list(islice(((at, other) for at, other in enumerate(others) if other in row.yields_to), 2))
-        for row in {row for rows in rows_of.values() for row in rows}
-    }
-    return {
-        code: min(rivals)[1]
-        for code, rows in rows_of.items()
-        if (rivals := [(at, other) for row in rows for at, other in leading[row] if other != code])
-    }
+    leading = {row: listed.within(row.yields_to)[:2] for row in set().union(*rows_of.values())}
+    rivals = {code: {other for row in rows for other in leading[row]} - {code} for code, rows in rows_of.items()}
+    return {code: min(own, key=listed.position) for code, own in rivals.items() if own}
 
 
 def merge_details(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
