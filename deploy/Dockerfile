@@ -3,17 +3,20 @@
 ARG BASE=python:3.11-slim-bookworm
 
 FROM ${BASE} AS runtime
-# LightGBM needs OpenMP. Debian withdraws superseded versions, so a pin would break the build.
+# Training needs OpenMP. Debian withdraws superseded versions, so a pin would break the build.
+# Python's own images drop the standard library's bytecode, which every process would then compile anew.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends libgomp1 \
+    && apt-get install -y --no-install-recommends libgomp1 tzdata \
     && rm -rf /var/lib/apt/lists/* \
+    && python3 -c 'import compileall, sysconfig; compileall.compile_dir(sysconfig.get_path("stdlib"), quiet=2)' \
     && groupadd --gid 10001 codalta \
     && useradd --uid 10001 --gid 10001 --no-log-init --home-dir /tmp --shell /usr/sbin/nologin codalta \
     && install -d -o codalta -g codalta -m 700 /var/lib/codalta
 ENV PATH=/opt/codalta/bin:${PATH} \
     PYTHONDONTWRITEBYTECODE=1 \
     PYTHONUNBUFFERED=1 \
+    TZ=Europe/Madrid \
     CODALTA_DATA_DIR=/var/lib/codalta \
     CODALTA_HOST=0.0.0.0
 LABEL org.opencontainers.image.title=Codalta org.opencontainers.image.licenses=Apache-2.0

@@ -40,8 +40,11 @@ groups:
           summary: The broker cannot be reached. Reports are taken but not coded.
           runbook_url: docs/runbook.md#codaltabrokerunreachable
 
+      # A server that takes other documents is up. The one that it keeps failing on ends as failed.
       - alert: CodaltaFhirUnavailable
-        expr: max by (job) (codalta_stalled_documents{job="codalta", state="waiting", reason="unavailable"}) > 0
+        expr: |
+          max by (job) (codalta_stalled_documents{job="codalta", state="waiting", reason="unavailable"}) > 0
+          unless sum by (job) (increase(codalta_resources_total{job="codalta"}[5m])) > 0
         for: 15m
         labels: {severity: critical}
         annotations:

@@ -23,6 +23,7 @@ OLDEST = 'codalta_backlog_oldest_seconds{stage="coding",traffic="live"}'
 HELD = 'codalta_stalled_documents{state="held",reason="scanned"}'
 NO_MATCH = 'codalta_stalled_documents{state="waiting",reason="no_match"}'
 UNAVAILABLE = 'codalta_stalled_documents{state="waiting",reason="unavailable"}'
+WRITTEN = 'codalta_resources_total{action="written"}'
 DOCUMENTS = f"codalta_codes_per_document_count{{{DIAGNOSES}}}"
 UNCODED = f'codalta_codes_per_document_bucket{{{DIAGNOSES},le="0.0"}}'
 REJECTED = 'codalta_reviewed_codes_total{outcome="rejected"}'
@@ -42,6 +43,7 @@ HEALTHY = {
     'codalta_backlog_oldest_seconds{stage="coding",traffic="backfill"}': "0+60x1500",
     HELD: "4x1500",
     NO_MATCH: "2x1500",
+    WRITTEN: "0+5x1500",
     'codalta_pack_info{pack="one",instance="a"}': "1x1500",
     'codalta_pack_info{pack="one",instance="b"}': "1x1500",
     DOCUMENTS: "0+10x1500",
@@ -58,7 +60,7 @@ TROUBLES = [
     ("CodaltaNoWorker", {CODING_UP: "0x20"}, 9, 11),
     ("CodaltaNoWorker", {'up{component="delivery"}': "_"}, 9, 11),
     ("CodaltaBrokerUnreachable", {WAKEUP_ERRORS: "0+30x20"}, 5, 7),
-    ("CodaltaFhirUnavailable", {UNAVAILABLE: "1x20"}, 14, 16),
+    ("CodaltaFhirUnavailable", {UNAVAILABLE: "0x9 1x30", WRITTEN: "0+5x9 45x30"}, 27, 30),
     ("CodaltaBacklogOld", {OLDEST: "0+60x30"}, 20, 22),
     ("CodaltaChoreFailing", {POLL_ERRORS: "0+0.2x40"}, 30, 32),
     ("CodaltaMessagesRefused", {REFUSED: "0x9 1x20"}, 9, 11),
@@ -76,7 +78,8 @@ HICCUPS = {
     "idle workers are scaled to zero": {CODING_UP: "_", CODING_BACKLOG: "0x90"},
     "one wake-up is lost": {WAKEUP_ERRORS: "0x9 1x80"},
     "one poll fails": {POLL_ERRORS: "0x9 1x80"},
-    "the FHIR server restarts": {UNAVAILABLE: "0x9 8x9 0x70"},
+    "the FHIR server restarts": {UNAVAILABLE: "0x9 8x9 0x70", WRITTEN: "0+5x9 45x9 50+5x70"},
+    "the FHIR server fails on one document and takes the others": {UNAVAILABLE: "1x90"},
     "a rollout changes the pack": {'codalta_pack_info{pack="two",instance="c"}': "1x9 stale"},
     "a few documents get no code": {DOCUMENTS: "0+0.1x90", UNCODED: "0+0.1x90"},
 }

@@ -95,6 +95,14 @@ def test_only_coding_workers_take_the_gpu():
     assert "gpu" not in json.dumps(every)
 
 
+def test_the_doctor_can_be_scheduled_when_coding_is_confined_to_tainted_gpu_nodes():
+    pools = "--set=coding.nodeSelector.pool=gpu,delivery.nodeSelector.pool=general"
+    doctor = pod_specs(render(*GPU, pools))["doctor"]
+    assert doctor["nodeSelector"] == {"pool": "general"}
+    assert "runtimeClassName" not in doctor
+    assert doctor["containers"][0]["resources"]["limits"] == {"memory": "8Gi"}
+
+
 def test_pods_are_read_only_and_get_only_the_secrets_that_they_use():
     every = containers(*EVERYTHING)
     assert all(each["securityContext"]["readOnlyRootFilesystem"] for each in every.values())

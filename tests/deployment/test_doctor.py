@@ -96,6 +96,16 @@ def test_a_database_is_empty_then_current_then_too_new(postgres_url):
     assert "newer Codalta" in finding.fact
 
 
+def test_a_database_that_cannot_be_written_to_fails(postgres_url):
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute("CREATE ROLE doctors_guest LOGIN")
+        connection.execute("REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    guest = postgres_url.replace("codalta@", "doctors_guest@")
+    assert "OWNER TO" in only(servers.check_database, database_url=guest).remedy
+    standby = f"{postgres_url}?options=-cdefault_transaction_read_only%3Don"
+    assert only(servers.check_database, database_url=standby).fact == "PostgreSQL is read-only"
+
+
 def test_a_file_that_is_no_database_fails(tmp_path):
     (tmp_path / "ledger.sqlite3").write_text("not a database " * 100)
     assert "cannot be read" in only(servers.check_database, data_dir=tmp_path).fact
@@ -130,3 +140,4 @@ def test_a_missing_gpu_is_named(monkeypatch):
     finding = only(coder.check_device, device="cuda")
     assert finding.verdict == "failed"
     assert "CODALTA_DEVICE=cpu" in finding.remedy
+    assert only(coder.check_device, device="cuda", method="lexicon").verdict == "ok"

@@ -25,7 +25,7 @@ TARGETS = set(re.findall(r"^([a-z][\w-]*):", (ROOT / "Makefile").read_text(), re
 EXTRAS = set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"])
 SETTINGS = {variable(name) for name in Settings.model_fields}
 # Variables, or a container's own command line, may come before the program.
-LEAD_IN = re.compile(r"^(\w+=\S* +|kubectl exec .* -- |docker compose exec \w+ )*")
+LEAD_IN = re.compile(r"^(\w+=\S* +|kubectl .*exec .* -- |docker compose exec \w+ )*")
 FILE_IN_THE_REPOSITORY = re.compile(r"(\.ci|benchmarks|deploy|docs|helm|integrations|models|tests|worker)/[\w./-]*")
 
 

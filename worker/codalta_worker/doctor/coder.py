@@ -1,18 +1,20 @@
-"""The device, the pack and the site folder."""
+"""The device, the pack and the site folder, loaded as a coding worker loads them."""
 
 from collections.abc import Iterator
 
-from codalta.coder import Coder
 from codalta.errors import InputError
 from codalta.mentions.neural.runner import uses_gpu
-from codalta.pack import Pack
 from codalta_worker.doctor.finding import Finding, failed, ok, warning
 from codalta_worker.settings import Settings
+from codalta_worker.stages.coding import load_coders
 
 _SAMPLE = "DIAGNÓSTICO PRINCIPAL\nNeumonía.\n\nOTROS DIAGNÓSTICOS\nHipertensión arterial."
 
 
 def check_device(settings: Settings) -> Iterator[Finding]:
+    if settings.method == settings.backfill_method == "lexicon":
+        yield ok("the CPU, which is all that the lexicon uses")
+        return
     try:
         yield ok("a CUDA GPU" if uses_gpu(settings.device) else "the CPU")
     except InputError as error:
@@ -23,18 +25,15 @@ def check_device(settings: Settings) -> Iterator[Finding]:
 
 def check_pack(settings: Settings) -> Iterator[Finding]:
     try:
-        pack = Pack.load(settings.pack)
+        coding = load_coders(settings)[settings.method].code(_SAMPLE)
     except InputError as error:
         yield failed(
-            error, "Set CODALTA_PACK to a whole folder from `codalta train`, or unset it for the shipped pack."
+            error,
+            "Mend what that names: CODALTA_PACK (a whole folder from `codalta train`, or unset for the shipped pack), "
+            "a file under CODALTA_SITE_DIR, or the device.",
         )
         return
-    try:
-        coding = Coder(pack, settings.site, settings.device).code(_SAMPLE)
-    except InputError as error:
-        yield failed(error, "Mend what that names: a file under CODALTA_SITE_DIR, the folder itself, or the device.")
-        return
-    name = f"{settings.pack or 'the shipped pack'} ({pack.id})"
+    name = f"{settings.pack or 'the shipped pack'} ({coding.pack})"
     if settings.site:
         name += f", with the site folder {settings.site},"
     if coding.proposed:

@@ -38,6 +38,8 @@ def _ledger(settings: Settings, name: str) -> Finding:
     try:
         with Ledger(settings.ledger_url) as ledger:
             with ledger.read() as connection:
+                if obstacle := _obstacle_to_writing(connection):
+                    return obstacle
                 if not sa.inspect(connection).has_table(documents.name):
                     return warning(
                         f"{name} answers, and holds no ledger",
@@ -47,13 +49,26 @@ def _ledger(settings: Settings, name: str) -> Finding:
     except LedgerUnavailableError as error:
         return failed(error, f"Check the host, database, user and password in CODALTA_DATABASE_URL, {_REACH}.")
     except InputError as error:
-        return failed(error, "Run the same version of Codalta everywhere, on a database of its own.")
+        return failed(error, "Give Codalta a UTF8 database of its own, and run the same version everywhere.")
     except sa.exc.DBAPIError as error:
         return failed(
             f"{name} cannot be read: {type(error.orig).__name__}",
             "Check that CODALTA_DATABASE_URL names Codalta's own database, and the user who owns its tables.",
         )
     return ok(f"{name}, with an up-to-date ledger")
+
+
+def _obstacle_to_writing(connection: sa.Connection) -> Finding | None:
+    if connection.dialect.name != "postgresql":
+        return None
+    if connection.scalar(sa.select(sa.func.current_setting("transaction_read_only"))) == "on":
+        return failed("PostgreSQL is read-only", "Name the primary server in CODALTA_DATABASE_URL, not a standby.")
+    if not connection.scalar(sa.select(sa.func.has_schema_privilege(sa.func.current_schema(), "CREATE"))):
+        return failed(
+            "this user may not create tables, so no migration can run",
+            "Make the user in CODALTA_DATABASE_URL the owner: ALTER DATABASE name OWNER TO user.",
+        )
+    return None
 
 
 def check_broker(settings: Settings) -> Iterator[Finding]:
