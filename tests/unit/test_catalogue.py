@@ -9,6 +9,7 @@ from codalta.errors import InputError
 from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.entry import Marker
 from codalta.terminology.imported import read_published, store
+from codalta.terminology.mapped_file import SortedLines
 from codalta.terminology.notation import CodeSet
 from codalta_worker.cli import app
 from tests.support.episodes import codes_of, shipped_episode
@@ -84,6 +85,32 @@ def test_notes_and_markers():
     assert Marker.MANIFESTATION in CATALOGUE.markers("F02.80", DIAGNOSIS)
     assert Marker.MALE in CATALOGUE.markers("0VT00ZZ", PROCEDURE)
     assert not CATALOGUE.markers("J13", DIAGNOSIS)
+
+
+def test_a_code_inherits_the_notes_of_its_section():
+    assert "P37.0" in CATALOGUE.excludes1("A15.0")
+    assert "P37.0" not in CATALOGUE.excludes1("A09")
+
+
+@pytest.mark.parametrize(
+    ("prefix", "lines"),
+    [("", ["a", "b1", "b2", "d"]), ("a", ["a"]), ("b", ["b1", "b2"]), ("c", []), ("d", ["d"]), ("z", []), ("é", [])],
+)
+def test_sorted_lines_are_found_by_their_start(tmp_path, prefix, lines):
+    (path := tmp_path / "sorted.txt").write_bytes(b"zone\na\nb1\nb2\nd\n")
+    assert SortedLines(path, header_lines=1).starting_with(prefix) == lines
+
+
+def test_every_bundled_procedure_is_where_a_search_expects_it():
+    codes = list(CATALOGUE.finals("", Kind.PROCEDURE))
+    assert codes == sorted(codes)
+    assert all(CATALOGUE.english_title(code, Kind.PROCEDURE) for code in [*codes[::500], codes[-1]])
+
+
+def test_overlapping_ranges_and_exceptions():
+    codes = CodeSet.parse("I20-I25 I21 I24-I26.0 !I21.4 !I21.3-I22")
+    inside = [code for code in ("I19", "I20", "I21.2", "I21.4", "I22.9", "I23", "I26.09", "I26.9") if code in codes]
+    assert inside == ["I20", "I21.2", "I23", "I26.09"]
 
 
 def test_code_sets():

@@ -1,4 +1,5 @@
 import re
+import shutil
 from collections import defaultdict
 
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from codalta.codes import Kind
 from codalta.errors import InputError
-from codalta.mentions.term_rows import SERVICES
+from codalta.mentions.term_rows import SERVICES, shipped_terms, site_terms
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.words import fold
@@ -27,6 +28,14 @@ def words(text):
 def test_covers_the_services_and_says_that_a_model_wrote_it():
     assert len({term.text for term in shipped_episode().vocabulary}) >= 1500
     assert all("Model-written" in path.read_text("utf-8").split("\n")[0] for path in SERVICES.glob("*.tsv"))
+
+
+def test_the_shipped_rows_pass_the_checks_that_a_sites_rows_get(tmp_path):
+    checked = []
+    for path in sorted(SERVICES.glob("*.tsv")):
+        shutil.copy(path, tmp_path / "vocabulary.tsv")
+        checked += site_terms(tmp_path, CATALOGUE)
+    assert checked == list(shipped_terms())
 
 
 def test_each_code_exists_and_fits_its_gloss():

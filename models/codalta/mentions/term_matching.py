@@ -93,16 +93,17 @@ class Matcher:
         found: list[Match] = []
         explained: set[int] = set()
         while True:
-            new, unmatched = [], []
+            taken: list[int] = []
+            unmatched = []
             for phrase in phrases:
                 if match := self._match(tokens, head, phrase, explained, free):
-                    new += match.tokens[1:]
+                    taken += match.tokens[1:]
                     found.append(match)
                 else:
                     unmatched.append(phrase)
-            if not unmatched or explained.issuperset(new):
+            if not unmatched or explained.issuperset(taken):
                 return found
-            explained.update(new)
+            explained.update(taken)
             phrases = unmatched
 
     def _match(

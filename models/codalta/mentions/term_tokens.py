@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
-from codalta.codes import Span
 from codalta.text.memo import per_word
+from codalta.text.sentences import Sentence
 from codalta.text.words import fold
 
 # Dotted initials are one token, and digits stand apart from letters: H.T.A. is HTA, and DM2 is DM 2.
 _TOKEN = re.compile(r"([A-Z](?:\.[A-Z]){1,6}(?![^\W_])|[1-5]\.?(?:[ºª°]|er\b)|\d+|(?:[^\W\d_]+|[\u0300-\u036f])+)")
+_TOKEN_IN_GAP = re.compile(r"[°\u0300-\u036f]")
 _LINKS = frozenset({"a", "al", "con", "de", "del", "el", "en", "la", "las", "lo", "los", "para", "por", "un", "una"})
 _CONJUNCTIONS = frozenset({"y", "e", "o", "u", "ni"})
 # Links, except where they name a letter, as in "hepatitis E". Until that is known, their key is _DEPENDS.
 _ALSO_LETTERS = ("a", "e")
 _DEPENDS = "?"
+# In place of a key, for a word such as DM2.
+_SEVERAL = "+"
 _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
 _ORDINALS = {"1": "primer", "2": "segund", "3": "tercer", "4": "cuart", "5": "quint"}
 # Common abbreviations that sound Spanish and are no word.
@@ -45,10 +49,9 @@ class Tokens(NamedTuple):
     def touches_next(self, index: int) -> bool:
         return index + 1 < len(self.keys) and not self.pieces[2 * index + 2]
 
-    def span(self, first: int, last: int, offset: int) -> Span:
-        """Where a run of tokens is, in a text in which the stretch starts at `offset`."""
-        start = offset + len("".join(self.pieces[: 2 * first + 1]))
-        return Span(start, start + len("".join(self.pieces[2 * first + 1 : 2 * last + 2])))
+    def edges(self, offset: int) -> list[int]:
+        """Token `i` lies between edges `2 * i` and `2 * i + 1`, in a text where the stretch starts at `offset`."""
+        return list(accumulate(map(len, self.pieces), initial=offset))[1:]
 
 
 class Tokenizer:
@@ -61,7 +64,19 @@ class Tokenizer:
 
     def split(self, text: str) -> Tokens:
         pieces = _TOKEN.split(text)
-        keys = list(map(self._key, pieces[1::2]))
+        return self._tokens(pieces, list(map(self._key, pieces[1::2])))
+
+    def split_sentence(self, text: str, sentence: Sentence) -> Tokens:
+        """The same as splitting the sentence's text. Most sentences need no splitting: their words are their tokens."""
+        keys = list(map(self._key, sentence.written))
+        gaps = sentence.gaps
+        if _SEVERAL in keys or "." in gaps[1:-1] or _TOKEN_IN_GAP.search("".join(gaps)):
+            return self.split(text[sentence.span.start : sentence.span.end])
+        pieces = [""] * (len(gaps) + len(keys))
+        pieces[::2], pieces[1::2] = gaps, sentence.written
+        return self._tokens(pieces, keys)
+
+    def _tokens(self, pieces: list[str], keys: list[str]) -> Tokens:
         index = -1
         for _ in range(keys.count(_DEPENDS)):
             index = keys.index(_DEPENDS, index + 1)
@@ -69,6 +84,8 @@ class Tokenizer:
         return Tokens(keys, pieces)
 
     def _key_anywhere(self, token: str) -> str:
+        if not (token.isascii() and token.isalpha()) and not _TOKEN.fullmatch(token):
+            return _SEVERAL
         written = token.replace(".", "")
         folded = fold(written)
         if folded in _ALSO_LETTERS:

@@ -53,9 +53,9 @@ class Vocabulary:
         clues = _Clues(document.text)
         mentions: list[Mention] = []
         for sentence in document.sentences:
-            start, end = sentence.span
-            tokens = self._tokenizer.split(document.text[start:end])
-            mentions += self._find_in(tokens, start, clues, loosely=sentence.section in DIAGNOSIS_SECTIONS)
+            tokens = self._tokenizer.split_sentence(document.text, sentence)
+            loosely = sentence.section in DIAGNOSIS_SECTIONS
+            mentions += self._find_in(tokens, sentence.span.start, clues, loosely=loosely)
         return tuple(mentions)
 
     def codes_named(self, phrase: str, kind: Kind) -> frozenset[str]:
@@ -75,8 +75,11 @@ class Vocabulary:
             for term in self._terms[phrase]:
                 if not term.when or any(map(clues.has, term.when)):
                     readings.setdefault(place, []).append((phrase, term))
+        if not readings:
+            return
+        edges = tokens.edges(offset)
         for place in _longest(readings):
-            spans = _spans(tokens, place, offset)
+            spans = tuple([Span(edges[2 * first], edges[2 * last + 1]) for first, last in _runs(tokens, place)])
             for code, kind, score in _meanings(_closest(readings[place], tokens, place)):
                 if code != NO_CODE:
                     yield Mention(code=code, kind=kind, spans=spans, score=score, stage=STAGE)
@@ -108,7 +111,7 @@ _clue_keys = per_word(_key_string)
 
 def _longest(places: Collection[_Place]) -> list[_Place]:
     """The places that lie inside no other."""
-    if len(places) <= 1:
+    if len(places) == 1:
         return list(places)
     covering: dict[int, list[set[int]]] = defaultdict(list)
     kept = []
@@ -151,15 +154,14 @@ def _meanings(terms: Sequence[Term]) -> list[tuple[str, Kind, float]]:
     ]
 
 
-def _spans(tokens: Tokens, place: _Place, offset: int) -> tuple[Span, ...]:
-    """One span, unless the term shares its head with an earlier item of a list."""
-    spans = []
+def _runs(tokens: Tokens, place: _Place) -> Iterator[tuple[int, int]]:
+    """The first and last token of each piece. There is one, unless the term shares its head with an earlier item."""
     first = place[0]
     for previous, index in pairwise(place):
         if index > previous + 1 and _is_later_item(tokens, previous, index):
-            spans.append(tokens.span(first, previous, offset))
+            yield first, previous
             first = index
-    return (*spans, tokens.span(first, place[-1], offset))
+    yield first, place[-1]
 
 
 def _is_later_item(tokens: Tokens, previous: int, index: int) -> bool:

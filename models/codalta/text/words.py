@@ -44,10 +44,11 @@ def fold(text: str) -> str:
 
 
 @per_word
-def _forms(written: str) -> tuple[str, str]:
+def _forms(written: str) -> tuple[str, str, str]:
+    """With the word itself, so that its occurrences share one string, which later look-ups find sooner."""
     folded = fold(written)
     with _STEMMER_LOCK:
-        return folded, _STEMMER.stemWord(folded)
+        return written, folded, _STEMMER.stemWord(folded)
 
 
 class Split(NamedTuple):
@@ -62,11 +63,11 @@ class Split(NamedTuple):
 def split_text(text: str, offset: int = 0) -> Split:
     """Every word of every document passes through here, so the loops are left to `map` and `zip`."""
     pieces = _WORD.split(text)
-    gaps, written = pieces[::2], pieces[1::2]
-    if not written:
+    gaps = pieces[::2]
+    if len(pieces) == 1:
         return Split((), (), (), gaps)
     edges = list(accumulate(map(len, pieces), initial=offset))
-    folded, stems = zip(*map(_forms, written), strict=True)
+    written, folded, stems = zip(*map(_forms, pieces[1::2]), strict=True)
     fields = zip(edges[1::2], edges[2::2], folded, stems, strict=False)
     return Split(tuple(map(tuple.__new__, repeat(Word), fields)), written, folded, gaps)
 

@@ -7,7 +7,6 @@ from datetime import date, timedelta
 from codalta.episode.context.cues import Direction, Meaning, Reach, Rule
 from codalta.episode.context.passage import Passage
 from codalta.text.document import Document
-from codalta.text.memo import per_word
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.sentences import Sentence
 from codalta.text.words import fold
@@ -38,7 +37,7 @@ _AGO = re.compile(
     r"|\ba (?:los|la edad de) \S+ anos\b"
 )
 # Every date and every time ago has one of these words, or else a year of two digits after a slash.
-_DATING_WORD = re.compile(r"(?:19|20)\d\d|hace|hacia|anos|antes|atras")
+_DATING_WORDS = frozenset({"anos", "antes", "atras", "hace", "hacia", *map(str, range(1900, 2100))})
 _SHORT_YEAR = re.compile(r"/\d\d\b")
 _LAST_CENTURY = re.compile(r"[6-9]\d")
 _CHECK_UPS = frozenset({"control", "repetir", "retirada", "retirar", "revision", "reevaluacion", "seguimiento"})
@@ -69,16 +68,11 @@ def may_have_date(text: str, sentence: Sentence) -> bool:
     """False only if the sentence has no date, time ago or appointment."""
     words = sentence.folded
     return bool(
-        any(map(_is_dating, words))
+        not _DATING_WORDS.isdisjoint(words)
         or _LAST_CENTURY.fullmatch(words[-1])
         or _SHORT_YEAR.search(text, *sentence.span)
         or not (_CHECK_UPS.isdisjoint(words) or _UNITS.isdisjoint(words))
     )
-
-
-@per_word
-def _is_dating(word: str) -> bool:
-    return _DATING_WORD.fullmatch(word) is not None
 
 
 def mark_dates(passage: Passage, earliest_current: Callable[[], date | None]) -> None:

@@ -2,25 +2,19 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
-from functools import cache, cached_property
 from operator import attrgetter
 from pathlib import Path
 
 from codalta.codes import Kind, Span
-from codalta.episode.context.cues import QUALIFYING, Cues, Meaning, Reach, Setting, read_cues
-from codalta.episode.context.dates import earliest_current_day, mark_appointments, mark_dates, may_have_date
+from codalta.episode.context.cues import Meaning, Setting, read_cues
 from codalta.episode.context.governing import governs, is_where_sought
-from codalta.episode.context.marking import mark_forms, mark_listed, mark_warning, rules_by_form
-from codalta.episode.context.passage import MISTYPED, Passage
+from codalta.episode.context.lead_ins import inherited_scopes
 from codalta.episode.context.people import kind_of_patient
-from codalta.episode.context.scopes import Scope, find_scopes
-from codalta.episode.context.signs import mark_signs, may_have_sign
+from codalta.episode.context.scanning import Scanner, SentenceScopes
+from codalta.episode.context.scopes import Scope
 from codalta.text.document import Document
-from codalta.text.layout import LINE_BREAK
-from codalta.text.memo import per_word
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.sentences import Sentence
 from codalta.text.words import fold
@@ -57,32 +51,26 @@ class ContextReader:
     """`site` is a hospital's folder, whose cues add to the shipped ones or overrule them."""
 
     def __init__(self, site: Path | None = None) -> None:
-        self._cues = read_cues(site)
-        self._is_telltale = per_word(self._could_qualify)
+        self._scanner = Scanner(read_cues(site))
 
     def read(self, document: Document) -> "Contexts":
-        return Contexts(document, self._cues, self._is_telltale)
+        return Contexts(document, self._scanner)
 
     def negated_spans(self, document: Document) -> tuple[Span, ...]:
         """Every stretch of text under a negation, for a caller that has no mentions to ask about."""
         return self.read(document).negated_spans()
 
-    def _could_qualify(self, written: str) -> bool:
-        word = fold(written)
-        by_form = any(rule.meaning in QUALIFYING for rule in rules_by_form(written))
-        return by_form or MISTYPED.get(word, word) in self._cues.telltales
-
 
 class Contexts:
     """The cues of one document, ready to be asked about any mention."""
 
-    def __init__(self, document: Document, cues: Cues, is_telltale: Callable[[str], bool]) -> None:
+    def __init__(self, document: Document, scanner: Scanner) -> None:
         self._document = document
-        self._cues, self._is_telltale = cues, is_telltale
         self._patient = kind_of_patient(document.text)
-        self._read: dict[int, list[Scope]] = {}
+        self._scopes = SentenceScopes(document, scanner, self._patient)
+        self._inherited = inherited_scopes(document, self._scopes)
+        # The context of a mention that no cue governs, by section and heading.
         self._plain: dict[tuple[Section, Span | None], Context] = {}
-        self._inherited = self._lead_ins()
 
     def of(self, spans: Sequence[Span], kind: Kind = Kind.DIAGNOSIS) -> Context:
         """The context of the mention at `spans`, in the first sentence that it touches."""
@@ -90,11 +78,7 @@ class Contexts:
         if index is None:
             return Context()
         sentence = self._document.sentences[index]
-        scopes = self._scopes(index)
-        words = _words_within(sentence, spans) if scopes else []
-        governing = [scope for scope in scopes if words and governs(scope, words)]
-        if governing and kind is Kind.PROCEDURE:
-            governing = [scope for scope in governing if not is_where_sought(scope, words[0])]
+        governing = _governing(self._scopes[index], sentence, spans, kind)
         if governing or index in self._inherited:
             return self._context(sentence, [*self._inherited.get(index, ()), *governing], kind)
         place = sentence.section, sentence.heading
@@ -102,36 +86,25 @@ class Contexts:
             self._plain[place] = self._context(sentence, [], kind)
         return self._plain[place]
 
+    def negated_spans(self) -> tuple[Span, ...]:
+        negating = (Meaning.NEGATED, Meaning.NEGATIVE_RESULT)
+        spans = []
+        for index, sentence in enumerate(self._document.sentences):
+            if any(scope.meaning in negating for scope in self._inherited.get(index, ())):
+                spans.append(sentence.span)
+            spans += [
+                Span(sentence.words[scope.words[0]].start, sentence.words[scope.words[-1]].end)
+                for scope in self._scopes[index]
+                if scope.meaning in negating and scope.words
+            ]
+        return tuple(spans)
+
     def _first_sentence(self, spans: Sequence[Span]) -> int | None:
         for start, end in sorted(spans):
             for offset in (start, end - 1):
                 if (index := self._document.sentence_index(offset)) is not None:
                     return index
         return None
-
-    def _scopes(self, index: int) -> list[Scope]:
-        if index not in self._read:
-            self._read[index] = self._find_scopes(self._document.sentences[index])
-        return self._read[index]
-
-    def _find_scopes(self, sentence: Sentence) -> list[Scope]:
-        text = self._document.text
-        dated = may_have_date(text, sentence)
-        if not (dated or any(map(self._is_telltale, sentence.written)) or may_have_sign(text, sentence)):
-            return []
-        passage = Passage(text, sentence)
-        mark_listed(passage, self._cues.phrases, _settings(sentence.section, self._patient))
-        mark_forms(passage)
-        mark_signs(passage)
-        mark_warning(passage)
-        if dated:
-            mark_dates(passage, lambda: self._earliest_current_day)
-            mark_appointments(passage)
-        return find_scopes(passage)
-
-    @cached_property
-    def _earliest_current_day(self) -> date | None:
-        return earliest_current_day(self._document)
 
     def _context(self, sentence: Sentence, scopes: list[Scope], kind: Kind) -> Context:
         cues = self._section_cues(sentence)
@@ -149,19 +122,6 @@ class Contexts:
             resolved=cues.get(Meaning.RESOLVED),
         )
 
-    def negated_spans(self) -> tuple[Span, ...]:
-        negating = (Meaning.NEGATED, Meaning.NEGATIVE_RESULT)
-        spans = []
-        for index, sentence in enumerate(self._document.sentences):
-            if any(scope.meaning in negating for scope in self._inherited.get(index, ())):
-                spans.append(sentence.span)
-            spans += [
-                Span(sentence.words[scope.words[0]].start, sentence.words[scope.words[-1]].end)
-                for scope in self._scopes(index)
-                if scope.meaning in negating and scope.words
-            ]
-        return tuple(spans)
-
     def _section_cues(self, sentence: Sentence) -> dict[Meaning, Cue]:
         if sentence.heading is None:
             return {}
@@ -173,37 +133,16 @@ class Contexts:
             return {Meaning.PAST: cue}
         return {Meaning.PLANNED: cue} if sentence.section is Section.PLAN else {}
 
-    def _lead_ins(self) -> dict[int, list[Scope]]:
-        """The scopes that each item of a list takes from the line above it, as after "Acudir si presenta:"."""
-        inherited: dict[int, list[Scope]] = {}
-        open_scopes: list[Scope] = []
-        bullet: str | None = None
-        sentences = self._document.sentences
-        for index in range(1, len(sentences)):
-            above, sentence = sentences[index - 1], sentences[index]
-            leads_in = ":" in above.gaps[-1]
-            if not leads_in and not open_scopes:
-                continue
-            between = LINE_BREAK.split(self._document.text[above.span.end : sentence.span.start])
-            prefix = re.sub(r"\w", "", between[-1])
-            if leads_in:
-                open_scopes, bullet = list(filter(_is_left_open, self._scopes(index - 1))), prefix
-            elif (len(between) > 2 and not sentence.item) or (len(between) > 1 and prefix != bullet):
-                open_scopes = []
-            elif len(between) == 1 and not sentence.item:
-                open_scopes = [scope for scope in open_scopes if scope.meaning is not Meaning.NEGATED]
-            if sentence.heading != above.heading:
-                open_scopes = []
-            if open_scopes:
-                inherited[index] = open_scopes
-        return inherited
 
-
-@cache
-def _settings(section: Section, patient: Setting | None) -> frozenset[Setting]:
-    part = Setting.HISTORY if section in HISTORY_SECTIONS else Setting.STAY
-    treatment = Setting.TREATMENT if section is Section.TREATMENT else None
-    return frozenset(filter(None, (part, treatment, patient)))
+def _governing(scopes: list[Scope], sentence: Sentence, spans: Sequence[Span], kind: Kind) -> list[Scope]:
+    words = _words_within(sentence, spans) if scopes else []
+    if not words:
+        return []
+    overlapping = (scope for scope in scopes if scope.words.start <= words[-1] and words[0] < scope.words.stop)
+    governing = [scope for scope in overlapping if governs(scope, words)]
+    if kind is Kind.PROCEDURE:
+        return [scope for scope in governing if not is_where_sought(scope, words[0])]
+    return governing
 
 
 def _words_within(sentence: Sentence, spans: Sequence[Span]) -> list[int]:
@@ -212,11 +151,3 @@ def _words_within(sentence: Sentence, spans: Sequence[Span]) -> list[int]:
         first = bisect_right(sentence.words, start, key=_END)
         positions.update(range(first, bisect_left(sentence.words, end, first, key=_START)))
     return sorted(positions)
-
-
-def _is_left_open(scope: Scope) -> bool:
-    return (
-        scope.words.stop == len(scope.passage)
-        and scope.mark.rule.reach.outlasts(Reach.TERM)
-        and (scope.meaning is not Meaning.NEGATED or not any(map(scope.passage.is_content, scope.words)))
-    )
