@@ -67,7 +67,7 @@ def test_a_network_trains_from_any_encoder_and_resumes(tiny_encoder, small_termi
 
     figures = Pack.load(tmp_path / "pack").manifest.scores
     assert figures["ensemble"]["D"]["F1"] > 0.8
-    assert figures["fused, all codes"]["X"]["F1"] > 0.9
+    assert min(figures[system]["X"]["F1"] for system in ("fused, all codes", "fused, in 32 bits")) > 0.9
     [[found]] = Coder.load(tmp_path / "pack", method="cascade").rank(["Se anota rascosidad desde ayer."])
     assert (found.code, found.stages) == ("L29.9", ("classifier",))
 

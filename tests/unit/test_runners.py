@@ -1,5 +1,8 @@
 """The shipped network under ONNX Runtime and under torch."""
 
+import shutil
+import subprocess
+import sys
 from importlib.util import find_spec
 
 import numpy as np
@@ -35,9 +38,9 @@ def torch():
 
 
 def torch_runner(pack, device):
-    from codalta.mentions.neural.torch_runner import TorchRunner
+    from codalta.mentions.neural.torch_runner import TorchRunner, gpu_runner, restore_network
 
-    return TorchRunner(pack.neural.network, device)
+    return gpu_runner(pack.neural.network) if device == "cuda" else TorchRunner(restore_network(pack.neural.network))
 
 
 def codes(pack, runner):
@@ -58,6 +61,25 @@ def test_a_row_does_not_depend_on_its_batch(pack):
     runner, encoding = OnnxRunner(pack.neural.network), Encoding(pack.neural.tokenizer)
     short, long = encoding.phrase("fiebre"), encoding.phrase(TEXTS[0])
     np.testing.assert_allclose(runner.run(pad([short]))[-1][0], runner.run(pad([short, long]))[-1][0], atol=0.02)
+
+
+def test_integer_products_are_exact_on_a_cpu_without_vnni(pack, tmp_path):
+    """Valgrind's CPU has AVX2 and no more. There the fastest product overflows, unless the runner asks otherwise."""
+    if not shutil.which("valgrind"):
+        missing("valgrind")
+    (tmp_path / "graph").write_bytes(pack.neural.network.graph)
+    np.savez(tmp_path / "weights", **pack.neural.network.weights)
+    batch = pad([Encoding(pack.neural.tokenizer).phrase("fiebre")])
+    np.savez(tmp_path / "batch", *batch)
+    program = """
+import pathlib, numpy as np
+from codalta.mentions.neural.runner import Batch, OnnxRunner, StoredNetwork
+network = StoredNetwork(config="", graph=pathlib.Path("graph").read_bytes(), weights=dict(np.load("weights.npz")))
+np.save("vectors", OnnxRunner(network).run(Batch(*np.load("batch.npz").values()))[-1])
+"""
+    subprocess.run(["valgrind", "-q", "--tool=none", sys.executable, "-c", program], cwd=tmp_path, check=True)
+    expected = OnnxRunner(pack.neural.network).run(batch)[-1]
+    np.testing.assert_allclose(np.load(tmp_path / "vectors.npy"), expected, atol=0.02)
 
 
 def test_out_of_memory_halves_the_batch(pack, torch):

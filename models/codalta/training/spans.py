@@ -11,8 +11,6 @@ from codalta.errors import InputError
 from codalta.evaluation.codiesp import Predictions, score
 from codalta.evaluation.mentions import views
 from codalta.mention_layer import MentionLayer
-from codalta.mentions.neural.runner import choose_runner
-from codalta.mentions.neural.stages import NeuralStages
 from codalta.pack import Pack, fingerprint
 from codalta.ranking.fusion import Fusion
 from codalta.text.document import Segmenter
@@ -26,6 +24,8 @@ from codalta.training.options import NeuralOptions, Progress
 # After validation, the network goes on over every document for this share of the epochs, at half the rates.
 _LAST_EPOCHS = 0.3
 _FEWEST_FOR_VALIDATION = 15
+# Shows what eight bits cost, which differs from one encoder to the next.
+_FULL_PRECISION = f"{FUSED}, in 32 bits"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -119,10 +119,12 @@ class SpanTrainer:
         model = trainer.finish(learner, fitted, pack.keyphrases)
         if options.encoder:
             assert pack.lexical
-            stages = NeuralStages(model, choose_runner(model.network, self.device))
-            validated = fit_fusion(held, stages, pack.lexical, pack.keyphrases, self.progress)
+            validated, unrounded = (
+                fit_fusion(held, stages, pack.lexical, pack.keyphrases, self.progress)
+                for stages in (trainer.as_served(model), trainer.as_trained(model, learner))
+            )
             fusion: Fusion | None = validated.fusion
-            systems: dict[str, Predictions] = dict(validated.predictions)
+            systems: dict[str, Predictions] = {**validated.predictions, _FULL_PRECISION: unrounded.predictions[FUSED]}
         else:
             # The base's fusion was fitted for this network, and likely on more documents than are held back here.
             fusion, systems = pack.fusion, self._predict(replace(pack, neural=model), held)

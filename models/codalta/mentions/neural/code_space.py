@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from codalta.mentions.neural.quantisation import quantise, restore
+from codalta.mentions.neural.quantisation import quantise_blocks, restore
 
 Floats = NDArray[np.float32]
 
@@ -30,16 +30,16 @@ class CodeSpace:
     def rows(self) -> dict[str, int]:
         return {code: row for row, code in enumerate(self.codes)}
 
+    @cached_property
+    def seen_rows(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.seen)
+
     def logits(self, phrases: Floats) -> Floats:
         """One row for each phrase vector, one column for each code."""
         return np.ascontiguousarray((self.composition @ (self.vectors @ phrases.T)).T)
 
-    def vectors_of(self, rows: NDArray[np.intp]) -> Floats:
-        composed: Floats = self.composition[rows] @ self.vectors
-        return composed
-
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        vectors, scales = quantise(self.vectors)
+        vectors, scales = quantise_blocks(self.vectors)
         return {
             "codes": np.array(self.codes),
             "seen": self.seen,

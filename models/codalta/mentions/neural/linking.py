@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from codalta.mentions.neural.code_space import CodeSpace, Floats
 from codalta.mentions.neural.names import NameIndex, Overlap
@@ -36,6 +37,9 @@ class Shortlist:
     """All that follows from a phrase alone, so it can be kept for the next time that the phrase turns up."""
 
     codes: list[str]
+    # Each code's row of the code space's composition. It means nothing where the network does not know the code.
+    parts: csr_array
+    known: NDArray[np.bool_]
     log_probability: Floats
     classifier: Floats
     name_fit: tuple[Floats, Floats, Floats]
@@ -51,15 +55,18 @@ class Linker:
         return list(map(self._shortlist, phrases, self.space.logits(np.stack(vectors))))
 
     def _shortlist(self, phrase: str, logits: Floats) -> Shortlist:
-        seen = np.flatnonzero(self.space.seen)
+        seen = self.space.seen_rows
         best = [*_top(logits, _FROM_NETWORK), *seen[_top(logits[seen], _FROM_CLASSIFIER)]]
         words = roots(phrase)
         codes, overlap = self.index.compare(words, [self.space.codes[row] for row in best], _FROM_NAMES)
-        rows = self._rows(codes)
-        own = np.where(rows >= 0, logits[rows], logits.max() - _UNKNOWN_PENALTY)
-        among_seen = np.where((rows >= 0) & self.space.seen[rows], own, -np.inf)
+        rows = np.array([self.space.rows.get(code, -1) for code in codes], np.intp)
+        known = rows >= 0
+        own = np.where(known, logits[rows], logits.max() - _UNKNOWN_PENALTY)
+        among_seen = np.where(known & self.space.seen[rows], own, -np.inf)
         return Shortlist(
             codes=codes,
+            parts=self.space.composition[rows],
+            known=known,
             log_probability=own - _log_total(logits),
             classifier=np.exp(among_seen - _log_total(logits[seen])),
             name_fit=overlap.best(self.index.resemblance.cover(words)),
@@ -70,13 +77,12 @@ class Linker:
         """Best first. `sentence` and `document` say which of the names' roots those hold."""
         if not shortlist.codes:
             return []
-        phrase, rows = shortlist.log_probability, self._rows(shortlist.codes)
-        read = phrase if context is None else np.where(rows >= 0, self.space.vectors_of(rows) @ context, -np.inf)
-        read = np.where(np.isfinite(read), read - _log_total(read), phrase)
+        phrase, read = shortlist.log_probability, self._read(shortlist, context)
         fit, explained, covered = shortlist.name_fit
         in_sentence, _, sentence_covered = shortlist.overlap.best(sentence)
         in_document, _, document_covered = shortlist.overlap.best(document)
-        belief = softmax(_PHRASE * phrase + _READER * read + _NAME * (fit + in_sentence) / 2)
+        evidence = _PHRASE * phrase + _READER * read + _NAME * (fit + in_sentence) / 2
+        belief = np.exp(evidence - _log_total(evidence))
         categories = np.array([code[:3] for code in shortlist.codes])
         signals = {
             "link.belief": belief,
@@ -97,27 +103,31 @@ class Linker:
             "names.document_margin": in_document - in_document.max(),
         }
         similarity = (np.exp(phrase) + fit) / 2
-        kept = dict.fromkeys([*_top(belief, _KEPT), shortlist.classifier.argmax(), similarity.argmax()])
+        kept = list(dict.fromkeys([*_top(belief, _KEPT), shortlist.classifier.argmax(), similarity.argmax()]))
         return [
             Link(
                 code=shortlist.codes[index],
                 classifier=float(shortlist.classifier[index]),
                 similarity=float(similarity[index]),
                 belief=float(belief[index]),
-                signals={name: float(values[index]) for name, values in signals.items()},
+                signals=dict(zip(signals, own, strict=True)),
             )
-            for index in kept
+            for index, own in zip(kept, np.array(list(signals.values())).T[kept].tolist(), strict=True)
         ]
 
-    def _rows(self, codes: Sequence[str]) -> np.ndarray:
-        return np.array([self.space.rows.get(code, -1) for code in codes], np.intp)
+    def _read(self, shortlist: Shortlist, context: Floats | None) -> Floats:
+        """Log probabilities by the phrase in its sentence, or by the phrase alone where the network cannot tell."""
+        if context is None or not shortlist.known.any():
+            return shortlist.log_probability
+        logits = shortlist.parts @ self.space.vectors @ context
+        return np.where(shortlist.known, logits - _log_total(logits[shortlist.known]), shortlist.log_probability)
 
 
-def _top(values: Floats, count: int) -> np.ndarray:
-    best = np.argpartition(-values, count)[:count] if len(values) > count else np.arange(len(values))
-    return best[np.argsort(-values[best], kind="stable")]
+def _top(values: Floats, count: int) -> NDArray[np.intp]:
+    best = np.argpartition(values, -count)[-count:] if len(values) > count else np.arange(len(values))
+    return best[np.lexsort((best, -values[best]))]
 
 
 def _log_total(logits: Floats) -> float:
-    finite = logits[np.isfinite(logits)]
-    return float(finite.max() + np.log(np.exp(finite - finite.max()).sum())) if len(finite) else 0.0
+    highest = logits.max(initial=-np.inf)
+    return float(highest + np.log(np.exp(logits - highest).sum())) if len(logits) else 0.0

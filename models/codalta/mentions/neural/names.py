@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
+from codalta.mentions.keyphrases.arrays import expand
 from codalta.mentions.neural.code_space import Floats
 from codalta.mentions.neural.roots import Resemblance, roots
 
@@ -63,9 +64,10 @@ class Names:
 
 @dataclass(frozen=True, kw_only=True)
 class Overlap:
-    """How a phrase compares with each name of some codes. Rows are grouped by code, from `starts`."""
+    """How a phrase compares with each name of some codes. A code's rows run from its start, and name it as owner."""
 
     starts: NDArray[np.intp]
+    owners: NDArray[np.intp]
     shares: csr_array
     # The share of the phrase's words that each name holds.
     explained: Floats
@@ -74,7 +76,7 @@ class Overlap:
         """For each code's best name: the F1 of the two shares, and the shares of the phrase and of the name."""
         covered = self.shares @ cover
         fit = _harmonic(self.explained, covered)
-        rows = [start + int(fit[start:end].argmax()) for start, end in pairwise(self.starts.tolist())]
+        rows = np.lexsort((-fit, self.owners))[self.starts]
         return fit[rows], self.explained[rows], covered[rows]
 
 
@@ -101,12 +103,13 @@ class NameIndex:
         owners = np.searchsorted(self._names.starts, near[np.argsort(-fit, kind="stable")[: 4 * more]], "right") - 1
         found = list(dict.fromkeys(owners.tolist()))[:more]
         numbers = list(dict.fromkeys([*(self._numbers[code] for code in given if code in self._numbers), *found]))
-        ranges = [range(self._names.starts[number], self._names.starts[number + 1]) for number in numbers]
-        rows = np.array([row for own in ranges for row in own], np.intp)
-        overlap = Overlap(
-            starts=np.cumsum([0, *map(len, ranges)]), shares=self._shares[rows], explained=explained[rows]
-        )
-        return [self._names.codes[number] for number in numbers], overlap
+        return [self._names.codes[number] for number in numbers], self._overlap(np.array(numbers, np.intp), explained)
+
+    def _overlap(self, numbers: NDArray[np.intp], explained: Floats) -> Overlap:
+        first, stop = self._names.starts[numbers], self._names.starts[numbers + 1]
+        owners, rows = expand(first, stop)
+        starts = np.cumsum(stop - first) - (stop - first)
+        return Overlap(starts=starts, owners=owners, shares=self._shares[rows], explained=explained[rows])
 
     def _explained(self, words: Sequence[str]) -> Floats:
         explained = np.zeros(self._shares.shape[0], np.float32)

@@ -1,22 +1,36 @@
-"""Matrices in eight bits, in the layout of ONNX Runtime's MatMulNBits: one scale for each block of a row."""
+"""Matrices in eight bits: tables with a scale for each block of a row, and linear layers with one for each output."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 ZERO = 128
+LIMIT = 127
 SCALE_SUFFIX = ":scale"
 
 
-def block_size(columns: int) -> int | None:
-    return next((size for size in (128, 64, 32, 16) if columns % size == 0), None)
+def quantise_blocks(table: NDArray[np.float32]) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+    columns = table.shape[1]
+    size = next((size for size in (128, 64, 32, 16) if columns % size == 0), columns)
+    steps, scales = _steps(table.reshape(len(table), -1, size))
+    return (steps + ZERO).astype(np.uint8), scales
 
 
-def quantise(matrix: NDArray[np.float32]) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
-    blocks = matrix.reshape(len(matrix), -1, block_size(matrix.shape[1]) or matrix.shape[1])
-    scales = np.maximum(np.abs(blocks).max(axis=-1), 1e-12) / (ZERO - 1)
-    return (np.rint(blocks / scales[..., None]) + ZERO).astype(np.uint8), scales.astype(np.float32)
+def quantise_linear(weight: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    """Signed and transposed, which is what a CPU's fastest integer product takes."""
+    steps, scales = _steps(weight)
+    return np.ascontiguousarray(steps.T, np.int8), scales
 
 
-def restore(blocks: NDArray[np.uint8], scales: NDArray[np.float32]) -> NDArray[np.float32]:
-    matrix: NDArray[np.float32] = (blocks.astype(np.float32) - ZERO) * scales[..., None]
-    return matrix.reshape(len(blocks), -1)
+def restore(stored: NDArray[Any], scales: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The matrix that either function above was given, but for rounding."""
+    steps = stored.T.astype(np.float32) if stored.dtype == np.int8 else stored - np.float32(ZERO)
+    steps *= scales[..., None]
+    matrix: NDArray[np.float32] = steps.reshape(len(scales), -1)
+    return matrix
+
+
+def _steps(rows: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    scales = (np.maximum(np.abs(rows).max(axis=-1), 1e-12) / LIMIT).astype(np.float32)
+    return np.rint(rows / scales[..., None]), scales

@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from codalta.mentions.neural.code_space import Floats
-from codalta.text.words import STOP_WORDS, split_words
+from codalta.text.words import STOP_WORDS, Word, split_words
 
 # With these gone, the bare name of a disease matches the title of its "unspecified" code in full.
 _EMPTY_WORDS = STOP_WORDS | {
@@ -48,7 +48,11 @@ def _root(folded: str) -> str:
 
 
 def roots(text: str) -> tuple[str, ...]:
-    found = (_root(word.folded) for word in split_words(text) if word.folded not in _EMPTY_WORDS)
+    return roots_of(split_words(text))
+
+
+def roots_of(words: Iterable[Word]) -> tuple[str, ...]:
+    found = (_root(word.folded) for word in words if word.folded not in _EMPTY_WORDS)
     return tuple(dict.fromkeys(filter(None, found)))
 
 

@@ -37,16 +37,18 @@ class Runner(Protocol):
 
 class OnnxRunner:
     device = "cpu"
-    tokens_per_batch = 1024
+    # More would pad more, and spill the activations out of the cache.
+    tokens_per_batch = 384
 
     def __init__(self, network: StoredNetwork) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read at import.
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        threads = os.environ.get("OMP_NUM_THREADS", "")
-        options.intra_op_num_threads = int(threads) if threads.isdigit() else min(os.cpu_count() or 1, _MOST_THREADS)
+        options.intra_op_num_threads = thread_count()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Without VNNI, x86's product of signed and unsigned bytes overflows. This takes the exact one there.
+        options.add_session_config_entry("session.x64quantprecision", "1")
         values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in network.weights.values()]
         options.add_external_initializers(list(network.weights), values)
         self._session = onnxruntime.InferenceSession(network.graph, options, providers=["CPUExecutionProvider"])
@@ -55,11 +57,16 @@ class OnnxRunner:
         return list(self._session.run(OUTPUTS, batch._asdict()))
 
 
+def thread_count() -> int:
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    return int(threads) if threads.isdigit() and int(threads) else min(os.cpu_count() or 1, _MOST_THREADS)
+
+
 def choose_runner(network: StoredNetwork, device: Device) -> Runner:
     if uses_gpu(device):
-        from codalta.mentions.neural.torch_runner import TorchRunner
+        from codalta.mentions.neural.torch_runner import gpu_runner
 
-        return TorchRunner(network, "cuda")
+        return gpu_runner(network)
     return OnnxRunner(network)
 
 

@@ -13,7 +13,7 @@ from codalta.mentions.neural.entities import Entity, read_entities
 from codalta.mentions.neural.linking import Link, Linker, Shortlist
 from codalta.mentions.neural.model import NeuralModel
 from codalta.mentions.neural.names import NameIndex, Names
-from codalta.mentions.neural.roots import roots
+from codalta.mentions.neural.roots import roots, roots_of
 from codalta.mentions.neural.runner import Runner
 from codalta.text.document import Document
 
@@ -85,19 +85,18 @@ class NeuralStages:
     def _link_document(
         self, document: Document, entities: Sequence[Entity], shortlists: Sequence[Shortlist]
     ) -> Iterator[LinkedEntity]:
-        def covers(text: str) -> dict[Kind, Floats]:
-            words = roots(text)
-            return {kind: linker.index.resemblance.cover(words) for kind, linker in self._linkers.items()}
-
-        whole = covers(document.text)
+        in_document = self._covers(roots(document.text), entities)
         pairs = zip(entities, shortlists, strict=True)
         for sentence, group in groupby(pairs, lambda pair: document.sentence_at(pair[0].spans[0].start)):
-            near = covers(document.text[slice(*sentence.span)]) if sentence else whole
-            for entity, shortlist in group:
-                links = self._linkers[entity.kind].links(
-                    shortlist, entity.context, near[entity.kind], whole[entity.kind]
-                )
+            own = list(group)
+            nearby = self._covers(roots_of(sentence.words), [entity for entity, _ in own]) if sentence else in_document
+            for entity, shortlist in own:
+                kind = entity.kind
+                links = self._linkers[kind].links(shortlist, entity.context, nearby[kind], in_document[kind])
                 yield LinkedEntity(entity=entity, links=links)
+
+    def _covers(self, words: Sequence[str], entities: Iterable[Entity]) -> dict[Kind, Floats]:
+        return {kind: self._linkers[kind].index.resemblance.cover(words) for kind in {one.kind for one in entities}}
 
     def _shortlist(self, keys: set[tuple[Kind, str]]) -> dict[tuple[Kind, str], Shortlist]:
         found = {key: cached for key in keys if (cached := self._shortlists.get(key))}

@@ -1,4 +1,4 @@
-"""Run the stored network in torch: in half precision on a GPU."""
+"""Run the network in torch."""
 
 import json
 import os
@@ -29,12 +29,17 @@ def restore_network(stored: StoredNetwork) -> Network:
     return network.eval()
 
 
+def gpu_runner(stored: StoredNetwork) -> "TorchRunner":
+    return TorchRunner(restore_network(stored).to("cuda", torch.float16))
+
+
 class TorchRunner:
     tokens_per_batch = 16_384
 
-    def __init__(self, stored: StoredNetwork, device: str) -> None:
-        self.device = device
-        self.network = restore_network(stored).to(device, torch.float16 if device == "cuda" else torch.float32)
+    def __init__(self, network: Network) -> None:
+        """Runs the network where it is, in the precision that it has."""
+        self.network = network.eval()
+        self.device = network.phrase.weight.device.type
 
     def run(self, batch: Batch) -> list[Floats]:
         try:

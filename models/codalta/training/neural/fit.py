@@ -13,7 +13,7 @@ from codalta.mentions.keyphrases import KnowledgeBase
 from codalta.mentions.neural.model import NeuralModel
 from codalta.mentions.neural.runner import choose_runner, uses_gpu
 from codalta.mentions.neural.stages import NeuralStages
-from codalta.mentions.neural.torch_runner import restore_network
+from codalta.mentions.neural.torch_runner import TorchRunner, restore_network
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.ranking.cascade import Thresholds, cascade
 from codalta.terminology.catalogue import Catalogue
@@ -48,7 +48,7 @@ class NeuralTrainer:
 
     def learn(self, learner: Learner, examples: Sequence[Example], schedule: Schedule) -> Learner:
         pairs = self._pairs(examples)
-        learner.network.to("cuda" if uses_gpu(self.device) else "cpu")
+        learner.network.to(self._torch_device)
         return learner.learn(examples, pairs, self.catalogue, schedule, self.options.checkpoints, self.progress)
 
     def finish(self, learner: Learner, examples: Sequence[Example], keyphrases: KnowledgeBase | None) -> NeuralModel:
@@ -71,6 +71,14 @@ class NeuralTrainer:
             translations=translations | (self.base.translations if self.base else {}),
         )
 
+    def as_served(self, model: NeuralModel) -> NeuralStages:
+        """Saving rounds the code spaces too, so the model goes through its files."""
+        stored = NeuralModel.from_files(model.to_files())
+        return NeuralStages(stored, choose_runner(stored.network, self.device))
+
+    def as_trained(self, model: NeuralModel, learner: Learner) -> NeuralStages:
+        return NeuralStages(model, TorchRunner(learner.network.to(self._torch_device)))
+
     def search(self, start: Learner, examples: Sequence[Example]) -> Schedule:
         """Optuna's best learning rates, judged on a fifth of the training documents so that validation stays unseen."""
         given = self.options.schedule
@@ -83,7 +91,7 @@ class NeuralTrainer:
             head_rate = trial.suggest_float("head_rate", 2e-4, 5e-3, log=True)
             schedule = replace(given, encoder_rate=encoder_rate, head_rate=head_rate)
             model = self.finish(self.learn(copy.deepcopy(start), fitted, schedule), fitted, None)
-            found = NeuralStages(model, choose_runner(model.network, self.device)).find([e.document for e in held])
+            found = self.as_served(model).find([e.document for e in held])
             codes = {e.labelled.id: cascade(own, _SEARCH_THRESHOLDS) for e, own in zip(held, found, strict=True)}
             return score([example.labelled for example in held], codes)["X"]["F1"]
 
@@ -91,6 +99,10 @@ class NeuralTrainer:
         study.enqueue_trial({"encoder_rate": given.encoder_rate, "head_rate": given.head_rate})
         study.optimize(quality, n_trials=self.options.trials)
         return replace(given, **study.best_params)
+
+    @property
+    def _torch_device(self) -> str:
+        return "cuda" if uses_gpu(self.device) else "cpu"
 
     def _pairs(self, examples: Sequence[Example]) -> Pairs:
         return collect_pairs([example.labelled for example in examples], self.vocabulary, self.catalogue)
