@@ -27,19 +27,23 @@ class Coder:
         cls, pack: Path | None = None, site: Path | None = None, device: Device = "auto", method: Method = "fused"
     ) -> Self:
         """`pack` defaults to the shipped one. `site` is a hospital's folder of vocabulary, rules and catalogue."""
-        return cls(Pack.load(pack), site, device, method)
+        return cls(Pack.load(pack, network=method != "lexicon"), site, device, method)
 
     def code(self, report: str | Report) -> Coding:
         return self.code_batch([Report(text=report) if isinstance(report, str) else report])[0]
 
     def code_batch(self, reports: Sequence[Report]) -> list[Coding]:
+        # Sections, sentences and words, as spans into a text that never changes.
         documents = [self._segment(report.text) for report in reports]
+        # The ward vocabulary's terms, which both layers read.
         terms = [self.episode.vocabulary.find(document) for document in documents]
+        # Every code that is mentioned, negated or not, with a confidence.
         ranked = self._rank(documents, terms)
+        # Context and coding rules decide which of them are proposed, left for review or excluded.
         decisions = map(self.episode.decide, reports, documents, ranked, terms)
         return [
-            Coding(codes=d.codes, review_reason=d.review_reason, pack=self.pack_id, edition=self.episode.edition)
-            for d in decisions
+            Coding(codes=one.codes, review_reason=one.review_reason, pack=self.pack_id, edition=self.episode.edition)
+            for one in decisions
         ]
 
     def rank(self, texts: Sequence[str]) -> list[tuple[RankedCode, ...]]:
@@ -47,13 +51,15 @@ class Coder:
         documents = [self._segment(text) for text in texts]
         return self._rank(documents, [self.episode.vocabulary.find(document) for document in documents])
 
+    def _rank(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[tuple[RankedCode, ...]]:
+        # Lexicon, NER with its classifier and similarity fallback, and keyphrases, fused by one ranker.
+        ranked = self.mentions.rank(documents, terms)
+        if self.pack.history:
+            # What was learned from a hospital's own coded discharges ranks them again.
+            return self.pack.history.rank(documents, ranked, self.episode.reader.negated_spans)
+        return ranked
+
     def _segment(self, text: str) -> Document:
         if len(text) > MAX_TEXT_LENGTH:
             raise InputError(f"the text has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
         return self.segmenter.segment(text)
-
-    def _rank(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[tuple[RankedCode, ...]]:
-        ranked = self.mentions.rank(documents, terms)
-        if self.pack.history:
-            return self.pack.history.rank(documents, ranked, self.episode.reader.negated_spans)
-        return ranked

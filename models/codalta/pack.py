@@ -29,6 +29,7 @@ _PARTS: dict[str, Any] = {
     "fusion": Fusion,
     "history": HistoryModel,
 }
+_NETWORK_PARTS = frozenset({"keyphrases", "neural", "fusion"})
 
 
 def fingerprint(text: str) -> str:
@@ -69,13 +70,15 @@ class Pack:
         return seen | {code for _, code in (self.history.frequencies if self.history else ())}
 
     @classmethod
-    def load(cls, folder: Path | None = None) -> Self:
+    def load(cls, folder: Path | None = None, *, network: bool = True) -> Self:
+        """Without `network`, the parts that only serve the network stay on disk."""
         folder = folder or SHIPPED
         manifest = _read_manifest(folder)
         parts: dict[str, dict[str, bytes]] = defaultdict(dict)
         for name, digest in manifest.files.items():
             part, _, file = name.partition("/")
-            parts[part][file] = _read_checked(folder, name, digest)
+            if network or part not in _NETWORK_PARTS:
+                parts[part][file] = _read_checked(folder, name, digest)
         if unknown := parts.keys() - _PARTS.keys():
             raise InputError(f"{folder}: this Codalta does not know the pack's part {min(unknown)}")
         return cls(manifest=manifest, **{name: _PARTS[name].from_files(files) for name, files in parts.items()})

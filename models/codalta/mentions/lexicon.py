@@ -50,6 +50,9 @@ class Own:
     codes: frozenset[str] = frozenset()
 
 
+_NOTHING = Own()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Lexicon:
     phrases: dict[str, Phrase] = field(default_factory=dict)
@@ -77,14 +80,15 @@ class Lexicon:
     def _read(self, match: Match, own: Own | None) -> Iterator[Mention]:
         phrase = self.phrases[match.key]
         matched = phrase.matched - (own is not None)
-        own = own or Own()
+        own = own or _NOTHING
         meanings = {code: usage.meant - ((match.key, code) in own.meant) for code, usage in phrase.codes.items()}
+        any_meant = sum(meanings.values())
         for code, meant in meanings.items():
             if not meant:
                 continue
             usage = phrase.codes[code]
             coded = usage.coded - (code in own.codes)
-            share = meant / sum(meanings.values())
+            share = meant / any_meant
             precision = (coded + 0.5 * share) / (matched + 1)
             yield Mention(
                 code=code,
@@ -98,7 +102,7 @@ class Lexicon:
                     "lexicon.share": share,
                     "lexicon.precision": precision,
                     "lexicon.meant_rate": meant / (matched + 1),
-                    "lexicon.any_meant_rate": sum(meanings.values()) / (matched + 1),
+                    "lexicon.any_meant_rate": any_meant / (matched + 1),
                     "lexicon.stems": match.key.count(" ") + 1,
                     "lexicon.gap": match.gap,
                     "lexicon.punctuation": match.punctuation,
@@ -108,6 +112,8 @@ class Lexicon:
 
 def _nearest(words: Sequence[Word], anchor: int, stems: frozenset[str]) -> list[int] | None:
     """The positions of the stems closest to the anchor, if they fit within the gap."""
+    if len(stems) == 1:
+        return [anchor]
     found = {words[anchor].stem: anchor}
     for distance in range(1, MAX_GAP + len(stems)):
         if len(found) == len(stems):

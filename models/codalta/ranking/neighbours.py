@@ -19,20 +19,27 @@ class Case:
     codes: tuple[str, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class _Ballot:
+    codes: frozenset[str]
+    categories: frozenset[str]
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Prior:
     """What is known of codes before a document's mentions are read."""
 
     frequency: Counter[str]
-    votes: dict[str, float]
-    category_votes: dict[str, float]
+    # The nearest cases, each with its share of the vote.
+    voters: list[tuple[_Ballot, float]]
     own_codes: frozenset[str]
 
     def signals(self, code: str) -> dict[str, float]:
+        category = code[:3]
         return {
             "frequency": self.frequency[code] - (code in self.own_codes),
-            "votes": self.votes.get(code, 0.0),
-            "category_votes": self.category_votes.get(code[:3], 0.0),
+            "votes": sum([share for ballot, share in self.voters if code in ballot.codes]),
+            "category_votes": sum([share for ballot, share in self.voters if category in ballot.categories]),
         }
 
 
@@ -43,6 +50,10 @@ class Neighbours:
     @cached_property
     def frequency(self) -> Counter[str]:
         return Counter(code for case in self.cases for code in case.codes)
+
+    @cached_property
+    def _ballots(self) -> list[_Ballot]:
+        return [_Ballot(frozenset(case.codes), frozenset(code[:3] for code in case.codes)) for case in self.cases]
 
     @cached_property
     def _postings(self) -> dict[str, tuple[NDArray[np.intp], NDArray[np.float64]]]:
@@ -56,20 +67,14 @@ class Neighbours:
         return {stem: (np.array(numbers), weights[stem] / norms[numbers]) for stem, numbers in holders.items()}
 
     def prior(self, stems: Set[str], leave_out: int | None = None) -> Prior:
+        postings = [self._postings[stem] for stem in sorted(self._postings.keys() & stems)]
         similarity = np.zeros(len(self.cases))
-        for stem in sorted(self._postings.keys() & stems):
-            numbers, weights = self._postings[stem]
-            similarity[numbers] += weights
+        if postings:
+            np.add.at(similarity, *map(np.concatenate, zip(*postings, strict=True)))
         if leave_out is not None:
             similarity[leave_out] = 0
         nearest = np.argsort(-similarity, kind="stable")[:VOTERS]
         shares = similarity[nearest] ** 2 / max(float(np.sum(similarity[nearest] ** 2)), 1e-9)
-        votes: dict[str, float] = defaultdict(float)
-        category_votes: dict[str, float] = defaultdict(float)
-        for number, share in zip(nearest, shares.tolist(), strict=True):
-            for code in self.cases[number].codes:
-                votes[code] += share
-            for category in {code[:3] for code in self.cases[number].codes}:
-                category_votes[category] += share
+        voters = [(self._ballots[number], share) for number, share in zip(nearest, shares.tolist(), strict=True)]
         own = frozenset(() if leave_out is None else self.cases[leave_out].codes)
-        return Prior(frequency=self.frequency, votes=votes, category_votes=category_votes, own_codes=own)
+        return Prior(frequency=self.frequency, voters=voters, own_codes=own)

@@ -53,6 +53,8 @@ class Ranker:
 
 
 def _one_per_place(mentions: Sequence[Mention]) -> tuple[Mention, ...]:
+    if len(mentions) == 1:
+        return tuple(mentions)
     taken: set[int] = set()
     kept = []
     for mention in mentions:
