@@ -1,12 +1,24 @@
 """The `codalta` command. Each module imports its heavy parts inside its commands, so that help is quick."""
 
-import importlib
-import pkgutil
 import sys
 
 import typer
 
 from codalta.errors import InputError
+from codalta_worker.cli import (
+    benchmark,
+    catalog,
+    code,
+    demo,
+    doctor,
+    evaluate,
+    explain,
+    export,
+    fhir,
+    ledger,
+    service,
+    train,
+)
 
 # Tracebacks with local variables would print reports.
 app = typer.Typer(
@@ -15,9 +27,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for _module in pkgutil.iter_modules(__path__):
-    if _commands := getattr(importlib.import_module(f"{__name__}.{_module.name}"), "commands", None):
-        app.add_typer(_commands)
+# In the order of the help.
+for _module in (code, evaluate, train, explain, catalog, benchmark, demo, service, doctor, ledger, fhir, export):
+    app.add_typer(_module.commands)
 
 
 def main() -> None:

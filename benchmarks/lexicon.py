@@ -1,0 +1,130 @@
+"""The lexicon-only profile beside iamsystem, both given the same phrases.
+
+    python -m benchmarks.lexicon TRAIN DEV [MORE]
+
+TRAIN and DEV are in CodiEsp's layout. The phrases are TRAIN's evidence and the ward vocabulary. MORE is a corpus
+without codes, which is only timed. Every system first reads TRAIN, as in a backfill that is under way.
+"""
+
+import argparse
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import Stemmer
+from iamsystem import Entity, Matcher
+
+from benchmarks.service_corpus import read_corpus
+from codalta.coder import Coder
+from codalta.codes import Evidence, Kind, Span
+from codalta.corpus import LabelledDocument
+from codalta.episode.episode import Episode
+from codalta.evaluation.codiesp import score
+from codalta.mentions.mention import Mention, RankedCode
+from codalta.pack import Manifest, Pack
+from codalta.text.document import Segmenter
+from codalta.text.words import STOP_WORDS
+from codalta.training.codiesp import read_codiesp
+from codalta.training.examples import prepare
+from codalta.training.lexical import fit_lexical
+
+# iamsystem has no ranker, so it loses the phrases that were seldom coded where they matched in TRAIN.
+_LEAST_PRECISION = 0.35
+_TEXTS_PER_TURN = 10
+_PROFILE = "Codalta, with context and rules"
+
+Phrases = dict[str, tuple[str, Kind]]
+
+
+class Iamsystem:
+    def __init__(self, phrases: Phrases, train: Sequence[LabelledDocument], **options: Any) -> None:
+        self._phrases, self._options = phrases, options
+        self._matcher = self._build(phrases)
+        matched: Counter[str] = Counter()
+        coded: Counter[str] = Counter()
+        for document in train:
+            for phrase in {phrase for phrase, _ in self.find(document.text)}:
+                code, kind = phrases[phrase]
+                matched[phrase] += 1
+                coded[phrase] += code in document.codes(kind)
+        self._matcher = self._build(phrase for phrase in phrases if coded[phrase] >= _LEAST_PRECISION * matched[phrase])
+
+    def _build(self, phrases: Iterable[str]) -> Matcher:
+        return Matcher.build([Entity(phrase, phrase) for phrase in phrases], **self._options)
+
+    def annotate(self, text: str) -> list[Any]:
+        return self._matcher.annot_text(text)
+
+    def find(self, text: str) -> list[tuple[str, Span]]:
+        return [(entity.kb_id, Span(one.start, one.end)) for one in self.annotate(text) for entity in one.keywords]
+
+    def rank(self, text: str) -> list[RankedCode]:
+        by_code = defaultdict(list)
+        for phrase, span in self.find(text):
+            code, kind = self._phrases[phrase]
+            by_code[code, kind].append(Mention(code=code, kind=kind, spans=(span,), score=1, stage="iamsystem"))
+        return [
+            RankedCode(code=code, kind=kind, confidence=1, accepted=True, mentions=tuple(own), stages=())
+            for (code, kind), own in by_code.items()
+        ]
+
+
+def collect_phrases(train: Sequence[LabelledDocument], episode: Episode) -> Phrases:
+    meanings: dict[str, Counter[tuple[str, Kind]]] = defaultdict(Counter)
+    for document in train:
+        for label in document.labels:
+            meanings[Evidence.quote(document.text, label.spans).text.lower()][label.code, label.kind] += 1
+    terms = {term.text.lower(): (term.code, term.kind) for term in episode.vocabulary}
+    return terms | {phrase: codes.most_common(1)[0][0] for phrase, codes in meanings.items()}
+
+
+def throughputs(systems: dict[str, Callable[[str], object]], texts: Sequence[str]) -> dict[str, float]:
+    """The systems take turns, so that they share whatever else the machine is doing."""
+    seconds = dict.fromkeys(systems, 0.0)
+    for start in range(0, len(texts), _TEXTS_PER_TURN):
+        for name, system in systems.items():
+            started = time.perf_counter()
+            for text in texts[start : start + _TEXTS_PER_TURN]:
+                system(text)
+            seconds[name] += time.perf_counter() - started
+    return {name: len(texts) / own for name, own in seconds.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("train", type=Path)
+    parser.add_argument("dev", type=Path)
+    parser.add_argument("more", type=Path, nargs="?")
+    arguments = parser.parse_args()
+    train, dev, episode = read_codiesp(arguments.train), read_codiesp(arguments.dev), Episode.load()
+    lexical = fit_lexical(prepare(train, Segmenter(), episode.vocabulary))
+    coder = Coder(Pack(manifest=Manifest(edition="", credits=(), fitted_on=()), lexical=lexical), method="lexicon")
+    phrases = collect_phrases(train, episode)
+    stems = [{"name": "stem", "norm_fun": lru_cache(None)(Stemmer.Stemmer("spanish").stemWord)}]
+    rivals = {
+        "iamsystem, exact": Iamsystem(phrases, train),
+        "iamsystem, stems and gaps": Iamsystem(phrases, train, stopwords=STOP_WORDS, normalizers=stems, w=3),
+    }
+    print(f"{len(phrases):,} phrases\n\nF1 on {arguments.dev.name}")
+    rankers = {"Codalta": lambda text: coder.rank([text])[0]} | {name: rival.rank for name, rival in rivals.items()}
+    systems = {_PROFILE: coder.code} | {name: rival.annotate for name, rival in rivals.items()}
+    throughputs(systems, [document.text for document in train])
+    corpora = {arguments.dev.name: [document.text for document in dev]}
+    if arguments.more:
+        corpora[arguments.more.name] = read_corpus(arguments.more)
+    # Timed before it is scored, so that no system has seen the texts.
+    speeds = {corpus: throughputs(systems, texts) for corpus, texts in corpora.items()}
+    for name, rank in rankers.items():
+        scores = score(dev, {document.id: rank(document.text) for document in dev})
+        print(f"  {name:<34}", "  ".join(f"{task} {own['F1']:.3f}" for task, own in scores.items()))
+    for corpus, rates in speeds.items():
+        print(f"\nDocuments a second on {corpus}, and Codalta's share of that")
+        for name, rate in rates.items():
+            print(f"  {name:<34} {rate:7.0f}  {rates[_PROFILE] / rate:.2f}")
+
+
+if __name__ == "__main__":
+    main()

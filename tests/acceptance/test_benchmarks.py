@@ -1,0 +1,67 @@
+"""The benchmarks run and report what they measured. No time is asserted."""
+
+import re
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from tests.support.corpus import write_corpus
+from tests.support.needs import missing
+
+ROOT = Path(__file__).parents[2]
+
+
+def run(*arguments):
+    return subprocess.run([sys.executable, "-m", *map(str, arguments)], cwd=ROOT, capture_output=True, text=True)
+
+
+def number(output, before):
+    return float(re.search(rf"([\d.,]+) {before}", output).group(1).replace(",", ""))
+
+
+@pytest.fixture
+def reports(tmp_path):
+    (tmp_path / "a.txt").write_text("Juicio clínico: neumonía del lóbulo inferior.")
+    (tmp_path / "b.txt").write_text("Se realiza apendicectomía laparoscópica.")
+    shutil.copy(tmp_path / "a.txt", tmp_path / "copy.txt")
+    return tmp_path
+
+
+def test_the_command_times_each_report_once_beside_the_paper(reports):
+    if not find_spec("transformers"):
+        missing("the train extra")
+    result = run("codalta_worker", "benchmark", reports, "--paper", 5)
+    assert result.returncode == 0, result.stderr
+    assert "2, of 5 words on average" in result.stdout
+    assert "on 2 of them" in result.stdout
+    ours, papers = (number(line, "words a second") for line in result.stdout.splitlines() if "reports and" in line)
+    assert number(result.stdout, "times") == pytest.approx(ours / papers, rel=0.2)
+    assert 100 < number(result.stdout, "MB") < 1000
+
+
+def test_the_lexicon_profile_has_no_network_to_time(reports):
+    result = run("codalta_worker", "benchmark", reports, "--method", "lexicon")
+    assert "Throughput" in result.stdout
+    assert "network" not in result.stdout
+
+
+def test_nothing_to_time_is_an_error(tmp_path):
+    result = run("codalta_worker", "benchmark", tmp_path)
+    assert (result.returncode, result.stderr.splitlines()[-1]) == (1, "codalta: there is no report to time")
+
+
+def test_long_texts_are_timed_in_every_shape():
+    result = run("benchmarks.long_text", ROOT / "tests/reports", "--characters", 3000, "--method", "lexicon")
+    assert result.stdout.count("300 characters") == 4, result.stderr
+
+
+def test_the_lexicon_profile_is_scored_and_timed_beside_iamsystem(tmp_path):
+    result = run("benchmarks.lexicon", write_corpus(tmp_path / "train", 90, 1), write_corpus(tmp_path / "dev", 30, 2))
+    ours, exact, stemmed = map(float, re.findall(r" D ([\d.]+)", result.stdout))
+    # Only phrases with a long gap, and the corpus's distractions, defeat iamsystem.
+    assert ours > max(exact, stemmed) >= min(exact, stemmed) > 0.6
+    assert "Documents a second on dev" in result.stdout

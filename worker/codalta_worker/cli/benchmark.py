@@ -1,0 +1,87 @@
+"""`codalta benchmark`: how many reports this machine codes."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from codalta.codes import Method, Report
+from codalta.errors import InputError
+
+if TYPE_CHECKING:
+    from codalta.evaluation.speed import Pace, Speed
+    from codalta_worker.settings import Settings
+
+commands = typer.Typer()
+
+
+@commands.command()
+def benchmark(
+    paths: Annotated[list[Path], typer.Argument(help="Reports, as for `codalta code`. A hundred or more.")],
+    pack: Annotated[
+        Path | None, typer.Option(help="A trained pack. Default: CODALTA_PACK, or the shipped one.")
+    ] = None,
+    method: Annotated[Method, typer.Option(help="As for `codalta code`.")] = "fused",
+    paper: Annotated[
+        int, typer.Option(min=0, help="Also time the three-stage paper's encoder on this many of the reports.")
+    ] = 0,
+) -> None:
+    """Measure the coder's speed and memory on this machine, with your own reports."""
+    from codalta.coder import Coder
+    from codalta.evaluation.speed import count_words, measure
+    from codalta.mentions.neural.runner import thread_count
+    from codalta_worker.settings import Settings
+
+    if paper and not (find_spec("torch") and find_spec("transformers")):
+        raise InputError("--paper needs torch and transformers; install the `gpu` extra")
+    settings = Settings.load()
+    reports = _read(paths, settings)
+    coder = Coder.load(pack or settings.pack, settings.site, settings.device, method)
+    threads = thread_count() if coder.mentions.stages else 1
+    _show("Reports", f"{len(reports):,}, of {count_words(reports) / len(reports):,.0f} words on average")
+    _show("Coder", f"pack {coder.pack_id}, {method}, on {coder.device}; threads: {threads}")
+    speed = measure(coder, reports, settings.batch_size)
+    for row in _speed_rows(speed):
+        _show(*row)
+    if paper:
+        from codalta.evaluation.paper_speed import measure_paper
+
+        count = min(paper, len(reports))
+        sample = [reports[number * len(reports) // count] for number in range(count)]
+        baseline = measure_paper(sample, coder.device, threads)
+        _show("The paper's", f"{_rates(baseline)}, on {count} of them")
+        _show("Ratio", f"{speed.pace.words_per_second / baseline.words_per_second:.1f} times as many words a second")
+
+
+def _read(paths: list[Path], settings: "Settings") -> list[Report]:
+    """Each report once: the coder remembers phrases, so a copy would be coded faster than anything new."""
+    from codalta_worker.coding_files.reading import read_paths
+    from codalta_worker.coding_files.sources import Source
+    from codalta_worker.coding_files.table import printable
+
+    reports: dict[str, Report] = {}
+    for item in read_paths(paths, settings):
+        if isinstance(item, Source):
+            reports[item.report.text] = item.report
+        else:
+            typer.echo(f"codalta: {printable(item.text)}", err=True)
+    if not reports:
+        raise InputError("there is no report to time")
+    return list(reports.values())
+
+
+def _speed_rows(speed: "Speed") -> Iterator[tuple[str, str]]:
+    yield "Throughput", _rates(speed.pace)
+    if speed.network_seconds:
+        yield "In the network", f"{speed.network_seconds / speed.pace.seconds:.0%} of the time"
+    yield "Peak memory", f"{speed.peak_bytes / 1e6:,.0f} MB"
+
+
+def _rates(pace: "Pace") -> str:
+    return f"{pace.documents / pace.seconds:,.2f} reports and {pace.words_per_second:,.0f} words a second"
+
+
+def _show(name: str, value: str) -> None:
+    typer.echo(f"{name:<16}{value}")
