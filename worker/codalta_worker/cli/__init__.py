@@ -16,6 +16,7 @@ from codalta_worker.cli import (
     export,
     fhir,
     ledger,
+    messages,
     service,
     train,
 )
@@ -28,7 +29,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 # In the order of the help.
-for _module in (code, evaluate, train, explain, catalog, benchmark, demo, service, doctor, ledger, fhir, export):
+_ON_FILES = (code, evaluate, train, explain, catalog, benchmark)
+_ON_THE_SERVICE = (demo, service, doctor, ledger, messages, fhir, export)
+for _module in (*_ON_FILES, *_ON_THE_SERVICE):
     app.add_typer(_module.commands)
 
 
