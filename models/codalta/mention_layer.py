@@ -1,9 +1,9 @@
 """The first layer: every code that a text mentions, by whatever the pack holds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from codalta.codes import Device, Kind, Method
+from codalta.codes import MAX_TEXT_LENGTH, Device, Kind, Method
 from codalta.errors import InputError
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.mentions.neural.runner import choose_runner, uses_gpu
@@ -30,6 +30,9 @@ class MentionLayer:
 
     def rank(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[tuple[RankedCode, ...]]:
         """`terms` are the ward vocabulary's mentions in each document."""
+        return [ranked for group in _groups(documents) for ranked in self._rank(documents[group], terms[group])]
+
+    def _rank(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[tuple[RankedCode, ...]]:
         lexical, fusion = self._pack.lexical, self._pack.fusion
         if lexical is None:
             return list(map(_as_ranked, terms))
@@ -42,6 +45,17 @@ class MentionLayer:
             fusion.ranker.rank(fused_candidates(*found, lexical, self._pack.keyphrases))
             for found in zip(documents, terms, entities, strict=True)
         ]
+
+
+def _groups(documents: Sequence[Document]) -> Iterator[slice]:
+    """No group holds more text than the longest report may, which bounds the network's memory for any batch."""
+    start = characters = 0
+    for index, document in enumerate(documents):
+        characters += len(document.text)
+        if characters > MAX_TEXT_LENGTH and index > start:
+            yield slice(start, index)
+            start, characters = index, len(document.text)
+    yield slice(start, None)
 
 
 def _as_ranked(terms: Sequence[Mention]) -> tuple[RankedCode, ...]:

@@ -41,6 +41,17 @@ def test_a_batch_gives_each_report_its_own_codes(coder):
     assert [bool(coding.proposed) for coding in together] == [True, True, False]
 
 
+def test_a_batch_of_long_reports_reaches_the_network_in_parts(coder, monkeypatch):
+    texts, sizes, find = [*TEXTS, *TEXTS], [], coder.mentions.stages.find
+    expected = [[code.code for code in ranked if code.accepted] for ranked in coder.rank(texts)]
+    monkeypatch.setattr("codalta.mention_layer.MAX_TEXT_LENGTH", len(TEXTS[0]))
+    monkeypatch.setattr(
+        coder.mentions.stages, "find", lambda documents: sizes.append(len(documents)) or find(documents)
+    )
+    assert [[code.code for code in ranked if code.accepted] for ranked in coder.rank(texts)] == expected
+    assert sizes == [1, 2, 1, 2]
+
+
 def test_the_end_of_a_long_sentence_in_a_long_report_is_read():
     text = "El paciente pasea por la planta. " * 100 + "Refiere " + "que pasea y descansa, " * 40 + "con hematuria."
     [ranked] = Coder.load(method="cascade").rank([text])

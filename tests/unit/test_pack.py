@@ -64,3 +64,9 @@ def test_saving_never_removes_other_files(folder):
     with pytest.raises(InputError, match="something other than a pack"):
         Pack.load(folder).save(folder)
     assert (folder / "notes.txt").read_text() == "mine"
+
+
+def test_without_its_network_a_pack_keeps_its_name_and_lexicon(shipped):
+    light = Pack.load(network=False)
+    assert (light.id, light.lexical.lexicon) == (shipped.id, shipped.lexical.lexicon)
+    assert (light.neural, light.fusion, light.keyphrases) == (None, None, None)
