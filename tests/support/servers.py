@@ -152,11 +152,11 @@ class Postgres(_Server):
             return True
         return False
 
-    def new_database(self):
+    def new_database(self, encoding="UTF8"):
         """The URL of an empty database."""
         name = f"test{next(self._numbers)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} ENCODING '{encoding}' TEMPLATE template0")
         return self.url(name)
 
     def drop_database(self, url):

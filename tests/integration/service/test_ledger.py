@@ -49,6 +49,18 @@ def test_a_newer_schema_is_refused(desk):
         migrate(desk.ledger)
 
 
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_a_database_that_cannot_hold_every_character_is_refused(postgres, encoding):
+    with Ledger(postgres.new_database(encoding)) as ledger, pytest.raises(InputError, match=f"encoding is {encoding}"):
+        migrate(ledger)
+
+
+def test_the_client_encoding_of_the_environment_is_ignored(tmp_path, postgres_url, monkeypatch):
+    monkeypatch.setenv("PGCLIENTENCODING", "LATIN1")
+    with open_desk(tmp_path, database_url=postgres_url) as desk:
+        assert desk.receive(mdm("asma ≥ 2 años")) == ["accepted"]
+
+
 def test_copies_that_arrive_at_once_are_stored_once(desk):
     results = in_parallel(desk.receive, [mdm("asma")] * 8)
     assert sorted(results) == [["accepted"]] + [["duplicate"]] * 7

@@ -16,6 +16,7 @@ from codalta_worker import private_files
 
 # PostgreSQL ends a transaction left idle for this long, so that a frozen process cannot keep its locks.
 _IDLE_TRANSACTION_SECONDS = 10
+_UTF8_CLIENT = {"client_encoding": "UTF8"}
 _CLOCK = sa.select(sa.func.clock_timestamp())
 
 
@@ -117,11 +118,15 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
         hide_parameters=True,
         pool_pre_ping=True,
         pool_timeout=10,
-        connect_args={name: value for name, value in network.items() if name not in url.query},
+        connect_args={name: value for name, value in network.items() if name not in url.query} | _UTF8_CLIENT,
     )
 
-    @sa.event.listens_for(engine, "connect")
+    # Ahead of SQLAlchemy's own first queries, which another encoding breaks.
+    @sa.event.listens_for(engine, "connect", insert=True)
     def _configure(connection: sa.engine.interfaces.DBAPIConnection, _: object) -> None:
+        if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+            connection.close()
+            raise InputError(f"the database's encoding is {encoding}; create it with ENCODING 'UTF8'")
         connection.cursor().execute(f"SET idle_in_transaction_session_timeout = '{_IDLE_TRANSACTION_SECONDS}s'")
         connection.commit()
 
