@@ -80,7 +80,7 @@ def memory(texts: Sequence[str], method: Method, documents: int) -> None:
             _print_row(str(count), readings[-1])
     half = (len(counts) - 1) // 2
     slopes, _ = np.polyfit(counts[half:], readings[half:], 1)
-    _print_row("peak", [used[name].peak_bytes / _MB for name in watched])
+    _print_row("peak", np.max([*readings, [used[name].peak_bytes / _MB for name in watched]], axis=0))
     _print_row("last / halfway", np.divide(readings[-1], readings[half]))
     _print_row("slope per 1,000", 1000 * slopes)
 
