@@ -1,8 +1,9 @@
 """Score every document ranker and fusion, fitted from scratch on codes alone.
 
-    python benchmarks/history_rankers.py TRAIN_FOLDER TEST_FOLDER [--without-vocabulary] [--rankers "svm gboost"]
+    python benchmarks/history_rankers.py TRAIN_FOLDER TEST_FOLDER [--without-vocabulary] [--rankers "mlp kld"]
 
 The folders are in CodiEsp's layout, and their evidence spans are not read. The output is a Markdown table.
+The fusions choose among the default rankers, as `codalta train` does.
 """
 
 import argparse
@@ -49,7 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", nargs=2, type=Path)
     parser.add_argument("--without-vocabulary", action="store_true")
-    parser.add_argument("--rankers", type=str.split, default=list(RANKERS))
+    parser.add_argument("--rankers", type=str.split, default=list(RANKERS), help="to score beside the default ones")
     arguments = parser.parse_args()
     train, test = (read_codiesp_codes(folder).documents for folder in arguments.folders)
     readers, base = readers_of(Coder(Pack(manifest=Manifest(edition="", credits=(), fitted_on=()))))
@@ -59,8 +60,10 @@ def main() -> None:
     def progress(step: str) -> None:
         print(step, file=sys.stderr)
 
-    study = study_history(train, readers, base, HistoryOptions(rankers=tuple(arguments.rankers)), progress)
-    panel = study.panel(arguments.rankers, progress)
+    defaults = HistoryOptions()
+    study = study_history(train, readers, base, defaults, progress)
+    # The default rankers come first, where the fusions expect them.
+    panel = study.panel(dict.fromkeys([*defaults.rankers, *arguments.rankers]), progress)
     documents = [readers.segment(document.text) for document in test]
     shortlists = list(panel.shortlists(documents, base(documents), readers.negated))
 

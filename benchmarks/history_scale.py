@@ -2,7 +2,7 @@
 
     python benchmarks/history_scale.py [--scale 0.1] [TRAIN OPTIONS]
 
-The reports are made-up words with the skew of real ones, so they serve for timing and say nothing of accuracy.
+The reports are random dictionary words with the skew of real text, so they say nothing of accuracy.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from simplemma.strategies import DefaultDictionaryFactory
 
 from codalta.codes import Kind
 from codalta.mentions.vocabulary import Vocabulary
@@ -60,12 +61,12 @@ class Skewed:
 
 def generate(scale: float) -> Iterator[list[str]]:
     random = np.random.default_rng(0)
-    syllables = [consonant + vowel for consonant in "bcdfglmnprstv" for vowel in "aeiou"]
-    endings = ["sis", "ción", "al", "oma", "ico", "ina", "itis"]
-    made_up = ["".join([*random.choice(syllables, 3), random.choice(endings)]) for _ in range(LEXICON)]
-    words = Skewed(made_up, random)
+    # Made-up words would be kept out of the pack as possible names, which would lighten the job.
+    lemmas = sorted({lemma for lemma in DefaultDictionaryFactory().get_dictionary("es").values() if lemma.islower()})
+    lexicon = [lemmas[at] for at in random.permutation(len(lemmas))[:LEXICON]]
+    words = Skewed(lexicon, random)
     stock = Skewed([" ".join(words.draw(size)) for size in random.integers(1, 4, STOCK_PHRASES)], random)
-    wordings = code_wordings(round(CODES * scale), made_up, random)
+    wordings = code_wordings(round(CODES * scale), lexicon, random)
     codes = list(wordings)
     common, reports = Skewed(codes, random), round(REPORTS * scale)
     for number in range(reports):
@@ -87,8 +88,8 @@ def generate(scale: float) -> Iterator[list[str]]:
         yield [str(number), str(random.integers(reports * 2)), text, *by_kind]
 
 
-def code_wordings(count: int, made_up: list[str], random: np.random.Generator) -> dict[tuple[Kind, str], list[str]]:
-    """The vocabulary's codes with its terms, so that the pack has its usual work; then others with made-up terms."""
+def code_wordings(count: int, lexicon: list[str], random: np.random.Generator) -> dict[tuple[Kind, str], list[str]]:
+    """The vocabulary's codes with its terms, so that the pack has its usual work; then others with random terms."""
     wordings = defaultdict(list)
     for term in Vocabulary.load():
         wordings[term.kind, term.code].append(term.text)
@@ -97,7 +98,7 @@ def code_wordings(count: int, made_up: list[str], random: np.random.Generator) -
     known = list(wordings)
     shuffled = [pool[at] for pool in (known, finals) for at in random.permutation(len(pool))]
     return {
-        code: wordings.get(code) or [" ".join(made_up[at] for at in random.integers(len(made_up), size=2))]
+        code: wordings.get(code) or [" ".join(lexicon[at] for at in random.integers(len(lexicon), size=2))]
         for code in list(dict.fromkeys(shuffled))[:count]
     }
 

@@ -32,12 +32,22 @@ def test_the_list_is_ordered_filtered_and_paged(browser, monkeypatch):
     assert 'rel="next"' not in second.text
 
 
+def test_a_message_that_may_mean_two_reports_offers_no_retry(desk, browser):
+    desk.take(*(mdm("asma", document=f"D^{issuer}", control_id=issuer) for issuer in ("HIS", "LAB")))
+    desk.take(mdm(event="T11", document="D", control_id="7", time="20260303120000"))
+    (held,) = browser.listed(tray="held")
+    page = browser.get(f"/review/{held}").text
+    assert "codalta assign" in page
+    assert "Reintentar" not in page
+
+
 def test_a_held_document_shows_its_reason_and_is_found_by_number(desk, browser):
     desk.take(mdm(body=[encapsulated(b"%PDF-1.4 roto")], document="DOC-5", control_id="6", patient="0077"))
     page = browser.get("/review", params={"tray": "held"})
     assert ids(page) == [5]
     assert "El archivo está dañado" in page.text
     browser.change(5, "accept", code="I10", status=409)
+    assert "Reintentar" in browser.get("/review/5").text
     browser.change(5, "retry")
     assert desk.states()["DOC-5"] == "reading"
 

@@ -121,8 +121,9 @@ def _describe(before: Sheet, after: Sheet) -> str:
     earlier = {name_of(verdict): verdict for verdict in before.verdicts}
     words = []
     for verdict in after.verdicts:
-        if verdict.accepted if after.signed else verdict != earlier.get(name_of(verdict)):
-            marks = ",".join(filter(None, ("DP" * verdict.principal, verdict.poa)))
+        is_named = verdict.accepted if after.signed else verdict != earlier.get(name_of(verdict))
+        if is_named:
+            marks = ",".join(filter(None, ("DP" if verdict.principal else None, verdict.poa)))
             kept = f"+{verdict.code}({marks})" if marks else f"+{verdict.code}"
             words.append(kept if verdict.accepted else f"-{verdict.code}")
     return " ".join(words)

@@ -1,27 +1,20 @@
-"""Finding a code: by its words, in Spanish or English, or one character at a time."""
+"""The catalogue as a coder chooses from it: by a search, or one character at a time."""
 
-import heapq
 import re
 import threading
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
 
 from codalta.codes import Kind
 from codalta.episode.titles import Titles
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.notation import bare, spell
-from codalta.text.words import STOP_WORDS, split_words
 from codalta_worker.review import axes
+from codalta_worker.review.name_search import NameIndex, shared_start
 
-_MOST_FOUND = 40
-_MOST_WORDS = 12
-_SHORTEST_STEM = 4
 _FILLERS = ("Approach", "abordaje", "with", "using")
 _TITLE_WORD = re.compile(r"[^\s,()]+")
 
@@ -43,20 +36,13 @@ class Choice:
     title: str = ""
 
 
-class _Name(NamedTuple):
-    folded: str
-    code: str
-    text: str
-    is_english: bool
-
-
 class Codebook:
     """Nothing is read until a coder needs it: most listeners only take messages."""
 
     def __init__(self, site: Path | None) -> None:
         self._site = site
         self._lock = threading.Lock()
-        self._names: dict[Kind, list[_Name]] = {}
+        self._indexes: dict[Kind, NameIndex] = {}
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -81,41 +67,14 @@ class Codebook:
         self.title(sample, kind)
 
     def choose(self, query: str, kind: Kind) -> Choice:
+        # Whatever the query, so that the page's first, empty one gets the index ready.
         with self._lock:
-            if kind not in self._names:
-                self._names[kind] = list(self._every_name(kind))
+            if kind not in self._indexes:
+                self._indexes[kind] = NameIndex(kind, self.catalogue, self._vocabulary)
         code = bare(query.replace(",", ""))
         if (code or kind is Kind.PROCEDURE) and self.catalogue.finals(code, kind):
             return self._continuations(code, kind)
-        return Choice(options=self._search(query, kind))
-
-    def _every_name(self, kind: Kind) -> Iterator[_Name]:
-        spanish = [(term.code, term.text) for term in self._vocabulary if term.kind is kind]
-        spanish += [(code, title) for each, code, title in self.catalogue.imported_titles() if each is kind]
-        for code, text in spanish:
-            yield _Name(_folded(text), code, text, False)
-        for entry in self.catalogue.entries(kind):
-            # An injury is found once, and its seventh character is chosen next.
-            if kind is Kind.PROCEDURE or len(bare(entry.code)) < 7:
-                yield from (_Name(_folded(text), entry.code, text, True) for text in entry.names)
-
-    def _search(self, query: str, kind: Kind) -> list[Option]:
-        """Names in which every word of the query starts a word, give or take its ending."""
-        words = [word for word in split_words(query) if word.folded not in STOP_WORDS][:_MOST_WORDS]
-        stems = [word.folded[: max(len(_shared_start(word.folded, word.stem)), _SHORTEST_STEM)] for word in words]
-        names = self._names[kind] if words else []
-        for stem in sorted(stems, key=len, reverse=True):
-            start = f" {stem}"
-            names = [name for name in names if start in name.folded]
-
-        def distance(name: _Name) -> tuple[int, bool, int]:
-            return sum(f" {word.folded} " not in name.folded for word in words), name.is_english, len(name.folded)
-
-        best: dict[str, _Name] = {}
-        for name in heapq.nsmallest(10 * _MOST_FOUND, names, key=distance):
-            if self.catalogue.knows(name.code, kind):
-                best.setdefault(name.code, name)
-        return [self._option(name.code, kind, name.text) for name in list(best.values())[:_MOST_FOUND]]
+        return Choice(options=[self._option(found, kind, name) for found, name in self._indexes[kind].search(query)])
 
     def _option(self, code: str, kind: Kind, name: str = "") -> Option:
         title = self.title(code, kind)
@@ -127,7 +86,7 @@ class Codebook:
         finals = [bare(final) for final in self.catalogue.finals(code, kind)]
         if len(finals) == 1:
             return Choice(options=[self._option(finals[0], kind)], prefix=spell(finals[0], kind))
-        prefix = _shared_start(finals[0], finals[-1])
+        prefix = shared_start(finals[0], finals[-1])
         length = max(len(prefix) + 1, 3) if kind is Kind.DIAGNOSIS else len(prefix) + 1
         branches: dict[str, list[str]] = {}
         for final in finals:
@@ -159,12 +118,3 @@ class Codebook:
 
     def _procedure_title(self, final: str) -> str:
         return self.title(final, Kind.PROCEDURE)
-
-
-def _shared_start(one: str, other: str) -> str:
-    return "".join(pair[0] for pair in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
-
-
-def _folded(text: str) -> str:
-    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
-    return f" {' '.join(re.findall('[a-z0-9]+', plain))} "

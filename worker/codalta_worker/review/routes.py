@@ -74,9 +74,11 @@ def next_document(
     with service.ledger.read() as connection:
         taken = audit.others_at_work(connection, person)
         ids = worklist.page(connection, filters)
-    left = request.query_params.get("after")
-    following = next((ids[at + 1 :] + ids[:at] for at, each in enumerate(ids) if str(each) == left), ids)
-    return redirect(next((f"{ROOT}/{each}" for each in following if each not in taken), ROOT))
+    listed = list(map(str, ids))
+    if (left := request.query_params.get("after")) in listed:
+        at = listed.index(left)
+        ids = ids[at + 1 :] + ids[:at]
+    return redirect(next((f"{ROOT}/{each}" for each in ids if each not in taken), ROOT))
 
 
 @_router.get("/{document}")

@@ -74,6 +74,7 @@ class Sheet:
                 followers[verdict.kind, verdict.replaces].append(name)
         chosen = any(verdict.principal and not verdict.outdated for verdict in self.verdicts)
         lines: dict[Name, Line] = {}
+        # A stack, so that a line's replacements come out straight after it.
         waiting = [*found, *verdicts][::-1]
         while waiting:
             if (name := waiting.pop()) not in lines:
@@ -115,8 +116,9 @@ class Sheet:
     @property
     def doubt(self) -> float:
         unsure = sum(1 - line.code.confidence for line in self.lines.values() if line.standing is Standing.PROPOSED)
-        unled = _DOUBT_WITHOUT_PRINCIPAL * (self.principal is None)
-        return self.questions + unsure + unled + _DOUBT_IF_UNCODED * bool(self.coding.review_reason)
+        no_principal = 0 if self.principal else _DOUBT_WITHOUT_PRINCIPAL
+        uncoded = _DOUBT_IF_UNCODED if self.coding.review_reason else 0
+        return self.questions + unsure + no_principal + uncoded
 
     def outcomes(self) -> Counter[tuple[Kind, Outcome]]:
         """What the coders made of the machine's proposals."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from codalta.codes import Code, Sex
 from codalta.tables import read_table
+from codalta_integrations.obstacles import Obstacle
 from codalta_worker.lifecycle import Life
 from codalta_worker.review.sheet import Gap, Standing
 from codalta_worker.review.verdicts import Deed
@@ -39,15 +40,15 @@ LIVES = {
     Life.REPLACED: "Sustituido por otro informe",
     Life.CANCELLED: "Anulado",
 }
-REASONS = {
-    Reason.SCANNED: "Es una imagen escaneada, sin texto",
-    Reason.ENCRYPTED: "El archivo está cifrado",
-    Reason.CORRUPT: "El archivo está dañado",
-    Reason.UNSUPPORTED: "Formato de archivo no admitido",
-    Reason.EMPTY: "No contiene texto",
-    Reason.TOO_LARGE: "Es demasiado grande",
-    Reason.TIMEOUT: "El archivo tarda demasiado en leerse",
-    Reason.ELSEWHERE: "El archivo está fuera del servidor FHIR",
+REASONS: dict[str, str] = {
+    Obstacle.SCANNED: "Es una imagen escaneada, sin texto",
+    Obstacle.ENCRYPTED: "El archivo está cifrado",
+    Obstacle.CORRUPT: "El archivo está dañado",
+    Obstacle.UNSUPPORTED: "Formato de archivo no admitido",
+    Obstacle.EMPTY: "No contiene texto",
+    Obstacle.TOO_LARGE: "Es demasiado grande",
+    Obstacle.TIMEOUT: "El archivo tarda demasiado en leerse",
+    Obstacle.ELSEWHERE: "El archivo está fuera del servidor FHIR",
     Reason.NAMESAKE: "Su número puede ser el de otro informe",
     Reason.NO_PARENT: "Es una adenda, y falta su informe",
     Reason.PURGED: "Su texto se ha purgado: hay que reenviarlo",

@@ -77,8 +77,11 @@ def find(connection: sa.Connection, number: str) -> list[int]:
 
 def sizes(connection: sa.Connection) -> dict[Tray, int]:
     trays = Tray.PENDING, Tray.HELD, Tray.FLAGGED
-    counts = (sa.select(sa.func.count()).select_from(_members(t).limit(MOST_COUNTED).subquery()) for t in trays)
-    return dict(zip(trays, (connection.execute(count).scalar_one() for count in counts), strict=True))
+    count = sa.select(sa.func.count())
+    return {
+        tray: connection.execute(count.select_from(_members(tray).limit(MOST_COUNTED).subquery())).scalar_one()
+        for tray in trays
+    }
 
 
 def rows(connection: sa.Connection, ids: Sequence[int]) -> list[sa.Row[Any]]:

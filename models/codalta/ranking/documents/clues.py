@@ -10,10 +10,12 @@ from codalta.mentions.keyphrases.knowledge import Links
 from codalta.mentions.keyphrases.phrases import SECTIONS, Tokens
 from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section
 
+# For the diagnoses, the patient's history and the procedures: whether each section is part of them.
 _ZONES = [
     np.array([section in zone for section in SECTIONS])
     for zone in (DIAGNOSIS_SECTIONS, HISTORY_SECTIONS - {Section.FAMILY_HISTORY}, {Section.PROCEDURES})
 ]
+_NEARLY = 0.8
 _NOT_FAMILY = np.array([section is not Section.FAMILY_HISTORY for section in SECTIONS])
 
 
@@ -31,27 +33,32 @@ def describe(marks: Marks, others: Marks, tokens: Tokens, categories: Array, is_
     """Columns, by candidate, on one source's evidence. `others` is the other source's."""
     size = len(categories)
     best = take(marks, ranks_within(marks.row, marks.score) == 0)
-    score = _spread(best.row, best.score, size)
+
+    def of_best(values: Array) -> Array:
+        return _spread(best.row, values, size)
+
+    def strongest(where: Array) -> Array:
+        return largest_within(marks.row, marks.score * where, size)
+
+    score = of_best(best.score)
     section, affirmed = tokens.section[marks.first], ~tokens.negated[marks.first]
-    elsewhere = (marks.stop <= _spread(best.row, best.first, size)[marks.row]) | (
-        marks.first >= _spread(best.row, best.stop, size)[marks.row]
-    )
-    in_category = largest_within(categories, score, size)[categories]
+    away_from_best = (marks.stop <= of_best(best.first)[marks.row]) | (marks.first >= of_best(best.stop)[marks.row])
     return [
         score,
-        score - in_category,
+        # Beside the other codes of its category: the best of them, and their sum.
+        score - largest_within(categories, score, size)[categories],
         np.bincount(categories, score, size)[categories] - score,
-        _spread(best.row, best.stop - best.first, size),
-        _spread(best.row, best.first / max(len(tokens.start), 1), size),
-        np.bincount(marks.row, marks.score >= 0.8 * score[marks.row], size),
-        largest_within(marks.row, marks.score * elsewhere, size),
-        largest_within(marks.row, marks.score * (affirmed & _NOT_FAMILY[section]), size),
-        *(largest_within(marks.row, marks.score * (affirmed & zone[section]), size) for zone in _ZONES),
-        *(
-            _spread(best.row, best.score - _strongest_over(best, rivals, tokens, is_procedure), size)
-            for rivals in (marks, others)
-        ),
-        _spread(best.row, _strongest_around(best, marks, tokens, is_procedure), size),
+        # The best mark's length and place in the report, and how many marks come near it in strength.
+        of_best(best.stop - best.first),
+        of_best(best.first / max(len(tokens.start), 1)),
+        np.bincount(marks.row, marks.score >= _NEARLY * score[marks.row], size),
+        strongest(away_from_best),
+        strongest(affirmed & _NOT_FAMILY[section]),
+        *(strongest(affirmed & zone[section]) for zone in _ZONES),
+        # Beside the other codes that claim the same words.
+        of_best(best.score - _strongest_over(best, marks, tokens, is_procedure)),
+        of_best(best.score - _strongest_over(best, others, tokens, is_procedure)),
+        of_best(_strongest_around(best, marks, tokens, is_procedure)),
     ]
 
 

@@ -1,5 +1,6 @@
 """The codes that any member puts forward for a report, with all that a fusion may know of them."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -21,6 +22,7 @@ Negation = Callable[[Document], Iterable[Span]]
 # The two members that bring evidence. They are in every fusion, before the document rankers.
 BASE = "base"
 ANCHORS = (STAGE, BASE)
+_KEYPHRASES_AT, _BASE_AT = range(len(ANCHORS))
 UNRANKED = 1000
 
 _ANCHOR_DEPTH = 80
@@ -83,31 +85,27 @@ class Panel:
         # A history without labels of a kind would count every code of that kind as wrong.
         base = [found for found in base if found.kind in self.kinds]
         # The base may name codes that the history never had. They get columns after the history's own.
-        unseen = [code for found in base if (code := (found.kind, found.code)) not in self._columns]
-        extra = {code: len(self._columns) + at for at, code in enumerate(unseen)}
-        from_base = {extra.get(code := (found.kind, found.code)) or self._columns[code]: found for found in base}
+        unseen = [(found.kind, found.code) for found in base if (found.kind, found.code) not in self._columns]
+        column_of = ChainMap(self._columns, {code: len(self._columns) + at for at, code in enumerate(unseen)})
+        from_base = {column_of[found.kind, found.code]: found for found in base}
         is_procedure = np.append(self._is_procedure, np.array([kind is Kind.PROCEDURE for kind, _ in unseen], bool))
         places, links = self.keyphrases.hits(occurrences)
 
-        scores = np.zeros((len(is_procedure), len(self.members)), np.float32)
-        scores[: len(self._columns), 0] = _keyphrase_scores(links, len(self._columns))
-        scores[list(from_base), 1] = [max(found.confidence, 1e-6) for found in from_base.values()]
-        for member, found in enumerate(ranker_scores, len(ANCHORS)):
-            scores[: len(self._columns), member] = found
+        scores = self._scores(len(is_procedure), links, from_base, ranker_scores)
         positions = _positions(scores, is_procedure)
+        # The candidates. From here on, a row is a place among them.
         columns = np.flatnonzero((positions < UNRANKED).any(axis=1))
+        every_code = (*self.keyphrases.codes, *unseen)
+        codes = tuple(every_code[column] for column in columns.tolist())
+        frequency = np.append(self.frequencies, np.zeros(len(unseen)))[columns]
 
         # Clues are drawn from the anchors' candidates alone, so that they stay the same whichever rankers are chosen.
-        listed = positions[links.code, 0] < UNRANKED
+        listed = positions[links.code, _KEYPHRASES_AT] < UNRANKED
         places, links = take(places, listed), take(links, listed)
-        from_base = {column: found for column, found in from_base.items() if positions[column, 1] < UNRANKED}
+        from_base = {column: found for column, found in from_base.items() if positions[column, _BASE_AT] < UNRANKED}
         rows = np.searchsorted(columns, links.code)
         own = Marks(row=rows, first=places.first, stop=places.first + places.length, score=links.strength)
         given = _base_marks({int(np.searchsorted(columns, at)): found for at, found in from_base.items()}, tokens)
-        codes = tuple(
-            self.keyphrases.codes[at] if at < len(self._columns) else unseen[at - len(self._columns)] for at in columns
-        )
-        frequency = np.append(self.frequencies, np.zeros(len(unseen)))[columns]
         setting = (tokens, category_numbers(codes), is_procedure[columns])
         clues = [
             *describe(own, given, *setting),
@@ -122,12 +120,32 @@ class Panel:
             positions=positions[columns],
             clues=np.stack(clues, axis=1).astype(np.float32),
         )
-        # The base's mentions name the code itself. A phrase that only goes with it must not overrule them:
-        # were "enalapril" to join a negated "HTA", the code would stand.
-        evidence = {column: tuple(found) for column, found in self.keyphrases.mentions(tokens, places, links).items()}
-        evidence |= {column: found.mentions for column, found in from_base.items() if found.mentions}
+        evidence = _evidence(self.keyphrases.mentions(tokens, places, links), from_base)
         mentions = tuple(evidence.get(column, ()) for column in columns.tolist())
         return Shortlist(codes=codes, mentions=mentions, votes=votes)
+
+    def _scores(
+        self, codes: int, links: Links, from_base: Mapping[int, RankedCode], ranker_scores: Sequence[Array]
+    ) -> Array:
+        """By code and member. 0 is no opinion."""
+        learnt = len(self._columns)
+        scores = np.zeros((codes, len(self.members)), np.float32)
+        scores[:learnt, _KEYPHRASES_AT] = _keyphrase_scores(links, learnt)
+        scores[list(from_base), _BASE_AT] = [max(found.confidence, 1e-6) for found in from_base.values()]
+        for member, found in enumerate(ranker_scores, len(ANCHORS)):
+            scores[:learnt, member] = found
+        return scores
+
+
+def _evidence(
+    phrases: Mapping[int, Sequence[Mention]], from_base: Mapping[int, RankedCode]
+) -> dict[int, tuple[Mention, ...]]:
+    """The base's mentions name the code itself, and a phrase that only goes with it must not overrule them.
+
+    Were "enalapril" to join a negated "HTA", the code would stand.
+    """
+    evidence = {column: tuple(mentions) for column, mentions in phrases.items()}
+    return evidence | {column: found.mentions for column, found in from_base.items() if found.mentions}
 
 
 def _keyphrase_scores(links: Links, size: int) -> Array:
