@@ -11,11 +11,12 @@ import tarfile
 import tomllib
 import venv
 import zipfile
-from importlib.metadata import packages_distributions
+from importlib.metadata import distributions, packages_distributions
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from tests.support.manual import ROOT
@@ -23,6 +24,7 @@ from tests.support.messages import mdm
 from tests.support.service import Listener, environment
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+PINNED = {canonicalize_name(pin.partition("==")[0]) for pin in (ROOT / "constraints.txt").read_text().split()}
 PACKAGES = ("models/codalta", "integrations/codalta_integrations", "worker/codalta_worker")
 BESIDE_THE_SOURCE = {
     ".gitignore",
@@ -170,4 +172,12 @@ def test_what_the_source_imports_is_declared():
 
 def test_every_declared_package_is_pinned():
     declared = names(itertools.chain(PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()))
-    assert declared <= names((ROOT / "constraints.txt").read_text().split()), "run `make constraints`"
+    assert declared <= PINNED, "run `make constraints`"
+
+
+def test_the_pins_suit_every_release_of_the_oldest_python():
+    """Debian 12 has 3.11.2, and some packages ask for a later 3.11."""
+    oldest = PROJECT["requires-python"].removeprefix(">=")
+    pinned = [each for each in distributions() if canonicalize_name(each.name) in PINNED]
+    too_new = [each.name for each in pinned if oldest not in SpecifierSet(each.metadata.get("Requires-Python", ""))]
+    assert too_new == []
