@@ -187,5 +187,5 @@ def test_the_command_stores_the_table_and_names_missing_columns(tmp_path):
     table = workbook(tmp_path / "tabla.xlsx")
     result = CliRunner().invoke(app, ["catalog", "import", str(table), "--site", str(tmp_path), "--edition", "Mía"])
     assert "4 diagnosis codes, 3 of them final" in result.output
-    assert "no column perinatal" in result.output
+    assert "no column Perinatal" in result.output
     assert Catalogue.load(tmp_path).edition.startswith("Mía")

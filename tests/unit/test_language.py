@@ -2,9 +2,11 @@ import unicodedata
 
 import pytest
 
+from codalta.text.document import Segmenter
 from codalta.text.language import language_problem
 from codalta.text.words import fold
 
+SEGMENTER = Segmenter()
 SPANISH = [
     "Mujer de 74 años que ingresa por disnea y edemas. No refiere fiebre. Se pauta furosemida con buena respuesta.",
     "HTA. DM2. DLP. FA. ERC 3b. No RAMC.",
@@ -40,16 +42,20 @@ FOREIGN = {
 SPELLINGS = [str, str.upper, str.lower, fold, lambda text: unicodedata.normalize("NFD", text)]
 
 
+def problem(text):
+    return language_problem(SEGMENTER.segment(text))
+
+
 @pytest.mark.parametrize("text", SPANISH)
 def test_spanish_passes_however_terse_and_however_spelt(text):
-    assert [language_problem(spell(text)) for spell in SPELLINGS] == [None] * len(SPELLINGS)
+    assert [problem(spell(text)) for spell in SPELLINGS] == [None] * len(SPELLINGS)
 
 
 @pytest.mark.parametrize("text", FOREIGN.values(), ids=FOREIGN)
 def test_other_text_is_refused(text):
-    assert {language_problem(spell(text)) for spell in SPELLINGS} == {"the text is not Spanish"}
+    assert {problem(spell(text)) for spell in SPELLINGS} == {"the text is not Spanish"}
 
 
 @pytest.mark.parametrize("text", ["", " \r\n\t", "---", "12/03/2026", "\ufeff"])
 def test_text_without_words_is_empty(text):
-    assert language_problem(text) == "the text is empty"
+    assert problem(text) == "the text is empty"

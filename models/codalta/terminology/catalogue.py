@@ -63,13 +63,10 @@ class Catalogue:
         return len(code) >= 3 and self._first_final(code, kind).startswith(code)
 
     def entry(self, code: str, kind: Kind) -> Entry | None:
-        """A procedure prefix is titled with the words that all its codes start with."""
-        code = bare(code)
         if kind is Kind.DIAGNOSIS:
-            return bundled.tabular_list().entry(code)
-        titles = bundled.procedure_titles(code)
-        title = titles.get(code) or _shared_start(titles[final] for final in self.finals(code, kind) if final in titles)
-        return Entry(code=code, kind=kind, title=title) if title else None
+            return bundled.tabular_list().entry(bare(code))
+        title = self.english_title(code, kind)
+        return Entry(code=bare(code), kind=kind, title=title) if title else None
 
     def entries(self, kind: Kind) -> Iterator[Entry]:
         """The bundled edition: diagnoses at every level, procedures at seven characters."""
@@ -78,8 +75,13 @@ class Catalogue:
         return (Entry(code=code, kind=kind, title=title) for code, title in bundled.procedure_titles("").items())
 
     def english_title(self, code: str, kind: Kind) -> str | None:
-        entry = self.entry(code, kind)
-        return entry.title if entry else None
+        """A procedure prefix is titled with the words that all its codes start with."""
+        code = bare(code)
+        if kind is Kind.DIAGNOSIS:
+            return bundled.tabular_list().title(code)
+        titles = bundled.procedure_titles(code)
+        below = (titles[final] for final in self.finals(code, kind) if final in titles)
+        return titles.get(code) or _shared_start(below) or None
 
     def spanish_title(self, code: str, kind: Kind) -> str | None:
         row = self._imported[kind].codes.get(bare(code)) if kind in self._imported else None

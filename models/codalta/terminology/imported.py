@@ -16,18 +16,20 @@ from codalta.terminology.notation import bare, is_well_formed
 
 FORMAT_VERSION = 1
 
-_MARKER_COLUMNS = {
-    "mujer": Marker.FEMALE,
-    "hombre": Marker.MALE,
-    "perinatal": Marker.PERINATAL,
-    "pediatrico": Marker.PAEDIATRIC,
-    "obstetrico": Marker.OBSTETRIC,
-    "adulto": Marker.ADULT,
-    "manifestacion": Marker.MANIFESTATION,
-    "dpnoprincipal": Marker.NOT_PRINCIPAL,
-    "poaexento": Marker.POA_EXEMPT,
+# As the Ministry spells them.
+_MARKER_HEADINGS = {
+    "Mujer": Marker.FEMALE,
+    "Hombre": Marker.MALE,
+    "Perinatal": Marker.PERINATAL,
+    "Pediátrico": Marker.PAEDIATRIC,
+    "Obstétrico": Marker.OBSTETRIC,
+    "Adulto": Marker.ADULT,
+    "Manifestación": Marker.MANIFESTATION,
+    "Dp_no principal": Marker.NOT_PRINCIPAL,
+    "Poa_Exento": Marker.POA_EXEMPT,
 }
-_EXPECTED_COLUMNS = {Kind.DIAGNOSIS: ("nodofinal", *_MARKER_COLUMNS), Kind.PROCEDURE: ("mujer", "hombre")}
+_MARKER_COLUMNS = {column_key(heading): marker for heading, marker in _MARKER_HEADINGS.items()}
+_EXPECTED_HEADINGS = {Kind.DIAGNOSIS: ("Nodo_Final", *_MARKER_HEADINGS), Kind.PROCEDURE: ("Mujer", "Hombre")}
 _ALIASES = {
     **dict.fromkeys(("code", "cod", "codigocie10es", "codigocie10"), "codigo"),
     **dict.fromkeys(("description", "title", "titulo", "literal", "descripcionlarga"), "descripcion"),
@@ -88,7 +90,7 @@ def read_published(path: Path, edition: str | None = None) -> tuple[ImportedSet,
         markers=frozenset(marker for column, marker in _MARKER_COLUMNS.items() if column in columns),
         codes=codes,
     )
-    return imported, tuple(column for column in _EXPECTED_COLUMNS[kind] if column not in columns)
+    return imported, tuple(heading for heading in _EXPECTED_HEADINGS[kind] if column_key(heading) not in columns)
 
 
 def _rows(path: Path) -> Iterator[Row]:

@@ -1,9 +1,10 @@
-"""The ICD-10-CM tabular list. Parsing all its XML takes half a second and 40 MB, so each code is parsed alone."""
+"""The ICD-10-CM tabular list. Parsing all its XML takes half a second and 40 MB, so only what is asked for is read."""
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from html import unescape
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -13,98 +14,112 @@ from xml.etree.ElementTree import Element
 from codalta.codes import Kind
 from codalta.terminology.entry import Entry
 from codalta.terminology.mapped_file import map_file
-from codalta.terminology.notation import bare, spell
+from codalta.terminology.notation import spell
 
 _CATEGORY_NAME = re.compile(rb"<name>(\w{3})</name>")
-_CODE_NAME = re.compile(rb"<name>([A-Z][\w.]{2,})</name>")
-# An element's own title and notes come before any of these.
-_END_OF_HEAD = re.compile(rb"<(?:/?diag|/?section)[ >I]")
+_TITLE_OR_EXTENSION = re.compile(rb'<(?:name>([A-Z][^<]+)</name>\s*<desc>|extension char="(.)">)([^<]*)')
+# An element's own notes come before any of these.
+_END_OF_HEAD = re.compile(rb"</?(?:diag|section|sectionIndex)[ >]")
 
 
-class _Level(NamedTuple):
-    """What a chapter, section or code says, with what it inherits."""
-
-    entry: Entry
-    # What each seventh character adds to a title.
-    extensions: Mapping[str, str]
-    is_leaf: bool
+class _Notes(NamedTuple):
+    inclusion_terms: tuple[str, ...]
+    excludes1: tuple[str, ...]
+    code_first: tuple[str, ...]
 
 
-_TOP = _Level(Entry(code="", kind=Kind.DIAGNOSIS, title=""), {}, is_leaf=False)
+class _Category(NamedTuple):
+    """By code, without its dot. Most codes of seven characters are not listed, but made from a shorter one."""
+
+    titles: dict[str, str]
+    offsets: dict[str, int]
+    # What each seventh character adds to the titles under a code.
+    extensions: dict[str, dict[str, str]]
+
+    def listed(self, code: str) -> str:
+        """The code itself, or the one that it extends."""
+        while code and code not in self.titles:
+            code = code[:-1]
+        return code
+
+    def extensions_of(self, code: str) -> dict[str, str]:
+        while code and code not in self.extensions:
+            code = code[:-1]
+        return self.extensions.get(code, {})
 
 
 class TabularList:
-    """`is_final` tells which of the seventh characters that a category defines each of its codes takes."""
+    """Takes codes without their dot. `is_final` tells which codes with a seventh character exist."""
 
     def __init__(self, path: Path, is_final: Callable[[str], bool]) -> None:
         self._xml = xml = map_file(path)
         self._is_final = is_final
         starts = {name[1].decode(): name.start() for name in _CATEGORY_NAME.finditer(xml)}
-        self._categories = dict(zip(starts, pairwise([*starts.values(), len(xml)]), strict=True))
+        self._extents = dict(zip(starts, pairwise([*starts.values(), len(xml)]), strict=True))
         self._chapters = [tag.end() for tag in re.finditer(rb"<chapter>", xml)]
         self._sections = [tag.end() for tag in re.finditer(rb"<section [^>]*>", xml)]
-        self._level = lru_cache(4096)(self._read_level)
-        self._section = lru_cache(len(self._sections))(self._read_section)
+        self._category = lru_cache(1024)(self._read_category)
+        self._notes_at = lru_cache(4096)(self._read_notes)
+
+    def title(self, code: str) -> str | None:
+        category = self._category(code[:3])
+        if code in category.titles or len(code) != 7:
+            return category.titles.get(code)
+        listed = category.listed(code)
+        extension = category.extensions_of(listed).get(code[6])
+        if extension is None or not self._is_final(f"{code[:3]}.{code[3:]}"):
+            return None
+        return " ".join(f"{category.titles[listed]}, {extension}".split())
 
     def entry(self, code: str) -> Entry | None:
-        """`code` has no dot."""
-        if level := self._level(code):
-            return level.entry
-        # A seventh character follows a code that is padded to six with X.
-        stem = code[:6]
-        while not (level := self._level(stem)) and stem.endswith("X"):
-            stem = stem[:-1]
-        return self._extended(level, code[6:]) if level else None
+        title = self.title(code)
+        if title is None:
+            return None
+        levels = [self._notes_at(offset) for offset in self._offsets_down_to(code)]
+        return Entry(
+            code=spell(code, Kind.DIAGNOSIS),
+            kind=Kind.DIAGNOSIS,
+            title=title,
+            inclusion_terms=levels[-1].inclusion_terms,
+            excludes1=tuple(note for level in levels for note in level.excludes1),
+            code_first=tuple(note for level in levels for note in level.code_first),
+        )
 
     def entries(self) -> Iterator[Entry]:
         """Every code, each before its subdivisions."""
-        for name in _CODE_NAME.finditer(self._xml):
-            if level := self._level(bare(name[1].decode())):
-                yield level.entry
-                yield from filter(None, (self._extended(level, character) for character in level.extensions))
+        for category in map(self._category, self._extents):
+            for code in category.titles:
+                extended = (code.ljust(6, "X") + character for character in category.extensions_of(code))
+                own = (longer for longer in extended if len(code) < 7 and category.listed(longer) == code)
+                yield from filter(None, map(self.entry, (code, *own)))
 
-    def _extended(self, level: _Level, character: str) -> Entry | None:
-        entry = level.entry
-        code = spell(bare(entry.code).ljust(6, "X") + character, Kind.DIAGNOSIS)
-        if not (level.is_leaf and character in level.extensions and self._is_final(code)):
-            return None
-        return Entry(
-            code=code,
-            kind=entry.kind,
-            title=" ".join(f"{entry.title}, {level.extensions[character]}".split()),
-            inclusion_terms=entry.inclusion_terms,
-            excludes1=entry.excludes1,
-            code_first=entry.code_first,
-        )
+    def _read_category(self, name: str) -> _Category:
+        category = _Category({}, {}, {})
+        start, end = self._extents.get(name, (0, 0))
+        code = ""
+        for found in _TITLE_OR_EXTENSION.finditer(self._xml, start, end):
+            text = unescape(found[3].decode())
+            if found[1]:
+                code = found[1].decode().replace(".", "")
+                category.titles[code], category.offsets[code] = text, found.start()
+            else:
+                category.extensions.setdefault(code, {})[found[2].decode()] = text
+        return category
 
-    def _read_level(self, code: str) -> _Level | None:
-        name = f"<name>{spell(code, Kind.DIAGNOSIS)}</name>".encode()
-        start = self._xml.find(name, *self._categories.get(code[:3], (0, 0)))
-        if start < 0:
-            return None
-        ancestors = (self._level(code[:length]) for length in range(len(code) - 1, 2, -1))
-        return self._read(
-            start, next(filter(None, ancestors), None) or self._section(_last_before(self._sections, start))
-        )
+    def _offsets_down_to(self, code: str) -> list[int]:
+        """Where the notes of a code's chapter, its section and each of its listed levels begin."""
+        listed = self._category(code[:3]).offsets
+        levels = [listed[code[:length]] for length in range(3, len(code) + 1) if code[:length] in listed]
+        return [_last_before(self._chapters, levels[0]), _last_before(self._sections, levels[0]), *levels]
 
-    def _read_section(self, start: int) -> _Level:
-        return self._read(start, self._read(_last_before(self._chapters, start), _TOP))
-
-    def _read(self, start: int, parent: _Level) -> _Level:
-        """The element whose content begins at an offset."""
+    def _read_notes(self, start: int) -> _Notes:
         end = _END_OF_HEAD.search(self._xml, start)
-        assert end, "every element is closed"
-        head = ElementTree.fromstring(b"<head>%b</head>" % self._xml[start : end.start()])
-        entry = Entry(
-            code=head.findtext("name", ""),
-            kind=Kind.DIAGNOSIS,
-            title=head.findtext("desc", ""),
+        head = ElementTree.fromstring(b"<head>%b</head>" % self._xml[start : end.start() if end else None])
+        return _Notes(
             inclusion_terms=_notes(head, "inclusionTerm") + _notes(head, "includes"),
-            excludes1=parent.entry.excludes1 + _notes(head, "excludes1"),
-            code_first=parent.entry.code_first + _notes(head, "codeFirst"),
+            excludes1=_notes(head, "excludes1"),
+            code_first=_notes(head, "codeFirst"),
         )
-        extensions = {extension.attrib["char"]: extension.text or "" for extension in head.iter("extension")}
-        return _Level(entry, extensions or parent.extensions, is_leaf=end[0].startswith(b"</"))
 
 
 def _last_before(offsets: list[int], offset: int) -> int:

@@ -15,7 +15,6 @@ from pathlib import Path
 from codalta.tables import read_table
 from codalta.text.document import Document
 from codalta.text.memo import per_word
-from codalta.text.words import split_text
 
 _WORD = re.compile(r"[^\W\d_][^\W_]*")
 _LATIN_LETTER = re.compile(r"[a-zA-Z]")
@@ -42,10 +41,9 @@ class _Clue:
 _shared_clue = cache(_Clue)
 
 
-def language_problem(document: Document | str) -> str | None:
+def language_problem(document: Document) -> str | None:
     """Why the text cannot be coded, or None if it can."""
-    written = document.written if isinstance(document, Document) else split_text(document).written
-    clues = Counter(filter(None, map(_clue, written)))
+    clues = Counter(filter(None, map(_clue, document.written)))
     if not clues:
         return "the text is empty"
     return None if _is_spanish(clues) else "the text is not Spanish"

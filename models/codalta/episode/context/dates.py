@@ -147,7 +147,7 @@ def _dates_arrival(passage: Passage, index: int) -> bool:
 
 
 def _times_ago(passage: Passage) -> Iterator[tuple[int, int]]:
-    joined = " ".join([word.replace(" ", "") for word in passage.words])
+    joined = " ".join(word.replace(" ", "") for word in passage.words)
     for match in _AGO.finditer(joined):
         start = joined.count(" ", 0, match.start())
         if passage.word(start - 1) != "desde":

@@ -16,6 +16,7 @@ _ADJECTIVE = re.compile(
 _SPECIFYING = ("como", "compatible", "indiqu", "propios", "sugerent", "sugestiv", "sugier", "tipicos")
 _OPENS_ASIDE = frozenset({"ademas", "asimismo", "con", "desde", "en", "mediante", "por", "tras"})
 _LONGEST_ASIDE = 12
+_SHORT = frozenset(reach for reach in Reach if not reach.outlasts(Reach.LIST))
 
 
 def forward_end(passage: Passage, mark: Mark) -> int:
@@ -103,7 +104,7 @@ def _clause_end(passage: Passage, mark: Mark) -> int:
 
 
 def _is_short(mark: Mark) -> bool:
-    return not mark.rule.reach.outlasts(Reach.LIST)
+    return mark.rule.reach in _SHORT
 
 
 def _lists_examples(passage: Passage, start: int) -> bool:

@@ -1,4 +1,4 @@
-"""From a sentence to its scopes. Most sentences have no cue, or are never asked about, and cost next to nothing."""
+"""From a sentence to its scopes. A sentence that has no cue, or is never asked about, is not read."""
 
 from datetime import date
 from functools import cache, cached_property
