@@ -131,11 +131,11 @@ def test_same_history_gives_the_same_bytes(model):
     assert fit(discharges(200)).to_files() == model.to_files()
 
 
-def test_serving_imports_nothing_that_trains():
+def test_serving_imports_nothing_slow():
     script = "import sys, codalta.ranking.documents; print(*sys.modules)"
-    blocked = "import sys; sys.modules.update(dict.fromkeys(['sklearn', 'torch', 'simplemma'])); "
-    loaded = subprocess.run([sys.executable, "-c", blocked + script], capture_output=True, text=True, check=True)
-    assert "codalta.training" not in loaded.stdout
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    slow = {"codalta.training", "faker", "lightgbm", "scipy.special", "simplemma", "sklearn", "torch"}
+    assert not slow.intersection(loaded)
 
 
 @pytest.mark.parametrize(
