@@ -21,7 +21,7 @@ def fhir_server():
         missing("node, and `npm ci --ignore-scripts` in tests/fhir-server")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = ["node", "--no-warnings", "--experimental-websocket", "server.mjs", str(port)]
+    command = ["node", "server.mjs", str(port)]
     with subprocess.Popen(command, cwd=FOLDER, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout.readline() == "ready\n", "the FHIR server did not start"

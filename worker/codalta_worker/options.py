@@ -1,10 +1,9 @@
 """Settings, as the option values that the integrations take."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from codalta.errors import InputError
-from codalta_integrations.fhir.auth import BearerToken, ClientCredentials, SmartBackend
+from codalta_integrations.fhir.auth import Auth, BearerToken, ClientCredentials, SmartBackend
 from codalta_integrations.fhir.client import FhirClient, FhirOptions
 from codalta_integrations.fhir.delivery import CodeSystems
 from codalta_integrations.fhir.identifiers import IdentifierSystems
@@ -59,7 +58,7 @@ def fhir_client(settings: Settings, before_request: Callable[[], None] | None = 
     return FhirClient(options, before_request)
 
 
-def _credentials(settings: Settings) -> BearerToken | ClientCredentials | SmartBackend | None:
+def _credentials(settings: Settings) -> Auth | None:
     client_id, token_url, scope = settings.fhir_client_id, settings.fhir_token_url, settings.fhir_scope
     if settings.fhir_token:
         return BearerToken(token=settings.fhir_token.get_secret_value())
@@ -67,8 +66,6 @@ def _credentials(settings: Settings) -> BearerToken | ClientCredentials | SmartB
         secret = settings.fhir_client_secret.get_secret_value()
         return ClientCredentials(client_id=client_id, client_secret=secret, token_url=token_url, scope=scope)
     if client_id and settings.fhir_private_key and settings.fhir_key_id:
-        smart = SmartBackend(
-            client_id=client_id, private_key=settings.fhir_private_key, key_id=settings.fhir_key_id, token_url=token_url
-        )
-        return replace(smart, scope=scope) if scope else smart
+        key, key_id = settings.fhir_private_key, settings.fhir_key_id
+        return SmartBackend(client_id=client_id, private_key=key, key_id=key_id, token_url=token_url, scope=scope)
     return None

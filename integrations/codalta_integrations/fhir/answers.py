@@ -32,7 +32,7 @@ def _failure(status: int, what: str, outcome: Json, retry_after: float | None = 
     details = "".join(f", {code}" for code in sorted(codes) if re.fullmatch(r"[a-z-]{1,20}", code))
     reason = f"the FHIR server refused {what} (HTTP {status}{details})"
     if 400 <= status < 500 and status not in _NOT_THE_DOCUMENTS_FAULT:
-        return RejectedError(reason, status)
+        return RejectedError(reason)
     return UnavailableError(reason, retry_after)
 
 
@@ -42,7 +42,7 @@ def stored(answer: Json, resource_type: str) -> Stored | FhirError:
     status = int(digits) if digits.isdecimal() else 502
     if status == 500:
         # The server is up, since it answered the batch. Were this an outage, one resource could block its queue.
-        return RejectedError(f"the FHIR server failed on a {resource_type} (HTTP 500)", status)
+        return RejectedError(f"the FHIR server failed on a {resource_type} (HTTP 500)")
     if status >= 300:
         return _failure(status, f"a {resource_type}", response.get("outcome", {}))
     reference = reference_to(answer["resource"]) if "id" in answer.get("resource", {}) else ""
@@ -70,9 +70,11 @@ def resource_in(response: httpx.Response, resource_type: str) -> Json:
 def retry_after_in(response: httpx.Response) -> float | None:
     value = response.headers.get("Retry-After", "").strip()
     try:
-        seconds = (
-            int(value) if value.isdecimal() else (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
-        )
+        seconds = int(value) if value.isdecimal() else _seconds_until(value)
     except (ValueError, TypeError):
         return None
     return min(max(seconds, 0), _LONGEST_RETRY_AFTER)
+
+
+def _seconds_until(http_date: str) -> float:
+    return (parsedate_to_datetime(http_date) - datetime.now(UTC)).total_seconds()

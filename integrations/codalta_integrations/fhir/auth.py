@@ -46,15 +46,14 @@ class SmartBackend:
     scope: str | None = None
 
 
-Auth = BearerToken | ClientCredentials | SmartBackend
+OAuth = ClientCredentials | SmartBackend
+Auth = BearerToken | OAuth
 
 
 class TokenSource:
     """Asks for a token when first needed, and again shortly before it expires."""
 
-    def __init__(
-        self, auth: ClientCredentials | SmartBackend, server: str, send: Callable[[httpx.Request], httpx.Response]
-    ) -> None:
+    def __init__(self, auth: OAuth, server: str, send: Callable[[httpx.Request], httpx.Response]) -> None:
         self._auth = auth
         self._server = server
         self._send = send

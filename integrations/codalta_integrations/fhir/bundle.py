@@ -65,7 +65,7 @@ def _validate(resource: Json) -> None:
         get_fhir_model_class(resource["resourceType"]).model_validate(resource)
     except ValidationError as error:
         path = ".".join(map(str, error.errors()[0]["loc"]))
-        raise RejectedError(f"{resource['resourceType']}.{path} would not be valid FHIR", 400) from None
+        raise RejectedError(f"{resource['resourceType']}.{path} would not be valid FHIR") from None
 
 
 def _address(resource: Json) -> str:

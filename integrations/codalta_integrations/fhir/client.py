@@ -15,7 +15,7 @@ import httpx
 
 from codalta.errors import InputError
 from codalta_integrations.fhir.answers import Stored, checked, resource_in, retry_after_in, stored
-from codalta_integrations.fhir.auth import Auth, BearerToken, TokenSource
+from codalta_integrations.fhir.auth import Auth, BearerToken, OAuth, TokenSource
 from codalta_integrations.fhir.elements import Json, reference_to
 from codalta_integrations.fhir.errors import FhirError, RejectedError, UnavailableError
 
@@ -48,9 +48,7 @@ class FhirClient:
         self._options = options
         self._before_request = before_request
         auth = options.auth
-        self._tokens = (
-            None if auth is None or isinstance(auth, BearerToken) else TokenSource(auth, self._base, self._send)
-        )
+        self._tokens = TokenSource(auth, self._base, self._send) if isinstance(auth, OAuth) else None
         try:
             verify = ssl.create_default_context(cafile=options.ca_file) if options.ca_file else True
         except OSError as error:
@@ -152,12 +150,10 @@ class FhirClient:
             headers["Content-Type"] = f"{FHIR_JSON}; charset=utf-8"
         for attempt in range(1, _TRIES + 1):
             response = self._send(httpx.Request(method, url, json=body, headers=headers | self._authorization()))
-            wait = retry_after_in(response)
+            wait = retry_after_in(response) if response.status_code == 429 else None
             if response.status_code == 401 and self._tokens and attempt == 1:
                 self._tokens.forget()
-            elif (
-                response.status_code == 429 and wait is not None and wait <= _LONGEST_WAIT_SECONDS and attempt < _TRIES
-            ):
+            elif wait is not None and wait <= _LONGEST_WAIT_SECONDS and attempt < _TRIES:
                 time.sleep(wait)
             else:
                 break
@@ -180,9 +176,7 @@ class FhirClient:
                 for chunk in response.iter_bytes():
                     body += chunk
                     if len(body) > MAX_RESPONSE_BYTES:
-                        raise RejectedError(
-                            f"the FHIR server's answer is larger than {MAX_RESPONSE_BYTES:,} bytes", 413
-                        )
+                        raise RejectedError(f"the FHIR server's answer exceeds {MAX_RESPONSE_BYTES:,} bytes")
                     if time.monotonic() > deadline:
                         raise UnavailableError("the FHIR server answers too slowly")
         except httpx.HTTPError as error:

@@ -16,10 +16,6 @@ class UnavailableError(FhirError):
 class RejectedError(FhirError):
     """The server refuses this request."""
 
-    def __init__(self, reason: str, status: int) -> None:
-        super().__init__(reason)
-        self.status = status
-
 
 class NoMatchError(FhirError):
     """The patient or the encounter is not on the server, though it may yet arrive."""

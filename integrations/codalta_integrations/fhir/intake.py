@@ -125,10 +125,8 @@ def _read_bundle(bundle: incoming.Bundle, options: IntakeOptions) -> Notificatio
     for document in documents:
         outcomes.append(_guarded(partial(_read_document, document, bundle, companions, options)))
         # Many documents may point to one Binary, and each would get a copy.
-        if (
-            sum(each.attachment_bytes for each in outcomes if isinstance(each, Submission))
-            > options.max_attachment_bytes
-        ):
+        attached = sum(each.attachment_bytes for each in outcomes if isinstance(each, Submission))
+        if attached > options.max_attachment_bytes:
             return _refusal(Fault.TOO_LARGE, f"the Bundle's attachments exceed {options.max_attachment_bytes:,} bytes")
     if outcomes or deletions:
         return Notification(outcomes=(*outcomes, *deletions))

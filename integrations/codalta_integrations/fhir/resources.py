@@ -60,10 +60,9 @@ def text_document(delivery: Delivery, episode: Episode) -> Json:
 def coded_resource(claim: Claim, delivery: Delivery, episode: Episode, text: str, systems: CodeSystems) -> Json:
     """A Condition or Procedure as this document alone would have it. `text` refers to its text document."""
     code, tag = claim.code, document_tag(delivery.key)
+    security = [_MACHINE_MADE] if claim.machine_made else None
     shared: Json = {
-        "meta": filled(
-            {"security": [_MACHINE_MADE] * claim.machine_made, "tag": [{"system": DOCUMENT_TAG, "code": tag}]}
-        ),
+        "meta": filled({"security": security, "tag": [{"system": DOCUMENT_TAG, "code": tag}]}),
         "identifier": _identifier("code", episode.key, code.kind, code.code),
         "code": _code_concept(code, delivery.coding.edition, systems),
         "subject": episode.patient,

@@ -52,28 +52,23 @@ class Writer:
         document = resources.text_document(delivery, episode)
         texts = self._tagged(tag, "DocumentReference")
         text = self._store_text(document, texts)
-        wanted = {
-            identifier_of(resource): (claim, resource)
+        wanted = [
+            (claim, resources.coded_resource(claim, delivery, episode, text, self._systems))
             for claim in delivery.claims
-            for resource in [resources.coded_resource(claim, delivery, episode, text, self._systems)]
-        }
+        ]
         # The text is always written first, so a document without one has left nothing.
         earlier = self._tagged(tag, "Condition", "Procedure") if texts else []
         # What is no longer true goes first: it must not wait on a later step that fails.
-        gone = self._withdraw([each for each in earlier if identifier_of(each) not in wanted], tag, delivery.withdrawal)
-        for old in texts:
-            if identifier_of(old) != identifier_of(document):
-                same_patient = relative(old.get("subject", {}).get("reference", "")) == subject.patient
-                self._set_status(old, "superseded" if same_patient else "entered-in-error")
-        placed, rejection = self._place(list(wanted.values()), earlier, tag)
+        staying = {identifier_of(resource) for _, resource in wanted}
+        gone = self._withdraw(
+            [each for each in earlier if identifier_of(each) not in staying], tag, delivery.withdrawal
+        )
+        self._retire([each for each in texts if identifier_of(each) != identifier_of(document)], subject)
+        placed, rejection = self._place(wanted, earlier, tag)
         self._record(delivery, text, placed, gone.retracted)
         if rejection:
             raise rejection
-        return Receipt(
-            written=tuple(each.reference for each in placed if each.stands and not each.claim.rejected),
-            retracted=(*gone.retracted, *(e.reference for e in placed if e.claim.rejected and not e.stands)),
-            kept=(*gone.kept, *(each.reference for each in placed if each.stands == each.claim.rejected)),
-        )
+        return _receipt(placed, gone)
 
     def retract(self, key: str, withdrawal: Withdrawal | None = None) -> Receipt:
         tag = document_tag(key)
@@ -102,14 +97,19 @@ class Writer:
                 return reference_to(existing)
         return self._create(document)
 
+    def _retire(self, texts: Iterable[Json], subject: Subject) -> None:
+        for text in texts:
+            same_patient = relative(text.get("subject", {}).get("reference", "")) == subject.patient
+            self._set_status(text, "superseded" if same_patient else "entered-in-error")
+
     def _withdraw(self, existing: Iterable[Json], tag: str, withdrawal: Withdrawal | None) -> Receipt:
         retracted, kept = [], []
         standing = list(filter(stands, existing))
         unsupported = partial(revision.unsupported, tag=tag, even_if_confirmed=withdrawal is not None)
         # First, since after a crash nothing would show which resources the person had retracted.
         if withdrawal and withdrawal.person:
-            targets = [reference_to(e) for e in standing if revision.is_decided(e) and not stands(unsupported(e))]
-            if targets:
+            decided = filter(revision.is_decided, standing)
+            if targets := [reference_to(each) for each in decided if not stands(unsupported(each))]:
                 mark, agent = fingerprint(tag, withdrawal.at.isoformat()), {"display": withdrawal.person}
                 self._create_provenances([resources.provenance(mark, targets, agent, None, withdrawal.at)])
         for before in standing:
@@ -209,7 +209,20 @@ class Writer:
             if changed == resource or self._client.update(changed):
                 return changed
             resource = self._read(reference_to(resource))
-        raise RejectedError(f"a {resource['resourceType']} keeps changing on the FHIR server", 412)
+        raise RejectedError(f"a {resource['resourceType']} keeps changing on the FHIR server")
+
+
+def _receipt(placed: Sequence[_Placed], gone: Receipt) -> Receipt:
+    written, retracted, kept = [], list(gone.retracted), list(gone.kept)
+    for each in placed:
+        should_stand = not each.claim.rejected
+        if each.stands != should_stand:
+            kept.append(each.reference)
+        elif each.stands:
+            written.append(each.reference)
+        else:
+            retracted.append(each.reference)
+    return Receipt(written=tuple(written), retracted=tuple(retracted), kept=tuple(kept))
 
 
 def _episode(delivery: Delivery, subject: Subject) -> resources.Episode:

@@ -46,6 +46,10 @@ def acknowledge(raw: bytes, outcome: Outcome) -> bytes | None:
     return "".join(f"{segment}\r" for segment in segments).encode("latin-1")
 
 
+def is_positive(ack: bytes) -> bool:
+    return re.search(rb"\rMSA\|[AC]A\b", ack) is not None
+
+
 def _mode(header: Segment, accepted: bool) -> str | None:
     """C for a commit acknowledgement, A for an application one. One answer is sent at most."""
     commit, application = (header[position].raw.strip().upper() for position in (15, 16))

@@ -129,6 +129,20 @@ def test_an_unclear_message_waits_until_a_person_assigns_it(desk, fake, message,
     assert not any(each.reason for each in desk.summaries().values())
 
 
+def test_a_bare_number_reaches_each_patient_s_own_report_and_is_resent_harmlessly(desk, fake):
+    fhir_server.add_patient(fake.url, "2")
+    messages = [
+        mdm("asma", document="D^HIS"),
+        mdm("gota", event="T08", document="D", **SECOND),
+        mdm("anemia", document="D^LAB", patient="2", **SECOND),
+        mdm(event="T11", document="D", patient="2", **THIRD),
+    ]
+    for message in messages:
+        desk.take(message)
+    assert desk.receive(*messages) == ["duplicate"] * 4
+    assert (standing(fake.of_type("Condition")), len(desk.rows())) == (["gota"], 4)
+
+
 def test_text_that_reaches_a_purged_document_under_another_id_is_purged_in_its_turn(desk):
     for message in (mdm("asma", document="D^HIS"), mdm("gota", event="T08", document="D", **SECOND)):
         desk.take(message)

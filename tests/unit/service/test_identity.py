@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from codalta_integrations.fhir.intake import read_resource
 from codalta_integrations.hl7v2.intake import read_message
-from codalta_integrations.submission import IntakeOptions, Submission
-from codalta_worker.identity.grouping import weigh
+from codalta_integrations.submission import IntakeOptions
+from codalta_worker.identity.grouping import row_for, weigh
 from codalta_worker.lifecycle import Event, Life
 from tests.support.messages import document_reference, mdm, oru
 
@@ -115,12 +115,10 @@ STORIES = {
 
 
 def outcome(arrivals):
-    """Each message is its place in the story and its header. A row is made for each id, as the ledger does."""
-    rows = {}
-    events = [
-        Event(id=number, document=rows.setdefault(header.document_id, number), header=header)
-        for number, (_, header) in enumerate(arrivals, 1)
-    ]
+    """Each message is its place in the story and its header. Rows are made as the ledger makes them."""
+    events = []
+    for number, (_, header) in enumerate(arrivals, 1):
+        events.append(Event(id=number, document=row_for(header, events, {}) or number, header=header))
     standings = weigh(events, {}).standings
     places = {number: place for number, (place, _) in enumerate(arrivals, 1)}
     in_force = {places[part] for standing in standings.values() for part in standing.parts}
@@ -135,21 +133,51 @@ def test_what_is_in_force_and_what_is_held(story):
         assert outcome(arrivals) == (in_force, held), [place for place, _ in arrivals]
 
 
-_NUMBERS = st.sampled_from(["D", "D^HIS", "D^LAB", "E", "E^HIS", ""])
-_MESSAGES = st.builds(
-    t,
-    st.sampled_from([1, 2, 2, 3, 6, 8, 10, 11]),
-    _NUMBERS,
-    st.sampled_from("abc"),
-    parent=_NUMBERS,
-    patient=st.sampled_from("112"),
-    visit=st.sampled_from(["", "V", "W"]),
+BARE_NUMBER_IN_USE = [t(2, "D^HIS", "a"), t(8, "D", "b")]
+
+
+@pytest.mark.parametrize(
+    ("later", "in_force", "held"),
+    [
+        ([t(2, "D^LAB", "c", patient="2"), t(11, "D", patient="2")], {1}, set()),
+        ([t(2, "D^LAB", "c", patient="2"), t(8, "D", "d", patient="2"), t(11, "D")], {3}, set()),
+        ([t(2, "D^LAB", "c", patient="2"), t(10, "E", "d", parent="D", patient="2")], {1, 3}, set()),
+        ([t(2, "D^LAB", "c"), t(11, "D")], {1, 2}, {3}),
+        ([t(2, "D^LAB", "c"), t(10, "E", "d", parent="D")], {1, 2}, {3}),
+        ([t(8, "D", "c", patient="2")], {2}, set()),
+    ],
 )
+def test_a_bare_number_is_not_tied_to_the_report_that_it_meant_last(later, in_force, held):
+    headers = [read(minute).header for minute, read in enumerate([*BARE_NUMBER_IN_USE, *later])]
+    assert outcome(list(enumerate(headers))) == (in_force, held)
+
+
+@st.composite
+def histories(draw):
+    """Reports that share a number, with follow-ups that may omit the issuer; and the places of the texts that stand."""
+    patients, messages, latest = {}, [], {}
+    for issuer in draw(st.lists(st.sampled_from(["HIS", "LAB", "RIS"]), min_size=2, max_size=6)):
+        place, number = len(messages), draw(st.sampled_from(["D", f"D^{issuer}"]))
+        if issuer not in patients:
+            patients[issuer] = draw(st.sampled_from("12"))
+            event, number = 2, f"D^{issuer}"
+        elif issuer in latest:
+            event = draw(st.sampled_from([8, 10, 11]))
+        else:
+            continue
+        names = {"document": f"N{place}", "parent": number} if event == 10 else {"document": number}
+        messages.append(t(event, text=f"texto {place}", patient=patients[issuer], **names))
+        latest.pop(issuer, None)
+        if event != 11:
+            latest[place if event == 10 else issuer] = place
+    return messages, set(latest.values())
 
 
 @settings(derandomize=True, deadline=None, max_examples=200, database=None)
-@given(st.lists(_MESSAGES, min_size=2, max_size=6), st.randoms())
-def test_any_messages_put_the_same_texts_in_force_in_any_order(messages, random):
-    outcomes = (read(minute) for minute, read in enumerate(messages))
-    story = list(enumerate(each.header for each in outcomes if isinstance(each, Submission)))
-    assert outcome(random.sample(story, len(story)))[0] == outcome(story)[0]
+@given(histories(), st.randoms())
+def test_the_right_texts_are_in_force_or_a_person_is_asked(history, random):
+    messages, standing = history
+    story = [(minute, read(minute).header) for minute, read in enumerate(messages)]
+    for arrivals in (story, random.sample(story, len(story))):
+        in_force, held = outcome(arrivals)
+        assert held or in_force == standing, [place for place, _ in arrivals]

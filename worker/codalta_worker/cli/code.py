@@ -30,8 +30,11 @@ def code(
     ] = None,
     site: Annotated[Path | None, typer.Option(help="The site folder. Default: CODALTA_SITE_DIR.")] = None,
     method: Annotated[
-        Method, typer.Option(help="Find mentions by all the pack holds, without its network, or by its network alone.")
-    ] = "fused",
+        Method | None,
+        typer.Option(
+            help="Use all the pack holds, all but its network, or its network alone. Default: CODALTA_METHOD."
+        ),
+    ] = None,
     form: Annotated[
         Format, typer.Option("--format", case_sensitive=False, help="How to give the codes.")
     ] = Format.TABLE,
@@ -48,7 +51,7 @@ def code(
 
     _check(form, out)
     settings = Settings.load()
-    coder = Coder.load(pack or settings.pack, site or settings.site, settings.device, method)
+    coder = Coder.load(pack or settings.pack, site or settings.site, settings.device, method or settings.method)
     run = Run(coder, read_paths(paths, settings))
     try:
         if out:

@@ -59,14 +59,14 @@ def _read_file(path: Path, settings: Settings, *, named: bool) -> Iterator[Sourc
         standard = _standard(path, data)
         if standard is None:
             yield _document(path, data, settings.parse_seconds)
-        elif standard == "fhir" and not named and _FHIR_MARK not in _without_utf16(data):
+        elif standard == "fhir" and not named and _FHIR_MARK not in without_utf16(data):
             yield Remark(f"{path}: ignored: not a FHIR resource")
         else:
             # Slow to import, and most files are no messages.
             from codalta_worker.coding_files import messages
 
             read = messages.read_hl7 if standard == "hl7" else messages.read_fhir
-            yield from read(path, _without_utf16(data), settings)
+            yield from read(path, without_utf16(data), settings)
     except InputError as error:
         yield Remark(f"{path}: {error}", failure=True)
 
@@ -92,7 +92,7 @@ def _bytes(path: Path) -> bytes:
 
 def _standard(path: Path, data: bytes) -> Literal["hl7", "fhir"] | None:
     """None for a file that is itself the document, and not a message about one."""
-    suffix, data = path.suffix.lower(), _without_utf16(data)
+    suffix, data = path.suffix.lower(), without_utf16(data)
     beginning = data[:1024].removeprefix(codecs.BOM_UTF8)
     if suffix == ".hl7" or _HL7.match(beginning):
         return "hl7"
@@ -101,6 +101,6 @@ def _standard(path: Path, data: bytes) -> Literal["hl7", "fhir"] | None:
     return None
 
 
-def _without_utf16(data: bytes) -> bytes:
+def without_utf16(data: bytes) -> bytes:
     """An editor may have saved a message as UTF-16, which no sender uses. Other bytes stay as they are."""
     return decode(data).encode() if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else data

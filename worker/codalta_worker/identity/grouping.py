@@ -1,6 +1,7 @@
 """Sorts a family's ids into documents, and finds the parent that each message names.
 
-The ledger has a row for each id. It is all worked out afresh from every message, so a later one can undo a conclusion.
+The ledger files a message in the row of its id. Which rows make one document is worked out afresh from every message,
+so a later one can undo a conclusion.
 """
 
 from collections import defaultdict
@@ -35,6 +36,9 @@ class _Document:
     def given_ids(self) -> set[str]:
         return {each.document_id for each in self.profiles.values() if each.naming is not Naming.NONE}
 
+    def was_opened_as(self, name: str) -> bool:
+        return any(each.opened and each.document_id == name for each in self.profiles.values())
+
 
 def weigh(events: Iterable[Event], rulings: Mapping[int, int]) -> Verdict:
     """`rulings` gives the document that a person says an unclear row means: itself, if none of the others."""
@@ -58,6 +62,19 @@ def weigh(events: Iterable[Event], rulings: Mapping[int, int]) -> Verdict:
     return Verdict(standings=result, doubts=doubts)
 
 
+def row_for(header: Submission, events: Sequence[Event], rulings: Mapping[int, int]) -> int | None:
+    """The row of a new message's id. None if there is none, or if the id may now mean another document than it did."""
+    rows = {event.document for event in events if event.header.document_id == header.document_id}
+    if not rows:
+        return None
+    register, profile = _Register(in_order(events), rulings), Profile.of([header])
+    for row in sorted(rows):
+        known = register.by_row[row].profiles[row]
+        if known.opened and not patients_differ(known, profile):
+            return row
+    return min(rows) if len(register.answering(profile) | {register.by_row[row] for row in rows}) == 1 else None
+
+
 def _spread_doubts(events: Sequence[Event], documents: Mapping[int, _Document]) -> None:
     """What adds to an unclear document, or replaces it, is unclear too."""
     children = defaultdict(list)
@@ -77,15 +94,11 @@ class _Register:
     def __init__(self, ordered: Sequence[Event], rulings: Mapping[int, int]) -> None:
         self.by_row: dict[int, _Document] = {}
         self._rulings = rulings
-        self._by_id: dict[str, _Document] = {}
-        self._answering: dict[str, list[_Document]] = defaultdict(list)
-        self._calling: dict[str, list[_Document]] = defaultdict(list)
-        headers = defaultdict(list)
-        for event in ordered:
-            headers[event.document].append(event.header)
+        self._by_id: dict[str, set[_Document]] = defaultdict(set)
+        self._answering: dict[str, set[_Document]] = defaultdict(set)
+        self._calling: dict[str, set[_Document]] = defaultdict(set)
         early = []
-        for row, own in headers.items():
-            profile = Profile.of(own)
+        for row, profile in _profiles(ordered):
             if profile.opened or self._candidates(profile):
                 self._place(row, profile)
             else:
@@ -101,6 +114,9 @@ class _Register:
         parent = self._parent(document, header.parent_id, header) if header.parent_id else None
         return replace(event, document=document.row, header=header, parent=parent.row if parent else None)
 
+    def answering(self, profile: Profile) -> set[_Document]:
+        return {each for name in profile.calls for each in self._answering[name]}
+
     def _place(self, row: int, profile: Profile) -> None:
         candidates = self._candidates(profile)
         same = [document for document, likeness in candidates.items() if likeness is Likeness.SAME]
@@ -113,36 +129,34 @@ class _Register:
         else:
             document.doubts = same or list(candidates)
         document.profiles[row] = profile
-        self.by_row[row] = self._by_id[profile.document_id] = document
+        self.by_row[row] = document
+        self._by_id[profile.document_id].add(document)
         if not document.doubts:
             for name in profile.answers:
-                self._answering[name].append(document)
+                self._answering[name].add(document)
             for name in profile.calls:
-                self._calling[name].append(document)
+                self._calling[name].add(document)
 
     def _candidates(self, profile: Profile) -> dict[_Document, Likeness]:
         """The documents that answer to its name; failing those, the ones for which it is a fuller name."""
-        answering = {each for name in profile.calls for each in self._answering[name]}
+        return _possible(profile, self.answering(profile)) or _possible(profile, self._known_by_less(profile))
+
+    def _known_by_less(self, profile: Profile) -> set[_Document]:
+        """`D^LAB` may be `D`, but not once `D` has turned out to be `D^HIS`."""
         calling = {each for name in profile.answers for each in self._calling[name]}
-        # `D^LAB` may be `D`, but not once `D` has turned out to be `D^HIS`.
-        shorter = {each for each in calling if all(known.calls & profile.answers for known in each.profiles.values())}
-        for documents in (answering, shorter):
-            likenesses = {document: _likeness(profile, document) for document in documents}
-            if found := {each: likeness for each, likeness in likenesses.items() if likeness is not Likeness.DIFFERENT}:
-                return found
-        return {}
+        return {each for each in calling if all(known.calls & profile.answers for known in each.profiles.values())}
 
     def _parent(self, child: _Document, name: str, header: Submission) -> _Document | None:
         """Where it is not certain, there is none and the child gets its doubts."""
-        if name in self._by_id:
-            return self._by_id[name]
         if any(name in each.names for each in child.profiles.values()):
             return child
-        named = (set(self._answering[name]) or self._known_only_as(header.parent_aliases)) - {child}
+        exact = self._by_id[name]
+        named = (exact | self._answering[name] or self._known_only_as(header.parent_aliases)) - {child}
         fitting = [each for each in named if not _of_other_patients(child, each)]
+        fitting = [each for each in fitting if each.was_opened_as(name)] or fitting
         fitting = [each for each in fitting if each.rank < child.rank] or fitting
-        if len(fitting) == 1:
-            return fitting[0]
+        if len(fitting) == 1 or (exact and len(named) == 1):
+            return next(iter(fitting or named))
         if child.row in self._rulings:
             return next((each for each in named if self._rulings[child.row] in each.profiles), None)
         # A replacement may correct the patient, and an addendum may not.
@@ -151,17 +165,33 @@ class _Register:
         return None
 
     def _known_only_as(self, names: Sequence[str]) -> set[_Document]:
-        found = {self._by_id[name] for name in names if name in self._by_id}
+        found = {each for name in names for each in self._by_id[name]}
         return {each for each in found if each.given_ids <= set(names)}
+
+
+def _profiles(ordered: Sequence[Event]) -> list[tuple[int, Profile]]:
+    """By each row's first event. Mere follow-ups go by their last, which may mean a newer document than the first."""
+    places = defaultdict(list)
+    for place, event in enumerate(ordered):
+        places[event.document].append(place)
+    profiles = {row: Profile.of([ordered[place].header for place in own]) for row, own in places.items()}
+    turns = {row: own[0] if profiles[row].opened else own[-1] for row, own in places.items()}
+    return [(row, profiles[row]) for row in sorted(turns, key=turns.__getitem__)]
 
 
 def _of_other_patients(one: _Document, other: _Document) -> bool:
     return all(patients_differ(*pair) for pair in product(one.profiles.values(), other.profiles.values()))
 
 
-def _likeness(profile: Profile, document: _Document) -> Likeness:
-    """By each of the document's ids that calls the profile or answers to it. The closest decides."""
-    linked = (
-        each for each in document.profiles.values() if each.calls & profile.answers or profile.calls & each.answers
-    )
-    return min(compare(profile, each) for each in linked)
+def _possible(profile: Profile, documents: Iterable[_Document]) -> dict[_Document, Likeness]:
+    """Of a document's ids that call the profile or answer to it, the closest decides."""
+    possible: dict[_Document, Likeness] = {}
+    for document in documents:
+        for known in document.profiles.values():
+            linked = known.calls & profile.answers or profile.calls & known.answers
+            likeness = compare(profile, known) if linked else Likeness.DIFFERENT
+            if likeness is not Likeness.DIFFERENT:
+                possible[document] = likeness
+            if likeness is Likeness.SAME:
+                break
+    return possible

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum, auto
+from enum import Enum, auto
 from typing import Self
 
 from codalta_integrations.submission import Action, Link, Naming, Submission, fingerprint, record_number
 from codalta_worker.lifecycle import same_patient
 
 
-class Likeness(IntEnum):
+class Likeness(Enum):
     SAME = auto()
     DOUBTFUL = auto()
     DIFFERENT = auto()

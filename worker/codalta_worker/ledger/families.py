@@ -6,16 +6,16 @@ import sqlalchemy as sa
 
 from codalta_integrations.submission import Submission, fingerprint
 from codalta_worker.identity import likeness
-from codalta_worker.identity.grouping import Verdict, weigh
+from codalta_worker.identity.grouping import Verdict, row_for, weigh
 from codalta_worker.ledger.tables import documents, messages, names
 from codalta_worker.lifecycle import Event, Standing
 
 _NAMED = sa.select(names.c.document_id).where(names.c.key.in_(sa.bindparam("keys", expanding=True)))
-_wanted = sa.bindparam("documents", expanding=True)
+_wanted: sa.BindParameter[int] = sa.bindparam("documents", expanding=True)
 _ROWS = sa.select(*documents.c["id", "life", "header", "parts", "successor_id", "meant_id"]).where(
     documents.c.id.in_(_wanted)
 )
-_EVENTS = sa.select(*messages.c["id", "document_id", "header"]).where(messages.c.document_id.in_(_wanted))
+_EVENTS = sa.select(*messages.c["id", "key", "document_id", "header"]).where(messages.c.document_id.in_(_wanted))
 _ADD_NAME = names.insert()
 _CALLS, _ANSWERS = "calls", "answers"
 # Databases limit a statement's parameters.
@@ -25,12 +25,14 @@ _KEYS_AT_ONCE = 5000
 @dataclass(kw_only=True, slots=True)
 class Family:
     events: list[Event] = field(default_factory=list)
+    # The row of each message, by its key.
+    filed: dict[str, int] = field(default_factory=dict)
     # These two are by row.
     stored: dict[int, Standing] = field(default_factory=dict)
     rulings: dict[int, int] = field(default_factory=dict)
 
-    def row_of(self, document_id: str) -> int | None:
-        return next((event.document for event in self.events if event.header.document_id == document_id), None)
+    def row_for(self, header: Submission) -> int | None:
+        return row_for(header, self.events, self.rulings)
 
     def weigh(self) -> Verdict:
         return weigh(self.events, self.rulings)
@@ -53,7 +55,8 @@ def load(connection: sa.Connection, header: Submission) -> Family:
             )
             if row.meant_id:
                 family.rulings[row.id] = row.meant_id
-        rows = connection.execute(_EVENTS, {"documents": found})
+        rows = connection.execute(_EVENTS, {"documents": found}).all()
+        family.filed |= {row.key: row.document_id for row in rows}
         events = [Event(id=row.id, document=row.document_id, header=row.header) for row in rows]
         family.events += events
         headers = [event.header for event in events]

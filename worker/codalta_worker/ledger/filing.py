@@ -68,8 +68,8 @@ def addressee(header: Submission) -> str:
 
 def _file(connection: sa.Connection, family: Family, submission: Submission, backfill: bool) -> Filed:
     header, moment = submission.header, now(connection)
-    document = family.row_of(header.document_id) or _add_document(connection, family, header, moment)
     key = fingerprint(submission.sender, submission.control_id, submission.digest)
+    document = family.filed.get(key) or family.row_for(header) or _add_document(connection, family, header, moment)
     body = submission if submission.content else None
     row = {"key": key, "document_id": document, "received_at": moment, "header": header, "body": body}
     message = connection.scalar(_adding_message(connection.dialect.name), row)
@@ -87,7 +87,9 @@ def _file(connection: sa.Connection, family: Family, submission: Submission, bac
 
 
 def _add_document(connection: sa.Connection, family: Family, header: Submission, moment: datetime) -> int:
-    row = {"key": fingerprint(header.sender, header.document_id), "received_at": moment, "changed_at": moment}
+    namesakes = {event.document for event in family.events if event.header.document_id == header.document_id}
+    key = fingerprint(header.sender, header.document_id, *map(str, sorted(namesakes)))
+    row = {"key": key, "received_at": moment, "changed_at": moment}
     announced = {"life": Life.ANNOUNCED, "header": header, "parts": ()}
     document: int = connection.execute(_ADD_DOCUMENT, row | announced).scalar_one()
     family.stored[document] = Standing(life=Life.ANNOUNCED, header=header)

@@ -67,7 +67,7 @@ documents = sa.Table(
     "documents",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
-    # A hash of the sender and its id for the document.
+    # A hash of the sender and its id for the document, and of any earlier rows under that id.
     sa.Column("key", _KEY, nullable=False, unique=True),
     sa.Column("received_at", Moment, nullable=False),
     # When a message last changed the document's standing, which the next four columns hold.

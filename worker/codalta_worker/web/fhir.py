@@ -41,9 +41,8 @@ async def _body(request: Request, service: Service) -> bytes:
                 body += chunk
                 too_large = len(body) > limit
     except (TimeoutError, ClientDisconnect):
-        raise HTTPException(
-            408, f"the request did not arrive whole in {seconds:g} s", {"Connection": "close"}
-        ) from None
+        reason = f"the request did not arrive whole in {seconds:g} s"
+        raise HTTPException(408, reason, {"Connection": "close"}) from None
     if too_large:
         refused = Refused(cause=Fault.TOO_LARGE, reason=f"the request is larger than {limit:,} bytes")
         intake.receive(service.ledger, Channel.HTTP, refused)
