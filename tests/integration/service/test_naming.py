@@ -4,15 +4,19 @@ from datetime import timedelta
 from itertools import permutations
 
 import pytest
+from typer.testing import CliRunner
 
 from codalta.errors import InputError
 from codalta_integrations.fhir.intake import read_resource
 from codalta_integrations.submission import IntakeOptions
 from codalta_worker import intake
+from codalta_worker.cli.messages import commands
 from codalta_worker.ledger import filing, release, retention
+from codalta_worker.states import Queue
 from tests.support import fhir_server
 from tests.support.desk import open_desk, standing
 from tests.support.messages import document_reference, mdm, oru
+from tests.support.servers import free_port
 
 SECOND = {"control_id": "2", "time": "20260302120000"}
 THIRD = {"control_id": "3", "time": "20260303120000"}
@@ -141,6 +145,28 @@ def test_a_bare_number_reaches_each_patient_s_own_report_and_is_resent_harmlessl
         desk.take(message)
     assert desk.receive(*messages) == ["duplicate"] * 4
     assert (standing(fake.of_type("Condition")), len(desk.rows())) == (["gota"], 4)
+
+
+def test_a_status_that_lists_fewer_identifiers_leaves_the_record_as_it_is(desk, fake):
+    desk.take(mdm("asma", pid={3: "1001^^^HOSPITAL^MR~X9^^^SNS^HC"}))
+    before = dict(fake.resources)
+    desk.receive(mdm(event="T03", completion="LA", **SECOND))
+    desk.work(Queue.DELIVERY)
+    desk.take()
+    assert (desk.states(), fake.resources) == ({"DOC-1": "written"}, before)
+
+
+def test_the_commands_assign_a_message_and_say_when_no_service_listens(tmp_path, monkeypatch):
+    monkeypatch.setenv("CODALTA_DATA_DIR", str(tmp_path))
+    monkeypatch.setenv("CODALTA_MLLP_PORT", str(free_port()))
+    with open_desk(tmp_path) as desk:
+        desk.take(*TWO_ISSUERS, mdm(event="T11", document="D", **THIRD))
+        assert CliRunner().invoke(commands, ["assign", "3", "2"]).output == "Document 3 is about document 2\n"
+        desk.take()
+        assert desk.states() == {"D^HIS": "written", "D^LAB": "cancelled", "D": "merged"}
+    (tmp_path / "alta.hl7").write_bytes(REPORT)
+    with pytest.raises(InputError, match="is the service running"):
+        CliRunner().invoke(commands, ["send", str(tmp_path / "alta.hl7")], catch_exceptions=False)
 
 
 def test_text_that_reaches_a_purged_document_under_another_id_is_purged_in_its_turn(desk):
