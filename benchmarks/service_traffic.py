@@ -6,12 +6,14 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
+from unittest.mock import patch
 
 import numpy as np
 import psutil
 
 from benchmarks.service_corpus import recombined
 from benchmarks.service_site import WARM_UP, Usage, running_site, usage
+from codalta.coder import Coder
 from codalta.codes import Method, Report
 from codalta_worker.settings import Settings
 
@@ -21,7 +23,9 @@ _MEMORY_READINGS = 20
 
 def throughput(texts: Sequence[str], method: Method) -> float:
     """Sends a burst, timed from the first message to the last write-back. Returns the documents a second."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
+    # Set before the process starts: NumPy counts its threads when it is imported.
+    one_thread = patch.dict(os.environ, OMP_NUM_THREADS="1")
+    with one_thread, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
         bare_seconds, bare = fresh_process.submit(_code_bare, texts, method).result()
     with running_site(method) as site:
         messages = site.admit(texts)
@@ -87,9 +91,6 @@ def memory(texts: Sequence[str], method: Method, documents: int) -> None:
 
 def _code_bare(texts: Sequence[str], method: Method) -> tuple[float, Usage]:
     """In a new process, so that the coder's caches are as empty as a new worker's."""
-    os.environ["OMP_NUM_THREADS"] = "1"
-    from codalta.coder import Coder
-
     coder, size = Coder.load(device="cpu", method=method), Settings.model_fields["batch_size"].default
     coder.code(WARM_UP)
     before, started = usage([psutil.Process()]), time.perf_counter()
