@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from codalta.codes import Kind, Status
 from codalta.episode.case import Case
-from codalta.episode.finding import Finding
+from codalta.episode.finding import ADVICE_SECTIONS, Finding
 from codalta.episode.rule_rows import Group, Signal
 from codalta.terminology.notation import CodeSet
 from codalta.text.sections import Section
@@ -12,9 +12,7 @@ from codalta.text.sections import Section
 NOT_STATED = "not-stated"
 _HEADING_GAP = 8
 _RESULTS = frozenset({Section.EXAMINATION, Section.LABORATORY, Section.STUDIES})
-_ADVICE = frozenset({Section.TREATMENT, Section.PLAN})
-_PRESENTATION = frozenset({Section.REASON, Section.REQUEST, Section.PRESENT_ILLNESS, Section.UNKNOWN})
-_ARRIVAL = _PRESENTATION | {Section.HEADER}
+_ARRIVAL = frozenset({Section.HEADER, Section.REASON, Section.REQUEST, Section.PRESENT_ILLNESS, Section.UNKNOWN})
 # Births, signs, injuries and their causes are seen, not surmised. Some troubles of a pregnancy pass before its end.
 _SELF_EVIDENT = CodeSet.parse("O P R S T V W X Y !O20 !O21 !O23 !O32 !O44 !O47 !T78")
 
@@ -56,36 +54,10 @@ def _is_concluded(finding: Finding, case: Case) -> bool:
     return bool(case.signal(Signal.CONCLUDES, case.around.before(finding.start, 10)))
 
 
-def heed_last_word(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A working diagnosis falls when the report later rules it out, or concludes with a doubt about it."""
-    last_word = {
-        finding.code[:3] if finding.code.endswith("9") else finding.code: finding
-        for finding in findings
-        if finding.is_diagnosis and _retracts(finding, case)
-    }
-    for finding in findings:
-        later = last_word.get(finding.code) or last_word.get(finding.code[:3])
-        stands = finding.is_final_statement or finding.context.past or not finding.is_diagnosis
-        if later is None or later.start <= finding.start or stands or finding.status is Status.EXCLUDED:
-            yield finding
-        elif later.context.negated and finding.context.doubtful:
-            yield finding.excluded("ruled-out-later", f"later {later.reason}")
-        elif finding.section in _PRESENTATION | _RESULTS or later.is_final_statement:
-            yield finding.for_review("ruled-out-later", f"later {later.reason}")
-        else:
-            yield finding
-
-
-def _retracts(finding: Finding, case: Case) -> bool:
-    if cue := finding.context.negated:
-        return finding.is_final_statement or bool(case.signal(Signal.RULED_OUT, case.around.inside(*cue.span)))
-    return finding.is_final_statement and finding.rules[-1:] == ("doubtful",)
-
-
 def drop_spurious(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    is_possible = case.may_have(Signal.SPURIOUS)
+    statements = case.statements_with(Signal.SPURIOUS)
     for finding in findings:
-        applies = is_possible and finding.is_diagnosis and finding.is_proposed
+        applies = statements and finding.is_diagnosis and finding.is_proposed
         cue = case.affirmed_signal(Signal.SPURIOUS, case.clause(finding)) if applies else None
         yield finding.for_review("spurious", f'perhaps not real: "{case.quote(cue)}"') if cue else finding
 
@@ -125,7 +97,7 @@ def _unstated(finding: Finding, case: Case) -> str | None:
         return "named only during the stay, so it may not be for the long term"
     if finding.is_final_statement or case.is_in(finding, Group.STATE) or case.is_in(finding, Group.ORGANISM):
         return None
-    if finding.section in _ADVICE and case.concludes:
+    if finding.section in ADVICE_SECTIONS and case.concludes:
         return "named only in the advice at discharge"
     if case.concludes and (finding.section in _RESULTS or _is_incidental(finding, case)):
         return "a finding of a test or examination that the diagnoses do not take up"
@@ -156,7 +128,9 @@ def _undone(finding: Finding, case: Case) -> str | None:
     # A surgeon's "Tratamiento: apendicectomía" is what was done.
     heading = case.around.heading(finding.start)
     follows_heading = heading is not None and finding.start - heading.end <= _HEADING_GAP
-    if finding.section in _ADVICE and not (finding.section is Section.TREATMENT and is_surgery and follows_heading):
+    if finding.section in ADVICE_SECTIONS and not (
+        finding.section is Section.TREATMENT and is_surgery and follows_heading
+    ):
         return "named only in the advice at discharge"
     if finding.section in _RESULTS and case.is_in(finding, Group.LASTING_SURGERY):
         return "named only in a test or examination, so it may be an earlier operation"

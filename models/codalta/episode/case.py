@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 from codalta.codes import Kind, Report, Span
+from codalta.episode.clinical_words import ClinicalWords
 from codalta.episode.context import Context, Contexts
 from codalta.episode.finding import RULE_CONFIDENCE, Finding
 from codalta.episode.patient import Patient
@@ -23,8 +25,8 @@ from codalta.text.words import Word
 class Case:
     report: Report
     document: Document
-    # Its folded words, each with a space on either side.
-    folded_text: str
+    # For each sentence, what tells quickly that it lacks a phrase.
+    clues: Sequence[set[str]]
     contexts: Contexts
     around: Surroundings
     patient: Patient
@@ -34,6 +36,7 @@ class Case:
     prose: frozenset[int]
     catalogue: Catalogue
     siblings: Siblings
+    clinical_words: ClinicalWords
     vocabulary: Vocabulary
     tables: RuleTables
 
@@ -44,9 +47,6 @@ class Case:
         context = self.contexts.of(spans, kind)
         is_prose = self.prose and self.around.statement(min(spans).start) in self.prose
         return replace(context, section=Section.COURSE) if is_prose else context
-
-    def may_have(self, signal: Signal) -> bool:
-        return self.tables.signals[signal].may_be_in(self.folded_text)
 
     def signal(self, signal: Signal, words: Sequence[Word]) -> Span | None:
         return self.tables.signals[signal].find(words)
@@ -64,6 +64,9 @@ class Case:
     def is_negated(self, span: Span) -> bool:
         return self.contexts.of((span,)).negated is not None
 
+    def first_not_negated(self, spans: Iterator[Span]) -> Span | None:
+        return next((span for span in spans if not self.is_negated(span)), None)
+
     def is_affirmed(self, span: Span) -> bool:
         context = self.contexts.of((span,))
         return not (context.negated or context.planned or context.family)
@@ -73,8 +76,15 @@ class Case:
         return self.is_affirmed(span) and not self.contexts.of((span,)).resolved
 
     def spans_of(self, phrases: Phrases) -> Iterator[Span]:
-        sentences = self.document.sentences if phrases.may_be_in(self.folded_text) else ()
-        return (span for sentence in sentences for span in phrases.find_all(sentence.words))
+        for sentence in compress(self.document.sentences, map(phrases.may_be_in, self.clues)):
+            yield from phrases.find_all(sentence.words)
+
+    def everywhere(self, signal: Signal) -> Iterator[Span]:
+        return self.spans_of(self.tables.signals[signal])
+
+    def statements_with(self, signal: Signal) -> set[int]:
+        """The starts of the sentences that have the signal."""
+        return {self.around.statement(span.start) for span in self.everywhere(signal)}
 
     def is_current(self, span: Span) -> bool:
         """Whether these words tell of something that happened in this episode."""

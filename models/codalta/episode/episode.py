@@ -7,22 +7,27 @@ from typing import Self
 
 from codalta.codes import Code, Report
 from codalta.episode import (
+    addenda,
     assertion,
     combinations,
     edits,
     history,
+    newborns,
     obstetrics,
     precedence,
     procedures,
+    recognition,
     refinement,
+    retraction,
     substances,
 )
 from codalta.episode.candidates import gather
 from codalta.episode.case import Case
+from codalta.episode.clinical_words import ClinicalWords
 from codalta.episode.context import ContextReader
 from codalta.episode.finding import Finding
 from codalta.episode.patient import read_patient
-from codalta.episode.recognition import require_known_wording
+from codalta.episode.phrases import clues_in
 from codalta.episode.rule_rows import Signal
 from codalta.episode.rule_tables import RuleTables
 from codalta.episode.siblings import Siblings
@@ -37,26 +42,32 @@ from codalta.text.document import Document
 from codalta.text.language import language_problem
 from codalta.text.sections import DIAGNOSIS_SECTIONS
 
-# In order: first what each mention asserts, then its detail, then how the codes bear on each other.
 RULES: tuple[Callable[[Sequence[Finding], Case], Iterable[Finding]], ...] = (
+    # What each mention asserts, of whom and of when.
     assertion.drop_negated,
     assertion.drop_planned,
     assertion.weigh_doubt,
     assertion.drop_spurious,
     history.family_history,
-    obstetrics.mother_or_baby,
-    assertion.heed_last_word,
+    newborns.mother_or_baby,
+    retraction.heed_last_word,
     history.personal_history,
     history.earlier_operations,
-    obstetrics.in_newborn,
+    newborns.in_newborn,
     substances.allergies,
     substances.long_term_use,
+    # Its detail.
     refinement.apply_qualifiers,
     procedures.drop_named_in_diagnosis,
     procedures.take_side,
     procedures.site_of_fixation,
+    # Whether it is plainly said, and not taken back.
     assertion.require_clinician,
-    require_known_wording,
+    recognition.require_known_wording,
+    retraction.heed_second_thoughts,
+    retraction.heed_second_look,
+    addenda.heed_addenda,
+    # How the codes bear on each other.
     substances.adverse_effects,
     substances.poisonings,
     combinations.type_of_diabetes,
@@ -68,8 +79,8 @@ RULES: tuple[Callable[[Sequence[Finding], Case], Iterable[Finding]], ...] = (
     precedence.prefer_specific,
     assertion.require_uptake,
     precedence.drop_integral_symptoms,
-    obstetrics.birth_episode,
-    obstetrics.prematurity,
+    newborns.birth_episode,
+    newborns.prematurity,
     obstetrics.pregnancy,
     precedence.prefer_specific,
     procedures.hours_of_ventilation,
@@ -77,6 +88,7 @@ RULES: tuple[Callable[[Sequence[Finding], Case], Iterable[Finding]], ...] = (
     procedures.add_implied,
     procedures.prefer_complete,
     combinations.organisms_need_infection,
+    # The catalogue's checks.
     edits.require_final_codes,
     edits.check_sex_and_age,
     edits.check_excludes1,
@@ -96,6 +108,7 @@ class Episode:
         self.reader = reader
         self._tables = tables
         self._siblings = Siblings(catalogue)
+        self._clinical_words = ClinicalWords(vocabulary)
         self._titles = Titles(catalogue, vocabulary)
 
     @classmethod
@@ -122,7 +135,7 @@ class Episode:
         return Case(
             report=report,
             document=document,
-            folded_text=" ".join(["", *(" ".join(sentence.folded) for sentence in document.sentences), ""]),
+            clues=[clues_in(sentence.folded) for sentence in document.sentences],
             contexts=self.reader.read(document),
             around=Surroundings(document),
             patient=read_patient(report, document, self._tables.signals),
@@ -130,6 +143,7 @@ class Episode:
             prose=trailing_prose(document, self._tables.signals[Signal.PROSE]),
             catalogue=self.catalogue,
             siblings=self._siblings,
+            clinical_words=self._clinical_words,
             vocabulary=self.vocabulary,
             tables=self._tables,
         )

@@ -11,6 +11,7 @@ from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 
 # The weight of what the vocabulary or a rule finds. It is fixed, not a calibrated probability.
 RULE_CONFIDENCE = 0.9
+ADVICE_SECTIONS = frozenset({Section.TREATMENT, Section.PLAN})
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

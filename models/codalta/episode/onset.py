@@ -28,8 +28,10 @@ def present_on_admission(
         return "S"
     early = any(_is_early(finding, case) for finding in findings)
     if any(is_late(finding, case) for finding in findings):
+        if not early:
+            return "N"
         # Known before and also new in the stay: a flare, or a second event.
-        return "N" if not early else "S" if case.is_in(first, Group.LASTING) else None
+        return "S" if case.is_in(first, Group.LASTING) else None
     with_principal = any(case.around.statement(finding.start) in principal_statements for finding in findings)
     chronic = case.catalogue.is_chronic(first.code) and not case.is_in(first, Group.EPISODIC)
     unseen_in_stay = all(finding.section is not Section.COURSE for finding in findings)

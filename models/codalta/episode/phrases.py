@@ -16,6 +16,8 @@ _Row = TypeVar("_Row")
 _TOKEN = re.compile(r"[a-z0-9*#]+")
 _WILDCARD = re.compile(r"[*#]")
 _OPENING = 3
+_CLUE = 5
+_ANY_TEXT = ""
 
 # The position of the first word, the phrase's rank, the position after the last word, and the row.
 # So matches sort from left to right, and the longer phrase first.
@@ -25,18 +27,20 @@ _Match = tuple[int, int, int, int]
 class _Phrase:
     """It is sought by its anchor: the longest start of one of its words, or else the letters inside its first."""
 
-    __slots__ = ("anchor", "anchor_at", "opens_word", "rank", "row", "tests")
+    __slots__ = ("anchor", "anchor_at", "clue", "opens_word", "rank", "row", "tests")
 
     def __init__(self, tokens: Sequence[str], row: int) -> None:
         self.row = row
         self.tests = [_word_test(token) for token in tokens]
         written = " ".join(tokens)
+        # Of two that start at one word, the longer as written wins. A wildcard counts as three letters.
         self.rank = -len(written) - 2 * (written.count("*") + written.count("#"))
         openings = [_opening(token) for token in tokens]
         longest = max(openings, key=len)
         self.opens_word = bool(longest)
         self.anchor = longest or max(_WILDCARD.split(tokens[0]), key=len)
         self.anchor_at = openings.index(longest)
+        self.clue = longest[:_CLUE] if len(longest) >= _CLUE or longest in tokens else _ANY_TEXT
 
     def match(self, words: Sequence[Word], anchor_at: int) -> _Match | None:
         first = position = anchor_at - self.anchor_at
@@ -67,9 +71,9 @@ def _word_test(token: str) -> Callable[[str], object]:
     return re.compile(token.replace("*", ".*").replace("#", r"\d+")).fullmatch
 
 
-def _clue(phrase: _Phrase, tokens: Sequence[str]) -> str:
-    """What a text must hold for the phrase to be in it."""
-    return " " * phrase.opens_word + phrase.anchor + " " * (tokens[phrase.anchor_at] == phrase.anchor)
+def clues_in(folded: Iterable[str]) -> set[str]:
+    """What `may_be_in` needs to know of some words."""
+    return {word[:_CLUE] for word in folded} | {_ANY_TEXT}
 
 
 class _Index:
@@ -82,7 +86,7 @@ class _Index:
         for row, written in enumerate(rows):
             for tokens in filter(None, (_TOKEN.findall(fold(phrase)) for phrase in written)):
                 phrase = _Phrase(tokens, row)
-                self._clues.add(_clue(phrase, tokens))
+                self._clues.add(phrase.clue)
                 if phrase.opens_word:
                     self._by_opening[phrase.anchor[:_OPENING]].append(phrase)
                 else:
@@ -93,9 +97,9 @@ class _Index:
     def __bool__(self) -> bool:
         return bool(self._clues)
 
-    def may_be_in(self, folded_text: str) -> bool:
-        """A quick test that spares a search of every sentence. Each word of the text has a space on either side."""
-        return any(map(folded_text.__contains__, self._clues))
+    def may_be_in(self, clues: set[str]) -> bool:
+        """A quick test that spares most sentences a search."""
+        return not self._clues.isdisjoint(clues)
 
     def _matches(self, words: Sequence[Word]) -> list[_Match]:
         """All of them, overlapping or not, in no order."""

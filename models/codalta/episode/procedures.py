@@ -11,14 +11,16 @@ from codalta.episode.finding import Finding
 from codalta.episode.phrases import Phrases
 from codalta.episode.precedence import winners
 from codalta.episode.rule_rows import SIDES, Occasion, Qualifier
-from codalta.episode.surroundings import offsets_in
+from codalta.episode.surroundings import Words, offsets_in
 from codalta.mentions.vocabulary import STAGE as VOCABULARY
 
+_ANGIOPLASTY = "027"
 _ARTERIES = (
     Phrases(["en da", "de da", "la da", "a da", "sobre da", "y da", "ada", "descendente anterior"]),
     Phrases(["cd", "acd", "coronaria derecha"]),
     Phrases(["cx", "acx", "circunfleja"]),
 )
+# By the device character of the code: 4 for one stent, 5 for two, 6 for three.
 _DRUG_ELUTING = {
     "4": Phrases(
         ["un stent farmacoactivo", "1 stent farmacoactivo", "de stent farmacoactivo", "con stent farmacoactivo"]
@@ -100,23 +102,30 @@ def hours_of_ventilation(findings: Sequence[Finding], case: Case) -> Iterator[Fi
 
 def coronary_arteries(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """An angioplasty's code counts the arteries treated and the drug-eluting stents."""
-    needed = any(finding.code == "027" for finding in findings)
-    anywhere = [
-        span for one in _ARTERIES if needed and (span := next(filter(case.is_current, case.spans_of(one)), None))
-    ]
+    angioplasties = any(finding.code == _ANGIOPLASTY for finding in findings)
+    firsts = (next(filter(case.is_current, case.spans_of(artery)), None) for artery in _ARTERIES)
+    anywhere = list(filter(None, firsts)) if angioplasties else []
     for finding in findings:
-        if not (finding.is_proposed and finding.code == "027"):
-            yield finding
-            continue
-        clause, sentence = case.around.clause_after(finding.end), case.sentence(finding)
-        treated = [span for artery in _ARTERIES if (span := artery.find(clause))]
-        named = [span for artery in _ARTERIES if (span := artery.find(sentence))] or anywhere
-        if not (treated := treated or (named if len(named) == 1 else [])):
-            yield finding
-            continue
-        stents = [device for device, phrases in _DRUG_ELUTING.items() if phrases.find(sentence)]
-        device = f"{stents[0]}Z" if len(stents) == 1 and int(stents[0]) - 3 >= len(treated) else ""
-        yield finding.recoded("coronary-arteries", f"027{len(treated) - 1}3{device}", *((span,) for span in treated))
+        yield (
+            _with_arteries(finding, case, anywhere) if finding.is_proposed and finding.code == _ANGIOPLASTY else finding
+        )
+
+
+def _with_arteries(finding: Finding, case: Case, anywhere: list[Span]) -> Finding:
+    """Those named in its clause, else the only one that its sentence or the report names."""
+    sentence = case.sentence(finding)
+    named = _arteries(sentence) or anywhere
+    treated = _arteries(case.around.clause_after(finding.end)) or (named if len(named) == 1 else [])
+    if not treated:
+        return finding
+    stents = [device for device, phrases in _DRUG_ELUTING.items() if phrases.find(sentence)]
+    has_stent_for_each = len(stents) == 1 and int(stents[0]) - 3 >= len(treated)
+    code = f"{_ANGIOPLASTY}{len(treated) - 1}3" + (f"{stents[0]}Z" if has_stent_for_each else "")
+    return finding.recoded("coronary-arteries", code, *((span,) for span in treated))
+
+
+def _arteries(words: Words) -> list[Span]:
+    return [span for artery in _ARTERIES if (span := artery.find(words))]
 
 
 def add_implied(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:

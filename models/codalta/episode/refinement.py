@@ -98,7 +98,7 @@ def _appositions(finding: Finding, case: Case, own_clause: Words) -> Words:
 
 def loss_of_consciousness(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A brain injury's sixth character is 0 without it, 9 with it, and A while the report does not say."""
-    said = case.spans_of(case.tables.signals[Signal.UNCONSCIOUS]) if any(map(_is_undetermined, findings)) else ()
+    said = case.everywhere(Signal.UNCONSCIOUS) if any(map(_is_undetermined, findings)) else ()
     answers = {case.is_negated(span): span for span in said}
     for finding in findings:
         if len(answers) == 1 and _is_undetermined(finding):

@@ -1,4 +1,4 @@
-"""Rules for drugs and other substances: allergies, and long-term use."""
+"""Rules for drugs and other substances: allergies, adverse effects, poisonings and long-term use."""
 
 from collections.abc import Iterator, Sequence
 
@@ -19,9 +19,9 @@ _NAMED_DRUG = CodeSet.parse("T36-T50 !T50.90")
 def allergies(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Every substance listed after `alergia a`, or under that heading."""
     yield from findings
-    is_named = case.may_have(Signal.ALLERGY)
+    with_cue = case.statements_with(Signal.ALLERGY)
     for sentence in case.document.sentences:
-        if is_named or sentence.section is Section.ALLERGIES:
+        if sentence.span.start in with_cue or sentence.section is Section.ALLERGIES:
             yield from (case.derived(code, span, "allergy") for code, span in _allergens(sentence, case))
 
 
@@ -61,7 +61,7 @@ def poisonings(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     if not cues:
         return
     named = {case.around.statement(one.start) for one in findings if one.is_proposed and one.code in _NAMED_DRUG}
-    intended = any(map(case.is_current, case.spans_of(case.tables.signals[Signal.SELF_HARM])))
+    intended = any(map(case.is_current, case.everywhere(Signal.SELF_HARM)))
     for cue in cues:
         statement = case.around.statement(cue.start)
         if statement in named or statement in case.prose or not case.is_current(cue):
@@ -77,10 +77,10 @@ def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
         stopped = finding.context.resolved if finding.is_proposed and finding.code.startswith("Z79") else None
         yield finding.excluded("long-term-use", f'stopped: "{stopped.text}"') if stopped else finding
     table = case.tables.substances[Use.LONG_TERM]
-    is_introduced = case.may_have(Signal.TAKES_USUALLY)
+    introduced = case.statements_with(Signal.TAKES_USUALLY)
     for sentence in case.document.sentences:
         is_usual = sentence.section in _USUAL or (
-            is_introduced and sentence.section in _INTRODUCTION and case.signal(Signal.TAKES_USUALLY, sentence.words)
+            sentence.section in _INTRODUCTION and sentence.span.start in introduced
         )
         if is_usual and (used := table.find(sentence.words)) and not case.signal(Signal.ALLERGY, sentence.words):
             yield from (case.derived(code, span, "long-term-use") for code, span in used if case.holds(span))

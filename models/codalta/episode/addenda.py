@@ -1,0 +1,89 @@
+"""The rule for a note that is added to a finished report.
+
+What it says may undo a diagnosis without naming it, so here too what is not recognised counts against.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from codalta.codes import Span
+from codalta.episode.case import Case
+from codalta.episode.diagnoses import Diagnoses, Revision, categories_of
+from codalta.episode.finding import ADVICE_SECTIONS, Finding
+from codalta.episode.rule_rows import Group, Signal
+from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
+from codalta.text.sentences import Sentence
+
+_RESULTS = DIAGNOSIS_SECTIONS | {Section.LABORATORY, Section.STUDIES}
+_QUOTED_WORDS = 12
+
+
+def heed_addenda(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
+    """An addendum of more than routine reopens the diagnoses that it names, or else all those of the stay."""
+    titles = [cue for cue in case.everywhere(Signal.ADDENDUM) if _is_title(cue, case)]
+    afterthoughts = list(case.everywhere(Signal.AFTERTHOUGHT)) if case.concludes else []
+    if not (titles or afterthoughts):
+        return findings
+    diagnoses = Diagnoses(findings, case)
+    titles += [cue for cue in afterthoughts if _is_afterthought(cue, diagnoses, case)]
+    sentences = list(_added({case.around.statement(cue.start) for cue in titles}, case))
+    unsettling = [sentence for sentence in sentences if not _is_routine(sentence, diagnoses, case)]
+    if not unsettling:
+        return findings
+    inside = {finding for sentence in sentences for finding in diagnoses.within(sentence.span)}
+    elsewhere = categories_of(one for one in findings if one.is_diagnosis and one not in inside)
+    named = (one for sentence in unsettling for one in diagnoses.within(sentence.span) if not _is_detail(one, case))
+    meant = (categories_of(named) & elsewhere) or (diagnoses.of_this_stay() & elsewhere)
+    words = unsettling[0].words[:_QUOTED_WORDS]
+    cue = Span(words[0].start, words[-1].end)
+    return diagnoses.revised([Revision(cue=cue, categories=meant, until=len(case.document.text))])
+
+
+def _is_title(cue: Span, case: Case) -> bool:
+    """It opens its sentence, and is no plain noun as in `Rectificación del ST`."""
+    following = case.around.after(cue.end, 1)
+    runs_on = following and following[0].folded.isalpha() and case.document.text[cue.end : following[0].start] == " "
+    is_plain_noun = runs_on and len(case.around.inside(*cue)) == 1
+    return not (is_plain_noun or any(word.folded.isalpha() for word in case.around.before(cue.start)))
+
+
+def _is_afterthought(cue: Span, diagnoses: Diagnoses, case: Case) -> bool:
+    """Words such as `revisadas las imágenes` need no title once the report has closed."""
+    context = case.contexts.of((cue,))
+    is_closed = context.section in ADVICE_SECTIONS | DIAGNOSIS_SECTIONS and diagnoses.are_concluded_by(cue.start)
+    is_awaited = context.planned is not None and not context.planned.from_section
+    return is_closed and not is_awaited and not case.around.clause_before(cue.start, 3)[2:]
+
+
+def _added(openings: set[int], case: Case) -> Iterator[Sentence]:
+    """Each addendum runs to the next heading, and on through those of results and diagnoses."""
+    heading, is_added = None, False
+    for sentence in case.document.sentences:
+        if sentence.heading != heading:
+            heading, is_added = sentence.heading, is_added and sentence.section in _RESULTS
+        is_added = is_added or sentence.span.start in openings
+        if is_added:
+            yield sentence
+
+
+def _is_routine(sentence: Sentence, diagnoses: Diagnoses, case: Case) -> bool:
+    """A title, an appointment, a dose, a culture, or a result that says again what was said."""
+    words = sentence.words
+    title = case.covered(words, Signal.ADDENDUM, Signal.AFTERTHOUGHT, Signal.DESCRIBES)
+    named = [finding for finding in diagnoses.within(sentence.span) if not _is_detail(finding, case)]
+    if not named and all(word in title or not word.folded.isalpha() for word in words):
+        return True
+    if not all(_says_again(finding, diagnoses) for finding in named):
+        return False
+    if case.signal(Signal.REVISES, words) or case.signal(Signal.RULED_OUT, words):
+        return False
+    is_bare_result = any(not case.around.clause_before(finding.start) for finding in named)
+    return is_bare_result or any(case.signal(signal, words) for signal in (Signal.ROUTINE, Signal.CONFIRMS))
+
+
+def _is_detail(finding: Finding, case: Case) -> bool:
+    return case.is_in(finding, Group.ORGANISM) or case.is_in(finding, Group.SYMPTOM)
+
+
+def _says_again(finding: Finding, diagnoses: Diagnoses) -> bool:
+    is_plain = not (finding.context.negated or finding.context.doubtful)
+    return is_plain and diagnoses.first_named(finding) < finding.start

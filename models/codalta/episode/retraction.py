@@ -1,0 +1,154 @@
+"""Rules for a report that takes back what it said, by name or in the next breath."""
+
+from collections.abc import Iterator, Sequence
+
+from codalta.codes import Span, Status
+from codalta.episode.case import Case
+from codalta.episode.diagnoses import Diagnoses, Revision, categories_of
+from codalta.episode.finding import ADVICE_SECTIONS, Finding
+from codalta.episode.rule_rows import Group, Signal
+from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
+
+_WORKING = frozenset(
+    {Section.REASON, Section.REQUEST, Section.PRESENT_ILLNESS, Section.UNKNOWN}
+    | {Section.EXAMINATION, Section.LABORATORY, Section.STUDIES}
+)
+# After "se descarta", words that are not what is ruled out.
+_NO_OBJECT = frozenset({"al", "con", "despues", "en", "luego", "mediante", "por", "tras"})
+_STAND_INS = frozenset({"este", "esta", "esto", "dicho", "dicha", "tal", "ello", "lo", "queda", "quedo", "fue", "sido"})
+_SENTENCES_BACK = 3
+_NEARBY = 3
+
+
+def heed_last_word(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A diagnosis falls when the report later rules it out by name, or concludes with a doubt about it."""
+    last_word = {
+        finding.code[:3] if finding.code.endswith("9") else finding.code: finding
+        for finding in findings
+        if finding.is_diagnosis and _retracts(finding, case)
+    }
+    for finding in findings:
+        later = last_word.get(finding.code) or last_word.get(finding.code[:3])
+        if later and later.start > finding.start and finding.is_diagnosis and finding.status is not Status.EXCLUDED:
+            yield _overruled(finding, later, case)
+        else:
+            yield finding
+
+
+def _retracts(finding: Finding, case: Case) -> bool:
+    if finding.context.negated:
+        return finding.is_final_statement or _is_ruled_out(finding, case)
+    return finding.is_final_statement and finding.rules[-1:] == ("doubtful",)
+
+
+def _overruled(finding: Finding, later: Finding, case: Case) -> Finding:
+    reason = f"later {later.reason}"
+    if finding.is_final_statement or finding.context.past:
+        # What is over is rightly absent now.
+        is_present = not finding.context.past or case.is_in(finding, Group.LASTING)
+        falls = is_present and _is_denied_outright(later, case)
+    elif later.context.negated and finding.context.doubtful:
+        return finding.excluded("ruled-out-later", reason)
+    else:
+        falls = finding.section in _WORKING or later.is_final_statement or _is_denied_outright(later, case)
+    return finding.for_review("ruled-out-later", reason) if falls else finding
+
+
+def _is_ruled_out(finding: Finding, case: Case) -> bool:
+    """More than absent for the moment, as in `sin fibrilación auricular`."""
+    if (cue := finding.context.negated) is None:
+        return False
+    condition = finding.context.planned
+    if finding.section in ADVICE_SECTIONS and case.concludes and (condition is None or condition.from_section):
+        return True
+    words = case.around.inside(*cue.span)
+    with_verb = words + case.around.after(cue.span.end, 2)
+    return bool(case.signal(Signal.RULED_OUT, words) or case.signal(Signal.DENIES, with_verb))
+
+
+def _is_denied_outright(finding: Finding, case: Case) -> bool:
+    """The condition itself: not a new bout of it, one kind of it, or its part in something else."""
+    cue = finding.context.negated
+    is_verdict = cue is not None and finding.is_final_statement and cue.span.start >= finding.end
+    nearby = case.around.clause_before(finding.start, _NEARBY) + case.around.clause_after(finding.end, 2)
+    return is_verdict or (_is_ruled_out(finding, case) and not case.signal(Signal.NARROWS, nearby))
+
+
+def heed_second_thoughts(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
+    """`Resultó ser un artefacto`; `este diagnóstico no se confirma`. All that such words may mean goes to review."""
+    if not (cues := sorted([*_revising_words(case), *_bare_rulings(case)])):
+        return findings
+    diagnoses, revisions, unnamed = Diagnoses(findings, case), [], None
+    for cue in cues:
+        index = case.document.sentence_index(cue.start) or 0
+        sentence = case.document.sentences[index]
+        if meant := _named_with(cue, sentence.span, diagnoses, case) or _just_before(index, diagnoses, case):
+            revisions.append(Revision(cue=cue, categories=categories_of(meant), until=sentence.span.end))
+        elif sentence.section in DIAGNOSIS_SECTIONS or case.signal(Signal.JUDGEMENT, sentence.words):
+            unnamed = cue
+    if unnamed and diagnoses.are_concluded_by(unnamed.start):
+        revisions.append(Revision(cue=unnamed, categories=diagnoses.of_this_stay(), until=unnamed.start))
+    return diagnoses.revised(revisions)
+
+
+def _revising_words(case: Case) -> Iterator[Span]:
+    around = case.around
+    for cue in (*case.everywhere(Signal.REVISES), *case.everywhere(Signal.REPLACES)):
+        condition = case.contexts.of((cue,)).planned
+        # "Por error en la dosis" and "queda anulada la cita" take no diagnosis back.
+        nearby = around.clause_before(cue.start, _NEARBY) + around.clause_after(cue.end, _NEARBY)
+        if (condition is None or condition.from_section) and not case.signal(Signal.ROUTINE, nearby):
+            yield cue
+
+
+def _bare_rulings(case: Case) -> Iterator[Span]:
+    """`Finalmente se descarta`, without saying what."""
+    for cue in case.everywhere(Signal.RULED_OUT):
+        following = case.around.clause_after(cue.end, 1)
+        has_object = following and following[0].folded not in _NO_OBJECT and not following[0].folded.endswith("mente")
+        # What is ruled out may also come first: "la causa infecciosa se descarta".
+        leading = case.around.clause_before(cue.start)
+        understood = case.covered(leading, Signal.JUDGEMENT, Signal.DESCRIBES, Signal.ASIDE, Signal.SECOND_LOOK)
+        if not has_object and all(word in understood or word.folded in _STAND_INS for word in leading):
+            yield cue
+
+
+def _named_with(cue: Span, sentence: Span, diagnoses: Diagnoses, case: Case) -> list[Finding]:
+    """A diagnosis that is new after `resultó ser` is the replacement, not what is taken back."""
+    replaces = case.signal(Signal.REPLACES, case.around.inside(*cue))
+    named = (finding for finding in diagnoses.within(sentence) if not case.is_in(finding, Group.SYMPTOM))
+    return [finding for finding in named if not replaces or diagnoses.first_named(finding) < cue.start]
+
+
+def _just_before(index: int, diagnoses: Diagnoses, case: Case) -> list[Finding]:
+    """The diagnoses of the nearest sentence above that has any. In a list of them, none is nearer than another."""
+    sentences = case.document.sentences
+    for above in reversed(sentences[max(0, index - _SENTENCES_BACK) : index]):
+        if above.section in DIAGNOSIS_SECTIONS or above.section is not sentences[index].section:
+            break
+        if named := [finding for finding in diagnoses.within(above.span) if finding.status is not Status.EXCLUDED]:
+            return named
+    return []
+
+
+def heed_second_look(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A finding of the stay that nobody treats and the diagnoses leave out may not have survived the next sentence."""
+    concluded = categories_of(one for one in findings if one.is_final_statement and one.is_proposed)
+    # A sentence that denies a term of its own is about that term.
+    busy = {case.around.statement(one.start) for one in findings if one.context.negated}
+    for finding in findings:
+        is_open = case.concludes and finding.is_proposed and finding.is_diagnosis and not finding.context.past
+        is_loose = is_open and finding.section is Section.COURSE and finding.code[:3] not in concluded
+        cue = _second_look(finding, case, busy) if is_loose else None
+        yield finding.for_review("ruled-out-later", f'perhaps taken back: "{case.quote(cue)}"') if cue else finding
+
+
+def _second_look(finding: Finding, case: Case, busy: set[int]) -> Span | None:
+    index = case.document.sentence_index(finding.start)
+    if index is None or case.signal(Signal.MANAGED, case.around.after(finding.end)):
+        return None
+    for sentence in case.document.sentences[index + 1 : index + 2]:
+        is_about_it = sentence.section is finding.section and sentence.span.start not in busy
+        if is_about_it and not case.signal(Signal.ROUTINE, sentence.words):
+            return case.signal(Signal.SECOND_LOOK, sentence.words) or case.signal(Signal.SPURIOUS, sentence.words)
+    return None
