@@ -23,21 +23,22 @@ _MEMORY_READINGS = 20
 
 def throughput(texts: Sequence[str], method: Method) -> float:
     """Sends a burst, timed from the first message to the last write-back. Returns the documents a second."""
-    # Set before the process starts: NumPy counts its threads when it is imported.
-    one_thread = patch.dict(os.environ, OMP_NUM_THREADS="1")
-    with one_thread, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
-        bare_seconds, bare = fresh_process.submit(_code_bare, texts, method).result()
+    # A shared machine's speed drifts by more than the service's overhead, so the bare coder runs on both sides of it.
+    seconds_before, bare_before = _time_bare_coder(texts, method)
     with running_site(method) as site:
         messages = site.admit(texts)
         before, started = site.usages(), time.time()
         site.send(messages)
         seconds = max(site.await_write_back(len(texts))) - started
         used = {name: _since(before[name], after) for name, after in site.usages().items()}
+    seconds_after, bare_after = _time_bare_coder(texts, method)
+    bare_seconds = (seconds_before + seconds_after) / 2
     print(f"\nThroughput: {len(texts)} documents, coded on one thread")
-    print(f"  bare coder  {len(texts) / bare_seconds:7.2f} a second")
+    print(f"  bare coder  {len(texts) / bare_seconds:7.2f} a second", end="")
+    print(f" ({len(texts) / seconds_before:.2f} before the service, {len(texts) / seconds_after:.2f} after)")
     print(f"  service     {len(texts) / seconds:7.2f} a second")
     print(f"  ratio       {bare_seconds / seconds:7.1%}   target: at least 85%")
-    _print_usages({"bare coder": bare} | used, len(texts))
+    _print_usages({"bare coder, before": bare_before, "bare coder, after": bare_after} | used, len(texts))
     return len(texts) / seconds
 
 
@@ -89,8 +90,15 @@ def memory(texts: Sequence[str], method: Method, documents: int) -> None:
     _print_row("slope per 1,000", 1000 * slopes)
 
 
-def _code_bare(texts: Sequence[str], method: Method) -> tuple[float, Usage]:
+def _time_bare_coder(texts: Sequence[str], method: Method) -> tuple[float, Usage]:
     """In a new process, so that the coder's caches are as empty as a new worker's."""
+    # Set before the process starts: NumPy counts its threads when it is imported.
+    one_thread = patch.dict(os.environ, OMP_NUM_THREADS="1")
+    with one_thread, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
+        return fresh_process.submit(_code_bare, texts, method).result()
+
+
+def _code_bare(texts: Sequence[str], method: Method) -> tuple[float, Usage]:
     coder, size = Coder.load(device="cpu", method=method), Settings.model_fields["batch_size"].default
     coder.code(WARM_UP)
     before, started = usage([psutil.Process()]), time.perf_counter()
