@@ -17,7 +17,7 @@ from typing import Any
 import Stemmer
 from iamsystem import Entity, Matcher
 
-from benchmarks.service_corpus import read_corpus
+from benchmarks.corpus import read_corpus
 from codalta.coder import Coder
 from codalta.codes import Evidence, Kind, Span
 from codalta.corpus import LabelledDocument

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import get_args
 
-from benchmarks.service_corpus import read_corpus
+from benchmarks.corpus import read_corpus
 from codalta.coder import Coder
 from codalta.codes import MAX_TEXT_LENGTH, Method
 

@@ -14,7 +14,7 @@ import os
 from pathlib import Path
 
 from benchmarks import service_ledger, service_traffic
-from benchmarks.service_corpus import read_corpus
+from benchmarks.corpus import read_corpus
 from codalta.errors import InputError
 
 

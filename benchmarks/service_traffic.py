@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 import psutil
 
-from benchmarks.service_corpus import recombined
+from benchmarks.corpus import recombined
 from benchmarks.service_site import WARM_UP, Usage, running_site, usage
 from codalta.coder import Coder
 from codalta.codes import Method, Report

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from itertools import islice
 
 from benchmarks import service, service_traffic
-from benchmarks.service_corpus import read_corpus, recombined
+from benchmarks.corpus import read_corpus, recombined
 from benchmarks.service_site import running_site
 from codalta_worker.demo.samples import reports
 

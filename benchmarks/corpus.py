@@ -1,4 +1,4 @@
-"""The reports that the service benchmark sends."""
+"""The reports that the benchmarks time."""
 
 import gzip
 import json
