@@ -25,7 +25,7 @@ def heed_addenda(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
         return findings
     diagnoses = Diagnoses(findings, case)
     titles += [cue for cue in afterthoughts if _is_afterthought(cue, diagnoses, case)]
-    sentences = list(_added({case.around.statement(cue.start) for cue in titles}, case))
+    sentences = list(_added({case.around.statement(cue.start) for cue in titles}, diagnoses, case))
     unsettling = [sentence for sentence in sentences if not _is_routine(sentence, diagnoses, case)]
     if not unsettling:
         return findings
@@ -54,14 +54,16 @@ def _is_afterthought(cue: Span, diagnoses: Diagnoses, case: Case) -> bool:
     return is_closed and not is_awaited and not case.around.clause_before(cue.start, 3)[2:]
 
 
-def _added(openings: set[int], case: Case) -> Iterator[Sentence]:
-    """Each addendum runs to the next heading, and on through those of results and diagnoses."""
-    heading, is_added = None, False
+def _added(openings: set[int], diagnoses: Diagnoses, case: Case) -> Iterator[Sentence]:
+    """Each addendum runs to the next heading. One below the report runs on through results and diagnoses."""
+    heading, opening = None, None
     for sentence in case.document.sentences:
         if sentence.heading != heading:
-            heading, is_added = sentence.heading, is_added and sentence.section in _RESULTS
-        is_added = is_added or sentence.span.start in openings
-        if is_added:
+            runs_on = opening is not None and diagnoses.are_concluded_by(opening) and sentence.section in _RESULTS
+            heading, opening = sentence.heading, opening if runs_on else None
+        if sentence.span.start in openings:
+            opening = sentence.span.start
+        if opening is not None:
             yield sentence
 
 

@@ -7,11 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
-from codalta.episode.rule_rows import Signal
 from codalta.episode.surroundings import offsets_in
-from codalta.episode.wording import unknown_word
+from codalta.episode.wording import is_verdict, unknown_word
 from codalta.terminology.notation import CodeSet
-from codalta.text.words import Word
 
 # Drugs, organisms and family history have rules of their own.
 _EXEMPT = CodeSet.parse("B95-B97 Z16 Z79 Z80-Z84")
@@ -22,7 +20,8 @@ def require_known_wording(findings: Sequence[Finding], case: Case) -> Iterator[F
     terms = offsets_in(span for one in findings for spans in (one.spans, *one.support) for span in spans)
     final = {one: unknown_word(one, case, terms) for one in findings if one.is_final_statement and _is_open(one)}
     vouched = {finding.code[:3] for finding, word in final.items() if word is None}
-    against = {finding.code[:3]: word for finding, word in final.items() if word and _is_verdict(word, finding, case)}
+    after = ((finding, word) for finding, word in final.items() if word and word.start >= finding.end)
+    against = {finding.code[:3]: word for finding, word in after if is_verdict(word, case)}
     for finding in findings:
         category = finding.code[:3]
         if not _is_open(finding):
@@ -39,9 +38,3 @@ def require_known_wording(findings: Sequence[Finding], case: Case) -> Iterator[F
 
 def _is_open(finding: Finding) -> bool:
     return finding.is_proposed and finding.is_diagnosis and finding.code not in _EXEMPT
-
-
-def _is_verdict(word: Word, finding: Finding, case: Case) -> bool:
-    """Whether the word may say what became of a diagnosis, as `desestimada` and `aunque` do, and not describe it."""
-    judges = word.folded in ("no", "que") or case.covered((word,), Signal.ASIDE, Signal.DISOWNS)
-    return word.start >= finding.end and bool(judges)

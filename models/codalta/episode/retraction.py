@@ -18,6 +18,7 @@ _NO_OBJECT = frozenset({"al", "con", "despues", "en", "luego", "mediante", "por"
 _STAND_INS = frozenset({"este", "esta", "esto", "dicho", "dicha", "tal", "ello", "lo", "queda", "quedo", "fue", "sido"})
 _SENTENCES_BACK = 3
 _NEARBY = 3
+_BRIEF = 15
 
 
 def heed_last_word(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -59,7 +60,8 @@ def _is_ruled_out(finding: Finding, case: Case) -> bool:
     if (cue := finding.context.negated) is None:
         return False
     condition = finding.context.planned
-    if finding.section in ADVICE_SECTIONS and case.concludes and (condition is None or condition.from_section):
+    is_postscript = finding.section in ADVICE_SECTIONS and case.concludes and cue.text.lower() != "sin"
+    if is_postscript and (condition is None or condition.from_section):
         return True
     words = case.around.inside(*cue.span)
     with_verb = words + case.around.after(cue.span.end, 2)
@@ -109,7 +111,8 @@ def _bare_rulings(case: Case) -> Iterator[Span]:
         # What is ruled out may also come first: "la causa infecciosa se descarta".
         leading = case.around.clause_before(cue.start)
         understood = case.covered(leading, Signal.JUDGEMENT, Signal.DESCRIBES, Signal.ASIDE, Signal.SECOND_LOOK)
-        if not has_object and all(word in understood or word.folded in _STAND_INS for word in leading):
+        is_done = not case.quote(cue).lower().endswith(("ar", "ir"))
+        if is_done and not has_object and all(word in understood or word.folded in _STAND_INS for word in leading):
             yield cue
 
 
@@ -133,11 +136,14 @@ def _just_before(index: int, diagnoses: Diagnoses, case: Case) -> list[Finding]:
 
 def heed_second_look(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A finding of the stay that nobody treats and the diagnoses leave out may not have survived the next sentence."""
+    if not case.concludes:
+        yield from findings
+        return
     concluded = categories_of(one for one in findings if one.is_final_statement and one.is_proposed)
     # A sentence that denies a term of its own is about that term.
     busy = {case.around.statement(one.start) for one in findings if one.context.negated}
     for finding in findings:
-        is_open = case.concludes and finding.is_proposed and finding.is_diagnosis and not finding.context.past
+        is_open = finding.is_proposed and finding.is_diagnosis and not finding.context.past
         is_loose = is_open and finding.section is Section.COURSE and finding.code[:3] not in concluded
         cue = _second_look(finding, case, busy) if is_loose else None
         yield finding.for_review("ruled-out-later", f'perhaps taken back: "{case.quote(cue)}"') if cue else finding
@@ -149,6 +155,6 @@ def _second_look(finding: Finding, case: Case, busy: set[int]) -> Span | None:
         return None
     for sentence in case.document.sentences[index + 1 : index + 2]:
         is_about_it = sentence.section is finding.section and sentence.span.start not in busy
-        if is_about_it and not case.signal(Signal.ROUTINE, sentence.words):
+        if is_about_it and len(sentence.words) <= _BRIEF and not case.signal(Signal.ROUTINE, sentence.words):
             return case.signal(Signal.SECOND_LOOK, sentence.words) or case.signal(Signal.SPURIOUS, sentence.words)
     return None

@@ -78,7 +78,7 @@ class RuleTables:
 
 
 def _signals(rows: Iterable[Row]) -> dict[Signal, Phrases]:
-    phrases = defaultdict(list)
+    phrases: dict[Signal, list[str]] = defaultdict(list)
     for row in rows:
         phrases[choice(row, "signal", Signal)] += _words(row)
     return {signal: Phrases(phrases[signal]) for signal in Signal}
@@ -141,7 +141,8 @@ def _combinations(rows: Iterable[Row], catalogue: Catalogue) -> CodeRows[Combina
 
 
 def _qualifiers(rows: Iterable[Row]) -> dict[Kind, Qualifiers]:
-    near, distant = defaultdict(list), defaultdict(list)
+    near: dict[Kind, list[tuple[Sequence[str], Qualifier]]] = defaultdict(list)
+    distant: dict[Kind, list[tuple[Sequence[str], Qualifier]]] = defaultdict(list)
     for number, row in enumerate(rows):
         adds, may_add, may_drop = (singular(row[column].lower().split()) for column in ("adds", "mayadd", "maydrop"))
         if not (adds and row["words"].strip("| ")):

@@ -5,13 +5,15 @@ from codalta.episode.finding import Finding
 from codalta.episode.rule_rows import Group, Signal
 from codalta.episode.surroundings import Words
 from codalta.text.sections import HISTORY_SECTIONS
-from codalta.text.words import Word
+from codalta.text.words import STOP_WORDS, Word
 
 _DETERMINERS = frozenset({"el", "la", "los", "las", "un", "una", "su", "sus", "otro", "otra"})
 _CONJUNCTIONS = frozenset({"y", "e"})
+_GRAMMAR = STOP_WORDS | {"sobre", "tras", "como", "mas"}
 _LONGEST_TAIL = 40
 # A phrase that starts in the tail may run on this far.
 _OVERHANG = 3
+_ENOUGH_DETAIL = 2
 
 
 def unknown_word(finding: Finding, case: Case, terms: set[int]) -> Word | None:
@@ -19,6 +21,11 @@ def unknown_word(finding: Finding, case: Case, terms: set[int]) -> Word | None:
     kind = _Conclusion if finding.is_final_statement else _Background if _is_background(finding, case) else _Narrative
     wording = kind(finding, case, terms)
     return wording.unknown_before() or wording.unknown_after()
+
+
+def is_verdict(word: Word, case: Case) -> bool:
+    """Whether the word may say what became of a diagnosis, as `desestimada` and `aunque` do, and not describe it."""
+    return word.folded in ("no", "que") or bool(case.covered((word,), Signal.ASIDE, Signal.DISOWNS))
 
 
 def _is_background(finding: Finding, case: Case) -> bool:
@@ -42,7 +49,7 @@ class _Narrative:
             return None
         words = self._before + self._term
         known, frames = self._known(words), self._frames(words)
-        nearest = next((word for word in reversed(lead) if word in frames or word not in known), None)
+        nearest = self._nearest(lead[::-1], known, frames)
         if nearest is None or nearest not in frames:
             return nearest
         # "Su vecino presenta..." has a subject of its own.
@@ -58,9 +65,11 @@ class _Narrative:
         ends = self._case.covered(words, Signal.ELABORATES)
         if tail[0] in ends:
             return None
-        known = self._known(words)
-        nearest = next((word for word in tail if word in ends or word not in known), None)
+        nearest = self._nearest(tail, self._known(words), ends)
         return None if nearest in ends else nearest
+
+    def _nearest(self, outwards: Words, known: set[Word], stops: set[Word]) -> Word | None:
+        return next((word for word in outwards if word in stops or word not in known), None)
 
     def _lead(self) -> Words:
         return self._before
@@ -107,6 +116,15 @@ class _Background(_Narrative):
 class _Conclusion(_Narrative):
     """An item of the final diagnoses, where any clinical word is at home."""
 
+    def _nearest(self, outwards: Words, known: set[Word], stops: set[Word]) -> Word | None:
+        """Beyond some clinical detail, an unknown word is more detail, unless it may be a verdict."""
+        details = 0
+        for word in outwards:
+            if word in stops or (word not in known and (details < _ENOUGH_DETAIL or is_verdict(word, self._case))):
+                return word
+            details += word.folded not in _GRAMMAR and word.start not in self._terms
+        return None
+
     def _lead(self) -> Words:
         """Its own clause; the list that it goes on with (`Cribado de diabetes, obesidad`); a label before a colon."""
         around, words = self._case.around, self._before + self._term
@@ -118,8 +136,12 @@ class _Conclusion(_Narrative):
         return label + self._before[first:]
 
     def _is_remark(self, clause: Words) -> bool:
-        """In a list of diagnoses, a clause that names none is about the one before it."""
-        return super()._is_remark(clause) or not any(word.start in self._terms for word in clause)
+        """A clause that names no diagnosis is about the one before it. One that only adds detail needs no reading."""
+        if any(word.start in self._terms for word in clause):
+            return super()._is_remark(clause)
+        known = self._known(clause)
+        has_detail = any(word.folded not in _GRAMMAR for word in known)
+        return not has_detail or any(is_verdict(word, self._case) for word in clause if word not in known)
 
     def _frames(self, words: Words) -> set[Word]:
         """A doubt is one too, since the rule on doubt has let it stand."""
