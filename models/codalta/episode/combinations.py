@@ -8,6 +8,7 @@ from operator import attrgetter
 from codalta.codes import Kind, Span
 from codalta.episode.assertion import NOT_STATED
 from codalta.episode.case import Case
+from codalta.episode.code_rows import CodeRows
 from codalta.episode.finding import Finding, proposed_diagnoses
 from codalta.episode.rule_rows import Combination, Group, Replaces, Scope, Signal
 from codalta.terminology.notation import CodeSet
@@ -38,17 +39,21 @@ def type_of_diabetes(findings: Sequence[Finding], case: Case) -> Iterator[Findin
 class _Shelf:
     """Findings by code, so that a row looks only at those that it concerns. Their order is kept."""
 
-    def __init__(self, findings: Sequence[Finding]) -> None:
+    def __init__(self, findings: Sequence[Finding], table: CodeRows[Combination]) -> None:
+        self._table = table
+        self._concerned: dict[Combination, set[str]] = defaultdict(set)
         self._by_code: dict[str, list[tuple[_Position, Finding]]] = defaultdict(list)
         for position, finding in enumerate(findings):
             self.put((position,), finding)
 
     def put(self, position: _Position, finding: Finding) -> None:
+        if finding.code not in self._by_code:
+            for row in self._table.of(finding.code):
+                self._concerned[row].add(finding.code)
         self._by_code[finding.code].append((position, finding))
 
-    def take(self, first: CodeSet, second: CodeSet) -> list[tuple[_Position, Finding]]:
-        codes = [code for code in self._by_code if code in first or code in second]
-        return sorted(placed for code in codes for placed in self._by_code.pop(code))
+    def take(self, row: Combination) -> list[tuple[_Position, Finding]]:
+        return sorted(placed for code in self._concerned[row] for placed in self._by_code.pop(code, ()))
 
     def in_category(self, category: str) -> Iterator[Finding]:
         return (finding for code, own in self._by_code.items() if code.startswith(category) for _, finding in own)
@@ -60,16 +65,16 @@ class _Shelf:
 def combine(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     """Rows apply in order, so a later one can build on what an earlier one gave."""
     table = case.tables.combinations
-    pending = {row for code in proposed_diagnoses(findings) for row in table.of(code)}
+    pending = {row for code in proposed_diagnoses(findings) for row in table.of(code) if code in row.first}
     if not pending:
         return findings
-    shelf = _Shelf(findings)
+    shelf = _Shelf(findings, table)
     while pending:
         row = min(pending, key=attrgetter("number"))
         pending.remove(row)
         if _is_stated_already(row, shelf, case):
             continue
-        concerned = shelf.take(row.first, row.second)
+        concerned = shelf.take(row)
         outcomes = _combined([finding for _, finding in concerned], case, row)
         for (position, _), outcome in zip(concerned, outcomes, strict=True):
             for turn, finding in enumerate(outcome):

@@ -47,6 +47,7 @@ class RuleTables:
     conversions: Mapping[Occasion, CodeRows[Conversion]]
     # Each row is the code that a substance's names give.
     substances: Mapping[Use, PhraseRows[str]]
+    # By the first condition and by the second.
     combinations: CodeRows[Combination]
     qualifiers: Mapping[Kind, Qualifiers]
     superseded: CodeRows[Precedence]
@@ -137,7 +138,7 @@ def _combinations(rows: Iterable[Row], catalogue: Catalogue) -> CodeRows[Combina
         )
         for number, row in enumerate(rows)
     )
-    return CodeRows((combination.first, combination) for combination in combinations)
+    return CodeRows((codes, row) for row in combinations for codes in (row.first, row.second))
 
 
 def _qualifiers(rows: Iterable[Row]) -> dict[Kind, Qualifiers]:
