@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
+from codalta.arrays import ranks_within
 from codalta.coder import Coder
 from codalta.codes import Kind
 from codalta.evaluation.discharges import ranking_figures
-from codalta.mentions.keyphrases.arrays import ranks_within
 from codalta.pack import Manifest, Pack
 from codalta.ranking.documents import FUSIONS, RANKERS
 from codalta.ranking.documents.shortlist import ANCHORS, RANKER_DEPTH, UNRANKED

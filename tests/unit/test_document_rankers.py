@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from codalta.mentions.keyphrases.arrays import from_bytes, to_bytes
+from codalta.arrays import from_bytes, to_bytes
 from codalta.mentions.keyphrases.phrases import match, tokenise
 from codalta.ranking.documents import RANKERS
 from codalta.ranking.documents.terms import Terms

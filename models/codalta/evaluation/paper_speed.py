@@ -25,11 +25,11 @@ def measure_paper(reports: Sequence[Report], device: str, threads: int) -> Pace:
     torch.set_num_threads(threads)
     # RoBERTa's positions start at two.
     config = RobertaConfig(max_position_embeddings=_CHUNK + 2)
-    encoder: torch.nn.Module = RobertaModel(config, add_pooling_layer=False)  # type: ignore[no-untyped-call]
+    encoder: torch.nn.Module = RobertaModel(config, add_pooling_layer=False)
     encoder.to(device).eval()
 
     def read(tokens: int) -> None:
-        for chunk in torch.full((1, tokens), _ORDINARY_ID).split(_CHUNK, dim=1):
+        for chunk in torch.split(torch.full((1, tokens), _ORDINARY_ID), _CHUNK, dim=1):
             encoder(chunk.to(device)).last_hidden_state.cpu()
 
     with torch.inference_mode():

@@ -49,7 +49,7 @@ class Forest:
         logits = np.empty(len(rows))
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             logits[start : start + _ROWS_AT_ONCE] = self._logits(rows[start : start + _ROWS_AT_ONCE].T)
-        return 1 / (1 + np.exp(-logits))
+        return np.reciprocal(1 + np.exp(-logits))
 
     def _logits(self, columns: NDArray[np.float32]) -> NDArray[np.float64]:
         # Each feature twice, with its missing values below every threshold and then above.

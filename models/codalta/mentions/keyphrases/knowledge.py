@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from codalta.arrays import Array, expand, from_bytes, largest_within, ranks_within, take, to_bytes
 from codalta.codes import Kind, Span
-from codalta.mentions.keyphrases.arrays import Array, expand, from_bytes, largest_within, ranks_within, take, to_bytes
 from codalta.mentions.keyphrases.phrases import MAX_WORDS, SECTIONS, Occurrences, Tokens, match, tokenise
 from codalta.mentions.mention import Mention
 from codalta.text.document import Document

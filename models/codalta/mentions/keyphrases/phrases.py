@@ -11,8 +11,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from codalta.arrays import Array, join
 from codalta.codes import Span
-from codalta.mentions.keyphrases.arrays import Array, join
 from codalta.text.document import Document
 from codalta.text.sections import Section
 from codalta.text.sentences import Sentence

@@ -128,6 +128,6 @@ def _top(values: Floats, count: int) -> NDArray[np.intp]:
     return best[np.lexsort((best, -values[best]))]
 
 
-def _log_total(logits: Floats) -> float:
+def _log_total(logits: NDArray[np.floating]) -> np.float32:
     highest = logits.max(initial=-np.inf)
-    return float(highest + np.log(np.exp(logits - highest).sum())) if len(logits) else 0.0
+    return np.float32(highest + np.log(np.exp(logits - highest).sum()) if len(logits) else 0)

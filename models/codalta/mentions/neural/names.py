@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
-from codalta.mentions.keyphrases.arrays import expand
+from codalta.arrays import expand
 from codalta.mentions.neural.code_space import Floats
 from codalta.mentions.neural.roots import Resemblance, roots
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codalta.mentions.keyphrases.arrays import Array, expand, largest_within, ranks_within, take
+from codalta.arrays import Array, expand, largest_within, ranks_within, take
 from codalta.mentions.keyphrases.knowledge import Links
 from codalta.mentions.keyphrases.phrases import SECTIONS, Tokens
 from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section

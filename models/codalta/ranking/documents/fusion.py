@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from codalta.mentions.keyphrases.arrays import Array
+from codalta.arrays import Array
 from codalta.ranking.documents.shortlist import UNRANKED, Votes
 from codalta.ranking.forest import Forest
 

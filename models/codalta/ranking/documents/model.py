@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from codalta.arrays import from_bytes, to_bytes
 from codalta.codes import Kind
 from codalta.mentions.keyphrases import KnowledgeBase
-from codalta.mentions.keyphrases.arrays import from_bytes, to_bytes
 from codalta.mentions.mention import RankedCode
 from codalta.ranking.documents.binary import BoostedTrees, Linear, Perceptrons, Profiles
 from codalta.ranking.documents.extreme import Embeddings, LabelTopics, Neighbours, PartitionTrees

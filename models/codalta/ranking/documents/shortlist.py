@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
+from codalta.arrays import Array, ranks_within, take
 from codalta.codes import Kind, Span
 from codalta.mentions.keyphrases import STAGE, KnowledgeBase
-from codalta.mentions.keyphrases.arrays import Array, ranks_within, take
 from codalta.mentions.keyphrases.knowledge import BASES, Links
 from codalta.mentions.keyphrases.phrases import Occurrences, Tokens, match, tokenise
 from codalta.mentions.mention import Mention, RankedCode

@@ -7,7 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from codalta.mentions.keyphrases.arrays import Array
+from codalta.arrays import Array
 from codalta.mentions.keyphrases.phrases import Occurrences
 
 

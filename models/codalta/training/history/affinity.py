@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from codalta.arrays import Array, expand, largest_within
 from codalta.codes import Kind
-from codalta.mentions.keyphrases.arrays import Array, expand, largest_within
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.words import STOP_WORDS, fold
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from codalta.arrays import Array, join, ranks_within, take
 from codalta.codes import Kind, Span
 from codalta.corpus import LabelledDocument
 from codalta.episode.episode import Episode
-from codalta.mentions.keyphrases.arrays import Array, join, ranks_within, take
 from codalta.mentions.keyphrases.knowledge import Phrases
 from codalta.mentions.keyphrases.phrases import SECTIONS, Occurrences, match, tokenise
 from codalta.mentions.mention import Mention

@@ -8,8 +8,8 @@ from functools import lru_cache
 import numpy as np
 import simplemma
 
+from codalta.arrays import Array, join, take
 from codalta.codes import Span
-from codalta.mentions.keyphrases.arrays import Array, join, take
 from codalta.mentions.keyphrases.phrases import Tokens, content_words, windows
 from codalta.text.document import Document
 from codalta.text.words import Word

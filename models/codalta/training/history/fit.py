@@ -6,11 +6,11 @@ from importlib.util import find_spec
 
 import numpy as np
 
+from codalta.arrays import Array, join
 from codalta.codes import Kind
 from codalta.corpus import LabelledDocument
 from codalta.errors import InputError
 from codalta.mentions.keyphrases import KnowledgeBase
-from codalta.mentions.keyphrases.arrays import Array, join
 from codalta.mentions.keyphrases.knowledge import BASES
 from codalta.mentions.mention import RankedCode
 from codalta.ranking.documents import FUSIONS, RANKERS, HistoryModel

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from sklearn.linear_model import BayesianRidge
 
-from codalta.mentions.keyphrases.arrays import Array, take
+from codalta.arrays import Array, take
 from codalta.ranking.documents import fusion
 from codalta.ranking.documents.fusion import Boosted, Borda, Calibration, Fusion, Regression
 from codalta.ranking.documents.shortlist import ANCHORS, UNRANKED, Votes

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
+from codalta.arrays import Array, join, ranks_within, take
 from codalta.codes import Kind
 from codalta.corpus import LabelledDocument
 from codalta.mentions.keyphrases import KnowledgeBase
-from codalta.mentions.keyphrases.arrays import Array, join, ranks_within, take
 from codalta.mentions.keyphrases.knowledge import AFFIRMED, BASES, MENTIONED, Links, in_base
 from codalta.training.history.affinity import Affinity
 from codalta.training.history.corpus import MIN_PATIENTS, Corpus, Readers, read_corpus

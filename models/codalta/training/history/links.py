@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from codalta.mentions.keyphrases.arrays import Array, join, ranks_within, take
+from codalta.arrays import Array, join, ranks_within, take
 from codalta.mentions.keyphrases.knowledge import Links, in_base
 from codalta.training.history.affinity import Affinity
 from codalta.training.history.corpus import Corpus

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import hypergeom
 
-from codalta.mentions.keyphrases.arrays import Array
+from codalta.arrays import Array
 
 P0 = 0.01
 _NEGLIGIBLE = 1e-10

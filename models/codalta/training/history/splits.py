@@ -8,8 +8,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from codalta.arrays import Array
 from codalta.corpus import LabelledDocument
-from codalta.mentions.keyphrases.arrays import Array
 from codalta.pack import fingerprint
 
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from codalta.mentions.keyphrases.arrays import Array, ranks_within
+from codalta.arrays import Array, ranks_within
 from codalta.training.history.splits import assign_folds
 
 Choice = TypeVar("Choice")

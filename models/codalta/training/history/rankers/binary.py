@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 
-from codalta.mentions.keyphrases.arrays import Array
+from codalta.arrays import Array
 from codalta.ranking.documents.binary import BoostedTrees, Linear, Perceptrons
 from codalta.ranking.documents.terms import Terms
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from codalta.mentions.keyphrases.arrays import Array, ranks_within
+from codalta.arrays import Array, ranks_within
 from codalta.ranking.documents.binary import Profiles
 from codalta.ranking.documents.extreme import Embeddings, LabelTopics, Neighbours, PartitionTrees
 from codalta.ranking.documents.terms import Terms, unit_rows

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from scipy.special import logit
 from torch import Tensor, nn
 
-from codalta.mentions.keyphrases.arrays import Array
+from codalta.arrays import Array
 from codalta.ranking.documents.neural import POOLED_REGIONS, Convolutional, Recurrent, word_numbers
 from codalta.ranking.documents.terms import Terms
 from codalta.training.history.rankers.extreme import commonest
