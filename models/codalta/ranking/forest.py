@@ -49,7 +49,8 @@ class Forest:
         logits = np.empty(len(rows))
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             logits[start : start + _ROWS_AT_ONCE] = self._logits(rows[start : start + _ROWS_AT_ONCE].T)
-        return np.reciprocal(1 + np.exp(-logits))
+        probabilities: NDArray[np.float64] = 1 / (1 + np.exp(-logits))
+        return probabilities
 
     def _logits(self, columns: NDArray[np.float32]) -> NDArray[np.float64]:
         # Each feature twice, with its missing values below every threshold and then above.
