@@ -7,6 +7,7 @@ from typing import Self
 from codalta.codes import MAX_TEXT_LENGTH, Coding, Device, Method, Report
 from codalta.episode.episode import Episode
 from codalta.errors import InputError
+from codalta.garbage import collection_paused
 from codalta.mention_layer import MentionLayer
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.pack import Pack
@@ -23,6 +24,7 @@ class Coder:
         self.device = self.mentions.device
 
     @classmethod
+    @collection_paused()
     def load(
         cls, pack: Path | None = None, site: Path | None = None, device: Device = "auto", method: Method = "fused"
     ) -> Self:
@@ -32,6 +34,7 @@ class Coder:
     def code(self, report: str | Report) -> Coding:
         return self.code_batch([Report(text=report) if isinstance(report, str) else report])[0]
 
+    @collection_paused()
     def code_batch(self, reports: Sequence[Report]) -> list[Coding]:
         # Sections, sentences and words, as spans into a text that never changes.
         documents = [self._segment(report.text) for report in reports]
@@ -46,6 +49,7 @@ class Coder:
             for one in decisions
         ]
 
+    @collection_paused()
     def rank(self, texts: Sequence[str]) -> list[tuple[RankedCode, ...]]:
         """The mention layer alone: every code that a text mentions, negated or not, best first."""
         documents = [self._segment(text) for text in texts]

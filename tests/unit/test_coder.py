@@ -1,3 +1,4 @@
+import gc
 import re
 from pathlib import Path
 
@@ -56,6 +57,16 @@ def test_the_end_of_a_long_sentence_in_a_long_report_is_read():
     text = "El paciente pasea por la planta. " * 100 + "Refiere " + "que pasea y descansa, " * 40 + "con hematuria."
     [ranked] = Coder.load(method="cascade").rank([text])
     assert [text[slice(*code.mentions[0].spans[0])] for code in ranked if code.code == "R31.9"] == ["hematuria"]
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_the_cycle_collector_is_left_as_it_was_found(coder, enabled, request):
+    request.addfinalizer(gc.enable)
+    (gc.enable if enabled else gc.disable)()
+    coder.code(TEXTS[0])
+    with pytest.raises(InputError):
+        coder.code("x" * (MAX_TEXT_LENGTH + 1))
+    assert gc.isenabled() is enabled
 
 
 def test_too_long_a_text_is_refused(coder):

@@ -70,7 +70,8 @@ class Neighbours:
         postings = [self._postings[stem] for stem in sorted(self._postings.keys() & stems)]
         similarity = np.zeros(len(self.cases))
         if postings:
-            np.add.at(similarity, *map(np.concatenate, zip(*postings, strict=True)))
+            numbers, weights = map(np.concatenate, zip(*postings, strict=True))
+            similarity += np.bincount(numbers, weights, len(self.cases))
         if leave_out is not None:
             similarity[leave_out] = 0
         nearest = np.argsort(-similarity, kind="stable")[:VOTERS]
