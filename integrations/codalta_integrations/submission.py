@@ -86,7 +86,7 @@ class Submission:
     document_id: str
     aliases: tuple[str, ...] = ()
     naming: Naming = Naming.LOCAL
-    # What tells the document from its patient's others in a message that has no id for it, such as its date.
+    # What tells the document from its patient's others where there is no id, such as its date. The most telling first.
     marks: tuple[str, ...] = ()
     # Set for APPEND and REPLACE, and for a NOTE that announces a replacement.
     parent_id: str | None = None

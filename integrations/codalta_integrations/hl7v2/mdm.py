@@ -83,7 +83,7 @@ def _identified(submission: Submission, event: str, txa: Segment, obr: Segment) 
         submission = numbered(submission, txa[12], document_type, written)
         return replace(submission, marks=submission.marks + others)
     if shifted or others:
-        return by_other_field(submission, shifted or others[0])
+        return by_other_field(submission, shifted or others[0], document_type, written)
     return unnumbered(submission, document_type, written)
 
 

@@ -20,15 +20,16 @@ def numbered(submission: Submission, number: Value, document_type: str, written:
     return replace(submission, document_id=number.name, aliases=shorter_names(number), marks=tuple(filter(None, marks)))
 
 
-def by_other_field(submission: Submission, name: str) -> Submission:
+def by_other_field(submission: Submission, name: str, document_type: str, written: str) -> Submission:
     """Such a name need not be unique, and a clash between two patients would pass for a corrected patient."""
     own_id = _patients_own(submission, name)
-    return replace(submission, document_id=own_id, aliases=(name,), naming=Naming.NONE, marks=(name,))
+    marks = (name, *_occasions(submission, document_type, written))
+    return replace(submission, document_id=own_id, aliases=(name,), naming=Naming.NONE, marks=marks)
 
 
 def unnumbered(submission: Submission, document_type: str, written: str) -> Submission:
     """Without a number, a document is its patient's, of one type, visit and time; failing those, its message."""
-    marks = _occasions(submission, document_type, written)[:1]
+    marks = _occasions(submission, document_type, written)
     if marks:
         own_id = _patients_own(submission, document_type, submission.encounter.key, written)
     elif submission.action is Action.RETRACT:

@@ -20,6 +20,7 @@ from tests.support.servers import free_port
 
 SECOND = {"control_id": "2", "time": "20260302120000"}
 THIRD = {"control_id": "3", "time": "20260303120000"}
+FOURTH = {"control_id": "4", "time": "20260304120000"}
 CARDS = "urn:oid:2.999.1.3"
 REPORT = mdm("asma", document="D")
 
@@ -39,6 +40,47 @@ STORIES = {
         ["asma"],
     ),
     "another patient's cancelled": ([REPORT, mdm(event="T11", document="D^LAB", patient="2", **SECOND)], ["asma"]),
+    "cancelled, and the bare number is then another patient's": (
+        [
+            mdm("asma", document="D^HIS"),
+            mdm(event="T11", document="D", **SECOND),
+            mdm("gota", document="D", patient="2", **THIRD),
+        ],
+        [],
+    ),
+    "cancelled, and sent again with another text": (
+        [mdm("asma", document="D^HIS"), mdm(event="T11", document="D", **SECOND), mdm("gota", document="D", **THIRD)],
+        [],
+    ),
+    "amended, and then given another visit": (
+        [
+            mdm("asma", document="D^HIS", visit="W"),
+            mdm("gota", event="T08", document="D", **SECOND),
+            mdm(event="T03", document="D", visit="V", **THIRD),
+        ],
+        ["gota"],
+    ),
+    "dated, unnumbered and cancelled by its visit": (
+        [mdm("asma", document="", visit="V", txa={4: "20260301"}), mdm(event="T11", document="", visit="V", **SECOND)],
+        [],
+    ),
+    "a visit's numbered or unnumbered report cancelled": (
+        [
+            mdm("asma", document="", visit="V", txa={4: "20260301"}),
+            mdm("gota", document="D", visit="V", **SECOND),
+            mdm(event="T11", document="", visit="V", **THIRD),
+        ],
+        ["asma", "gota"],
+    ),
+    "one unnumbered addendum to each of two reports": (
+        [
+            REPORT,
+            mdm("anemia", document="E", **SECOND),
+            mdm("gota", event="T06", document="", parent="D", **THIRD),
+            mdm("gota", event="T06", document="", parent="E", **FOURTH),
+        ],
+        ["anemia", "asma", "gota", "gota"],
+    ),
     "numbered addendum cancelled": (
         [
             REPORT,
@@ -133,6 +175,22 @@ def test_an_unclear_message_waits_until_a_person_assigns_it(desk, fake, message,
     assert not any(each.reason for each in desk.summaries().values())
 
 
+@pytest.mark.parametrize(("meant", "words"), [(1, ["gota"]), (3, ["asma", "gota"])])
+def test_a_ruling_outlasts_news_that_points_elsewhere(desk, fake, meant, words):
+    desk.take(*TWO_ISSUERS, mdm(event="T11", document="D", visit="W", **THIRD))
+    filing.assign(desk.ledger, 3, meant)
+    desk.take(mdm(event="T03", document="D^HIS", visit="V", **FOURTH))
+    assert standing(fake.of_type("Condition")) == words
+
+
+def test_a_message_that_stands_by_itself_still_meets_its_late_original(desk, fake):
+    fhir_server.add_patient(fake.url, "2")
+    desk.take(mdm("asma", document="D^HIS"), mdm("gota", event="T08", document="D", patient="2", **THIRD))
+    filing.assign(desk.ledger, 2, 2)
+    desk.take(mdm("anemia", document="D^LAB", patient="2", **SECOND))
+    assert standing(fake.of_type("Condition")) == ["asma", "gota"]
+
+
 def test_a_bare_number_reaches_each_patient_s_own_report_and_is_resent_harmlessly(desk, fake):
     fhir_server.add_patient(fake.url, "2")
     messages = [
@@ -164,9 +222,10 @@ def test_the_commands_assign_a_message_and_say_when_no_service_listens(tmp_path,
         assert CliRunner().invoke(commands, ["assign", "3", "2"]).output == "Document 3 is about document 2\n"
         desk.take()
         assert desk.states() == {"D^HIS": "written", "D^LAB": "cancelled", "D": "merged"}
-    (tmp_path / "alta.hl7").write_bytes(REPORT)
-    with pytest.raises(InputError, match="is the service running"):
-        CliRunner().invoke(commands, ["send", str(tmp_path / "alta.hl7")], catch_exceptions=False)
+    for content, complaint in ((REPORT * 2, "message 1 of 2.*is the service running"), (b"\n", "is empty")):
+        (tmp_path / "alta.hl7").write_bytes(content)
+        with pytest.raises(InputError, match=complaint):
+            CliRunner().invoke(commands, ["send", str(tmp_path / "alta.hl7")], catch_exceptions=False)
 
 
 def test_text_that_reaches_a_purged_document_under_another_id_is_purged_in_its_turn(desk):
@@ -175,6 +234,34 @@ def test_text_that_reaches_a_purged_document_under_another_id_is_purged_in_its_t
         retention.purge(desk.ledger, timedelta(), 100)
         assert not any(row.report for row in desk.rows())
     assert desk.states() == {"D^HIS": "written", "D": "merged"}
+
+
+AMENDED_ADDENDUM = [
+    REPORT,
+    mdm("gota", event="T06", document="A^HIS", parent="D", **SECOND),
+    mdm("anemia", event="T08", document="A", **THIRD),
+]
+
+
+def test_an_addendum_s_text_under_another_id_lasts_as_long_as_its_report(desk, fake):
+    desk.take(*AMENDED_ADDENDUM)
+    desk.receive(mdm("migraña", event="T08", document="D", **FOURTH))
+    retention.purge(desk.ledger, timedelta(), 100)
+    desk.take()
+    assert standing(fake.of_type("Condition")) == ["anemia", "migraña"]
+    for _ in range(2):
+        retention.purge(desk.ledger, timedelta(), 100)
+    assert all(row.purged_at for row in desk.rows())
+
+
+def test_an_addendum_s_purged_text_under_another_id_can_be_sent_again(desk, fake):
+    desk.take(*AMENDED_ADDENDUM)
+    for _ in range(2):
+        retention.purge(desk.ledger, timedelta(), 100)
+    desk.take(mdm("migraña", event="T08", document="D", **FOURTH))
+    assert desk.states()["D"] == "held:purged"
+    desk.take(*AMENDED_ADDENDUM)
+    assert standing(fake.of_type("Condition")) == ["anemia", "migraña"]
 
 
 class TestOnTheValidatingServer:

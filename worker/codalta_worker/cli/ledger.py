@@ -19,9 +19,10 @@ commands = typer.Typer()
 
 PANEL = "Operate the service"
 DAY = ["%Y-%m-%d"]
+MAX_ID = 2**31 - 1
 
 _Ids = Annotated[
-    list[int] | None, typer.Argument(min=1, max=2**31 - 1, help="Document ids, as `codalta status` shows them.")
+    list[int] | None, typer.Argument(min=1, max=MAX_ID, help="Document ids, as `codalta status` shows them.")
 ]
 
 

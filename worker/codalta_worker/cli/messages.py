@@ -6,11 +6,9 @@ from typing import Annotated
 import typer
 
 from codalta.errors import InputError
-from codalta_worker.cli.ledger import PANEL, existing_ledger
+from codalta_worker.cli.ledger import MAX_ID, PANEL, existing_ledger
 
 commands = typer.Typer()
-
-_MAX_ID = 2**31 - 1
 
 
 @commands.command(rich_help_panel=PANEL)
@@ -28,15 +26,19 @@ def send(
     settings = Settings.load()
     if settings.mllp_tls_certificate:
         raise InputError("the listener uses TLS, and this command does not; send with your interface engine")
-    refused = False
-    for message in split_messages(without_utf16(file.read_bytes())):
+    data = without_utf16(file.read_bytes())
+    if not data.strip():
+        raise InputError(f"{file} is empty")
+    messages, refused = split_messages(data), False
+    for number, message in enumerate(messages, 1):
+        stopped = f"stopped at message {number} of {len(messages)}"
         try:
             (ack,) = mllp.send([message], settings.host, settings.mllp_port)
         except TimeoutError:
-            raise InputError("no acknowledgement came; do MSH-15 and MSH-16 ask for one?") from None
+            raise InputError(f"{stopped}: no acknowledgement came; do MSH-15 and MSH-16 ask for one?") from None
         except OSError as error:
             address = f"{settings.host}:{settings.mllp_port}"
-            raise InputError(f"{address}: {error.strerror or error}; is the service running?") from None
+            raise InputError(f"{stopped}: {address}: {error.strerror or error}; is the service running?") from None
         for segment in ack.splitlines()[1:]:
             typer.echo(printable(segment.decode(errors="replace")))
         refused |= not is_positive(ack)
@@ -46,8 +48,8 @@ def send(
 
 @commands.command(rich_help_panel=PANEL)
 def assign(
-    held: Annotated[int, typer.Argument(min=1, max=_MAX_ID, help="The held document, as `codalta status` shows it.")],
-    meant: Annotated[int, typer.Argument(min=1, max=_MAX_ID, help="The one that it means, or its own id for none.")],
+    held: Annotated[int, typer.Argument(min=1, max=MAX_ID, help="The held document, as `codalta status` shows it.")],
+    meant: Annotated[int, typer.Argument(min=1, max=MAX_ID, help="The one that it means, or its own id for none.")],
 ) -> None:
     """Say which report a message that is held as a namesake amends, cancels, adds to or replaces."""
     from codalta_worker.ledger import filing

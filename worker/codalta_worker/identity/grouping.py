@@ -68,11 +68,13 @@ def row_for(header: Submission, events: Sequence[Event], rulings: Mapping[int, i
     if not rows:
         return None
     register, profile = _Register(in_order(events), rulings), Profile.of([header])
-    for row in sorted(rows):
-        known = register.by_row[row].profiles[row]
-        if known.opened and not patients_differ(known, profile):
-            return row
-    return min(rows) if len(register.answering(profile) | {register.by_row[row] for row in rows}) == 1 else None
+    row = register.row_meant(profile, sorted(rows))
+    if row is None or len(register.by_row[row].profiles) == 1:
+        return row
+    # A message that casts doubt on a merger goes by itself, or it would undo an earlier amendment or cancellation.
+    trial = Event(id=max(event.id for event in events) + 1, document=row, header=header)
+    after = _Register(in_order([*events, trial]), rulings)
+    return row if register.by_row[row].profiles.keys() <= after.by_row[row].profiles.keys() else None
 
 
 def _spread_doubts(events: Sequence[Event], documents: Mapping[int, _Document]) -> None:
@@ -114,19 +116,26 @@ class _Register:
         parent = self._parent(document, header.parent_id, header) if header.parent_id else None
         return replace(event, document=document.row, header=header, parent=parent.row if parent else None)
 
-    def answering(self, profile: Profile) -> set[_Document]:
+    def row_meant(self, profile: Profile, rows: Sequence[int]) -> int | None:
+        """Which of the rows under its id a new message belongs in, if that is clear."""
+        for row in rows:
+            known = self.by_row[row].profiles[row]
+            if known.opened and not patients_differ(known, profile):
+                return row
+        documents = self._called_by(profile) | {self.by_row[row] for row in rows}
+        return rows[0] if len(documents) == 1 else None
+
+    def _called_by(self, profile: Profile) -> set[_Document]:
         return {each for name in profile.calls for each in self._answering[name]}
 
     def _place(self, row: int, profile: Profile) -> None:
         candidates = self._candidates(profile)
-        same = [document for document, likeness in candidates.items() if likeness is Likeness.SAME]
+        same = self._same(row, candidates)
         document = _Document(row=row, rank=len(self.by_row))
         if len(same) == 1:
             document = same[0]
             document.row = min(document.row, row)
-        elif row in self._rulings:
-            document = next((each for each in candidates if self._rulings[row] in each.profiles), document)
-        else:
+        elif row not in self._rulings:
             document.doubts = same or list(candidates)
         document.profiles[row] = profile
         self.by_row[row] = document
@@ -137,9 +146,17 @@ class _Register:
             for name in profile.calls:
                 self._calling[name].add(document)
 
+    def _same(self, row: int, candidates: Mapping[_Document, Likeness]) -> list[_Document]:
+        """A ruling outweighs any likeness. "None of them" says nothing of a document that arrives later."""
+        ruling = self._rulings.get(row)
+        same = [document for document, likeness in candidates.items() if likeness is Likeness.SAME]
+        if ruling == row:
+            return [document for document in same if document.row > row]
+        return [document for document in candidates if ruling in document.profiles] or same
+
     def _candidates(self, profile: Profile) -> dict[_Document, Likeness]:
         """The documents that answer to its name; failing those, the ones for which it is a fuller name."""
-        return _possible(profile, self.answering(profile)) or _possible(profile, self._known_by_less(profile))
+        return _possible(profile, self._called_by(profile)) or _possible(profile, self._known_by_less(profile))
 
     def _known_by_less(self, profile: Profile) -> set[_Document]:
         """`D^LAB` may be `D`, but not once `D` has turned out to be `D^HIS`."""

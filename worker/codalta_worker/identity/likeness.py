@@ -48,8 +48,8 @@ class Profile:
             names=frozenset(names),
             parent_id=first.parent_id,
             calls=frozenset(name for each in headers for name in calls(each)),
-            answers=frozenset(names.union(*map(_traits, headers))),
-            marks=frozenset(mark for each in headers for mark in each.marks),
+            answers=frozenset(names.union(*(_traits(each, each.marks) for each in headers))),
+            marks=frozenset(mark for each in headers for mark in _telling_marks(each)),
             patients=frozenset(each.patient for each in headers if each.patient),
             visits=frozenset(each.encounter for each in headers if each.encounter),
             texts=frozenset(each.content_key for each in headers if each.content_key),
@@ -59,11 +59,12 @@ class Profile:
 
 
 def calls(header: Submission) -> set[str]:
-    return {header.document_id, *(_traits(header) if header.naming is Naming.NONE else ())}
+    traits = _traits(header, _telling_marks(header)) if header.naming is Naming.NONE else ()
+    return {header.document_id, *traits}
 
 
 def answers(header: Submission) -> set[str]:
-    return {header.document_id, *header.aliases, *_traits(header)}
+    return {header.document_id, *header.aliases, *_traits(header, header.marks)}
 
 
 def compare(one: Profile, other: Profile) -> Likeness:
@@ -96,6 +97,8 @@ def _without_a_name(one: Profile, other: Profile) -> Likeness:
     """The two share a text or a mark."""
     if patients_differ(one, other) or _same_visit(one, other) is False:
         return Likeness.DIFFERENT
+    if one.parent_id and other.parent_id and one.parent_id != other.parent_id:
+        return Likeness.DIFFERENT
     if one.texts & other.texts:
         marks_differ = one.marks and other.marks and not one.marks & other.marks
         return Likeness.DOUBTFUL if marks_differ else Likeness.SAME
@@ -116,10 +119,15 @@ def _values(link: Link) -> set[str]:
     return set(filter(None, (link.reference, *(each.value for each in link.identifiers))))
 
 
-def _traits(header: Submission) -> set[str]:
-    """Its text and its marks, as names that hold within one patient's record. An addendum has its report's marks."""
+def _telling_marks(header: Submission) -> Sequence[str]:
+    """A message without an id goes by its first mark, though others may find it by any."""
+    return header.marks[:1] if header.naming is Naming.NONE else header.marks
+
+
+def _traits(header: Submission, marks: Sequence[str]) -> set[str]:
+    """Its text and those marks, as names that hold within one patient's record. An addendum has its report's marks."""
     patient = header.patient
     if number := record_number(patient.identifiers):
         patient = Link(reference=patient.reference, identifiers=(number,))
-    traits = (header.content_key, *(() if header.action is Action.APPEND else header.marks))
+    traits = (header.content_key, *(() if header.action is Action.APPEND else marks))
     return {fingerprint(whose, trait) for whose in _values(patient) for trait in traits if trait}

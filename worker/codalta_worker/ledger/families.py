@@ -8,7 +8,7 @@ from codalta_integrations.submission import Submission, fingerprint
 from codalta_worker.identity import likeness
 from codalta_worker.identity.grouping import Verdict, row_for, weigh
 from codalta_worker.ledger.tables import documents, messages, names
-from codalta_worker.lifecycle import Event, Standing
+from codalta_worker.lifecycle import Event, Life, Standing
 
 _NAMED = sa.select(names.c.document_id).where(names.c.key.in_(sa.bindparam("keys", expanding=True)))
 _wanted: sa.BindParameter[int] = sa.bindparam("documents", expanding=True)
@@ -36,6 +36,12 @@ class Family:
 
     def weigh(self) -> Verdict:
         return weigh(self.events, self.rulings)
+
+    def lineage(self, row: int) -> list[int]:
+        """The row, and those through which its text reaches the report that it is coded in."""
+        standing = self.stored[row]
+        passes_on = standing.life in (Life.MERGED, Life.ADDENDUM)
+        return [row, *self.lineage(standing.successor)] if passes_on and standing.successor else [row]
 
 
 def load(connection: sa.Connection, header: Submission) -> Family:

@@ -74,7 +74,7 @@ def _file(connection: sa.Connection, family: Family, submission: Submission, bac
     row = {"key": key, "document_id": document, "received_at": moment, "header": header, "body": body}
     message = connection.scalar(_adding_message(connection.dialect.name), row)
     if message is None:
-        _restore_if_missed(connection, key, document, submission)
+        _restore_if_missed(connection, key, family.lineage(document), submission)
         return Filed(document=document, duplicate=True)
     if len(family.events) >= MAX_FAMILY_MESSAGES and header.action is not Action.RETRACT:
         reason = f"this document and its relatives have {MAX_FAMILY_MESSAGES:,} messages; is its id unique?"
@@ -101,14 +101,13 @@ def _adding_message(dialect: str) -> sa.Executable:
     return dialect_insert(dialect, messages).on_conflict_do_nothing().returning(messages.c.id)
 
 
-def _restore_if_missed(connection: sa.Connection, key: str, document: int, submission: Submission) -> None:
-    """A resend brings purged text back only where a document is held for lack of it."""
+def _restore_if_missed(connection: sa.Connection, key: str, lineage: list[int], submission: Submission) -> None:
+    """A resend brings purged text back only where a document is still to be read."""
     job = tables.jobs.c
-    report = sa.select(documents.c.successor_id).where(documents.c.id == document).scalar_subquery()
-    held = sa.select(job.document_id).where(job.document_id.in_([document, report]), job.reason == Reason.PURGED)
-    if submission.content and (waiting := connection.scalar(held)):
-        connection.execute(messages.update().where(messages.c.key == key).values(body=submission))
-        connection.execute(documents.update().where(documents.c.id.in_([document, waiting])).values(purged_at=None))
+    unread = sa.select(job.document_id).where(job.document_id.in_(lineage), job.stage == Stage.READING)
+    restore = messages.update().where(messages.c.key == key, messages.c.body.is_(None)).values(body=submission)
+    if submission.content and (waiting := connection.scalar(unread)) and connection.execute(restore).rowcount:
+        connection.execute(documents.update().where(documents.c.id.in_(lineage)).values(purged_at=None))
         jobs.enqueue(connection, Stage.READING, waiting)
 
 

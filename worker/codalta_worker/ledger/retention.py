@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from codalta.codes import Coding
 from codalta_worker.ledger.database import Exclusive, Ledger, now
 from codalta_worker.ledger.tables import documents, jobs, messages, reviews
+from codalta_worker.lifecycle import Life
 from codalta_worker.review.verdicts import Progress
 
 
@@ -16,15 +17,17 @@ def purge(ledger: Ledger, age: timedelta, limit: int) -> int:
     """Purge up to `limit` documents unchanged for `age`. One with work pending, even held, keeps its text."""
     with ledger.write(Exclusive.FILING) as connection:
         moment = now(connection)
-        report = documents.alias("report")
-        report_is_recent = (report.c.id == documents.c.successor_id) & (report.c.changed_at >= moment - age)
+        successor = documents.alias("successor")
+        # Another id of an addendum waits for the addendum, which waits for its report.
+        awaits_report = (successor.c.life == Life.ADDENDUM) & successor.c.purged_at.is_(None)
+        in_use = (successor.c.changed_at >= moment - age) | awaits_report
         old = sa.select(documents.c.id, documents.c.coding).where(
             documents.c.purged_at.is_(None),
             documents.c.changed_at < moment - age,
             ~sa.exists().where(jobs.c.document_id == documents.c.id),
             # An addendum's text is needed for as long as its report's is.
             ~sa.exists().where(jobs.c.document_id == documents.c.successor_id),
-            ~sa.exists().where(report_is_recent),
+            ~sa.exists().where(successor.c.id == documents.c.successor_id, in_use),
         )
         oldest = old.order_by(documents.c.changed_at).limit(limit).with_for_update(key_share=True, of=documents)
         codings = {row.id: row.coding for row in connection.execute(oldest)}
