@@ -19,6 +19,7 @@ from codalta_integrations.fhir.elements import (
     Json,
     concept,
     filled,
+    identifier_of,
 )
 from codalta_integrations.fhir.standing import Standing, with_standing
 from codalta_integrations.submission import fingerprint
@@ -86,6 +87,13 @@ def coded_resource(claim: Claim, delivery: Delivery, episode: Episode, text: str
         return filled(with_standing(resource | shared, Standing.PROPOSED))
     standing = Standing.CONFIRMED if claim.decision.accepted else Standing.RETRACTED
     return filled(with_standing(resource | shared, standing, claim.decision.at))
+
+
+def belongs_to(resource: Json, episode: Episode) -> bool:
+    """Whether a Condition or Procedure that is as Codalta wrote it was written for this episode."""
+    kind = Kind.DIAGNOSIS if resource["resourceType"] == "Condition" else Kind.PROCEDURE
+    codes = (coding.get("code", "") for coding in resource["code"].get("coding", []))
+    return any(fingerprint("code", episode.key, kind, code) == identifier_of(resource) for code in codes)
 
 
 def device(pack: str | None) -> Json:

@@ -60,9 +60,8 @@ class Writer:
         earlier = self._tagged(tag, "Condition", "Procedure") if texts else []
         # What is no longer true goes first: it must not wait on a later step that fails.
         staying = {identifier_of(resource) for _, resource in wanted}
-        gone = self._withdraw(
-            [each for each in earlier if identifier_of(each) not in staying], tag, delivery.withdrawal
-        )
+        dropped = [each for each in earlier if identifier_of(each) not in staying]
+        gone = self._withdraw(dropped, tag, _justified(delivery.withdrawal, dropped, episode))
         self._retire([each for each in texts if identifier_of(each) != identifier_of(document)], subject)
         placed, rejection = self._place(wanted, earlier, tag)
         self._record(delivery, text, placed, gone.retracted)
@@ -210,6 +209,14 @@ class Writer:
                 return changed
             resource = self._read(reference_to(resource))
         raise RejectedError(f"a {resource['resourceType']} keeps changing on the FHIR server")
+
+
+def _justified(withdrawal: Withdrawal | None, dropped: Sequence[Json], episode: resources.Episode) -> Withdrawal | None:
+    """A sender may name the patient otherwise and mean the same one. Then nothing has moved, and decisions stay."""
+    if withdrawal is None or withdrawal.person:
+        return withdrawal
+    ours = (each for each in dropped if stands(each) and not changed_on_server(each))
+    return None if all(resources.belongs_to(each, episode) for each in ours) else withdrawal
 
 
 def _receipt(placed: Sequence[_Placed], gone: Receipt) -> Receipt:

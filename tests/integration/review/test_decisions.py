@@ -94,6 +94,15 @@ def test_an_amendment_lifts_the_signature_and_asks_again_about_what_changed(desk
     assert browser.listed(tray="flagged") == []
 
 
+def test_an_amendment_that_lists_fewer_identifiers_leaves_a_confirmed_code_to_a_coder(desk, browser, record):
+    desk.take(mdm("Tiene asma y gota.", event="T08", visit="V", pid={3: "1001^^^HOSPITAL^MR~X9^^^SNS^HC"}, **LATER))
+    browser.sign(1, ASTHMA, GOUT)
+    assert record() == {ASTHMA: "confirmed", GOUT: "confirmed"}
+    desk.receive(mdm("Tiene asma.", event="T08", visit="V", control_id="MSG-3", time="20260303120000"))
+    assert record() == {ASTHMA: "confirmed", GOUT: "confirmed"}
+    assert desk.rows()[0].flagged
+
+
 def test_after_a_cancellation_a_coder_retracts_what_coders_confirmed(desk, browser, fake, record):
     browser.sign(1, ASTHMA, GOUT)
     record()
