@@ -33,6 +33,8 @@ def _failure(status: int, what: str, outcome: Json, retry_after: float | None = 
     reason = f"the FHIR server refused {what} (HTTP {status}{details})"
     if 400 <= status < 500 and status not in _NOT_THE_DOCUMENTS_FAULT:
         return RejectedError(reason)
+    if status == 429:
+        retry_after = retry_after or 0
     return UnavailableError(reason, retry_after)
 
 

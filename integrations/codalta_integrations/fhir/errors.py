@@ -10,6 +10,7 @@ class UnavailableError(FhirError):
 
     def __init__(self, reason: str, retry_after: float | None = None) -> None:
         super().__init__(reason)
+        # Set, if only to zero, when the server says that it is busy.
         self.retry_after = retry_after
 
 

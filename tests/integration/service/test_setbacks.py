@@ -59,6 +59,17 @@ def test_a_document_that_the_server_alone_fails_on_uses_its_attempts(tmp_path, f
         assert set(desk.states().values()) == {"written"}
 
 
+def test_a_rate_limit_that_lets_others_through_fails_no_document(tmp_path, fake, monkeypatch):
+    fail_for_patient(fake, monkeypatch, "2002", 429)
+    with open_desk(tmp_path, fhir_url=fake.url, max_attempts=2) as desk:
+        desk.take(mdm("asma", patient="2002"), rounds=FREE_TRIES)
+        for number in range(2):
+            desk.receive(mdm("gota", document=f"OTHER-{number}"))
+            desk.work()
+            desk.take(rounds=1)
+        assert desk.states() == {"DOC-1": "delivery:unavailable", "OTHER-0": "written", "OTHER-1": "written"}
+
+
 def test_a_server_that_answers_500_to_all_fails_no_document(desk, fake):
     desk.take(mdm("gota", document="EARLIER"))
     fake.scripted = [(500, {})] * 100

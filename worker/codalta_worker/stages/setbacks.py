@@ -22,7 +22,6 @@ from codalta_worker.states import DOCUMENT_STAGES, JobState, Reason
 
 logger = logging.getLogger(__name__)
 
-_LONGEST_PAUSE_SECONDS = 3600
 # A server that is unwell fails one document and takes another. By default, so many tries span about eight minutes.
 FREE_TRIES = 8
 
@@ -75,7 +74,7 @@ def classify(error: Exception, claim: Claim, settings: Settings, *, singled_out:
                 detail=str(error),
                 uses_attempt=False,
                 outage=True,
-                pause_seconds=min(error.retry_after or 0, _LONGEST_PAUSE_SECONDS),
+                pause_seconds=error.retry_after or 0,
             )
         case CrashedError():
             detail = f"a worker died or ran out of time on the last of {settings.max_attempts} attempts"
