@@ -14,7 +14,7 @@ _INFLECTION = "aeos"
 _PREFIX = re.compile(r"^(?:pos|post|para|peri|re)(?=\w{5})")
 _SHORT = 5
 _NEARBY = 12
-_RUNS_ON = re.compile(r"[\w),][ (-]{1,2}\Z")
+_RUNS_ON = re.compile(r"[\w),][ \xa0(-]{1,2}\Z")
 _GRAMMAR = STOP_WORDS | {"no", "sin"}
 
 

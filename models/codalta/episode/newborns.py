@@ -16,7 +16,7 @@ _BABYS = CodeSet.parse("P Z38")
 _BIRTH = CodeSet.parse("Z38")
 _CAESAREAN = Phrases(["cesarea"])
 _PREMATURE = CodeSet.parse("P07")
-_GRAMS = re.compile(r"(?<![\d.,])(\d\.?\d{3}|\d{3}) ?(?:g|gr|gramos)\b", re.IGNORECASE)
+_GRAMS = re.compile(r"(?<![\d.,])(\d\.?\d{3}|\d{3})\s{0,3}(?:g|gr|gramos)\b", re.IGNORECASE)
 # Under so many grams.
 _BIRTH_WEIGHTS = (
     *((750, "P07.02"), (1000, "P07.03"), (1250, "P07.14"), (1500, "P07.15")),

@@ -19,8 +19,9 @@ _MULTIPLE = CodeSet.parse("O30")
 _FETAL_DEATH = CodeSet.parse("O36.4")
 # "39 semanas", "semana 39" or "39+2".
 WEEKS = re.compile(
-    r"(?<![\d+.,/])(\d{1,2})(?:\s?[+.,]\s?[0-6]d?)?\s?(?:semanas?|sem|s\.?g|s)\b"
-    r"|\b(?:semana|EG:?|edad gestacional:?(?: de)?|gestante de|gestaci[oó]n de) (\d{1,2})\b(?! (?:a[nñ]\u0303?os|a\b))"
+    r"(?<![\d+.,/])(\d{1,2})(?:\s?[+.,]\s?[0-6]d?)?\s{0,3}(?:semanas?|sem|s\.?g|s)\b"
+    r"|\b(?:semana|EG:?|edad\s{1,3}gestacional:?(?:\s{1,3}de)?|gesta(?:nte|ci[oó]\u0301?n)\s{1,3}de)"
+    r"\s{1,3}(\d{1,2})\b(?!\s{1,3}(?:a[nñ]\u0303?os|a\b))"
     r"|(?<![\d+.,/])([1-4]\d)\+[0-6]\b",
     re.IGNORECASE,
 )

@@ -14,7 +14,7 @@ Words = tuple[Word, ...]
 # No rule reads further than this from a mention, so a text without full stops costs no more than any other.
 _REACH = 40
 _LONE = r"(?<=\s.)(?=\s)"
-_CLAUSE_END = re.compile(rf";|:|,(?!\d| (?:con|episodio)\b)|-{_LONE}|–{_LONE}|\+{_LONE}")
+_CLAUSE_END = re.compile(rf";|:|,(?!\d|[ \xa0]{{1,3}}(?i:con|episodio)\b)|-{_LONE}|–{_LONE}|\+{_LONE}")
 
 
 class Surroundings:

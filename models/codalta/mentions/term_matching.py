@@ -23,6 +23,9 @@ _NEVER_PASSED = re.compile(
     r"no|sin|y|tras|sobr|versus|vs|normal|antigu|previ|descartad|ausent|pacient|\d|dos|tres|cuatr|vari"
     r"|protesi.*|injert|cateter|sond|stent|anastomosi.*|herid|dispositiv"
 )
+# What a stage or a type is counted in.
+_SCALE = re.compile(r"[a-z]|kdigo|kdoqi|nyha|gold|tipo|est|estadio|grado|clase|fase")
+_TIME_UNITS = frozenset({"ano", "anos", "mes", "meses", "semana", "semanas", "dia", "dias"})
 _UNITS = frozenset({"u", "ui", "mg", "g", "ng", "pg", "mmol", "meq", "mmhg", "ml", "mm", "cm"})
 _ADJECTIVE = re.compile(r".*(al|ar|ic|ac|ari|iv|os|ide|ne|se|in|osea|oseo)")
 
@@ -120,7 +123,7 @@ class Matcher:
                 _is_joined(tokens, index, phrase) or index in explained or _continues_list(tokens, index, explained)
             ):
                 return None
-            if key in wanted and _is_written_as(phrase, tokens, index):
+            if key in wanted and _is_written_as(phrase, tokens, index) and not _is_value(tokens, used[-1], index):
                 wanted.remove(key)
                 used.append(index)
             elif key == "y":
@@ -168,6 +171,28 @@ def _is_measured(tokens: Tokens, index: int) -> bool:
         return False
     following = [tokens.written(at).lower() for at in range(index + 1, min(index + 4, len(tokens.keys)))]
     return bool(following) and following[0].isdigit() and not _UNITS.isdisjoint(following)
+
+
+def _is_value(tokens: Tokens, previous: int, index: int) -> bool:
+    """Whether a number is no stage or type: `de 1 año`, `A1c`, or the value of a word passed over since `previous`."""
+    if not tokens.written(index).isdigit():
+        return False
+    following = fold(tokens.written(index + 1)) if index + 1 < len(tokens.keys) else ""
+    if (tokens.written(index - 1) + tokens.written(index) + following).lower().endswith("a1c"):
+        return True
+    if following in _TIME_UNITS and not (_is_scale(tokens, index - 1) or tokens.touches_next(index - 1)):
+        return not tokens.gap(index + 1)
+    passed = [at for at in range(previous + 1, index) if not (tokens.is_optional(at) or _is_scale(tokens, at))]
+    return bool(passed) and (_has_decimals(tokens, index) or any(tokens.gap(at) == "(" for at in passed))
+
+
+def _is_scale(tokens: Tokens, index: int) -> bool:
+    return _SCALE.fullmatch(fold(tokens.written(index))) is not None
+
+
+def _has_decimals(tokens: Tokens, index: int) -> bool:
+    is_last = index + 1 == len(tokens.keys)
+    return not is_last and tokens.pieces[2 * index + 2] in (",", ".") and tokens.written(index + 1).isdigit()
 
 
 def _is_written_as(phrase: Phrase, tokens: Tokens, index: int) -> bool:

@@ -13,10 +13,15 @@ from codalta.text.words import fold
 
 _MONTHS = "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre".split()  # noqa: SIM905
 _MONTH = "|".join(_MONTHS)
+_SPACE = r"[ \xa0]{1,3}"
 _DAY = re.compile(
-    rf"\b(\d{{1,2}})(?:[/.-]| de )(\d{{1,2}}|{_MONTH})(?:[/.-]| del? | )((?:19|20)\d\d|(?<=/)\d\d)\b(?!/)", re.I
+    rf"\b(\d{{1,2}})(?:[/.-]|{_SPACE}de{_SPACE})(\d{{1,2}}|{_MONTH})(?:[/.-]|{_SPACE}(?:del?{_SPACE})?)"
+    r"((?:19|20)\d\d|(?<=/)\d\d)\b(?!/)",
+    re.I,
 )
-_ADMISSION = re.compile(r"(?:fecha|f\.) ?(?:del? )?(?:ingreso|admisi[oó]n)\W{0,4}|\bingreso: ?", re.I)
+_ADMISSION = re.compile(
+    r"(?:fecha|f\.)\s{0,3}(?:del?\s{1,3})?(?:ingreso|admisi[oó]n)\W{0,4}|\bingreso:[ \xa0]{0,3}", re.I
+)
 _YEAR = re.compile(r"19[3-9]\d|20[0-4]\d")
 _BEFORE_YEAR = frozenset({"ano", "en", "hasta", *_MONTHS})
 _BEFORE_DATE = _BEFORE_YEAR | {
