@@ -21,6 +21,7 @@ PNEUMONIA = AP + "HTA.\nDiagnósticos: Neumonía.\nTratamiento: amoxicilina.\n"
         (COURSE + "presenta hiperpotasemia. Se repite y es normal." + GOUT, "E87.5"),
         (COURSE + "se aprecia una hernia inguinal. En quirófano resultó ser un lipoma." + GOUT, "K40.90"),
         (GOUT + " Diabetes. No confirmada.", "E11.9"),
+        (AP + "epilepsia.\n" + COURSE + "nunca ha tenido crisis epilépticas." + GOUT, "G40.909"),
     ],
 )
 def test_what_is_taken_back_goes_to_review(text, code):
@@ -38,6 +39,17 @@ def test_what_is_taken_back_goes_to_review(text, code):
         "*** NOTA AÑADIDA EL 5/4 ***\nLa sombra es la del pezón.",
         "CORRECCIÓN: se trata de una bronquitis aguda.",
         "Revisadas las imágenes, los pulmones están bien.",
+        "Adenda: se avisa al paciente de que no tenía infección.",
+        "Adenda: el Dr. Uno ve el TC limpio.",
+        "Adenda: el TC confirma un parénquima sano.",
+        "Adenda: el TC no coincide con el diagnóstico.",
+        "Adenda: neumonía inexistente.",
+        "Adenda: el infiltrado es antiguo y se mantiene la cita.",
+        "Adenda: dosis suspendida; TC sin infiltrados.",
+        "Adenda: el servicio de Radiología encuentra los pulmones limpios.",
+        "Nota: se descarta neumonía por el TC.",
+        "Nota: un nuevo TC descarta neumonía.",
+        "Nota: ya no se considera neumonía.",
     ],
 )
 def test_a_postscript_reopens_the_stay_but_not_the_history(postscript):
@@ -56,6 +68,12 @@ def test_a_postscript_reopens_the_stay_but_not_the_history(postscript):
         "Si ha recibido este documento por error, destrúyalo.",
         "Corrección lenta del sodio.",
         "Se descarta neumonía por Legionella.",
+        "Corrección\xa0lenta del sodio.",
+        "Adenda: en los cultivos no hay crecimiento, se avisa a la paciente.\nServicio de Neumología. Página 2 de 2.",
+        "Adenda: se añade omeprazol 20 mg.",
+        "Ha recibido la vacuna antigripal.",
+        "No precisa antibiótico para la neumonía.",
+        "Al alta ya no tiene neumonía.",
     ],
 )
 def test_routine_leaves_the_diagnoses(postscript):
@@ -64,6 +82,10 @@ def test_routine_leaves_the_diagnoses(postscript):
 
 def test_an_addendum_that_names_a_diagnosis_leaves_the_others():
     assert proposed("Diagnósticos: TEP. Erisipela.\nAdenda: el TEP no existió.") == {"A46"}
+
+
+def test_a_known_disease_named_in_passing_does_not_shield_the_stay():
+    assert "J18.9" not in proposed(PNEUMONIA + "Adenda: en este paciente con HTA el infiltrado es antiguo.")
 
 
 def test_an_addendum_above_the_report_counts_as_later():
@@ -76,6 +98,12 @@ def test_an_addendum_above_the_report_counts_as_later():
         (AP + "insuficiencia cardiaca.\n" + COURSE + "se descarta insuficiencia cardiaca como causa." + GOUT, "I50.9"),
         (COURSE + "presenta hiponatremia, que se corrige con suero. Al alta el sodio es normal." + GOUT, "E87.1"),
         (COURSE + "presenta erisipela. Se descarta.\nDiagnósticos: Erisipela.", "A46"),
+        (AP + "diabetes tipo 2.\n" + COURSE + "se descarta retinopatía diabética." + GOUT, "E11.9"),
+        (AP + "epilepsia.\n" + COURSE + "no ha tenido crisis epilépticas." + GOUT, "G40.909"),
+        (AP + "asma.\n" + COURSE + "no ha tenido asma durante el ingreso." + GOUT, "J45.909"),
+        (AP + "asma. Dependiente de otra persona para el aseo." + GOUT, "J45.909"),
+        (COURSE + "presenta hipopotasemia. Se repone y el control es normal." + GOUT, "E87.6"),
+        ("Diagnósticos:\n- Gota.\n- Sospecha de TEP. Descartado.", "M10.9"),
         ("Diagnósticos: Hipoglucemia por toma errónea de insulina.", "E16.2"),
     ],
 )

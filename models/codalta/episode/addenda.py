@@ -4,16 +4,22 @@ What it says may undo a diagnosis without naming it, so here too what is not rec
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from codalta.codes import Span
 from codalta.episode.case import Case
 from codalta.episode.diagnoses import Diagnoses, Revision, categories_of
 from codalta.episode.finding import ADVICE_SECTIONS, Finding
 from codalta.episode.rule_rows import Group, Signal
+from codalta.episode.surroundings import Words, offsets_in
+from codalta.episode.wording import unknown_detail
+from codalta.text.layout import LINE_BREAK
 from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 from codalta.text.sentences import Sentence
+from codalta.text.words import Word
 
 _RESULTS = DIAGNOSIS_SECTIONS | {Section.LABORATORY, Section.STUDIES}
+_NEUTRAL = (Signal.ADDENDUM, Signal.AFTERTHOUGHT, Signal.STATIONERY, Signal.DESCRIBES)
 _QUOTED_WORDS = 12
 
 
@@ -31,17 +37,24 @@ def heed_addenda(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
         return findings
     inside = {finding for sentence in sentences for finding in diagnoses.within(sentence.span)}
     elsewhere = categories_of(one for one in findings if one.is_diagnosis and one not in inside)
-    named = (one for sentence in unsettling for one in diagnoses.within(sentence.span) if not _is_detail(one, case))
-    meant = (categories_of(named) & elsewhere) or (diagnoses.of_this_stay() & elsewhere)
+    named = [one for sentence in unsettling for one in diagnoses.within(sentence.span) if not _is_detail(one, case)]
+    meant = _meant([one for one in named if one.code[:3] in elsewhere], diagnoses.of_this_stay() & elsewhere)
     words = unsettling[0].words[:_QUOTED_WORDS]
     cue = Span(words[0].start, words[-1].end)
     return diagnoses.revised([Revision(cue=cue, categories=meant, until=len(case.document.text))])
 
 
+def _meant(named: Sequence[Finding], of_this_stay: frozenset[str]) -> frozenset[str]:
+    """A known disease may be named only in passing: `en este paciente con EPOC, el infiltrado es antiguo`."""
+    has_subject = any(finding.context.negated or finding.code[:3] in of_this_stay for finding in named)
+    return categories_of(named) if has_subject else categories_of(named) | of_this_stay
+
+
 def _is_title(cue: Span, case: Case) -> bool:
     """It opens its sentence, and is no plain noun as in `Rectificación del ST`."""
     following = case.around.after(cue.end, 1)
-    runs_on = following and following[0].folded.isalpha() and case.document.text[cue.end : following[0].start] == " "
+    gap = case.document.text[cue.end : following[0].start] if following else ""
+    runs_on = gap.isspace() and not LINE_BREAK.search(gap) and following[0].folded.isalpha()
     is_plain_noun = runs_on and len(case.around.inside(*cue)) == 1
     return not (is_plain_noun or any(word.folded.isalpha() for word in case.around.before(cue.start)))
 
@@ -70,16 +83,40 @@ def _added(openings: set[int], diagnoses: Diagnoses, case: Case) -> Iterator[Sen
 def _is_routine(sentence: Sentence, diagnoses: Diagnoses, case: Case) -> bool:
     """A title, an appointment, a dose, a culture, or a result that says again what was said."""
     words = sentence.words
-    title = case.covered(words, Signal.ADDENDUM, Signal.AFTERTHOUGHT, Signal.DESCRIBES)
     named = [finding for finding in diagnoses.within(sentence.span) if not _is_detail(finding, case)]
-    if not named and all(word in title or not word.folded.isalpha() for word in words):
+    neutral = case.covered(words, *_NEUTRAL) - case.covered(words, Signal.JUDGEMENT)
+    if not named and _says_nothing(words, neutral):
         return True
-    if not all(_says_again(finding, diagnoses) for finding in named):
-        return False
-    if case.signal(Signal.REVISES, words) or case.signal(Signal.RULED_OUT, words):
+    terms = offsets_in(span for finding in diagnoses.within(sentence.span) for span in finding.spans)
+    if _argues(words, case) or not all(_says_again(finding, diagnoses) for finding in named):
         return False
     is_bare_result = any(not case.around.clause_before(finding.start) for finding in named)
-    return is_bare_result or any(case.signal(signal, words) for signal in (Signal.ROUTINE, Signal.CONFIRMS))
+    if is_bare_result or (named and case.signal(Signal.CONFIRMS, words)):
+        return not any(unknown_detail(finding, case, terms) for finding in named)
+    # One routine clause does not excuse another: "el infiltrado es antiguo, se mantiene la cita".
+    neutral.update(word for word in words if word.start in terms)
+    clauses = [clause for clause in _clauses(sentence) if not _says_nothing(clause, neutral)]
+    return bool(clauses) and all(case.signal(Signal.ROUTINE, clause) for clause in clauses)
+
+
+def _says_nothing(words: Words, neutral: set[Word]) -> bool:
+    return all(word in neutral or not word.folded.isalpha() for word in words)
+
+
+def _argues(words: Words, case: Case) -> bool:
+    arguing = case.covered(words, Signal.ARGUES) - case.covered(words, Signal.ROUTINE)
+    return bool(arguing or case.covered(words, Signal.REVISES, Signal.RULED_OUT))
+
+
+def _clauses(sentence: Sentence) -> Iterator[Words]:
+    """Cut at a comma, a semicolon or `y se`."""
+    folded = sentence.folded
+    cuts = [
+        index
+        for index in range(1, len(folded))
+        if sentence.gaps[index].startswith((", ", ";")) or (folded[index - 1], folded[index]) == ("y", "se")
+    ]
+    return (sentence.words[start:end] for start, end in pairwise([0, *cuts, len(folded)]))
 
 
 def _is_detail(finding: Finding, case: Case) -> bool:

@@ -1,13 +1,19 @@
 """Rules for a report that takes back what it said, by name or in the next breath."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from codalta.codes import Span, Status
 from codalta.episode.case import Case
 from codalta.episode.diagnoses import Diagnoses, Revision, categories_of
 from codalta.episode.finding import ADVICE_SECTIONS, Finding
 from codalta.episode.rule_rows import Group, Signal
+from codalta.episode.surroundings import Words
+from codalta.text.layout import LINE_BREAK
 from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
+from codalta.text.sentences import Sentence
+from codalta.text.words import STOP_WORDS, Word
 
 _WORKING = frozenset(
     {Section.REASON, Section.REQUEST, Section.PRESENT_ILLNESS, Section.UNKNOWN}
@@ -16,6 +22,9 @@ _WORKING = frozenset(
 # After "se descarta", words that are not what is ruled out.
 _NO_OBJECT = frozenset({"al", "con", "despues", "en", "luego", "mediante", "por", "tras"})
 _STAND_INS = frozenset({"este", "esta", "esto", "dicho", "dicha", "tal", "ello", "lo", "queda", "quedo", "fue", "sido"})
+# An unspecified code speaks for the level that it leaves open: J45.909 for J45, but E11.319 only for E11.31.
+_UNSPECIFIED = re.compile(r"(?<=...)(?:\.|0)?9[09]*$")
+_NEVER = frozenset({"nunca", "jamas"})
 _SENTENCES_BACK = 3
 _NEARBY = 3
 _BRIEF = 15
@@ -23,13 +32,10 @@ _BRIEF = 15
 
 def heed_last_word(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A diagnosis falls when the report later rules it out by name, or concludes with a doubt about it."""
-    last_word = {
-        finding.code[:3] if finding.code.endswith("9") else finding.code: finding
-        for finding in findings
-        if finding.is_diagnosis and _retracts(finding, case)
-    }
+    last_word = {_UNSPECIFIED.sub("", one.code): one for one in findings if one.is_diagnosis and _retracts(one, case)}
     for finding in findings:
-        later = last_word.get(finding.code) or last_word.get(finding.code[:3])
+        levels = (finding.code[:length] for length in range(3, len(finding.code) + 1))
+        later = max(filter(None, map(last_word.get, levels)), key=lambda one: one.start, default=None)
         if later and later.start > finding.start and finding.is_diagnosis and finding.status is not Status.EXCLUDED:
             yield _overruled(finding, later, case)
         else:
@@ -46,7 +52,7 @@ def _overruled(finding: Finding, later: Finding, case: Case) -> Finding:
     reason = f"later {later.reason}"
     if finding.is_final_statement or finding.context.past:
         # What is over is rightly absent now.
-        is_present = not finding.context.past or case.is_in(finding, Group.LASTING)
+        is_present = not finding.context.past or (case.is_in(finding, Group.LASTING) and not _is_a_bout(later, case))
         falls = is_present and _is_denied_outright(later, case)
     elif later.context.negated and finding.context.doubtful:
         return finding.excluded("ruled-out-later", reason)
@@ -72,8 +78,34 @@ def _is_denied_outright(finding: Finding, case: Case) -> bool:
     """The condition itself: not a new bout of it, one kind of it, or its part in something else."""
     cue = finding.context.negated
     is_verdict = cue is not None and finding.is_final_statement and cue.span.start >= finding.end
-    nearby = case.around.clause_before(finding.start, _NEARBY) + case.around.clause_after(finding.end, 2)
-    return is_verdict or (_is_ruled_out(finding, case) and not case.signal(Signal.NARROWS, nearby))
+    return is_verdict or (_is_ruled_out(finding, case) and not _is_narrowed(finding, case))
+
+
+def _is_narrowed(finding: Finding, case: Case) -> bool:
+    """In `un nuevo TC descarta neumonía` and `se descarta neumonía por TC`, the words are about the test."""
+    around, cue = case.around, finding.context.negated
+    start = cue.span.start if cue and cue.span.end <= finding.start else 0
+    means = _by_means(case.clause(finding), case)
+    nearby = around.clause_before(finding.start, _NEARBY) + around.clause_after(finding.end, 2)
+    if case.signal(Signal.NARROWS, [word for word in nearby if word.start >= start and word not in means]):
+        return True
+    return case.signal(Signal.FOR_NOW, around.clause_before(finding.start)) is not None
+
+
+def _by_means(words: Words, case: Case) -> set[Word]:
+    """The `por` of `por el TC`."""
+    telling = [word for word in words if word.folded == "por" or word.folded not in STOP_WORDS]
+    evidence = case.covered(words, Signal.EVIDENCE)
+    return {by for by, what in pairwise(telling) if by.folded == "por" and what in evidence}
+
+
+def _is_a_bout(finding: Finding, case: Case) -> bool:
+    """`No ha tenido crisis epilépticas`, or `asma durante el ingreso`, leaves a lasting disease as it was."""
+    clause = case.clause(finding)
+    if case.signal(Signal.RULED_OUT, clause) or any(word.folded in _NEVER for word in clause):
+        return False
+    is_named_so = case.signal(Signal.NARROWS, case.around.inside(finding.start, finding.end))
+    return bool(is_named_so or case.signal(Signal.IN_STAY, case.around.clause_after(finding.end)))
 
 
 def heed_second_thoughts(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
@@ -126,12 +158,20 @@ def _named_with(cue: Span, sentence: Span, diagnoses: Diagnoses, case: Case) -> 
 def _just_before(index: int, diagnoses: Diagnoses, case: Case) -> list[Finding]:
     """The diagnoses of the nearest sentence above that has any. In a list of them, none is nearer than another."""
     sentences = case.document.sentences
+    if index and _goes_on_with_item(sentences[index - 1], sentences[index], case):
+        return diagnoses.within(sentences[index - 1].span)
     for above in reversed(sentences[max(0, index - _SENTENCES_BACK) : index]):
         if above.section in DIAGNOSIS_SECTIONS or above.section is not sentences[index].section:
             break
         if named := [finding for finding in diagnoses.within(above.span) if finding.status is not Status.EXCLUDED]:
             return named
     return []
+
+
+def _goes_on_with_item(above: Sentence, sentence: Sentence, case: Case) -> bool:
+    """As in `- Sospecha de TEP. Descartado.`"""
+    between = case.document.text[above.span.end : sentence.span.start]
+    return above.item and not sentence.item and above.heading == sentence.heading and not LINE_BREAK.search(between)
 
 
 def heed_second_look(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -156,5 +196,7 @@ def _second_look(finding: Finding, case: Case, busy: set[int]) -> Span | None:
     for sentence in case.document.sentences[index + 1 : index + 2]:
         is_about_it = sentence.section is finding.section and sentence.span.start not in busy
         if is_about_it and len(sentence.words) <= _BRIEF and not case.signal(Signal.ROUTINE, sentence.words):
-            return case.signal(Signal.SECOND_LOOK, sentence.words) or case.signal(Signal.SPURIOUS, sentence.words)
+            is_remedy = sentence.words[0] in case.covered(sentence.words, Signal.REMEDIED)
+            doubt = None if is_remedy else case.signal(Signal.SECOND_LOOK, sentence.words)
+            return doubt or case.signal(Signal.SPURIOUS, sentence.words)
     return None

@@ -23,6 +23,11 @@ def unknown_word(finding: Finding, case: Case, terms: set[int]) -> Word | None:
     return wording.unknown_before() or wording.unknown_after()
 
 
+def unknown_detail(finding: Finding, case: Case, terms: set[int]) -> Word | None:
+    """What follows a term that stands as a final diagnosis would, wherever it is."""
+    return _Conclusion(finding, case, terms).unknown_after()
+
+
 def is_verdict(word: Word, case: Case) -> bool:
     """Whether the word may say what became of a diagnosis, as `desestimada` and `aunque` do, and not describe it."""
     return word.folded in ("no", "que") or bool(case.covered((word,), Signal.ASIDE, Signal.DISOWNS))
