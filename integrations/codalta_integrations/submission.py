@@ -18,6 +18,8 @@ DISCHARGE_REPORT_TYPES = frozenset({"18842-5", "11490-0", "28655-9", "34105-7", 
 _RECORD_NUMBER_TYPES = {"MR", "MRN", "PI", "NHC"}
 # National, social security and health card numbers: as an HL7 type, or as Spanish senders name their authority.
 _OTHER_NUMBERS = {"SS", "SN", "NI", "NH", "HC", "JHN", "PPN", "DL", "NNESP", "DNI", "NIE", "NIF", "CIP", "CIPA", "NASS"}
+# No HL7 number can hold a control character.
+_SERIES_END = "\x1f"
 
 
 class Action(StrEnum):
@@ -34,6 +36,19 @@ class Naming(StrEnum):
     UNIVERSAL = "universal"  # A FHIR id or identifier.
     LOCAL = "local"  # A number, which another issuer may have given to another document.
     NONE = "none"  # The sender gave no id, so it is made up.
+
+
+class Series(StrEnum):
+    """A sender counts each of these apart, so the same number in two of them names two things."""
+
+    DOCUMENT = ""
+    FILE = "file"
+    FILLER = "filler"
+    PLACER = "placer"
+
+    def name_of(self, number: str) -> str:
+        """Equal only to a name of this series. Empty for no number."""
+        return f"{self}{_SERIES_END}{number}" if self and number else number
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -62,6 +77,15 @@ class Link:
         names = sorted(f"{each.system or each.authority}|{each.value}" for each in self.identifiers)
         return fingerprint(self.reference or "", *names)
 
+    @property
+    def values(self) -> set[str]:
+        """Its reference and its numbers, whoever issued them."""
+        return set(filter(None, (self.reference, *(each.value for each in self.identifiers))))
+
+    def is_comparable(self, other: "Link") -> bool:
+        """A reference cannot be compared with identifiers."""
+        return bool((self.reference and other.reference) or (self.identifiers and other.identifiers))
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Attachment:
@@ -82,7 +106,7 @@ class Submission:
 
     sender: str
     control_id: str
-    # Unique within the sender. Another message may name the document by an alias instead.
+    # Unique within the sender, since it includes its series. Another message may name the document by an alias instead.
     document_id: str
     aliases: tuple[str, ...] = ()
     naming: Naming = Naming.LOCAL
@@ -108,6 +132,11 @@ class Submission:
     content: Content = ()
     # A hash that stands for the content where that is left out.
     content_key: str = ""
+
+    @property
+    def number(self) -> str:
+        """The document's id as people know it, without its series."""
+        return self.document_id.rpartition(_SERIES_END)[2]
 
     @property
     def header(self) -> "Submission":

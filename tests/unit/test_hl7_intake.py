@@ -155,7 +155,7 @@ def test_encapsulated_data(values):
 def test_life_cycle_signals(raw, action, signed, parent):
     submission = read(raw)
     assert (submission.action, submission.signed, submission.parent_id) == (action, signed, parent)
-    assert submission.document_id == "DOC-1"
+    assert submission.number == "DOC-1"
     assert bool(submission.content) == (action not in {Action.NOTE, Action.RETRACT})
 
 
@@ -222,6 +222,7 @@ REFUSALS = [
     (mdm(TEXT) * 2, Fault.UNSUPPORTED, "several messages"),
     (oru(TEXT, body=["PID|2||1002"]), Fault.UNSUPPORTED, "several patients"),
     (oru(TEXT, body=["OBR|2||DOC-2|DS", obx("Asma.")]), Fault.UNSUPPORTED, "several reports"),
+    (oru(TEXT, body=["OBR|2|DOC-1||DS", obx("Asma.")]), Fault.UNSUPPORTED, "several reports"),
     (mdm("a" * (MAX_TEXT_LENGTH + 1)), Fault.TOO_LARGE, "characters"),
     (mdm(body=[encapsulated(bytes(1001))]), Fault.TOO_LARGE, "1,000 bytes"),
     (mdm(TEXT, body=["ZZZ|"] * 50_000), Fault.TOO_LARGE, "segments"),

@@ -5,6 +5,10 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from codalta_integrations.submission import Series
+
+_ORDER_SERIES = {"PLAC": Series.PLACER, "FILL": Series.FILLER}
+
 
 class Element(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, frozen=True)
@@ -37,7 +41,10 @@ class Identifier(Element):
 
     @property
     def name(self) -> str:
-        return f"{self.system}|{self.value}" if self.value else ""
+        """Without a system, only their types tell a placer's number from a filler's."""
+        types = () if self.system else self.type.names
+        series = next((_ORDER_SERIES[each] for each in types if each in _ORDER_SERIES), Series.DOCUMENT)
+        return series.name_of(f"{self.system}|{self.value}") if self.value else ""
 
 
 class Reference(Element):

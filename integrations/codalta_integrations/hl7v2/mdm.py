@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from codalta_integrations.hl7v2.envelope import is_cancelled, read_envelope, results_signed, type_names, with_content
 from codalta_integrations.hl7v2.message import Segment, Value, first
-from codalta_integrations.hl7v2.numbering import by_other_field, numbered, shorter_names, unnumbered
+from codalta_integrations.hl7v2.numbering import by_other_field, numbered, shorter_names, stand_in_ids, unnumbered
 from codalta_integrations.hl7v2.observations import report_observations
 from codalta_integrations.submission import (
     OTHER_DOCUMENT,
@@ -12,8 +12,10 @@ from codalta_integrations.submission import (
     Fault,
     Ignored,
     IntakeOptions,
+    Naming,
     Outcome,
     RefusalError,
+    Series,
     Submission,
     fingerprint,
 )
@@ -77,10 +79,11 @@ def _ending(segments: list[Segment], parent: Value) -> Ignored:
 def _identified(submission: Submission, event: str, txa: Segment, obr: Segment) -> Submission:
     # Where no parent is called for, some senders put the document's own number one field late.
     shifted = "" if event in _ADDENDA | _REPLACEMENTS else txa[13].number
-    others = tuple(filter(None, (txa[16].name, txa[15].number, obr[3].number)))
+    stand_ins = ((Series.FILE, txa[16].name), (Series.FILLER, txa[15].number), (Series.FILLER, obr[3].number))
+    others = tuple(series.name_of(number) for series, number in stand_ins if number)
     document_type, written = txa[2].code, str(txa[6]) or str(txa[4])
     if txa[12].number:
-        submission = numbered(submission, txa[12], document_type, written)
+        submission = numbered(submission, txa[12], Series.DOCUMENT, document_type, written)
         return replace(submission, marks=submission.marks + others)
     if shifted or others:
         return by_other_field(submission, shifted or others[0], document_type, written)
@@ -100,12 +103,13 @@ def _as_addendum(submission: Submission, txa: Segment) -> Submission:
 
 def _as_replacement(submission: Submission, txa: Segment) -> Submission:
     # `D^2` may replace `D`. Should that be its own bare number, the ledger finds no other document by it.
-    own_names = {txa[12].number} if txa[12].number else {submission.document_id, *submission.aliases}
-    if txa[13].number and txa[13].number not in own_names:
+    if txa[13].number not in {"", txa[12].number}:
         return _with_parent(submission, txa[13])
     action = Action.CODE if submission.action is Action.REPLACE else submission.action
     return replace(submission, action=action, amends=True)
 
 
 def _with_parent(submission: Submission, parent: Value) -> Submission:
-    return replace(submission, parent_id=parent.number, parent_aliases=shorter_names(parent))
+    # A sender that numbers no document has only a stand-in to name the parent by. A numbered parent comes first.
+    stand_ins = stand_in_ids(submission, parent.number) if submission.naming is Naming.NONE else ()
+    return replace(submission, parent_id=parent.number, parent_aliases=shorter_names(parent) + stand_ins)

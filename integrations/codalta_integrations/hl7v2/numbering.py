@@ -9,15 +9,17 @@ from codalta_integrations.submission import (
     Link,
     Naming,
     RefusalError,
+    Series,
     Submission,
     fingerprint,
     record_number,
 )
 
 
-def numbered(submission: Submission, number: Value, document_type: str, written: str) -> Submission:
-    marks = (*_occasions(submission, document_type, written), str(number.component(1)))
-    return replace(submission, document_id=number.name, aliases=shorter_names(number), marks=tuple(filter(None, marks)))
+def numbered(submission: Submission, number: Value, series: Series, document_type: str, written: str) -> Submission:
+    marks = (*_occasions(submission, document_type, written), series.name_of(str(number.component(1))))
+    name, aliases = series.name_of(number.name), shorter_names(number, series)
+    return replace(submission, document_id=name, aliases=aliases, marks=tuple(filter(None, marks)))
 
 
 def by_other_field(submission: Submission, name: str, document_type: str, written: str) -> Submission:
@@ -39,11 +41,16 @@ def unnumbered(submission: Submission, document_type: str, written: str) -> Subm
     return replace(submission, document_id=own_id, naming=Naming.NONE, marks=marks)
 
 
-def shorter_names(number: Value) -> tuple[str, ...]:
+def shorter_names(number: Value, series: Series = Series.DOCUMENT) -> tuple[str, ...]:
     """An entity identifier without its issuer, or with only one of the issuer's two names."""
     value, namespace, universal, form = (str(number.component(position)) for position in (1, 2, 3, 4))
     spellings = (value, f"{value}^{namespace}", f"{value}^^{universal}^{form}") if value else ()
-    return tuple(sorted({spelling.rstrip("^") for spelling in spellings} - {number.name}))
+    return tuple(map(series.name_of, sorted({spelling.rstrip("^") for spelling in spellings} - {number.name})))
+
+
+def stand_in_ids(submission: Submission, number: str) -> tuple[str, ...]:
+    """The ids of the patient's documents that have no number, and go by this file name or filler's number."""
+    return tuple(_patients_own(submission, series.name_of(number)) for series in (Series.FILE, Series.FILLER))
 
 
 def _occasions(submission: Submission, document_type: str, written: str) -> tuple[str, ...]:

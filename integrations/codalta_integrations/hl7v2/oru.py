@@ -11,7 +11,7 @@ from codalta_integrations.hl7v2.envelope import (
     with_content,
 )
 from codalta_integrations.hl7v2.message import Segment, Value, first
-from codalta_integrations.hl7v2.numbering import numbered, unnumbered
+from codalta_integrations.hl7v2.numbering import numbered, shorter_names, unnumbered
 from codalta_integrations.hl7v2.observations import report_observations
 from codalta_integrations.submission import (
     OTHER_DOCUMENT,
@@ -22,10 +22,13 @@ from codalta_integrations.submission import (
     Irrelevance,
     Outcome,
     RefusalError,
+    Series,
     Submission,
 )
 
 _SIGNED = {**dict.fromkeys("AIOPRS", False), "F": True, "C": True}
+# The order numbers' positions, in OBR and ORC alike.
+_PLACER, _FILLER = 2, 3
 
 
 def read_oru(segments: list[Segment], options: IntakeOptions) -> Outcome:
@@ -59,20 +62,23 @@ def _report(segments: list[Segment], options: IntakeOptions) -> tuple[list[Segme
     if not reports:
         return None
     reports = [(order, observations) for order, observations in reports if observations] or reports[:1]
-    if len({_order_number(order).number for order, _ in reports}) > 1:
+    numbers = (_order_number(order) for order, _ in reports)
+    if len({series.name_of(number.number) for number, series in numbers}) > 1:
         raise RefusalError(Fault.UNSUPPORTED, "the message holds several reports; send one at a time")
     return reports[0][0], [obx for _, observations in reports for obx in observations]
 
 
 def _identified(submission: Submission, order: list[Segment]) -> Submission:
-    obr, number = first(order, b"OBR"), _order_number(order)
+    obr = first(order, b"OBR")
+    number, series = _order_number(order)
     document_type, written = obr[4].code, str(obr[7])
     if not number.number:
         return unnumbered(submission, document_type, written)
-    submission = numbered(submission, number, document_type, written)
+    submission = numbered(submission, number, series, document_type, written)
     # Another message may give the placer's number alone.
-    placer = obr[2].number or first(order, b"ORC")[2].number
-    return replace(submission, aliases=tuple(sorted({*submission.aliases, placer} - {"", number.name})))
+    placer = _order_field(order, _PLACER)
+    aliases = {*submission.aliases, Series.PLACER.name_of(placer.number), *shorter_names(placer, Series.PLACER)}
+    return replace(submission, aliases=tuple(sorted(aliases - {"", submission.document_id})))
 
 
 def _orders(segments: list[Segment]) -> list[list[Segment]]:
@@ -89,6 +95,11 @@ def _orders(segments: list[Segment]) -> list[list[Segment]]:
     return orders[1:] or orders
 
 
-def _order_number(order: list[Segment]) -> Value:
-    obr, orc = first(order, b"OBR"), first(order, b"ORC")
-    return next((number for number in (obr[3], orc[3], obr[2]) if number.number), orc[2])
+def _order_number(order: list[Segment]) -> tuple[Value, Series]:
+    filler = _order_field(order, _FILLER)
+    return (filler, Series.FILLER) if filler.number else (_order_field(order, _PLACER), Series.PLACER)
+
+
+def _order_field(order: list[Segment], position: int) -> Value:
+    number = first(order, b"OBR")[position]
+    return number if number.number else first(order, b"ORC")[position]

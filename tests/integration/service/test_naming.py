@@ -132,6 +132,13 @@ def test_a_replacement_among_other_documents_leaves_no_trace(desk):
     assert desk.rows() == []
 
 
+def test_overlapping_order_numbers_do_not_chain_reports(desk, monkeypatch):
+    monkeypatch.setattr(filing, "MAX_FAMILY_MESSAGES", 1)
+    reports = [oru(f"asma {number}", document=str(number), obr={2: str(number + 1)}) for number in range(40)]
+    assert desk.receive(*reports) == ["accepted"] * 40
+    assert set(desk.states()) == set(map(str, range(40)))
+
+
 def test_a_posted_document_is_retracted_under_the_id_that_the_server_gave_it(desk, fake):
     posted = document_reference("asma", masterIdentifier={"system": "urn:oid:2.999.7", "value": "1"})
     for resource, words in [(posted, ["asma"]), (posted | {"id": "a", "status": "entered-in-error"}, [])]:
@@ -286,6 +293,14 @@ class TestOnTheValidatingServer:
             for place in order:
                 desk.take(messages[place])
             assert standing(fhir_server.search(server, "Condition", subject=patient)) == words
+
+    @pytest.mark.parametrize(("field", "words"), [(2, ["asma"]), (3, ["gota"])], ids=["placer", "filler"])
+    def test_a_cancellation_keeps_to_its_series(self, desk, server, field, words):
+        name = f"series-{field}"
+        patient = fhir_server.add_patient(server, name)
+        desk.take(oru("asma", document=name, patient=name), oru("gota", obr={2: name}, patient=name, **SECOND))
+        desk.take(oru(document="", obr={field: name, 25: "X"}, patient=name, **THIRD))
+        assert standing(fhir_server.search(server, "Condition", subject=patient)) == words
 
     def test_a_document_that_gains_an_id_is_written_once_and_retracted_by_it(self, desk, server):
         patient = fhir_server.add_patient(server, "posted")

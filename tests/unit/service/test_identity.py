@@ -25,6 +25,10 @@ def result(document, text=None, **more):
     return lambda minute: hl7(oru, minute, text, document=document, **more)
 
 
+def order(**numbers):
+    return [{"type": {"coding": [{"code": kind}]}, "value": str(number)} for kind, number in numbers.items()]
+
+
 def hl7(build, minute, text, **fields):
     raw = build(text, control_id=str(minute), time=f"2026030112{minute:02}00", **fields)
     return read_message(raw, IntakeOptions())
@@ -96,7 +100,59 @@ STORIES = {
     "one text at two visits": ([t(2, "", "a", visit="V"), t(2, "", "a", visit="W")], {0, 1}, set()),
     "cancelled and issued anew": ([t(2, "D", "a"), t(11, "D"), t(2, "E", "a")], {2}, set()),
     "corrected by the filler": ([result("", "a", obr={2: "P"}), result("F", "b", obr={2: "P", 25: "C"})], {1}, set()),
-    "a placer's number is another's filler's": ([result("1", "a"), result("2", "b", obr={2: "1"})], {0}, {1}),
+    "a placer's number is another's filler's": ([result("1", "a"), result("2", "b", obr={2: "1"})], {0, 1}, set()),
+    "cancelled by a filler's number that is another's placer's": (
+        [result("1", "a", obr={2: "0"}), result("2", "b", obr={2: "1"}), result("1", obr={25: "X"})],
+        {1},
+        set(),
+    ),
+    "cancelled by a placer's number that is another's filler's": (
+        [result("1", "a", obr={2: "0"}), result("2", "b", obr={2: "1"}), result("", obr={2: "1", 25: "X"})],
+        {0},
+        set(),
+    ),
+    "one number from the placer, and one from the filler": (
+        [result("", "a", obr={2: "1"}), result("1", "b")],
+        {0, 1},
+        set(),
+    ),
+    "cancelled without the placer's issuer": (
+        [result("F", "a", obr={2: "P^HIS"}), result("", obr={2: "P", 25: "X"})],
+        set(),
+        set(),
+    ),
+    "one of a placer's two cancelled": (
+        [result("F", "a", obr={2: "P"}), result("G", "b", obr={2: "P"}), result("", obr={2: "P", 25: "X"})],
+        {0, 1},
+        {2},
+    ),
+    "a document's number is a result's": ([result("1", "a"), t(2, "1", "b"), t(11, "1")], {0}, set()),
+    "a document's number is another's order's": ([t(2, "D", "a", txa={14: "1", 15: "1"}), t(11, "1")], {0}, set()),
+    "a filler's number is another's document's": ([t(2, "1", "a"), t(11, "", txa={15: "1"})], {0}, set()),
+    "a filler's number is another's file's": ([t(2, "", "a", txa={16: "1"}), t(11, "", txa={15: "1"})], {0}, set()),
+    "a parent's number is a result's": ([result("1", "a"), t(10, "E", "b", parent="1")], {0, 1}, set()),
+    "a parent's number is another's filler's": (
+        [t(2, "", "a", txa={15: "1"}), t(10, "E", "b", parent="1")],
+        {0, 1},
+        set(),
+    ),
+    "a result cancelled by TXA-15": ([result("1", "a"), t(11, "", txa={15: "1"})], set(), set()),
+    "replaced where only orders are numbered": (
+        [t(2, "", "a", txa={15: "1"}), t(10, "", "b", parent="1", txa={15: "2"})],
+        {1},
+        set(),
+    ),
+    "replaced by itself where only orders are numbered": (
+        [t(2, "", "a", txa={15: "1"}), t(10, "", "b", parent="1", txa={15: "1"})],
+        {1},
+        set(),
+    ),
+    "added to where only files are named": ([t(2, "", "a", txa={16: "f"}), t(6, "", "b", parent="f")], {0, 1}, set()),
+    "order numbers without a system": (
+        [fhir("a", identifier=order(FILL=1, PLAC=0)), fhir("b", identifier=order(FILL=2, PLAC=1))],
+        {0, 1},
+        set(),
+    ),
     "given an id": ([fhir("a"), fhir("a", id="x")], {1}, set()),
     "given an id and amended": ([fhir("a"), fhir("a", id="x"), fhir("b", id="x")], {2}, set()),
     "given an id as it is amended": ([fhir("a", **DATED), fhir("b", id="x", docStatus="amended", **DATED)], {1}, set()),
@@ -181,3 +237,17 @@ def test_the_right_texts_are_in_force_or_a_person_is_asked(history, random):
     for arrivals in (story, random.sample(story, len(story))):
         in_force, held = outcome(arrivals)
         assert held or in_force == standing, [place for place, _ in arrivals]
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(
+    st.permutations("123"), st.lists(st.sampled_from(["", "filler", "placer"]), min_size=3, max_size=3), st.randoms()
+)
+def test_a_cancellation_reaches_its_own_order_however_the_counters_overlap(placers, cancelled_by, random):
+    orders = list(zip("123", placers, cancelled_by, strict=True))
+    messages = [result(filler, f"texto {filler}", obr={2: placer}) for filler, placer, _ in orders]
+    messages += [result(filler, obr={25: "X"}) for filler, _, by in orders if by == "filler"]
+    messages += [result("", obr={2: placer, 25: "X"}) for _, placer, by in orders if by == "placer"]
+    story = [(minute, read(minute).header) for minute, read in enumerate(messages)]
+    standing = {place for place, by in enumerate(cancelled_by) if not by}
+    assert outcome(random.sample(story, len(story))) == (standing, set())

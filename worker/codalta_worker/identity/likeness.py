@@ -78,7 +78,7 @@ def compare(one: Profile, other: Profile) -> Likeness:
 
 def patients_differ(one: Profile, other: Profile) -> bool:
     """False also where a reference would have to be compared with identifiers."""
-    pairs = [(ours, theirs) for ours in one.patients for theirs in other.patients if _comparable(ours, theirs)]
+    pairs = [(ours, theirs) for ours in one.patients for theirs in other.patients if ours.is_comparable(theirs)]
     return bool(pairs) and not any(same_patient(*pair) for pair in pairs)
 
 
@@ -107,16 +107,8 @@ def _without_a_name(one: Profile, other: Profile) -> Likeness:
 
 def _same_visit(one: Profile, other: Profile) -> bool | None:
     """None when it cannot be told."""
-    pairs = [(ours, theirs) for ours in one.visits for theirs in other.visits if _comparable(ours, theirs)]
-    return any(_values(ours) & _values(theirs) for ours, theirs in pairs) if pairs else None
-
-
-def _comparable(one: Link, other: Link) -> bool:
-    return bool((one.reference and other.reference) or (one.identifiers and other.identifiers))
-
-
-def _values(link: Link) -> set[str]:
-    return set(filter(None, (link.reference, *(each.value for each in link.identifiers))))
+    pairs = [(ours, theirs) for ours in one.visits for theirs in other.visits if ours.is_comparable(theirs)]
+    return any(ours.values & theirs.values for ours, theirs in pairs) if pairs else None
 
 
 def _telling_marks(header: Submission) -> Sequence[str]:
@@ -130,4 +122,4 @@ def _traits(header: Submission, marks: Sequence[str]) -> set[str]:
     if number := record_number(patient.identifiers):
         patient = Link(reference=patient.reference, identifiers=(number,))
     traits = (header.content_key, *(() if header.action is Action.APPEND else marks))
-    return {fingerprint(whose, trait) for whose in _values(patient) for trait in traits if trait}
+    return {fingerprint(whose, trait) for whose in patient.values for trait in traits if trait}

@@ -124,4 +124,4 @@ def chore_trouble(connection: sa.Connection) -> dict[Stage, str]:
 def _summary(row: dict[str, Any]) -> Summary:
     header = row.pop("header")
     state = State(row.pop("state"))
-    return Summary(**row, state=state, sender=header.sender, sender_id=header.document_id)
+    return Summary(**row, state=state, sender=header.sender, sender_id=header.number)

@@ -142,7 +142,7 @@ class Export:
         return cmbd.Contact(
             patient=patient,
             episode=episode,
-            document=header.document_id,
+            document=header.number,
             diagnoses=tuple((each.code, each.poa) for each in sorted(diagnoses, key=lambda each: not each.principal)),
             procedures=tuple(verdict.code for verdict in verdicts if verdict.kind is Kind.PROCEDURE),
         )

@@ -107,7 +107,7 @@ def take_coding(connection: sa.Connection, document: int, report: Report, coding
 def index_numbers(connection: sa.Connection, document: int, header: Submission) -> None:
     """Let the document be found by its own, its patient's and its episode's numbers."""
     links = header.patient, header.encounter
-    values = {header.document_id, *(each.value for link in links for each in link.identifiers)}
+    values = {header.number, *(each.value for link in links for each in link.identifiers)}
     values |= {link.reference.rpartition("/")[2] for link in links if link.reference}
     rows = [{"key": key, "document_id": document} for key in set(map(number_key, values))]
     connection.execute(upsert(connection, numbers).values(rows).on_conflict_do_nothing())
