@@ -14,16 +14,20 @@ _MOST_MATCHES = 100
 
 
 def find_subject(client: FhirClient, patient: Link, encounter: Link, systems: IdentifierSystems) -> Subject:
+    found = find_patient(client, patient, systems)
+    visit = find(client, "Encounter", encounter, systems.encounter_tokens(encounter))
+    if visit and relative(visit.get("subject", {}).get("reference", found)) != found:
+        raise AmbiguousError("the encounter is another patient's")
+    return Subject(patient=found, encounter=reference_to(visit) if visit else None, visit=encounter)
+
+
+def find_patient(client: FhirClient, patient: Link, systems: IdentifierSystems) -> str:
     person = find(client, "Patient", patient, systems.patient_tokens(patient))
     if person is None:
         raise AmbiguousError(
             "no identifier of the patient has a known system; set the patient system, or map the assigning authorities"
         )
-    found = reference_to(person)
-    visit = find(client, "Encounter", encounter, systems.encounter_tokens(encounter))
-    if visit and relative(visit.get("subject", {}).get("reference", found)) != found:
-        raise AmbiguousError("the encounter is another patient's")
-    return Subject(patient=found, encounter=reference_to(visit) if visit else None, visit=encounter)
+    return reference_to(person)
 
 
 def find(client: FhirClient, resource_type: str, link: Link, tokens: Sequence[Token]) -> Json | None:

@@ -84,6 +84,12 @@ class Writer:
             self._set_status(text, "entered-in-error")
         return receipt
 
+    def patients(self, key: str) -> set[str]:
+        """On whose records the document's text stands, or a code that is still as it was written."""
+        tag = document_tag(key)
+        codes = [each for each in self._tagged(tag, "Condition", "Procedure") if not changed_on_server(each)]
+        return {_patient_of(each) for each in [*self._tagged(tag, "DocumentReference"), *codes] if stands(each)}
+
     def _tagged(self, tag: str, *resource_types: str) -> list[Json]:
         query = [("_tag", token(DOCUMENT_TAG, tag)), ("_count", "200")]
         found = (each for resource_type in resource_types for each in self._client.search(resource_type, query))
@@ -98,8 +104,7 @@ class Writer:
 
     def _retire(self, texts: Iterable[Json], subject: Subject) -> None:
         for text in texts:
-            same_patient = relative(text.get("subject", {}).get("reference", "")) == subject.patient
-            self._set_status(text, "superseded" if same_patient else "entered-in-error")
+            self._set_status(text, "superseded" if _patient_of(text) == subject.patient else "entered-in-error")
 
     def _withdraw(self, existing: Iterable[Json], tag: str, withdrawal: Withdrawal | None) -> Receipt:
         retracted, kept = [], []
@@ -217,6 +222,10 @@ def _justified(withdrawal: Withdrawal | None, dropped: Sequence[Json], episode: 
         return withdrawal
     ours = (each for each in dropped if stands(each) and not changed_on_server(each))
     return None if all(resources.belongs_to(each, episode) for each in ours) else withdrawal
+
+
+def _patient_of(resource: Json) -> str:
+    return relative(resource.get("subject", {}).get("reference", ""))
 
 
 def _receipt(placed: Sequence[_Placed], gone: Receipt) -> Receipt:

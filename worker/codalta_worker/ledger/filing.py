@@ -1,6 +1,6 @@
 """Stores a submission, works out what it changes in its family of documents, and queues the work that follows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 
@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from codalta.errors import InputError
 from codalta_integrations.submission import Action, Fault, RefusalError, Submission, fingerprint
+from codalta_worker.addressee import Addressee
 from codalta_worker.ledger import families, jobs, tables
 from codalta_worker.ledger.database import Exclusive, Ledger, dialect_insert, now
 from codalta_worker.ledger.families import Family
@@ -59,11 +60,6 @@ def assign(ledger: Ledger, unclear: int, meant: int) -> None:
         family.rulings[unclear] = meant
         connection.execute(_CHANGE_DOCUMENT, {"document": unclear, "meant_id": meant})
         _settle(connection, family, now(connection), backfill=False)
-
-
-def addressee(header: Submission) -> str:
-    """Changes when a sender corrects the patient or the encounter."""
-    return fingerprint(header.patient.key, header.encounter.key)
 
 
 def _file(connection: sa.Connection, family: Family, submission: Submission, backfill: bool) -> Filed:
@@ -129,19 +125,15 @@ def _settle(connection: sa.Connection, family: Family, moment: datetime, backfil
 
 
 def _follow_patient(connection: sa.Connection, document: int, before: Submission, after: Submission) -> None:
-    """Coders' decisions hold while it is the same person. Where the codes were written holds only if nothing went."""
-    fuller = only_adds_identifiers(before.patient, after.patient)
-    if fuller:
-        written = documents.update().where(documents.c.id == document, documents.c.written_for == addressee(before))
-        connection.execute(written.values(written_for=addressee(replace(before, patient=after.patient))))
-    if fuller or keeps_number(before.patient, after.patient):
+    """Coders' decisions hold while it is the same person."""
+    if only_adds_identifiers(before.patient, after.patient) or keeps_number(before.patient, after.patient):
         decided = reviews.update().where(reviews.c.document_id == document, reviews.c.patient_key == before.patient.key)
         connection.execute(decided.values(patient_key=after.patient.key))
 
 
 def _substance(standing: Standing) -> object:
     header = standing.header
-    return standing.life, standing.parts, addressee(header), header.sex
+    return standing.life, standing.parts, header.patient.key, header.encounter.key, header.sex
 
 
 def _queue_work(connection: sa.Connection, document: int, before: Standing, after: Standing, backfill: bool) -> None:
@@ -151,10 +143,6 @@ def _queue_work(connection: sa.Connection, document: int, before: Standing, afte
     else:
         jobs.withdraw(connection, document, Stage.READING, Stage.CODING)
     # Codes that no longer belong on a record do not wait for anything to be read or coded.
-    if before.life is Life.CURRENT and (after.life is not Life.CURRENT or _moved(before.header, after.header)):
+    renamed = Addressee.of(after.header).renames(Addressee.of(before.header))
+    if before.life is Life.CURRENT and (after.life is not Life.CURRENT or renamed):
         jobs.enqueue(connection, Stage.DELIVERY, document)
-
-
-def _moved(before: Submission, after: Submission) -> bool:
-    same_person = before.patient.key == after.patient.key or keeps_number(before.patient, after.patient)
-    return not same_person or before.encounter.key != after.encounter.key

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from codalta.codes import Coding, Report
 from codalta_integrations.fhir.delivery import Receipt
 from codalta_integrations.submission import Submission
+from codalta_worker.addressee import Addressee
 from codalta_worker.lifecycle import Life
 from codalta_worker.review.verdicts import Deed, Progress, Verdict
 from codalta_worker.states import JobState, Reason, Stage
@@ -82,7 +83,7 @@ documents = sa.Table(
     sa.Column("pack", sa.String(200)),
     sa.Column("method", sa.String(16)),
     # Whom the codes may have been written for, set before the first request. Null when the record has none of them.
-    sa.Column("written_for", _KEY),
+    sa.Column("written_for", Value(Addressee)),
     sa.Column("delivered_at", Moment, index=True),
     sa.Column("receipt", Value(Receipt)),
     # A person's decision on the server differs from what the document now says.

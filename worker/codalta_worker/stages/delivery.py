@@ -12,9 +12,9 @@ from codalta.codes import Coding
 from codalta_integrations.fhir.delivery import Delivery, Receipt, Withdrawal
 from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, RejectedError
 from codalta_worker import metrics
+from codalta_worker.addressee import Addressee
 from codalta_worker.ledger import jobs, locks, tables
 from codalta_worker.ledger.database import now
-from codalta_worker.ledger.filing import addressee
 from codalta_worker.ledger.jobs import Claim
 from codalta_worker.ledger.retention import without_quotes
 from codalta_worker.ledger.tables import documents, reviews
@@ -43,24 +43,35 @@ _DOCUMENT = sa.select(
 def deliver(record: Record, context: Context, claim: Claim) -> None:
     with context.ledger.read() as connection:
         document = connection.execute(_DOCUMENT.where(documents.c.id == claim.document)).one()
-    whom = addressee(document.header)
-    # The sender has corrected the patient or the encounter since codes were written.
-    moved = document.written_for not in (None, whom)
+    whom, before = Addressee.of(document.header), document.written_for
+    # Since codes were written, the sender has named the patient or the encounter otherwise; and has meant another.
+    renamed = before is not None and whom.renames(before)
+    moved = renamed and (whom.names_another_visit(before) or record.is_another_patient(document.key, before, whom))
     retraction = Parcel(
         document=document.id,
         header=document.header,
         delivery=_remains(document, moved=moved),
         lock=partial(_lock, context, claim, whom),
     )
-    coded = document.life is Life.CURRENT and document.coding and not document.unread
-    recoding = document.life is Life.CURRENT and document.under_way
+    current = document.life is Life.CURRENT
+    coded = current and document.coding and not document.unread
     finish = partial(_finish, context, claim, document)
 
     if coded and context.settings.hold_until_signed and not document.signed_at:
-        finish(record.retract(retraction) if moved else None, unsigned=True)
+        finish(_meanwhile(record, retraction, document) if renamed else None, unsigned=True)
     elif coded and document.report:
-        finish(_write(record, retraction, document, moved=moved), written_for=whom)
-    elif coded or not document.written_for or (recoding and not moved):
+        try:
+            receipt = record.write(replace(retraction, delivery=_delivery(document, renamed=renamed)))
+        except (NoMatchError, AmbiguousError, RejectedError) as error:
+            amended = renamed or (document.delivered_at and document.delivered_at < document.changed_at)
+            # New codes can wait. The wrong patient's, and an earlier text's, cannot.
+            if moved or (amended and not isinstance(error, RejectedError)):
+                _flag(context, claim, record.retract(retraction))
+            raise
+        finish(receipt, written_for=whom)
+    elif current and renamed:
+        finish(_meanwhile(record, retraction, document))
+    elif coded or not before or (current and document.under_way):
         # The text is purged, or nothing is on the record, or new codes are about to take the place of what is.
         finish(None)
     elif document.life is Life.REPLACED and document.successor_under_way and claim.waited < _HANDOVER:
@@ -69,20 +80,19 @@ def deliver(record: Record, context: Context, claim: Claim) -> None:
         finish(record.retract(retraction))
 
 
-def _write(record: Record, retraction: Parcel, document: sa.Row[Any], *, moved: bool) -> Receipt:
-    try:
-        return record.write(replace(retraction, delivery=_delivery(document, moved=moved)))
-    except (NoMatchError, AmbiguousError, RejectedError) as error:
-        amended = document.delivered_at and document.delivered_at < document.changed_at
-        # New codes can wait. The wrong patient's, and an earlier text's, cannot.
-        if moved or (amended and not isinstance(error, RejectedError)):
-            record.retract(retraction)
-        raise
+def _meanwhile(record: Record, retraction: Parcel, document: sa.Row[Any]) -> Receipt | None:
+    """A renamed document cannot be written yet. Its codes stay unless it has moved, flagged if a coder accepted any."""
+    if retraction.delivery.withdrawal:
+        return record.retract(retraction)
+    if document.receipt and any(verdict.accepted for verdict in document.verdicts or ()):
+        return Receipt(kept=document.receipt.written + document.receipt.kept)
+    return None
 
 
-def _delivery(document: sa.Row[Any], *, moved: bool) -> Delivery:
+def _delivery(document: sa.Row[Any], *, renamed: bool) -> Delivery:
+    """The writer finds the episode, and so sees for itself whether a renamed document has moved."""
     delivery = store.sheet_of(document).delivery(document.key, document.report.text)
-    return replace(delivery, withdrawal=_withdrawal(document, moved=moved))
+    return replace(delivery, withdrawal=_withdrawal(document, moved=renamed))
 
 
 def _withdrawal(document: sa.Row[Any], *, moved: bool) -> Withdrawal | None:
@@ -99,7 +109,7 @@ def _remains(document: sa.Row[Any], *, moved: bool) -> Delivery:
     return Delivery(key=document.key, text="", coding=coding, withdrawal=_withdrawal(document, moved=moved))
 
 
-def _lock(context: Context, claim: Claim, whom: str, names: list[str]) -> None:
+def _lock(context: Context, claim: Claim, whom: Addressee, names: list[str]) -> None:
     """The last step before anything is written, so it also notes that there may be something to retract."""
     with context.ledger.write() as connection:
         if not jobs.own(connection, claim) or not all(locks.take(connection, claim.token, name) for name in names):
@@ -108,13 +118,21 @@ def _lock(context: Context, claim: Claim, whom: str, names: list[str]) -> None:
         connection.execute(first.values(written_for=whom))
 
 
+def _flag(context: Context, claim: Claim, receipt: Receipt) -> None:
+    """A coder learns of the confirmed codes that a retraction left, though the delivery is still to come."""
+    with context.ledger.write() as connection:
+        if jobs.own(connection, claim):
+            flag = documents.update().values(receipt=receipt, flagged=bool(receipt.kept))
+            connection.execute(flag.where(documents.c.id == claim.document))
+
+
 def _finish(
     context: Context,
     claim: Claim,
     document: sa.Row[Any],
     receipt: Receipt | None,
     *,
-    written_for: str | None = None,
+    written_for: Addressee | None = None,
     unsigned: bool = False,
 ) -> None:
     with context.ledger.write() as connection:

@@ -9,11 +9,12 @@ from typing import Protocol
 from codalta_integrations.fhir.bundle import to_bundle
 from codalta_integrations.fhir.client import FhirClient
 from codalta_integrations.fhir.delivery import Delivery, Receipt
-from codalta_integrations.fhir.errors import UnavailableError
-from codalta_integrations.fhir.lookup import find_subject
+from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, RejectedError, UnavailableError
+from codalta_integrations.fhir.lookup import find_patient, find_subject
 from codalta_integrations.fhir.writer import Writer
 from codalta_integrations.submission import Submission
 from codalta_worker import options, private_files
+from codalta_worker.addressee import Addressee
 from codalta_worker.settings import Settings
 
 
@@ -30,6 +31,9 @@ class Record(Protocol):
     def write(self, parcel: Parcel) -> Receipt: ...
 
     def retract(self, parcel: Parcel) -> Receipt: ...
+
+    def is_another_patient(self, key: str, before: Addressee, after: Addressee) -> bool:
+        """Whether the document now means another patient than the one for whom its codes were written."""
 
 
 class FhirRecord:
@@ -57,6 +61,13 @@ class FhirRecord:
             self._devices.add(None)
         return receipt
 
+    def is_another_patient(self, key: str, before: Addressee, after: Addressee) -> bool:
+        try:
+            patient = find_patient(self._client, after.patient, self._identifiers)
+        except (NoMatchError, AmbiguousError, RejectedError):
+            return after.names_another_patient(before)
+        return bool(self._writer.patients(key) - {patient})
+
     def _device_lock(self, pack: str | None) -> list[str]:
         return [] if pack in self._devices else [f"Device/{pack}"]
 
@@ -74,6 +85,9 @@ class Outbox:
 
     def retract(self, parcel: Parcel) -> Receipt:
         return Receipt(retracted=(str(self._store(parcel, retracted=True)),))
+
+    def is_another_patient(self, key: str, before: Addressee, after: Addressee) -> bool:
+        return after.names_another_patient(before)
 
     def _store(self, parcel: Parcel, *, retracted: bool) -> Path:
         bundle = to_bundle(parcel.delivery, parcel.header.patient, parcel.header.encounter, *self._systems, retracted)

@@ -21,7 +21,7 @@ def upgrade() -> None:
         sa.Column("meant_id", sa.Integer(), nullable=True),
         sa.Column("pack", sa.String(length=200), nullable=True),
         sa.Column("method", sa.String(length=16), nullable=True),
-        sa.Column("written_for", sa.String(length=32), nullable=True),
+        sa.Column("written_for", sa.Text(), nullable=True),
         sa.Column("delivered_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("receipt", sa.Text(), nullable=True),
         sa.Column("flagged", sa.Boolean(), nullable=False),
