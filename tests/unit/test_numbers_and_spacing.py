@@ -15,6 +15,9 @@ from tests.support.episodes import proposed
         ("ERC (KDIGO 4)", {"N18.4"}),
         ("ERC (G3a)", {"N18.31"}),
         ("Diabetes mellitus (DM) tipo 1", {"E10.9"}),
+        ("DM (HbA1c 7%) tipo 1", set()),
+        ("Diabetes (última glicada de 7,1%), tipo I", set()),
+        ("Diabetes mellitus e infarto de miocardio tipo 1", {"E11.9", "I21.9"}),
         ("DM1 año 2005", {"E10.9"}),
     ],
 )

@@ -1,5 +1,6 @@
 """Rules that code two conditions together."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -24,16 +25,26 @@ _DEFAULT_DIABETES = CodeSet.parse("E11")
 def type_of_diabetes(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Diabetes is type 2 by default only: a type stated once holds for the whole report."""
     stated = next((finding for finding in findings if finding.proposes(_OTHER_DIABETES)), None)
+    starts = sorted(finding.start for finding in findings)
     for finding in findings:
-        if (
-            stated
-            and finding.proposes(_DEFAULT_DIABETES)
-            and not case.signal(Signal.TYPE_2, case.phrase(finding.start, finding.end))
+        if not finding.proposes(_DEFAULT_DIABETES) or case.signal(
+            Signal.TYPE_2, case.phrase(finding.start, finding.end)
         ):
+            yield finding
+        elif stated:
             code = case.catalogue.carry_forward(stated.code[:3] + finding.code[3:], Kind.DIAGNOSIS)
             yield finding.recoded("diabetes-type", code or stated.code, stated.spans)
+        elif cue := _stray_type(finding, starts, case):
+            yield finding.for_review("diabetes-type", f'perhaps of another type: "{case.quote(cue)}"')
         else:
             yield finding
+
+
+def _stray_type(finding: Finding, starts: Sequence[int], case: Case) -> Span | None:
+    """`DM (HbA1c 7%), tipo 1`: a type later in the sentence, with no other condition to claim it."""
+    following = bisect_left(starts, finding.end)
+    stop = starts[following] if following < len(starts) else len(case.document.text)
+    return case.signal(Signal.TYPE_1, tuple(word for word in case.around.after(finding.end) if word.end <= stop))
 
 
 class _Shelf:

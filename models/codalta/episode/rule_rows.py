@@ -77,6 +77,7 @@ class Signal(StrEnum):
     TENTATIVE = "tentative"
     THROUGH = "through"
     TREATED = "treated"
+    TYPE_1 = "type-1"
     TYPE_2 = "type-2"
     UNCONSCIOUS = "unconscious"
     UNSETTLED = "unsettled"
