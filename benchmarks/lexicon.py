@@ -4,6 +4,8 @@
 
 TRAIN and DEV are in CodiEsp's layout. The phrases are TRAIN's evidence and the ward vocabulary. MORE is a corpus
 without codes, which is only timed. Every system first reads TRAIN, as in a backfill that is under way.
+
+Codalta is timed with its context and rules. It is scored before them, as CodiEsp's labels include negated findings.
 """
 
 import argparse
@@ -34,7 +36,7 @@ from codalta.training.lexical import fit_lexical
 # iamsystem has no ranker, so it loses the phrases that were seldom coded where they matched in TRAIN.
 _LEAST_PRECISION = 0.35
 _TEXTS_PER_TURN = 10
-_PROFILE = "Codalta, with context and rules"
+_PROFILE, _MENTIONS = "Codalta, with context and rules", "Codalta, its mentions"
 
 Phrases = dict[str, tuple[str, Kind]]
 
@@ -77,7 +79,8 @@ def collect_phrases(train: Sequence[LabelledDocument], episode: Episode) -> Phra
     for document in train:
         for label in document.labels:
             meanings[Evidence.quote(document.text, label.spans).text.lower()][label.code, label.kind] += 1
-    terms = {term.text.lower(): (term.code, term.kind) for term in episode.vocabulary}
+    # iamsystem cannot test a term's condition.
+    terms = {term.text.lower(): (term.code, term.kind) for term in episode.vocabulary if not term.when}
     return terms | {phrase: codes.most_common(1)[0][0] for phrase, codes in meanings.items()}
 
 
@@ -109,7 +112,7 @@ def main() -> None:
         "iamsystem, stems and gaps": Iamsystem(phrases, train, stopwords=STOP_WORDS, normalizers=stems, w=3),
     }
     print(f"{len(phrases):,} phrases\n\nF1 on {arguments.dev.name}")
-    rankers = {"Codalta": lambda text: coder.rank([text])[0]} | {name: rival.rank for name, rival in rivals.items()}
+    rankers = {_MENTIONS: lambda text: coder.rank([text])[0]} | {name: rival.rank for name, rival in rivals.items()}
     systems = {_PROFILE: coder.code} | {name: rival.annotate for name, rival in rivals.items()}
     throughputs(systems, [document.text for document in train])
     corpora = {arguments.dev.name: [document.text for document in dev]}

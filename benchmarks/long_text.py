@@ -45,7 +45,8 @@ def main() -> None:
     size = len(text) // _PARTS
     for name, shape in _SHAPES.items():
         parts = [shape(text[start : start + size]) for start in range(0, size * _PARTS, size)]
-        # The long one first, so that what the process remembers of single words counts against it.
+        # Untimed, or whichever side came first would pay for what the process remembers of single words and codes.
+        seconds("lexicon", parts)
         long, short = seconds(arguments.method, ["\n".join(parts)]), seconds(arguments.method, parts)
         print(f"{name:<20} {size:,} characters {short:.2f} s; ten times that {long:.2f} s; ratio {long / short:.1f}")
 

@@ -8,10 +8,12 @@ from contextlib import contextmanager
 @contextmanager
 def collection_paused() -> Iterator[None]:
     """The collector walks a long report's words again and again, which took a third of its time. It runs afterwards."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():
+        # Whoever disabled it, perhaps on another thread, enables it again.
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()

@@ -1,7 +1,8 @@
-"""The least work that the three-stage paper's configuration does on a report, as a yardstick for speed.
+"""The encoder's work in the three-stage paper's configuration, as a yardstick for speed.
 
-That is four passes of a base-size encoder in plain torch, in chunks of 512 tokens. Its weights are untrained, which
-takes the same time. Each word or mark counts as one token and nothing else is run, so the real system is slower.
+That is four passes of a base-size encoder in plain torch: 32 bits, one chunk of up to 512 tokens at a time. Its
+weights are untrained, which takes the same time. Each word or mark counts as one token and nothing else is run, both
+of which favour the paper. On a GPU, batching would speed it up.
 """
 
 import re

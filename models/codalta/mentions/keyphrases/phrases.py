@@ -7,13 +7,13 @@ so "dolor severo de cabeza" and "severo dolor de cabeza" are one phrase, and a r
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from codalta.arrays import Array, join
 from codalta.codes import Span
 from codalta.text.document import Document
+from codalta.text.memo import per_word
 from codalta.text.sections import Section
 from codalta.text.sentences import Sentence
 from codalta.text.words import STOP_WORDS, Word
@@ -57,7 +57,7 @@ def content_words(text: str, sentence: Sentence) -> Iterator[Word]:
     )
 
 
-@lru_cache(maxsize=100_000)
+@per_word
 def _hash(stem: str) -> int:
     return int.from_bytes(hashlib.blake2b(stem.encode(), digest_size=8).digest(), "little")
 

@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from codalta.mentions.neural.code_space import Floats
+from codalta.text.memo import per_word
 from codalta.text.words import STOP_WORDS, Word, split_words
 
 # With these gone, the bare name of a disease matches the title of its "unspecified" code in full.
@@ -38,7 +38,7 @@ _MOST_ALIKE = 12
 Alike = tuple[NDArray[np.intp], Floats]
 
 
-@lru_cache(maxsize=100_000)
+@per_word
 def _root(folded: str) -> str:
     if len(folded) <= 3:
         return folded
@@ -74,7 +74,7 @@ class Resemblance:
             for gram in own:
                 holders[gram].append(number)
         self._holders = {gram: np.array(numbers) for gram, numbers in holders.items()}
-        self.alike = lru_cache(maxsize=20_000)(self._alike)
+        self.alike = per_word(self._alike)
 
     def _alike(self, root: str) -> Alike:
         """Known roots with their resemblance from 0 to 1, weakest first."""

@@ -1,7 +1,7 @@
 """Run the three stages over a batch of documents."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -20,6 +20,7 @@ from codalta.text.document import Document
 CLASSIFIER, SIMILARITY = "classifier", "similarity"
 _LEAST_SCORE = 0.001
 _CACHED_PHRASES = 5_000
+_LONGEST_CACHED_PHRASE = 200
 # Each phrase takes a row of logits over the whole catalogue.
 _PHRASES_AT_ONCE = 32
 
@@ -108,9 +109,14 @@ class NeuralStages:
                 chunk = phrases[start : start + _PHRASES_AT_ONCE]
                 lists = linker.shortlists(chunk, [vectors[kind, phrase] for phrase in chunk])
                 found |= {(kind, phrase): shortlist for phrase, shortlist in zip(chunk, lists, strict=True)}
-        recent = [item for item in self._shortlists.items() if item[0] not in found] + list(found.items())
-        self._shortlists = dict(recent[-_CACHED_PHRASES:])
+        self._remember(found)
         return found
+
+    def _remember(self, used: Mapping[tuple[Kind, str], Shortlist]) -> None:
+        """Those used last are kept longest."""
+        recent = [(key, shortlist) for key, shortlist in self._shortlists.items() if key not in used]
+        recent += [(key, shortlist) for key, shortlist in used.items() if len(key[1]) <= _LONGEST_CACHED_PHRASE]
+        self._shortlists = dict(recent[-_CACHED_PHRASES:])
 
     def _run(self, rows: Sequence[Pieces]) -> Iterator[tuple[int, list[Floats]]]:
         for group in by_length([len(row.ids) for row in rows], self.runner.tokens_per_batch):
