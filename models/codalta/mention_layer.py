@@ -2,8 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate, chain
 
-from codalta.codes import MAX_TEXT_LENGTH, Device, Kind, Method
+from threadpoolctl import ThreadpoolController
+
+from codalta.codes import Device, Kind, Method
 from codalta.errors import InputError
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.mentions.neural.runner import choose_runner, uses_gpu
@@ -12,6 +16,9 @@ from codalta.pack import Pack
 from codalta.ranking.cascade import cascade
 from codalta.ranking.fusion import fused_candidates
 from codalta.text.document import Document
+
+# A thread takes about this much text at a time, which bounds the memory for any batch.
+_GROUP_CHARACTERS = 200_000
 
 
 class MentionLayer:
@@ -26,11 +33,20 @@ class MentionLayer:
             raise InputError("the cascade needs a pack with a network")
         elif device == "cuda" and uses_gpu(device):
             raise InputError("the device is set to cuda, but no network is in use")
+        self._libraries = ThreadpoolController()
         self.device = self.stages.runner.device if self.stages else "cpu"
 
     def rank(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[tuple[RankedCode, ...]]:
         """`terms` are the ward vocabulary's mentions in each document."""
-        return [ranked for group in _groups(documents) for ranked in self._rank(documents[group], terms[group])]
+        if self.stages is None:
+            return self._rank(documents, terms)
+        threads = self.stages.runner.threads
+        groups = list(_groups([len(document.text) for document in documents], threads))
+        # The network lets go of the interpreter, so one thread's Python runs beside the others' arithmetic.
+        # NumPy's own threads would only spin between its small products.
+        with self._libraries.limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads, "mentions") as pool:
+            each = pool.map if min(threads, len(groups)) > 1 else map
+            return list(chain.from_iterable(each(lambda group: self._rank(documents[group], terms[group]), groups)))
 
     def _rank(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[tuple[RankedCode, ...]]:
         lexical, fusion = self._pack.lexical, self._pack.fusion
@@ -47,15 +63,12 @@ class MentionLayer:
         ]
 
 
-def _groups(documents: Sequence[Document]) -> Iterator[slice]:
-    """No group holds more text than the longest report may, which bounds the network's memory for any batch."""
-    start = characters = 0
-    for index, document in enumerate(documents):
-        characters += len(document.text)
-        if characters > MAX_TEXT_LENGTH and index > start:
-            yield slice(start, index)
-            start, characters = index, len(document.text)
-    yield slice(start, None)
+def _groups(lengths: Sequence[int], threads: int) -> Iterator[slice]:
+    """Runs of documents with about equal shares of the text. A document goes to the share that holds its middle."""
+    share = min(sum(lengths) // threads + 1, _GROUP_CHARACTERS)
+    owners = [(end - length // 2) // share for length, end in zip(lengths, accumulate(lengths), strict=True)]
+    starts = [index for index in range(1, len(owners)) if owners[index] != owners[index - 1]]
+    return map(slice, [0, *starts], [*starts, None])
 
 
 def _as_ranked(terms: Sequence[Mention]) -> tuple[RankedCode, ...]:

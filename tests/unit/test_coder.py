@@ -42,15 +42,18 @@ def test_a_batch_gives_each_report_its_own_codes(coder):
     assert [bool(coding.proposed) for coding in together] == [True, True, False]
 
 
-def test_a_batch_of_long_reports_reaches_the_network_in_parts(coder, monkeypatch):
-    texts, sizes, find = [*TEXTS, *TEXTS], [], coder.mentions.stages.find
-    expected = [[code.code for code in ranked if code.accepted] for ranked in coder.rank(texts)]
-    monkeypatch.setattr("codalta.mention_layer.MAX_TEXT_LENGTH", len(TEXTS[0]))
-    monkeypatch.setattr(
-        coder.mentions.stages, "find", lambda documents: sizes.append(len(documents)) or find(documents)
-    )
-    assert [[code.code for code in ranked if code.accepted] for ranked in coder.rank(texts)] == expected
-    assert sizes == [1, 2, 1, 2]
+@pytest.mark.parametrize(("threads", "characters", "groups"), [(1, 90, 3), (2, 1000, 2), (4, 1000, 4), (2, 90, 3)])
+def test_a_batch_is_shared_out_by_its_text_and_its_threads(coder, monkeypatch, threads, characters, groups):
+    def accepted(texts):
+        return [[code.code for code in ranked if code.accepted] for ranked in coder.rank(texts)]
+
+    texts, sizes, find = [*TEXTS[:2], *TEXTS], [], coder.mentions.stages.find
+    expected = [accepted([text])[0] for text in texts]
+    monkeypatch.setattr("codalta.mention_layer._GROUP_CHARACTERS", characters)
+    monkeypatch.setattr(coder.mentions.stages.runner, "threads", threads)
+    monkeypatch.setattr(coder.mentions.stages, "find", lambda group: sizes.append(len(group)) or find(group))
+    assert accepted(texts) == expected
+    assert (len(sizes), sum(sizes)) == (groups, len(texts))
 
 
 def test_the_end_of_a_long_sentence_in_a_long_report_is_read():

@@ -30,7 +30,7 @@ class Pace:
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Speed:
     pace: Pace
-    # On a GPU, the rest of the time is what the device spends waiting for the CPU.
+    # For each thread. On a GPU, the rest of the time is what the device spends waiting for the CPU.
     network_seconds: float
     peak_bytes: int
 
@@ -50,7 +50,7 @@ def measure(coder: Coder, reports: Sequence[Report], batch_size: int) -> Speed:
         coder.code_batch(reports[start : start + batch_size])
     return Speed(
         pace=Pace(documents=len(reports), words=count_words(reports), seconds=time.perf_counter() - started),
-        network_seconds=timed.seconds if timed else 0,
+        network_seconds=sum(timed.seconds) / timed.threads if timed else 0,
         # macOS counts bytes, and Linux kibibytes.
         peak_bytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024),
     )
@@ -59,11 +59,11 @@ def measure(coder: Coder, reports: Sequence[Report], batch_size: int) -> Speed:
 class _TimedRunner:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
-        self.device, self.tokens_per_batch = runner.device, runner.tokens_per_batch
-        self.seconds = 0.0
+        self.device, self.tokens_per_batch, self.threads = runner.device, runner.tokens_per_batch, runner.threads
+        self.seconds: list[float] = []
 
     def run(self, batch: Batch) -> list[Floats]:
         started = time.perf_counter()
         outputs = self._runner.run(batch)
-        self.seconds += time.perf_counter() - started
+        self.seconds.append(time.perf_counter() - started)
         return outputs

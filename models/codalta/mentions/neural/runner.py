@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from codalta.codes import Device
 from codalta.errors import InputError
 from codalta.mentions.neural.code_space import Floats
-from codalta.mentions.neural.encoding import Batch
+from codalta.mentions.neural.encoding import Batch, Pieces, pad
 
 OUTPUTS = ("tags", "grid", "context", "phrase")
-# A container sees all its host's cores, and so small a network gains nothing from many.
+# The graph's test of the CPU: zeros where the product of the largest bytes comes out right.
+OVERFLOW = "overflow"
+# A container sees all its host's cores, and past a few threads the rest of the pipeline sets the pace.
 _MOST_THREADS = 4
 
 
@@ -30,6 +32,8 @@ class StoredNetwork:
 class Runner(Protocol):
     device: str
     tokens_per_batch: int
+    # How many batches may run at once.
+    threads: int
 
     def run(self, batch: Batch) -> list[Floats]:
         """The arrays named in OUTPUTS."""
@@ -41,20 +45,28 @@ class OnnxRunner:
     tokens_per_batch = 384
 
     def __init__(self, network: StoredNetwork) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read at import.
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = thread_count()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # Without VNNI, x86's product of signed and unsigned bytes overflows. This takes the exact one there.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-        values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in network.weights.values()]
-        options.add_external_initializers(list(network.weights), values)
-        self._session = onnxruntime.InferenceSession(network.graph, options, providers=["CPUExecutionProvider"])
+        self.threads = thread_count()
+        self._session = _session(network, unsigned=False)
+        # Without VNNI, x86's product of signed and unsigned bytes overflows. The unsigned one takes twice as long.
+        if self._session.run([OVERFLOW], pad([Pieces((0, 0), ((0,),))])._asdict())[0].any():
+            del self._session
+            self._session = _session(network, unsigned=True)
 
     def run(self, batch: Batch) -> list[Floats]:
         return list(self._session.run(OUTPUTS, batch._asdict()))
+
+
+def _session(network: StoredNetwork, *, unsigned: bool) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read at import.
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # The layers are too small to share out, so each thread takes whole reports.
+    options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.x64quantprecision", str(int(unsigned)))
+    values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in network.weights.values()]
+    options.add_external_initializers(list(network.weights), values)
+    return onnxruntime.InferenceSession(network.graph, options, providers=["CPUExecutionProvider"])
 
 
 def thread_count() -> int:

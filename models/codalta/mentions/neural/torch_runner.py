@@ -35,6 +35,7 @@ def gpu_runner(stored: StoredNetwork) -> "TorchRunner":
 
 class TorchRunner:
     tokens_per_batch = 16_384
+    threads = 1
 
     def __init__(self, network: Network) -> None:
         """Runs the network where it is, in the precision that it has."""

@@ -13,8 +13,8 @@ from onnx import helper
 
 from codalta.mentions.neural.encoding import Batch, Pieces, pad
 from codalta.mentions.neural.network import Network
-from codalta.mentions.neural.runner import OUTPUTS, StoredNetwork
-from codalta.training.neural.integer_graph import RUNTIME_DOMAIN, quantise_nodes
+from codalta.mentions.neural.runner import OUTPUTS, OVERFLOW, StoredNetwork
+from codalta.training.neural.integer_graph import RUNTIME_DOMAIN, overflow_test, quantise_nodes
 
 
 def export(network: Network) -> StoredNetwork:
@@ -24,9 +24,10 @@ def export(network: Network) -> StoredNetwork:
     state = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
     used = {name for node in graph.node for name in node.input}
     weights = {name: array for name, array in state.items() if name in used}
-    nodes = quantise_nodes(list(graph.node), weights)
+    nodes = [*quantise_nodes(graph.node, weights), *overflow_test(OVERFLOW)]
     inputs = [value for value in graph.input if value.name in Batch._fields]
-    model.graph.CopyFrom(helper.make_graph(nodes, "codalta", inputs, graph.output, list(map(_stub, weights.items()))))
+    outputs = [*graph.output, helper.make_tensor_value_info(OVERFLOW, onnx.TensorProto.INT32, None)]
+    model.graph.CopyFrom(helper.make_graph(nodes, "codalta", inputs, outputs, list(map(_stub, weights.items()))))
     model.opset_import.append(helper.make_opsetid(RUNTIME_DOMAIN, 1))
     config = {name: value for name, value in network.encoder.config.to_dict().items() if not name.startswith("_")}
     return StoredNetwork(config=json.dumps(config), graph=model.SerializeToString(), weights=weights)

@@ -29,7 +29,7 @@ def quantise_nodes(nodes: Sequence[NodeProto], weights: dict[str, NDArray[Any]])
         for node in nodes
         if node.op_type == "Transpose" and len(matrices.get(node.input[0], ())) >= _FEWEST_OUTPUTS
     }
-    rewritten = [_node("Constant", [], name, value=numpy_helper.from_array(one)) for name, one in _CONSTANTS.items()]
+    rewritten = [_constant(name, value) for name, value in _CONSTANTS.items()]
     scaled: set[str] = set()
     for node in nodes:
         if node.op_type == "MatMul" and node.input[1] in transposed:
@@ -45,6 +45,18 @@ def quantise_nodes(nodes: Sequence[NodeProto], weights: dict[str, NDArray[Any]])
         elif node.output[0] not in transposed:
             rewritten.append(node)
     return rewritten
+
+
+def overflow_test(result: str) -> Iterator[NodeProto]:
+    size = 16
+    constants = {
+        "inputs": np.full((size, size), ZERO + LIMIT, np.uint8),
+        "weights": np.full((size, size), LIMIT, np.int8),
+        "expected": np.array(size * (ZERO + LIMIT) * LIMIT, np.int32),
+    }
+    yield from (_constant(f"{result}/{name}", value) for name, value in constants.items())
+    yield _node("MatMulInteger", [f"{result}/inputs", f"{result}/weights"], f"{result}/found")
+    yield _node("Sub", [f"{result}/found", f"{result}/expected"], result)
 
 
 def _to_bytes(source: str) -> Iterator[NodeProto]:
@@ -73,6 +85,10 @@ def _embedding(table: str, ids: str, result: str) -> Iterator[NodeProto]:
     yield _node("Unsqueeze", [f"{result}/scales", "last axis"], f"{result}/factors")
     yield _node("Mul", [f"{result}/centred", f"{result}/factors"], f"{result}/blocks")
     yield _node("Reshape", [f"{result}/blocks", "joined blocks"], result)
+
+
+def _constant(name: str, value: NDArray[Any]) -> NodeProto:
+    return _node("Constant", [], name, value=numpy_helper.from_array(value))
 
 
 def _node(operator: str, inputs: list[str], output: str, **attributes: Any) -> NodeProto:
