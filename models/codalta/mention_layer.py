@@ -42,11 +42,15 @@ class MentionLayer:
             return self._rank(documents, terms)
         threads = self.stages.runner.threads
         groups = list(_groups([len(document.text) for document in documents], threads))
+
+        def rank(group: slice) -> list[tuple[RankedCode, ...]]:
+            return self._rank(documents[group], terms[group])
+
         # The network lets go of the interpreter, so one thread's Python runs beside the others' arithmetic.
         # NumPy's own threads would only spin between its small products.
         with self._libraries.limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads, "mentions") as pool:
-            each = pool.map if min(threads, len(groups)) > 1 else map
-            return list(chain.from_iterable(each(lambda group: self._rank(documents[group], terms[group]), groups)))
+            ranked = pool.map(rank, groups) if min(threads, len(groups)) > 1 else map(rank, groups)
+            return list(chain.from_iterable(ranked))
 
     def _rank(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[tuple[RankedCode, ...]]:
         lexical, fusion = self._pack.lexical, self._pack.fusion

@@ -49,7 +49,7 @@ def quantise_nodes(nodes: Sequence[NodeProto], weights: dict[str, NDArray[Any]])
 
 def overflow_test(result: str) -> Iterator[NodeProto]:
     size = 16
-    constants = {
+    constants: dict[str, NDArray[Any]] = {
         "inputs": np.full((size, size), ZERO + LIMIT, np.uint8),
         "weights": np.full((size, size), LIMIT, np.int8),
         "expected": np.array(size * (ZERO + LIMIT) * LIMIT, np.int32),
