@@ -41,9 +41,12 @@ def create_server(service: Service) -> uvicorn.Server:
 def bind(settings: Settings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.http_port), family=family)
+        listener = socket.create_server((settings.host, settings.http_port), family=family)
     except OSError as error:
         raise InputError(f"cannot listen for HTTP on {settings.host}:{settings.http_port}: {error.strerror}") from None
+    # Connections inherit it. asyncio does not set it for this kind of socket, and each answer would wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _impatient_protocol(seconds: float) -> type[H11Protocol]:
