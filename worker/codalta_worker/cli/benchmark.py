@@ -23,7 +23,7 @@ def benchmark(
     pack: Annotated[
         Path | None, typer.Option(help="A trained pack. Default: CODALTA_PACK, or the shipped one.")
     ] = None,
-    method: Annotated[Method, typer.Option(help="As for `codalta code`.")] = "fused",
+    method: Annotated[Method | None, typer.Option(help="As for `codalta code`. Default: CODALTA_METHOD.")] = None,
     paper: Annotated[
         int, typer.Option(min=0, help="Also time the three-stage paper's encoder on this many of the reports.")
     ] = 0,
@@ -37,6 +37,7 @@ def benchmark(
     if paper and not (find_spec("torch") and find_spec("transformers")):
         raise InputError("--paper needs torch and transformers; install the `gpu` extra")
     settings = Settings.load()
+    method = method or settings.method
     reports = _read(paths, settings)
     coder = Coder.load(pack or settings.pack, settings.site, settings.device, method)
     threads = thread_count() if coder.mentions.stages else 1
