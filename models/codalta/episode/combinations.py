@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, compress
 from operator import attrgetter
 
 from codalta.codes import Kind, Span
@@ -23,21 +23,29 @@ _DEFAULT_DIABETES = CodeSet.parse("E11")
 
 
 def type_of_diabetes(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """Diabetes is type 2 by default only: a type stated once holds for the whole report."""
-    stated = next((finding for finding in findings if finding.proposes(_OTHER_DIABETES)), None)
-    starts = sorted(finding.start for finding in findings)
-    for finding in findings:
-        if not finding.proposes(_DEFAULT_DIABETES) or case.signal(
-            Signal.TYPE_2, case.phrase(finding.start, finding.end)
-        ):
-            yield finding
-        elif stated:
-            code = case.catalogue.carry_forward(stated.code[:3] + finding.code[3:], Kind.DIAGNOSIS)
-            yield finding.recoded("diabetes-type", code or stated.code, stated.spans)
-        elif cue := _stray_type(finding, starts, case):
-            yield finding.for_review("diabetes-type", f'perhaps of another type: "{case.quote(cue)}"')
+    """Diabetes is type 2 by default only: a type stated once holds for the whole report, and so does a doubt."""
+    stated = [finding for finding in findings if finding.proposes(_OTHER_DIABETES) or _is_type_2(finding, case)]
+    untyped = [finding.proposes(_DEFAULT_DIABETES) and not _is_type_2(finding, case) for finding in findings]
+    doubt = None
+    if len({finding.code[:3] for finding in stated}) > 1:
+        doubt = "the report names two types of diabetes"
+    elif not stated:
+        starts = sorted(finding.start for finding in findings)
+        strays = (_stray_type(finding, starts, case) for finding in compress(findings, untyped))
+        doubt = next((f'perhaps of another type: "{case.quote(cue)}"' for cue in strays if cue), None)
+    for finding, is_untyped in zip(findings, untyped, strict=True):
+        if is_untyped and doubt:
+            yield finding.for_review("diabetes-type", doubt)
+        elif is_untyped and stated and stated[0].proposes(_OTHER_DIABETES):
+            code = case.catalogue.carry_forward(stated[0].code[:3] + finding.code[3:], Kind.DIAGNOSIS)
+            yield finding.recoded("diabetes-type", code or stated[0].code, stated[0].spans)
         else:
             yield finding
+
+
+def _is_type_2(finding: Finding, case: Case) -> bool:
+    is_diabetes = finding.proposes(_DEFAULT_DIABETES)
+    return is_diabetes and case.signal(Signal.TYPE_2, case.phrase(finding.start, finding.end)) is not None
 
 
 def _stray_type(finding: Finding, starts: Sequence[int], case: Case) -> Span | None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise, starmap
+from itertools import chain, pairwise, starmap
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +16,7 @@ from codalta.mentions.term_tokens import PLAIN, Tokenizer, Tokens
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.document import Document
 from codalta.text.memo import per_word
-from codalta.text.sections import DIAGNOSIS_SECTIONS
+from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 from codalta.text.words import fold
 
 __all__ = ["STAGE", "Term", "Vocabulary"]
@@ -50,7 +50,7 @@ class Vocabulary:
 
     def find(self, document: Document) -> tuple[Mention, ...]:
         """The longest terms, in text order. A term that may mean several codes shares its score among them."""
-        clues = _Clues(document.text)
+        clues = _Clues(_without_relatives(document))
         mentions: list[Mention] = []
         for sentence in document.sentences:
             tokens = self._tokenizer.split_sentence(document.text, sentence)
@@ -100,6 +100,13 @@ class _Clues:
         if clue not in self._answers:
             self._answers[clue] = _clue_keys(clue) in self._keys
         return self._answers[clue]
+
+
+def _without_relatives(document: Document) -> str:
+    """A mother's carcinoma must not make the patient's growth malignant."""
+    family = (sentence.span for sentence in document.sentences if sentence.section is Section.FAMILY_HISTORY)
+    cuts = [0, *chain.from_iterable(family), len(document.text)]
+    return "\n".join(document.text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
 
 
 def _key_string(text: str) -> str:
