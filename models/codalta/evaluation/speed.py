@@ -46,8 +46,12 @@ def measure(coder: Coder, reports: Sequence[Report], batch_size: int) -> Speed:
     if stages:
         stages.runner = timed = _TimedRunner(stages.runner)
     started = time.perf_counter()
-    for start in range(0, len(reports), batch_size):
-        coder.code_batch(reports[start : start + batch_size])
+    try:
+        for start in range(0, len(reports), batch_size):
+            coder.code_batch(reports[start : start + batch_size])
+    finally:
+        if stages and timed:
+            stages.runner = timed.runner
     return Speed(
         pace=Pace(documents=len(reports), words=count_words(reports), seconds=time.perf_counter() - started),
         network_seconds=sum(timed.seconds) / timed.threads if timed else 0,
@@ -58,12 +62,14 @@ def measure(coder: Coder, reports: Sequence[Report], batch_size: int) -> Speed:
 
 class _TimedRunner:
     def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+        self.runner = runner
         self.device, self.tokens_per_batch, self.threads = runner.device, runner.tokens_per_batch, runner.threads
         self.seconds: list[float] = []
 
     def run(self, batch: Batch) -> list[Floats]:
         started = time.perf_counter()
-        outputs = self._runner.run(batch)
+        outputs = self.runner.run(batch)
         self.seconds.append(time.perf_counter() - started)
+        # A runner that runs out of memory asks for smaller batches.
+        self.tokens_per_batch = self.runner.tokens_per_batch
         return outputs

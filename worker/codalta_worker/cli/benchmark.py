@@ -31,7 +31,6 @@ def benchmark(
     """Measure the coder's speed and memory on this machine, with your own reports."""
     from codalta.coder import Coder
     from codalta.evaluation.speed import count_words, measure
-    from codalta.mentions.neural.runner import thread_count
     from codalta_worker.settings import Settings
 
     if paper and not (find_spec("torch") and find_spec("transformers")):
@@ -40,7 +39,7 @@ def benchmark(
     method = method or settings.method
     reports = _read(paths, settings)
     coder = Coder.load(pack or settings.pack, settings.site, settings.device, method)
-    threads = thread_count() if coder.mentions.stages else 1
+    threads = coder.mentions.stages.runner.threads if coder.mentions.stages else 1
     _show("Reports", f"{len(reports):,}, of {count_words(reports) / len(reports):,.0f} words on average")
     _show("Coder", f"pack {coder.pack_id}, {method}, on {coder.device}; threads: {threads}")
     speed = measure(coder, reports, settings.batch_size)
