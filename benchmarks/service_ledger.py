@@ -12,13 +12,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from benchmarks.ledger_rows import insert_documents
 from codalta.codes import Coding, Report
 from codalta_integrations.submission import Identifier, Link, Submission, fingerprint
 from codalta_worker import status_report
 from codalta_worker.backlog_metrics import LedgerCollector
 from codalta_worker.ledger import filing, jobs, retention, tables
 from codalta_worker.ledger.database import Ledger
-from codalta_worker.ledger.schema import migrate
 from codalta_worker.lifecycle import Life
 from codalta_worker.states import JobState, Reason, Stage
 from tests.support.servers import Postgres
@@ -88,19 +88,7 @@ OPERATIONS: dict[str, Callable[[Ledger], object]] = {
 
 
 def fill(ledger: Ledger, size: int, *, backlog: bool) -> None:
-    migrate(ledger)
-    for first in range(0, size, _CHUNK):
-        by_table: dict[sa.Table, list[dict[str, Any]]] = {}
-        for number in range(first, min(first + _CHUNK, size)):
-            for table, row in _rows(number, number / size, backlog=backlog):
-                by_table.setdefault(table, []).append(row)
-        with ledger.write() as connection:
-            for table, rows in by_table.items():
-                connection.execute(table.insert(), rows)
-    if ledger.url.get_backend_name() != "sqlite":
-        # As autovacuum would have done by now.
-        with ledger.write() as connection:
-            connection.exec_driver_sql("ANALYZE")
+    insert_documents(ledger, (_rows(number, number / size, backlog=backlog) for number in range(size)), _CHUNK)
 
 
 def _rows(number: int, place: float, *, backlog: bool) -> Iterator[tuple[sa.Table, dict[str, Any]]]:

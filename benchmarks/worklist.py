@@ -1,6 +1,6 @@
 """Time the review page's worklist, over HTTP, on a generated ledger.
 
-    python benchmarks/worklist.py [--documents 100000] [--database-url postgresql://…/an-empty-database]
+    python -m benchmarks.worklist [--documents 100000] [--database-url postgresql://…/an-empty-database]
 
 Every document is a copy of one sample report. Half are signed, 2% are cancelled, and 0.5% each are held and flagged.
 """
@@ -22,11 +22,11 @@ from typing import Any
 import httpx
 import sqlalchemy as sa
 
+from benchmarks.ledger_rows import insert_documents
 from codalta.codes import Coding, Kind, Report
 from codalta_integrations.submission import Identifier, Link, Submission
 from codalta_worker.ledger import tables
 from codalta_worker.ledger.database import Ledger
-from codalta_worker.ledger.schema import migrate
 from codalta_worker.review.store import number_key
 from codalta_worker.review.verdicts import Verdict
 from codalta_worker.settings import Settings
@@ -70,20 +70,9 @@ def rows(number: int, at: datetime, chance: random.Random) -> Iterator[tuple[sa.
 
 
 def fill(ledger: Ledger, documents: int) -> None:
-    migrate(ledger)
     chance, start = random.Random(0), datetime.now(UTC) - timedelta(minutes=10 * documents)
-    for first in range(1, documents + 1, CHUNK):
-        by_table: dict[sa.Table, list[dict[str, Any]]] = {}
-        for number in range(first, min(first + CHUNK, documents + 1)):
-            for table, row in rows(number, start + timedelta(minutes=10 * number), chance):
-                by_table.setdefault(table, []).append(row)
-        with ledger.write() as connection:
-            for table, values in by_table.items():
-                connection.execute(table.insert(), values)
-    if ledger.url.get_backend_name() != "sqlite":
-        # As autovacuum would have done by now.
-        with ledger.write() as connection:
-            connection.exec_driver_sql("ANALYZE")
+    generated = (rows(number, start + timedelta(minutes=10 * number), chance) for number in range(1, documents + 1))
+    insert_documents(ledger, generated, CHUNK)
 
 
 @contextmanager
