@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Generic, TypeVar
 
+from codalta.terminology.catalogue import REMEMBERED_CODES
 from codalta.terminology.notation import CodeSet, bare
 
 _Row = TypeVar("_Row")
 _Edge = TypeVar("_Edge")
-REMEMBERED_CODES = 8192
 
 
 class CodeRows(Generic[_Row]):

@@ -5,9 +5,8 @@ from functools import lru_cache
 
 from codalta.codes import Kind
 from codalta.episode.claims import claims, may_claim
-from codalta.episode.code_rows import REMEMBERED_CODES
 from codalta.episode.rule_rows import Qualifier
-from codalta.terminology.catalogue import Catalogue
+from codalta.terminology.catalogue import REMEMBERED_CODES, Catalogue
 
 
 class Siblings:

@@ -20,7 +20,7 @@ _CITED_CODES = re.compile(r"\(([A-Z]\d[0-9A-Z.,\- ]*)\)")
 # What a subdivision may add to its parent's title and still claim nothing more.
 _CLAIMS_NOTHING = re.compile(r"unspecified|without|not|uncomplicated|initial")
 _LOOSE_END = re.compile(r"(,|,? (with|of|to|from|into|in|using))+$")
-_REMEMBERED_CODES = 8192
+REMEMBERED_CODES = 8192
 
 
 class Catalogue:
@@ -37,7 +37,7 @@ class Catalogue:
             *(self.is_final, self.entry, self.english_title, self.lineage, self.excludes1, self.code_first),
             *(self.markers, self.is_chronic, self.carry_forward),
         ):
-            setattr(self, look_up.__name__, lru_cache(_REMEMBERED_CODES)(look_up))
+            setattr(self, look_up.__name__, lru_cache(REMEMBERED_CODES)(look_up))
 
     @classmethod
     def load(cls, site: Path | None = None) -> Self:
@@ -182,7 +182,7 @@ def _added(parent: list[str], child: list[str]) -> list[str]:
     return [word for word in added if word not in ("of", "in", "with", "the", "at")]
 
 
-@lru_cache(maxsize=_REMEMBERED_CODES)
+@lru_cache(maxsize=REMEMBERED_CODES)
 def _cited(notes: tuple[str, ...]) -> CodeSet:
     items = (item.strip() for note in notes for cited in _CITED_CODES.findall(note) for item in cited.split(","))
     plain = (re.sub(r"\.?-(?=-|$)|\s", "", item).replace(".-", "-") for item in items)

@@ -45,7 +45,7 @@ class OnnxRunner:
     tokens_per_batch = 384
 
     def __init__(self, network: StoredNetwork) -> None:
-        self.threads = thread_count()
+        self.threads = _thread_count()
         self._session = _session(network, unsigned=False)
         # Without VNNI, x86's product of signed and unsigned bytes overflows. The unsigned one takes twice as long.
         if self._session.run([OVERFLOW], pad([Pieces((0, 0), ((0,),))])._asdict())[0].any():
@@ -69,7 +69,7 @@ def _session(network: StoredNetwork, *, unsigned: bool) -> Any:
     return onnxruntime.InferenceSession(network.graph, options, providers=["CPUExecutionProvider"])
 
 
-def thread_count() -> int:
+def _thread_count() -> int:
     threads = os.environ.get("OMP_NUM_THREADS", "")
     return int(threads) if threads.isdigit() and int(threads) else min(os.cpu_count() or 1, _MOST_THREADS)
 
