@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 _STANDARD = {*logging.makeLogRecord({}).__dict__, "message", "asctime"}
-_WARNING_ORIGIN = re.compile(r"\w+\.py:\d+: \w+")
+_WARNING_ORIGIN = re.compile(r"\b\w+\.py:\d+: \w+")
 _OURS = ("codalta", "codalta_integrations", "codalta_worker")
 
 

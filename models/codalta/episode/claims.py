@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 _OPTIONAL_WORDING = re.compile(
-    r"\([^)]*\)|\[[^\]]*\]|(?:unspecified|not specified) (?:whether|as)\b[^,]*|chronic or unspecified|single episode"
+    r"\([^)]{0,200}\)|\[[^\]]{0,200}\]|"
+    r"(?:unspecified|not specified) (?:whether|as)\b[^,]*|chronic or unspecified|single episode"
 )
 _WITHOUT = re.compile(r"\bwithout\b(?:(?! of (?:right|left|unspecified))[^,])*")
 _WORD = re.compile(r"[a-z0-9]+")

@@ -23,7 +23,7 @@ _WORKING = frozenset(
 _NO_OBJECT = frozenset({"al", "con", "despues", "en", "luego", "mediante", "por", "tras"})
 _STAND_INS = frozenset({"este", "esta", "esto", "dicho", "dicha", "tal", "ello", "lo", "queda", "quedo", "fue", "sido"})
 # An unspecified code speaks for the level that it leaves open: J45.909 for J45, but E11.319 only for E11.31.
-_UNSPECIFIED = re.compile(r"(?<=...)(?:\.|0)?9[09]*$")
+_UNSPECIFIED = re.compile(r"(?<=...)(?:\.|0)?9[09]{0,4}$")
 _NEVER = frozenset({"nunca", "jamas"})
 _SENTENCES_BACK = 3
 _NEARBY = 3

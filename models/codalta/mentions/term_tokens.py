@@ -10,7 +10,7 @@ from codalta.text.sentences import Sentence
 from codalta.text.words import fold
 
 # Dotted initials are one token, and digits stand apart from letters: H.T.A. is HTA, and DM2 is DM 2.
-_TOKEN = re.compile(r"([A-Z](?:\.[A-Z]){1,6}(?![^\W_])|[1-5]\.?(?:[ºª°]|er\b)|\d+|(?:[^\W\d_]+|[\u0300-\u036f])+)")
+_TOKEN = re.compile(r"([A-Z](?:\.[A-Z]){1,6}(?![^\W_])|[1-5]\.?(?:[ºª°]|er\b)|\d+|(?:[^\W\d_]++|[\u0300-\u036f])++)")
 _TOKEN_IN_GAP = re.compile(r"[°\u0300-\u036f]")
 _LINKS = frozenset({"a", "al", "con", "de", "del", "el", "en", "la", "las", "lo", "los", "para", "por", "un", "una"})
 _CONJUNCTIONS = frozenset({"y", "e", "o", "u", "ni"})
@@ -23,7 +23,8 @@ _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
 _ORDINALS = {"1": "primer", "2": "segund", "3": "tercer", "4": "cuart", "5": "quint"}
 # Common abbreviations that sound Spanish and are no word.
 _NO_WORDS = frozenset({"fra", "iam", "itu"})
-_SOUNDS_SPANISH = re.compile(r"(?:(?:ch|ll|rr|qu|[bcfgp][lr]|[dt]r|[^aeiou])?[aeiou]{1,2}[nsrlzdmx]?)+")
+_ONSET, _CODA = "(?:ch|ll|rr|qu|[bcfgp][lr]|[dt]r|[^aeiou])", "[nsrlzdmx]"
+_SOUNDS_SPANISH = re.compile(rf"{_ONSET}?[aeiou]++(?:{_CODA}?{_ONSET}[aeiou]++)*+{_CODA}?")
 
 
 class Tokens(NamedTuple):

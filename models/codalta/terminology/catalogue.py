@@ -19,7 +19,7 @@ _DATA = Path(__file__).parent / "data"
 _CITED_CODES = re.compile(r"\(([A-Z]\d[0-9A-Z.,\- ]*)\)")
 # What a subdivision may add to its parent's title and still claim nothing more.
 _CLAIMS_NOTHING = re.compile(r"unspecified|without|not|uncomplicated|initial")
-_LOOSE_END = re.compile(r"(,|,? (with|of|to|from|into|in|using))+$")
+_LOOSE_END = re.compile(r"(,|,? (with|of|to|from|into|in|using)){1,9}$")
 REMEMBERED_CODES = 8192
 
 

@@ -13,8 +13,8 @@ from codalta.text.phrases import PhraseIndex
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.words import folded_words
 
-_WITHIN_HEADING = re.compile(r"[ \t]*[,/-]?[ \t]*")
-_WITHIN_PHRASE = re.compile(r"[.)]?\s*[/(-]?\s*")
+_WITHIN_HEADING = re.compile(r"[ \t]*+[,/-]?[ \t]*")
+_WITHIN_PHRASE = re.compile(r"[.)]?\s*+[/(-]?\s*")
 _COLON = re.compile(r"[.)*_]*[ \t]*(?::|\.-|=|-+>|→)")
 _DASH = re.compile(r"[ \t]+[-–—][ \t]")
 # A date or a remark between a heading and its colon.

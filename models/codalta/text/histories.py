@@ -17,7 +17,7 @@ _ARRIVAL = re.compile(
 _INTRODUCTION = re.compile(r"(?:el |la )?(?:paciente|varon|mujer|hombre|nin[oa]|lactante|gestante|acude|ingresa)\b")
 _EARLIER = re.compile(r"\b(?:(?:19|20)\d\d|hace \w+ (?:anos?|meses)|en consulta|revisiones)\b")
 _PART_OF_HISTORY = re.compile(
-    r"\b(?:anteced|histori|habit|previ|basal|social|alerg|vacun|famil|[mp]adre|herman|abuel|[mp]atern)|\w+icos$|\d"
+    r"\b(?:anteced|histori|habit|previ|basal|social|alerg|vacun|famil|[mp]adre|herman|abuel|[mp]atern)|\wicos$|\d"
 )
 _LONGEST_HEADING = 6
 

@@ -22,7 +22,7 @@ _NAME_WORDS = 6
 _LONGEST_ACRONYM = 5
 _NUMBERED = re.compile(r"\d{3}|\d.*\d.*\d.*\d")
 # A date, a time, an e-mail or web address, or a number written in groups.
-_FORMATTED = re.compile(r"\d+(?:[-/.: ]\d+){2,}|(?<!\S)\S+@\S+|(?:https?://|www\.)\S+")
+_FORMATTED = re.compile(r"(?<!\d)\d+(?:[-/.: ]\d+){2,}|(?<!\S)\S+@\S+|(?:https?://|www\.)\S+")
 
 
 class Doubt(IntEnum):
