@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 
 from codalta.errors import InputError
-from codalta.tables import decode
+from codalta.files.tables import decode
 
 # MLLP frames its messages with some of these.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")

@@ -13,17 +13,17 @@ from pathlib import Path
 
 import numpy as np
 
-from codalta.arrays import ranks_within
 from codalta.coder import Coder
 from codalta.codes import Kind
 from codalta.evaluation.discharges import ranking_figures
+from codalta.files.arrays import ranks_within
 from codalta.pack import Manifest, Pack
 from codalta.ranking.documents import FUSIONS, RANKERS
 from codalta.ranking.documents.shortlist import ANCHORS, RANKER_DEPTH, UNRANKED
-from codalta.training.history.fit import HistoryOptions, study_history
-from codalta.training.history.fusions import choose_members, fit_fusion
-from codalta.training.history.packs import readers_of
-from codalta.training.history.sources import read_codiesp_codes
+from codalta.training.discharges.fit import HistoryOptions, study_history
+from codalta.training.discharges.fusions import choose_members, fit_fusion
+from codalta.training.discharges.packs import readers_of
+from codalta.training.discharges.sources import read_codiesp_codes
 
 COLUMNS = [(Kind.DIAGNOSIS, metric) for metric in ("MAP", "P@1", "P@10", "nDCG@10", "S@10")] + [(Kind.PROCEDURE, "MAP")]
 

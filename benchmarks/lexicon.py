@@ -23,7 +23,7 @@ from benchmarks.corpus import read_corpus
 from codalta.coder import Coder
 from codalta.codes import Evidence, Kind, Span
 from codalta.corpus import LabelledDocument
-from codalta.episode.episode import Episode
+from codalta.episode.case import Rulebook
 from codalta.evaluation.codiesp import score
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.pack import Manifest, Pack
@@ -74,13 +74,13 @@ class Iamsystem:
         ]
 
 
-def collect_phrases(train: Sequence[LabelledDocument], episode: Episode) -> Phrases:
+def collect_phrases(train: Sequence[LabelledDocument], rulebook: Rulebook) -> Phrases:
     meanings: dict[str, Counter[tuple[str, Kind]]] = defaultdict(Counter)
     for document in train:
         for label in document.labels:
             meanings[Evidence.quote(document.text, label.spans).text.lower()][label.code, label.kind] += 1
     # iamsystem cannot test a term's condition.
-    terms = {term.text.lower(): (term.code, term.kind) for term in episode.vocabulary if not term.when}
+    terms = {term.text.lower(): (term.code, term.kind) for term in rulebook.vocabulary if not term.when}
     return terms | {phrase: codes.most_common(1)[0][0] for phrase, codes in meanings.items()}
 
 
@@ -102,10 +102,10 @@ def main() -> None:
     parser.add_argument("dev", type=Path)
     parser.add_argument("more", type=Path, nargs="?")
     arguments = parser.parse_args()
-    train, dev, episode = read_codiesp(arguments.train), read_codiesp(arguments.dev), Episode.load()
-    lexical = fit_lexical(prepare(train, Segmenter(), episode.vocabulary))
+    train, dev, rulebook = read_codiesp(arguments.train), read_codiesp(arguments.dev), Rulebook()
+    lexical = fit_lexical(prepare(train, Segmenter(), rulebook.vocabulary))
     coder = Coder(Pack(manifest=Manifest(edition="", credits=(), fitted_on=()), lexical=lexical), method="lexicon")
-    phrases = collect_phrases(train, episode)
+    phrases = collect_phrases(train, rulebook)
     stems = [{"name": "stem", "norm_fun": lru_cache(None)(Stemmer.Stemmer("spanish").stemWord)}]
     rivals = {
         "iamsystem, exact": Iamsystem(phrases, train),

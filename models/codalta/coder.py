@@ -1,26 +1,31 @@
-"""The whole pipeline: text, then mentions, then the episode."""
+"""The whole pipeline: segment, find, link, assert, apply the conventions, decide."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
 from codalta.codes import MAX_TEXT_LENGTH, Coding, Device, Method, Report
-from codalta.episode.episode import Episode
+from codalta.episode.candidates import gather
+from codalta.episode.case import Case, Rulebook
+from codalta.episode.decision import decide
+from codalta.episode.phases import apply_conventions
 from codalta.errors import InputError
 from codalta.garbage import collection_paused
 from codalta.mention_layer import MentionLayer
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.pack import Pack
+from codalta.reasons import Reason
 from codalta.text.document import Document, Segmenter
+from codalta.text.language import language_problem
 
 
 class Coder:
     def __init__(self, pack: Pack, site: Path | None = None, device: Device = "auto", method: Method = "fused") -> None:
-        self.pack = pack
+        self.pack, self.pack_id = pack, pack.id
         self.segmenter = Segmenter(site)
-        self.episode = Episode.load(site)
-        self.mentions = MentionLayer(pack, device, method, self.episode.catalogue.imported_titles())
-        self.pack_id = pack.id
+        self.rulebook = Rulebook(site)
+        self.catalogue, self.vocabulary = self.rulebook.catalogue, self.rulebook.vocabulary
+        self.mentions = MentionLayer(pack, device, method, self.catalogue.imported_titles())
         self.device = self.mentions.device
 
     @classmethod
@@ -36,31 +41,38 @@ class Coder:
 
     @collection_paused()
     def code_batch(self, reports: Sequence[Report]) -> list[Coding]:
-        # Sections, sentences and words, as spans into a text that never changes.
+        # Segment: sections, sentences and words, as spans into a text that never changes.
         documents = [self._segment(report.text) for report in reports]
-        # The ward vocabulary's terms, which both layers read.
-        terms = [self.episode.vocabulary.find(document) for document in documents]
-        # Every code that is mentioned, negated or not, with a confidence.
-        ranked = self._rank(documents, terms)
-        # Context and coding rules decide which of them are proposed, left for review or excluded.
-        decisions = map(self.episode.decide, reports, documents, ranked, terms)
-        return [
-            Coding(codes=one.codes, review_reason=one.review_reason, pack=self.pack_id, edition=self.episode.edition)
-            for one in decisions
-        ]
+        # Find: the ward vocabulary's terms. The pack's own finders run with the next step, which shares their encoder.
+        terms = [self.vocabulary.find(document) for document in documents]
+        # Link: every code that is mentioned, negated or not, with a confidence.
+        ranked = self._link(documents, terms)
+        return list(map(self.code_mentions, reports, documents, terms, ranked))
+
+    def code_mentions(
+        self, report: Report, document: Document, terms: Sequence[Mention], ranked: Sequence[RankedCode]
+    ) -> Coding:
+        if problem := language_problem(document):
+            return Coding(codes=(), why=Reason(problem), pack=self.pack_id, edition=self.catalogue.edition)
+        # Assert: whether each mention is negated, doubtful, planned, past or a relative's.
+        contexts = self.rulebook.reader.read(document, report.sex, report.age_years)
+        case = Case(report, document, contexts, self.rulebook)
+        # Conventions: history codes, detail, combinations, precedence, chapters and edits.
+        findings = apply_conventions(gather(case, ranked, terms), case)
+        # Decide: one status for each code, the principal diagnosis and POA.
+        return Coding(codes=decide(findings, ranked, case), pack=self.pack_id, edition=self.catalogue.edition)
 
     @collection_paused()
     def rank(self, texts: Sequence[str]) -> list[tuple[RankedCode, ...]]:
-        """The mention layer alone: every code that a text mentions, negated or not, best first."""
+        """The first three steps alone: every code that a text mentions, negated or not, best first."""
         documents = [self._segment(text) for text in texts]
-        return self._rank(documents, [self.episode.vocabulary.find(document) for document in documents])
+        return self._link(documents, [self.vocabulary.find(document) for document in documents])
 
-    def _rank(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[tuple[RankedCode, ...]]:
-        # Lexicon, NER with its classifier and similarity fallback, and keyphrases, fused by one ranker.
+    def _link(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[tuple[RankedCode, ...]]:
         ranked = self.mentions.rank(documents, terms)
         if self.pack.history:
             # What was learned from a hospital's own coded discharges ranks them again.
-            return self.pack.history.rank(documents, ranked, self.episode.reader.negated_spans)
+            return self.pack.history.rank(documents, ranked, self.rulebook.reader.negated_spans)
         return ranked
 
     def _segment(self, text: str) -> Document:

@@ -1,8 +1,10 @@
 """What goes into the coder and what comes out."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import StrEnum
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
+
+from codalta.reasons import Reason
 
 MAX_TEXT_LENGTH = 500_000
 
@@ -43,6 +45,8 @@ class Report:
     sex: Sex | None = None
     age_years: float | None = None
     inpatient: bool = True
+    # Where each addendum begins in the text, when the sender sent it as one.
+    addenda: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -70,11 +74,17 @@ class Code:
     complete: bool = True
     principal: bool = False
     poa: PresentOnAdmission | None = None
-    # May quote a cue from the report, so it is patient data.
-    reason: str | None = None
+    # Why it is not proposed.
+    why: Reason | None = None
     evidence: tuple[Evidence, ...] = ()
     stages: tuple[str, ...] = ()
+    # For people to read. No rule may depend on them.
     rules: tuple[str, ...] = ()
+
+    @property
+    def reason(self) -> str | None:
+        """`why` in English. It may quote the report, so it is patient data."""
+        return self.why.words() if self.why else None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -85,8 +95,21 @@ class Coding:
     pack: str
     edition: str
     # Why the whole report needs a person, such as not being in Spanish. Nothing is proposed then.
-    review_reason: str | None = None
+    why: Reason | None = None
+
+    @property
+    def review_reason(self) -> str | None:
+        return self.why.words() if self.why else None
 
     @property
     def proposed(self) -> tuple[Code, ...]:
         return tuple(code for code in self.codes if code.status is Status.PROPOSED)
+
+    def as_json(self) -> dict[str, Any]:
+        """The object that the command line and the API give, with reasons in English."""
+        codes = [_as_json(code) for code in self.codes]
+        return {"codes": codes, "pack": self.pack, "edition": self.edition, "review_reason": self.review_reason}
+
+
+def _as_json(code: Code) -> dict[str, Any]:
+    return dict(("reason", code.reason) if key == "why" else (key, value) for key, value in asdict(code).items())

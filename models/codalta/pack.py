@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from codalta.errors import InputError
 from codalta.mentions.keyphrases import KnowledgeBase
 from codalta.mentions.neural.model import NeuralModel
-from codalta.ranking.documents import HistoryModel
+from codalta.ranking.documents import DischargeModel
 from codalta.ranking.fusion import Fusion
 from codalta.ranking.lexical import LexicalModel
 
@@ -27,7 +27,7 @@ _PARTS: dict[str, Any] = {
     "keyphrases": KnowledgeBase,
     "neural": NeuralModel,
     "fusion": Fusion,
-    "history": HistoryModel,
+    "history": DischargeModel,
 }
 _NETWORK_PARTS = frozenset({"keyphrases", "neural", "fusion"})
 
@@ -57,7 +57,7 @@ class Pack:
     # These two come together.
     neural: NeuralModel | None = None
     fusion: Fusion | None = None
-    history: HistoryModel | None = None
+    history: DischargeModel | None = None
 
     @property
     def id(self) -> str:

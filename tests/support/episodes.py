@@ -1,26 +1,22 @@
-"""The episode layer on its own, without a statistical pack."""
+"""The coder without a statistical pack: the vocabulary, the context and the rules."""
 
 from functools import cache
 
-from codalta.codes import Report, Status
-from codalta.episode.episode import Episode
-from codalta.text.document import Segmenter
+from codalta import Coder, Report, Status
+from codalta.pack import Manifest, Pack
 
 
-@cache
-def shipped_episode():
-    return Episode.load(None)
+def packless_coder(site=None):
+    return Coder(Pack(manifest=Manifest(edition="", credits=(), fitted_on=())), site)
 
 
-@cache
-def segmenter():
-    return Segmenter()
+shipped = cache(packless_coder)
 
 
-def decide(text, ranked=(), episode=None, **patient):
-    episode = episode or shipped_episode()
-    document = segmenter().segment(text)
-    return episode.decide(Report(text=text, **patient), document, ranked, episode.vocabulary.find(document))
+def decide(text, ranked=(), coder=None, **patient):
+    coder = coder or shipped()
+    document = coder.segmenter.segment(text)
+    return coder.code_mentions(Report(text=text, **patient), document, coder.vocabulary.find(document), ranked)
 
 
 def codes_of(text, **options):
@@ -29,3 +25,9 @@ def codes_of(text, **options):
 
 def proposed(text, **options):
     return {code.code for code in decide(text, **options).codes if code.status is Status.PROPOSED}
+
+
+def is_set_aside(text, code):
+    """Whether the code was found and then not proposed. A text in which nothing is found does not pass."""
+    found = codes_of(text).get(code)
+    return found is not None and found.status is not Status.PROPOSED

@@ -11,8 +11,8 @@ from codalta.episode.context import ContextReader
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.document import Segmenter
-from codalta.training.history.corpus import Readers
-from codalta.training.history.identifiers import Screen
+from codalta.training.discharges.corpus import Readers
+from codalta.training.discharges.identifiers import Screen
 from tests.support import manual
 
 DIAGNOSES = {

@@ -42,18 +42,14 @@ def test_a_batch_gives_each_report_its_own_codes(coder):
     assert [bool(coding.proposed) for coding in together] == [True, True, False]
 
 
-@pytest.mark.parametrize(("threads", "characters", "groups"), [(1, 90, 3), (2, 1000, 2), (4, 1000, 4), (2, 90, 3)])
-def test_a_batch_is_shared_out_by_its_text_and_its_threads(coder, monkeypatch, threads, characters, groups):
-    def accepted(texts):
+@pytest.mark.parametrize("threads", [1, 2, 4])
+def test_any_number_of_threads_gives_the_same_codes_in_the_same_order(coder, monkeypatch, threads):
+    def accepted(coder, texts):
         return [[code.code for code in ranked if code.accepted] for ranked in coder.rank(texts)]
 
-    texts, sizes, find = [*TEXTS[:2], *TEXTS], [], coder.mentions.stages.find
-    expected = [accepted([text])[0] for text in texts]
-    monkeypatch.setattr("codalta.mention_layer._GROUP_CHARACTERS", characters)
-    monkeypatch.setattr(coder.mentions.stages.runner, "threads", threads)
-    monkeypatch.setattr(coder.mentions.stages, "find", lambda group: sizes.append(len(group)) or find(group))
-    assert accepted(texts) == expected
-    assert (len(sizes), sum(sizes)) == (groups, len(texts))
+    texts = [*TEXTS[:2], *TEXTS]
+    monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
+    assert accepted(Coder.load(), texts) == [accepted(coder, [text])[0] for text in texts]
 
 
 def test_the_end_of_a_long_sentence_in_a_long_report_is_read():

@@ -4,7 +4,7 @@ import re
 from enum import StrEnum
 
 from codalta.errors import InputError
-from codalta.tables import decode
+from codalta.files.tables import decode
 from codalta_integrations.attachments.errors import UnreadableError
 from codalta_integrations.obstacles import Obstacle
 from codalta_integrations.submission import Attachment

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from codalta.tables import decode
+from codalta.files.tables import decode
 from codalta_integrations.attachments.errors import UnreadableError
 from codalta_integrations.attachments.forms import PARSED_FORMS, Form, form_of, plain_text
 from codalta_integrations.obstacles import Obstacle

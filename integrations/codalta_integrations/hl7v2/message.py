@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from codalta.errors import InputError
-from codalta.tables import decode
+from codalta.files.tables import decode
 from codalta_integrations.submission import Fault, RefusalError
 
 MAX_SEGMENTS = 50_000

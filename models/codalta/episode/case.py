@@ -1,44 +1,62 @@
-"""Everything that a rule may consult about one report."""
+"""What a rule may consult: the rulebook, which is loaded once, and the case, which is one report."""
 
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
+from pathlib import Path
 
+from codalta.assertion.context import Context, Contexts
 from codalta.codes import Kind, Report, Span
 from codalta.episode.clinical_words import ClinicalWords
-from codalta.episode.context import Context, Contexts
+from codalta.episode.context import ContextReader
 from codalta.episode.finding import RULE_CONFIDENCE, Finding
-from codalta.episode.patient import Patient
-from codalta.episode.phrases import Phrases
-from codalta.episode.rule_rows import Group, Occasion, Qualifier, Signal
-from codalta.episode.rule_tables import RuleTables
-from codalta.episode.siblings import Siblings
-from codalta.episode.surroundings import Surroundings, Words
+from codalta.episode.tables import Group, Occasion, RuleTables, Signal
+from codalta.episode.titles import Titles
 from codalta.mentions.vocabulary import Vocabulary
+from codalta.reasons import Cause, Reason
+from codalta.terminology.attributes import Qualifier, Siblings
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.document import Document
-from codalta.text.sections import Section
+from codalta.text.patient import PatientSignal
+from codalta.text.phrases import Phrases, openings_in
+from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
+from codalta.text.surroundings import Surroundings, Words
 from codalta.text.words import Word
 
+_BLANK_LINE = re.compile(r"\n[^\S\n]*\r?\n")
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+
+class Rulebook:
+    """What reports are coded with, a pack aside: the edition in force, and the shipped tables with a site's rows."""
+
+    def __init__(self, site: Path | None = None) -> None:
+        self.catalogue = Catalogue.load(site)
+        self.vocabulary = Vocabulary.load(site, self.catalogue)
+        self.reader = ContextReader(site)
+        self.tables = RuleTables.load(site, self.catalogue, self.reader.patients)
+        self.siblings = Siblings(self.catalogue)
+        self.clinical_words = ClinicalWords(self.vocabulary)
+        self.titles = Titles(self.catalogue, self.vocabulary)
+
+
 class Case:
-    report: Report
-    document: Document
-    # For each sentence, what tells quickly that it lacks a phrase.
-    clues: Sequence[set[str]]
-    contexts: Contexts
-    around: Surroundings
-    patient: Patient
-    # Whether the report has a section of final diagnoses.
-    concludes: bool
-    # The starts of the sentences in that section that are prose, not diagnoses.
-    prose: frozenset[int]
-    catalogue: Catalogue
-    siblings: Siblings
-    clinical_words: ClinicalWords
-    vocabulary: Vocabulary
-    tables: RuleTables
+    """One report as the rules consult it."""
+
+    def __init__(self, report: Report, document: Document, contexts: Contexts, rulebook: Rulebook) -> None:
+        self.report, self.document, self.contexts, self.patient = report, document, contexts, contexts.patient
+        self.catalogue, self.vocabulary, self.tables = rulebook.catalogue, rulebook.vocabulary, rulebook.tables
+        self.siblings, self.clinical_words, self.titles = rulebook.siblings, rulebook.clinical_words, rulebook.titles
+        self.around = Surroundings(document)
+        # Whether the report has a section of final diagnoses.
+        self.concludes = any(sentence.section in DIAGNOSIS_SECTIONS for sentence in document.sentences)
+        # The starts of the sentences in that section that are prose, not diagnoses.
+        self.prose = _trailing_prose(document, self.tables.signals[Signal.PROSE])
+        self._openings = [openings_in(sentence.folded) for sentence in document.sentences]
+
+    def reason(self, cause: Cause, cue: Span | None) -> Reason | None:
+        """A reason that quotes a cue, if there is one."""
+        return Reason(cause, self.quote(cue)) if cue else None
 
     def quote(self, span: Span) -> str:
         return " ".join(self.document.text[span.start : span.end].split())
@@ -48,7 +66,7 @@ class Case:
         is_prose = self.prose and self.around.statement(min(spans).start) in self.prose
         return replace(context, section=Section.COURSE) if is_prose else context
 
-    def signal(self, signal: Signal, words: Sequence[Word]) -> Span | None:
+    def signal(self, signal: Signal | PatientSignal, words: Sequence[Word]) -> Span | None:
         return self.tables.signals[signal].find(words)
 
     def covered(self, words: Sequence[Word], *signals: Signal) -> set[Word]:
@@ -76,10 +94,10 @@ class Case:
         return self.is_affirmed(span) and not self.contexts.of((span,)).resolved
 
     def spans_of(self, phrases: Phrases) -> Iterator[Span]:
-        for sentence in compress(self.document.sentences, map(phrases.may_be_in, self.clues)):
+        for sentence in compress(self.document.sentences, map(phrases.may_be_in, self._openings)):
             yield from phrases.find_all(sentence.words)
 
-    def everywhere(self, signal: Signal) -> Iterator[Span]:
+    def everywhere(self, signal: Signal | PatientSignal) -> Iterator[Span]:
         return self.spans_of(self.tables.signals[signal])
 
     def statements_with(self, signal: Signal) -> set[int]:
@@ -131,3 +149,18 @@ class Case:
             if not row.words or row.words.find(self.clause(finding)):
                 return row.gives
         return None
+
+
+def _trailing_prose(document: Document, verbs: Phrases) -> frozenset[int]:
+    """The starts of sentences such as `Se explican los signos de alarma de...` that follow the diagnoses."""
+    starts, in_prose = set(), False
+    for above, sentence in zip(document.sentences, document.sentences[1:], strict=False):
+        if sentence.section not in DIAGNOSIS_SECTIONS or sentence.heading != above.heading or sentence.item:
+            in_prose = False
+            continue
+        new_paragraph = _BLANK_LINE.search(document.text, above.span.end, sentence.span.start)
+        verb = verbs.find(sentence.words if new_paragraph else sentence.words[:2])
+        in_prose = in_prose or verb is not None
+        if in_prose:
+            starts.add(sentence.span.start)
+    return frozenset(starts)

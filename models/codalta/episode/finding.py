@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
+from codalta.assertion.context import Context
 from codalta.codes import Kind, Span, Status
-from codalta.episode.context import Context
-from codalta.terminology.notation import CodeSet
+from codalta.reasons import Cause, Reason, Rule
+from codalta.terminology.code_sets import CodeSet
 from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 
 # The weight of what the vocabulary or a rule finds. It is fixed, not a calibrated probability.
 RULE_CONFIDENCE = 0.9
-ADVICE_SECTIONS = frozenset({Section.TREATMENT, Section.PLAN})
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -23,8 +23,12 @@ class Finding:
     confidence: float
     stages: tuple[str, ...]
     status: Status = Status.PROPOSED
-    reason: str | None = None
+    # Why it is not proposed.
+    why: Reason | None = None
+    # The audit trail, for people to read. No rule may depend on it.
     rules: tuple[str, ...] = ()
+    # An obstetric code for a condition that only coincides with the pregnancy.
+    coincidental: bool = False
     # Other places that the code rests on, such as the second condition of a combination.
     support: tuple[tuple[Span, ...], ...] = ()
 
@@ -56,6 +60,9 @@ class Finding:
     def proposes(self, codes: CodeSet, kind: Kind = Kind.DIAGNOSIS) -> bool:
         return self.status is Status.PROPOSED and self.kind is kind and self.code in codes
 
+    def is_held_by(self, rule: Rule) -> bool:
+        return self.status is Status.REVIEW and self.why is not None and self.why.cause.rule is rule
+
     def touched(self, rule: str) -> Self:
         return replace(self, rules=(*self.rules, rule))
 
@@ -65,18 +72,19 @@ class Finding:
     def as_diagnosis(self, rule: str, code: str) -> Self:
         return replace(self.recoded(rule, code), kind=Kind.DIAGNOSIS)
 
-    def excluded(self, rule: str, reason: str) -> Self:
-        return replace(self, status=Status.EXCLUDED, reason=reason, rules=(*self.rules, rule))
+    def excluded(self, why: Reason, rule: str | None = None) -> Self:
+        """`rule` replaces the cause's own in the audit trail."""
+        return replace(self, status=Status.EXCLUDED, why=why, rules=(*self.rules, rule or why.cause.rule))
 
-    def for_review(self, rule: str, reason: str) -> Self:
-        """A finding that is already set aside keeps its first reason."""
-        if not self.is_proposed:
+    def for_review(self, why: Reason | None) -> Self:
+        """Without a reason it stays as it is. So does a finding that is already set aside."""
+        if why is None or not self.is_proposed:
             return self
-        return replace(self, status=Status.REVIEW, reason=reason, rules=(*self.rules, rule))
+        return replace(self, status=Status.REVIEW, why=why, rules=(*self.rules, why.cause.rule))
 
     def replaced(self, rule: str, code: str, *support: tuple[Span, ...]) -> tuple[Self, Self]:
         """The new code, and the old one with the reason why it went."""
-        return self.recoded(rule, code, *support), self.excluded(rule, f"replaced by {code}")
+        return self.recoded(rule, code, *support), self.excluded(Reason(Cause.REPLACED, code=code), rule)
 
 
 def proposed_diagnoses(findings: Iterable[Finding]) -> dict[str, Finding]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from codalta.codes import Kind, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
-from codalta.episode.onset import is_late
-from codalta.episode.rule_rows import Group, Scope, Signal
+from codalta.episode.present_on_admission import is_late
+from codalta.episode.tables import Group, Signal, Within
 from codalta.terminology.entry import Marker
 from codalta.text.sections import Section
 
@@ -122,8 +122,7 @@ def _delivery(proposed: Sequence[Finding], case: Case) -> Finding | None:
     if not any(finding.code.startswith("Z37") for finding in proposed):
         return None
     obstetric = [finding for finding in proposed if finding.code.startswith("O") and _may_lead(finding, case)]
-    # A condition that merely coincides with the pregnancy comes after those of the pregnancy itself.
-    obstetric.sort(key=lambda one: (not one.is_final_statement, "obstetric-priority" in one.rules, one.start))
+    obstetric.sort(key=lambda one: (not one.is_final_statement, one.coincidental, one.start))
     return next(iter(obstetric), None)
 
 
@@ -136,8 +135,8 @@ def _sequenced(chosen: Finding, proposed: Sequence[Finding], case: Case) -> Find
     )
     for row in reversed(case.tables.sequencing.of(chosen.code)):
         for rival in rivals:
-            near = case.around.statement(rival.start) == statement or row.scope is Scope.REPORT
-            near = near or (row.scope is Scope.CONCLUSIONS and rival.is_final_statement and not rival.context.past)
+            near = case.around.statement(rival.start) == statement or row.scope is Within.REPORT
+            near = near or (row.scope is Within.CONCLUSIONS and rival.is_final_statement and not rival.context.past)
             if near and rival.code in row.yields_to and _may_lead(rival, case):
                 return rival
     if not _may_lead(chosen, case):

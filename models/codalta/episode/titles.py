@@ -4,9 +4,11 @@ from collections import defaultdict
 from functools import lru_cache
 
 from codalta.codes import Kind
-from codalta.episode.claims import claims
-from codalta.mentions.vocabulary import Term, Vocabulary
-from codalta.terminology.catalogue import REMEMBERED_CODES, Catalogue
+from codalta.mentions.vocabulary import Vocabulary
+from codalta.mentions.vocabulary.terms import Term
+from codalta.terminology.attributes import attributes
+from codalta.terminology.catalogue import Catalogue
+from codalta.terminology.code_sets import REMEMBERED_CODES
 
 
 class Titles:
@@ -24,9 +26,9 @@ class Titles:
         if spanish := self._catalogue.spanish_title(code, kind):
             return spanish
         english = self._catalogue.english_title(code, kind)
-        stated = claims(english or "")
+        stated = attributes(english or "")
         # A name is one example of a residual code, and of a procedure code, never its meaning.
         if not stated or kind is Kind.PROCEDURE or stated & {"other", "elsewhere"}:
             return english
-        names = [term.text for term in self._names.get((code, kind), ()) if stated == claims(term.gloss)]
+        names = [term.text for term in self._names.get((code, kind), ()) if stated == attributes(term.gloss)]
         return names[0][0].upper() + names[0][1:] if len(names) == 1 else english

@@ -40,7 +40,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Group:
+class Subgroup:
     """Some codes' results. Precision, recall and F1 are of the proposed ones."""
 
     true: int
@@ -71,11 +71,11 @@ class KindResults:
     reports: int
     ranking: Figures
     most_frequent: Figures
-    overall: Group
-    by_frequency: dict[str, Group]
-    by_chapter: dict[str, Group]
+    overall: Subgroup
+    by_frequency: dict[str, Subgroup]
+    by_chapter: dict[str, Subgroup]
     # The codes that were most often missed or wrongly proposed.
-    most_errors: dict[str, Group]
+    most_errors: dict[str, Subgroup]
     frequent_subsets: dict[str, Subset]
 
 
@@ -151,13 +151,13 @@ def _kind_results(outcomes: Sequence[Outcome], kind: Kind, frequencies: Frequenc
     )
 
 
-def _most_errors(by_code: Mapping[str, Group]) -> dict[str, Group]:
+def _most_errors(by_code: Mapping[str, Subgroup]) -> dict[str, Subgroup]:
     """A single error is no pattern, and its code could tell of one patient."""
     repeated = [code for code, group in by_code.items() if group.errors > 1]
     return {code: by_code[code] for code in sorted(repeated, key=lambda code: -by_code[code].errors)[:_CODES_NAMED]}
 
 
-def _groups(outcomes: Sequence[Outcome], kind: Kind, group_of: Callable[[str], str]) -> dict[str, Group]:
+def _groups(outcomes: Sequence[Outcome], kind: Kind, group_of: Callable[[str], str]) -> dict[str, Subgroup]:
     true, proposed, right, shown, suggested = (Counter[str]() for _ in range(5))
     for outcome in outcomes:
         truth = outcome.document.codes(kind)
@@ -167,7 +167,7 @@ def _groups(outcomes: Sequence[Outcome], kind: Kind, group_of: Callable[[str], s
         shown.update(map(group_of, truth & (outcome.proposed[kind] | outcome.to_review[kind])))
         suggested.update(map(group_of, truth.intersection(outcome.ranked[kind][:_SUGGESTIONS])))
     return {
-        name: Group(
+        name: Subgroup(
             true=true[name],
             proposed=proposed[name],
             right=right[name],

@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from codalta.assertion.context import Context
 from codalta.codes import Span
-from codalta.episode.context import Context, ContextReader
+from codalta.episode.context import ContextReader
 from codalta.errors import InputError
 from codalta.text.document import Segmenter
 from codalta.text.words import split_words

@@ -34,8 +34,8 @@ def _code(coder: Coder, batch: Sequence[LabelledDocument]) -> Iterator[Outcome]:
     for labelled, ranked in zip(batch, coder.rank([labelled.text for labelled in batch]), strict=True):
         # The ranking is the slow part, so the episode is decided from it instead of by a second call.
         document = coder.segmenter.segment(labelled.text)
-        terms = coder.episode.vocabulary.find(document)
-        codes = coder.episode.decide(Report(text=labelled.text), document, ranked, terms).codes
+        terms = coder.vocabulary.find(document)
+        codes = coder.code_mentions(Report(text=labelled.text), document, terms, ranked).codes
         yield Outcome(
             document=labelled,
             ranked={kind: [code.code for code in ranked if code.kind is kind] for kind in Kind},

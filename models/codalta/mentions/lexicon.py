@@ -29,7 +29,7 @@ class Usage:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Phrase:
+class LexiconEntry:
     matched: int
     codes: dict[str, Usage]
 
@@ -43,19 +43,19 @@ class Match:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Own:
+class OwnCounts:
     """What one training document added to the counts. Leaving it out shows the ranker a new document's figures."""
 
     meant: frozenset[tuple[str, str]] = frozenset()
     codes: frozenset[str] = frozenset()
 
 
-_NOTHING = Own()
+_NOTHING = OwnCounts()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lexicon:
-    phrases: dict[str, Phrase] = field(default_factory=dict)
+    phrases: dict[str, LexiconEntry] = field(default_factory=dict)
 
     @cached_property
     def _by_rarest_stem(self) -> dict[str, list[tuple[str, frozenset[str]]]]:
@@ -74,10 +74,10 @@ class Lexicon:
                     if stems <= present and (found := _nearest(words, position, stems)):
                         yield _match(document.text, key, words, found)
 
-    def find(self, document: Document, own: Own | None = None) -> list[Mention]:
+    def find(self, document: Document, own: OwnCounts | None = None) -> list[Mention]:
         return [mention for match in self.match(document) for mention in self._read(match, own)]
 
-    def _read(self, match: Match, own: Own | None) -> Iterator[Mention]:
+    def _read(self, match: Match, own: OwnCounts | None) -> Iterator[Mention]:
         phrase = self.phrases[match.key]
         matched = phrase.matched - (own is not None)
         own = own or _NOTHING

@@ -21,7 +21,7 @@ class Mention:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class RankedCode:
-    """The mention layer's verdict: how likely the text mentions a code, whether negated or not."""
+    """How likely the text mentions a code, whether negated or not."""
 
     code: str
     kind: Kind

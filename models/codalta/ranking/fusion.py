@@ -1,10 +1,11 @@
-"""A second ranker, over the first one's verdicts, the neural stages and the keyphrases."""
+"""A second ranker, over the first one's scores, the neural stages and the keyphrases."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from codalta.codes import Kind
+from codalta.files.serialising import dump, parse
 from codalta.mentions.keyphrases import KnowledgeBase
 from codalta.mentions.mention import Mention
 from codalta.mentions.neural.stages import LinkedEntity
@@ -12,7 +13,6 @@ from codalta.ranking.candidates import Candidate, describe
 from codalta.ranking.cascade import Goal, Thresholds
 from codalta.ranking.lexical import LexicalModel
 from codalta.ranking.ranker import Ranker
-from codalta.storage import dump, parse
 from codalta.text.document import Document
 
 # A keyphrase may only go along with a code, so it yields to any other evidence.

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from codalta.files.serialising import dump, parse
 from codalta.mentions.lexicon import Lexicon
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.ranking.candidates import Candidate, describe
 from codalta.ranking.neighbours import Neighbours, Prior
 from codalta.ranking.ranker import Ranker
-from codalta.storage import dump, parse
 from codalta.text.document import Document
 
 

@@ -12,7 +12,7 @@ VOTERS = 30
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Case:
+class TrainingCase:
     """A training document reduced to the lexicon's stems that occur in it, so no other word enters a pack."""
 
     stems: tuple[str, ...]
@@ -45,7 +45,7 @@ class Prior:
 
 @dataclass(frozen=True, kw_only=True)
 class Neighbours:
-    cases: list[Case] = field(default_factory=list)
+    cases: list[TrainingCase] = field(default_factory=list)
 
     @cached_property
     def frequency(self) -> Counter[str]:

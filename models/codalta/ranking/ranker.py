@@ -37,10 +37,10 @@ class Ranker:
 
     def rank(self, candidates: Sequence[Candidate]) -> tuple[RankedCode, ...]:
         """Best first."""
-        ranked = map(self._verdict, candidates, self.confidences(candidates))
+        ranked = map(self._ranked, candidates, self.confidences(candidates))
         return tuple(sorted(ranked, key=lambda code: (-code.confidence, code.code)))
 
-    def _verdict(self, candidate: Candidate, confidence: float) -> RankedCode:
+    def _ranked(self, candidate: Candidate, confidence: float) -> RankedCode:
         strong = [m for m in candidate.mentions if m.score >= _EVIDENCE_SHARE * candidate.mentions[0].score]
         return RankedCode(
             code=candidate.code,

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Self
 
 from codalta.codes import Kind
-from codalta.tables import read_table
+from codalta.files.tables import read_table
 from codalta.terminology import bundled
+from codalta.terminology.code_sets import REMEMBERED_CODES, CodeSet
 from codalta.terminology.entry import Entry, Marker
 from codalta.terminology.imported import ImportedSet, load_stored
-from codalta.terminology.notation import CodeSet, bare, spell
+from codalta.terminology.notation import bare, spell
 
 _DATA = Path(__file__).parent / "data"
 _CITED_CODES = re.compile(r"\(([A-Z]\d[0-9A-Z.,\- ]*)\)")
 # What a subdivision may add to its parent's title and still claim nothing more.
 _CLAIMS_NOTHING = re.compile(r"unspecified|without|not|uncomplicated|initial")
 _LOOSE_END = re.compile(r"(,|,? (with|of|to|from|into|in|using)){1,9}$")
-REMEMBERED_CODES = 8192
 
 
 class Catalogue:
@@ -117,8 +117,8 @@ class Catalogue:
     def is_chronic(self, code: str) -> bool:
         """By AHRQ's indicator. A code that it lacks follows its nearest listed ancestor."""
         code = bare(code)
-        verdicts = (bundled.chronic_indicator(code[:length]) for length in range(len(code), 2, -1))
-        return next((verdict for verdict in verdicts if verdict is not None), False)
+        answers = (bundled.chronic_indicator(code[:length]) for length in range(len(code), 2, -1))
+        return next((answer for answer in answers if answer is not None), False)
 
     def carry_forward(self, code: str, kind: Kind) -> str | None:
         """A code of any edition as the edition in force writes it, or None if nothing is left of it.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from codalta.codes import Kind
 from codalta.errors import InputError
-from codalta.tables import Row, column_key, read_table, read_text
+from codalta.files.tables import Row, column_key, read_table, read_text
 from codalta.terminology.entry import Marker
 from codalta.terminology.notation import bare, is_well_formed
 

@@ -8,9 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from codalta.text.headings import Headings
-from codalta.text.histories import close_histories
 from codalta.text.layout import Layout
-from codalta.text.outline import Outline
+from codalta.text.outline import Outline, close_histories
 from codalta.text.sentences import Boundaries, Sentence, SentenceSplitter
 
 # Text with no punctuation is cut here, so that later stages can afford to look at a whole sentence.

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from codalta.datafiles import choice, read_data
-from codalta.tables import Row
+from codalta.files.tables import Row, choice, read_with_site
 from codalta.text.layout import LINE_BREAK, Layout
-from codalta.text.phrases import PhraseIndex
+from codalta.text.phrases import PhraseTree
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.words import folded_words
 
@@ -51,9 +50,9 @@ class Heading:
 
 class Headings:
     def __init__(self, site: Path | None) -> None:
-        self._phrases: PhraseIndex[_Meaning] = PhraseIndex()
+        self._phrases: PhraseTree[_Meaning] = PhraseTree()
         self._fillers: set[str] = set()
-        for row in read_data(Path(__file__).with_name("headings.tsv"), ["heading", "section"], site):
+        for row in read_with_site(Path(__file__).with_name("headings.tsv"), ["heading", "section"], site):
             phrase = folded_words(row["heading"])
             if not phrase:
                 raise row.error("the heading is empty")
@@ -69,7 +68,7 @@ class Headings:
         """The words at which a heading could begin, if they follow another sentence or interrupt one."""
         return [
             index
-            for index in self._phrases.openings(layout.folded)
+            for index in self._phrases.starts(layout.folded)
             if index in sentence_starts or _may_interrupt(layout, index)
         ]
 

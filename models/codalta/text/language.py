@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from codalta.tables import read_table
+from codalta.files.tables import read_table
+from codalta.reasons import Cause
 from codalta.text.document import Document
-from codalta.text.memo import per_word
+from codalta.text.words import per_word
 
 _WORD = re.compile(r"[^\W\d_][^\W_]*")
 _LATIN_LETTER = re.compile(r"[a-zA-Z]")
@@ -41,12 +42,12 @@ class _Clue:
 _shared_clue = cache(_Clue)
 
 
-def language_problem(document: Document) -> str | None:
+def language_problem(document: Document) -> Cause | None:
     """Why the text cannot be coded, or None if it can."""
     clues = Counter(filter(None, map(_clue, document.written)))
     if not clues:
-        return "the text is empty"
-    return None if _is_spanish(clues) else "the text is not Spanish"
+        return Cause.EMPTY_TEXT
+    return None if _is_spanish(clues) else Cause.NOT_SPANISH
 
 
 @per_word

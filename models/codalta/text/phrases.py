@@ -1,41 +1,185 @@
-"""Finding listed phrases among words."""
+"""The one matcher of exact phrases, for headings, cues and the rules' wording.
 
-from collections.abc import Iterator, Sequence
-from itertools import compress, count
+Words are compared folded, and punctuation is ignored. `*` stands for any letters of a word and `#` for a number, so
+`hace # dia*` matches "Hace 3 días".
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
 from typing import Generic, TypeVar
 
+from codalta.codes import Span
+from codalta.text.words import Word, fold
+
 _Value = TypeVar("_Value")
+_TOKEN = re.compile(r"[a-z0-9*#]+")
+_WILDCARD = re.compile(r"[*#]")
+# A word with a wildcard is filed under this many of its first letters.
+_OPENING = 3
+
+_Test = Callable[[str], object]
 
 
-class PhraseIndex(Generic[_Value]):
-    """A tree of phrases, word by word. One phrase can have several values."""
+def openings_in(words: Sequence[str]) -> set[str]:
+    """What `PhraseTree.may_be_in` needs to know of some folded words."""
+    return {*words, *[word[:_OPENING] + "*" for word in words]}
 
-    __slots__ = ("_children", "_values")
+
+class PhraseTree(Generic[_Value]):
+    """Phrases stored word by word. One phrase can have several values."""
+
+    __slots__ = ("_by_opening", "_children", "_unopened", "_values")
 
     def __init__(self) -> None:
         self._values: list[_Value] = []
-        self._children: dict[str, PhraseIndex[_Value]] = {}
+        self._children: dict[str, PhraseTree[_Value]] = {}
+        # The children whose word has a wildcard: those with enough letters before it, and the rest.
+        self._by_opening: dict[str, list[tuple[_Test, PhraseTree[_Value]]]] = {}
+        self._unopened: list[tuple[str, _Test, PhraseTree[_Value]]] = []
 
     def values(self, phrase: Sequence[str]) -> list[_Value]:
         """The phrase's own list of values, to read or change."""
         node = self
-        for word in phrase:
-            if word not in node._children:
-                node._children[word] = PhraseIndex()
-            node = node._children[word]
+        for token in phrase:
+            node = node._children.get(token) or node._add(token)
         return node._values
 
-    def openings(self, words: Sequence[str]) -> Iterator[int]:
-        """Where a word is the first of some phrase."""
-        return compress(count(), map(self._children.__contains__, words))
+    def _add(self, token: str) -> "PhraseTree[_Value]":
+        child = self._children[token] = PhraseTree()
+        if "*" in token or "#" in token:
+            letters = _WILDCARD.split(token)
+            if len(letters[0]) >= _OPENING:
+                self._by_opening.setdefault(token[:_OPENING] + "*", []).append((_test(token), child))
+            else:
+                self._unopened.append((max(letters, key=len), _test(token), child))
+        return child
+
+    def may_be_in(self, openings: set[str]) -> bool:
+        """A quick test that spares most sentences a search."""
+        is_absent = self._children.keys().isdisjoint(openings) and self._by_opening.keys().isdisjoint(openings)
+        return bool(self._unopened) or not is_absent
+
+    def starts(self, words: Sequence[str]) -> Sequence[int]:
+        """The positions at which a phrase may begin."""
+        exact, by_opening = self._children, self._by_opening
+        if self._unopened:
+            return range(len(words))
+        if by_opening:
+            return [at for at, word in enumerate(words) if word in exact or word[:_OPENING] + "*" in by_opening]
+        return [at for at, word in enumerate(words) if word in exact]
 
     def matches(self, words: Sequence[str], start: int) -> list[tuple[int, list[_Value]]]:
         """The end and the values of each phrase that begins at `start`, shortest first."""
         found = []
-        node, end = self, start
-        while end < len(words) and words[end] in node._children:
-            node = node._children[words[end]]
+        nodes, end = [self], start
+        while nodes and end < len(words):
+            word, parents, nodes = words[end], nodes, []
             end += 1
-            if node._values:
-                found.append((end, node._values))
+            for parent in parents:
+                if word in parent._children:
+                    nodes.append(parent._children[word])
+                if parent._by_opening:
+                    nodes += [node for fits, node in parent._by_opening.get(word[:_OPENING] + "*", ()) if fits(word)]
+                if parent._unopened:
+                    nodes += [node for letters, fits, node in parent._unopened if letters in word and fits(word)]
+            for node in nodes:
+                if node._values:
+                    found.append((end, node._values))
         return found
+
+
+def _test(token: str) -> _Test:
+    letters = token.strip("*")
+    if letters.isalnum() and token == letters + "*":
+        return lambda word: word.startswith(letters)
+    if letters.isalnum() and token == "*" + letters:
+        return lambda word: word.endswith(letters)
+    # Each piece between stars is taken where it first fits, so that no word can make the pattern backtrack.
+    first, *rest = token.replace("#", r"\d{1,12}").split("*")
+    pieces = [f"(?>.*?{piece})" for piece in rest[:-1]] + [f".*{piece}" for piece in rest[-1:]]
+    return re.compile(first + "".join(pieces)).fullmatch
+
+
+# The position of the first word, the phrase's rank, the position after the last word, and the row.
+# So matches sort from left to right, and the longer phrase first.
+_Match = tuple[int, int, int, int]
+
+
+class _Numbered:
+    """Numbered rows of phrases."""
+
+    def __init__(self, rows: Iterable[Iterable[str]]) -> None:
+        self._tree: PhraseTree[tuple[int, int]] = PhraseTree()
+        self._is_empty = True
+        self.may_be_in = self._tree.may_be_in
+        for row, phrases in enumerate(rows):
+            for tokens in filter(None, (_TOKEN.findall(fold(phrase)) for phrase in phrases)):
+                written = " ".join(tokens)
+                # Of two that start at one word, the longer as written wins. A wildcard counts as three letters.
+                rank = -len(written) - 2 * (written.count("*") + written.count("#"))
+                self._tree.values(tokens).append((rank, row))
+                self._is_empty = False
+
+    def __bool__(self) -> bool:
+        return not self._is_empty
+
+    def _matches(self, words: Sequence[Word]) -> list[_Match]:
+        """All of them, overlapping or not, in no order."""
+        folded = [word.folded for word in words]
+        return [
+            (start, rank, end, row)
+            for start in self._tree.starts(folded)
+            for end, values in self._tree.matches(folded, start)
+            for rank, row in values
+        ]
+
+
+def _span(words: Sequence[Word], match: _Match) -> Span:
+    first, _, stop, _ = match
+    return Span(words[first].start, words[stop - 1].end)
+
+
+class Phrases(_Numbered):
+    """Several ways to say one thing."""
+
+    def __init__(self, phrases: Iterable[str]) -> None:
+        super().__init__([phrases])
+
+    def find(self, words: Sequence[Word]) -> Span | None:
+        matches = self._matches(words)
+        return _span(words, min(matches)) if matches else None
+
+    def find_all(self, words: Sequence[Word]) -> list[Span]:
+        return [_span(words, match) for match in self._apart(words)]
+
+    def covered(self, words: Sequence[Word]) -> set[Word]:
+        """The words of all that `find_all` finds."""
+        return {word for first, _, stop, _ in self._apart(words) for word in words[first:stop]}
+
+    def _apart(self, words: Sequence[Word]) -> list[_Match]:
+        kept, free = [], 0
+        for match in sorted(self._matches(words)):
+            first, _, stop, _ = match
+            if first >= free:
+                kept.append(match)
+                free = stop
+        return kept
+
+
+class PhraseRows(_Numbered, Generic[_Value]):
+    """The rows of a table, each with its own phrases."""
+
+    def __init__(self, rows: Sequence[tuple[Sequence[str], _Value]]) -> None:
+        super().__init__(phrases for phrases, _ in rows)
+        self.rows = [row for _, row in rows]
+
+    def find(self, words: Sequence[Word]) -> list[tuple[_Value, Span]]:
+        """Each row that is found and where it is first, in the table's order."""
+        if not (matches := self._matches(words)):
+            return []
+        first = {match[-1]: match for match in sorted(matches, reverse=True)}
+        return [(self.rows[row], _span(words, first[row])) for row in sorted(first)]
+
+    def covered(self, words: Sequence[Word]) -> set[Word]:
+        """The words that any row has."""
+        return {word for first, _, stop, _ in self._matches(words) for word in words[first:stop]}

@@ -32,6 +32,7 @@ class Section(StrEnum):
 
 
 DIAGNOSIS_SECTIONS = frozenset({Section.DIAGNOSES, Section.PRINCIPAL_DIAGNOSIS, Section.SECONDARY_DIAGNOSES})
+ADVICE_SECTIONS = frozenset({Section.TREATMENT, Section.PLAN})
 HISTORY_SECTIONS = frozenset(
     {
         Section.PERSONAL_HISTORY,

@@ -7,10 +7,13 @@ from enum import StrEnum
 from pathlib import Path
 
 from codalta.codes import Span
-from codalta.datafiles import choice, read_data
+from codalta.files.tables import choice, read_with_site
 from codalta.text.layout import BULLETS, Layout
 from codalta.text.sections import Section
+from codalta.text.word_lists import WordLists
 from codalta.text.words import Word, folded_words
+
+_WORDS = WordLists(__file__)
 
 _BULLET = f"[{re.escape(BULLETS)}]"
 _LEADING_BULLET = re.compile(rf"(?:^|[\s.:]){_BULLET}[ \t]*[¿(]?\Z")
@@ -19,7 +22,7 @@ _AFTER_ITEM_NUMBER = re.compile(r"(?:\.-|[.)]|[ ]?-)[ \t]*¿?")
 _LONGEST_ITEM_NUMBER = 2
 _LAST_LETTERS_OF_WORDS = "aeiouydlnrszj0123456789"
 # A number after one of these is a grade, not the next item of a list.
-_GRADED = frozenset({"clase", "dm", "estadio", "fase", "grado", "grupo", "killip", "nyha", "tipo"})
+_GRADED = _WORDS["followed by a grade"]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -55,7 +58,9 @@ class Boundaries:
 class SentenceSplitter:
     def __init__(self, site: Path | None) -> None:
         self._abbreviations: dict[str, _EndsSentence] = {}
-        for row in read_data(Path(__file__).with_name("abbreviations.tsv"), ["abbreviation", "endssentence"], site):
+        for row in read_with_site(
+            Path(__file__).with_name("abbreviations.tsv"), ["abbreviation", "endssentence"], site
+        ):
             words = folded_words(row["abbreviation"])
             if len(words) != 1:
                 raise row.error("an abbreviation must be one word")

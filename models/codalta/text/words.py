@@ -3,14 +3,16 @@
 import re
 import threading
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, repeat
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import Stemmer
 
 from codalta.codes import Span
-from codalta.text.memo import per_word
+from codalta.text.word_lists import WordLists
+
+_WORDS = WordLists(__file__)
 
 # Combining accents belong to their word, so decomposed text gives the same words as composed text.
 _WORD = re.compile(r"([^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*)")
@@ -18,10 +20,28 @@ _ACCENT = re.compile(r"[\u0300-\u034e]")
 _STEMMER = Stemmer.Stemmer("spanish", 0)
 _STEMMER_LOCK = threading.Lock()
 
-STOP_WORDS = frozenset(
-    {"a", "al", "con", "de", "del", "e", "el", "en", "la", "las", "lo", "los", "o", "para", "por", "que", "se", "su"}
-    | {"sus", "u", "un", "una", "unas", "unos", "y"}
-)
+STOP_WORDS = _WORDS["stop words"]
+_Answer = TypeVar("_Answer")
+_MOST_WORDS = 30_000
+_LONGEST_WORD = 40
+
+
+class _Memo(dict[str, _Answer]):
+    def __init__(self, function: Callable[[str], _Answer]) -> None:
+        self._function = function
+
+    def __missing__(self, word: str) -> _Answer:
+        answer = self._function(word)
+        if len(self) >= _MOST_WORDS:
+            self.clear()  # The common words are back within a few documents.
+        if len(word) <= _LONGEST_WORD:
+            self[word] = answer
+        return answer
+
+
+def per_word(function: Callable[[str], _Answer]) -> Callable[[str], _Answer]:
+    """Remembers a function's answers. Unlike `lru_cache`, it bounds the size of what it keeps as well as the number."""
+    return _Memo(function).__getitem__
 
 
 class Word(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 from codalta.codes import Kind, Span
 from codalta.corpus import Label, LabelledDocument
 from codalta.errors import InputError
-from codalta.tables import read_headless, read_text
+from codalta.files.tables import read_headless, read_text
 from codalta.terminology.notation import is_well_formed, spell
 from codalta.text.words import fold
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from codalta.codes import Kind
 from codalta.corpus import LabelledDocument
-from codalta.mentions.lexicon import Lexicon, Own, Phrase, Usage, phrase_key
+from codalta.mentions.lexicon import Lexicon, LexiconEntry, OwnCounts, Usage, phrase_key
 from codalta.ranking.candidates import describe
 from codalta.ranking.lexical import LexicalModel, stems_of
-from codalta.ranking.neighbours import Case, Neighbours
+from codalta.ranking.neighbours import Neighbours, TrainingCase
 from codalta.text.words import split_words
 from codalta.training.examples import Example
 from codalta.training.ranker import fit_ranker
@@ -19,7 +19,9 @@ def fit_lexical(examples: Sequence[Example], base: LexicalModel | None = None) -
     lexicon = _count(examples, base.lexicon if base else Lexicon())
     known = {stem for key in lexicon.phrases for stem in key.split()}
     cases = [
-        Case(stems=tuple(sorted(stems_of(example.document) & known)), codes=tuple(sorted(_codes(example.labelled))))
+        TrainingCase(
+            stems=tuple(sorted(stems_of(example.document) & known)), codes=tuple(sorted(_codes(example.labelled)))
+        )
         for example in examples
     ]
     if base:
@@ -49,8 +51,8 @@ def _meanings(labelled: LabelledDocument) -> dict[tuple[str, str], Kind]:
     return {(key, label.code): label.kind for key, label in keys if key}
 
 
-def _own(labelled: LabelledDocument) -> Own:
-    return Own(meant=frozenset(_meanings(labelled)), codes=_codes(labelled))
+def _own(labelled: LabelledDocument) -> OwnCounts:
+    return OwnCounts(meant=frozenset(_meanings(labelled)), codes=_codes(labelled))
 
 
 def _count(examples: Sequence[Example], base: Lexicon) -> Lexicon:
@@ -65,15 +67,15 @@ def _count(examples: Sequence[Example], base: Lexicon) -> Lexicon:
         for (key, code), kind in _meanings(example.labelled).items():
             kinds[key][code] = kind
             meant[key, code] += 1
-    matcher = Lexicon(phrases={key: Phrase(matched=0, codes={}) for key in kinds})
+    matcher = Lexicon(phrases={key: LexiconEntry(matched=0, codes={}) for key in kinds})
     for example in examples:
         codes = _codes(example.labelled)
         for key in {match.key for match in matcher.match(example.document)}:
             matched[key] += 1
             coded.update((key, code) for code in kinds[key] if code in codes)
 
-    def phrase_of(key: str) -> Phrase:
+    def phrase_of(key: str) -> LexiconEntry:
         usages = {c: Usage(kind=kind, meant=meant[key, c], coded=coded[key, c]) for c, kind in kinds[key].items()}
-        return Phrase(matched=matched[key], codes=usages)
+        return LexiconEntry(matched=matched[key], codes=usages)
 
     return Lexicon(phrases={key: phrase_of(key) for key in sorted(kinds)})

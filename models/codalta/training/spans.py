@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from codalta.codes import Device
 from codalta.corpus import LabelledDocument
-from codalta.episode.episode import Episode
+from codalta.episode.case import Rulebook
 from codalta.errors import InputError
 from codalta.evaluation.codiesp import Predictions, score
 from codalta.evaluation.mentions import views
@@ -14,10 +14,10 @@ from codalta.mention_layer import MentionLayer
 from codalta.pack import Pack, fingerprint
 from codalta.ranking.fusion import Fusion
 from codalta.text.document import Segmenter
+from codalta.training.discharges.corpus import Readers
+from codalta.training.discharges.keyphrases import fit_keyphrases
 from codalta.training.examples import Example, prepare
 from codalta.training.fusion import FUSED, fit_fusion
-from codalta.training.history.corpus import Readers
-from codalta.training.history.keyphrases import fit_keyphrases
 from codalta.training.lexical import fit_lexical
 from codalta.training.options import NeuralOptions, Progress
 
@@ -41,7 +41,7 @@ class SpanTrainer:
 
     base: Pack
     segmenter: Segmenter
-    episode: Episode
+    rulebook: Rulebook
     progress: Progress
     device: Device = "auto"
 
@@ -57,7 +57,7 @@ class SpanTrainer:
             raise InputError("the pack was already fitted on all these documents; add --from-scratch to start anew")
         if neural and not validation:
             corpus, validation = [doc for number, doc in enumerate(corpus) if number % 3], corpus[::3]
-        fitted, held = (prepare(part, self.segmenter, self.episode.vocabulary) for part in (corpus, validation))
+        fitted, held = (prepare(part, self.segmenter, self.rulebook.vocabulary) for part in (corpus, validation))
         pack, systems = self._with_network(fitted, held, neural) if neural else self._without_network(fitted, held)
         seen = self.base.seen_codes | {label.code for document in corpus for label in document.labels}
         scores = {system: score(validation, predictions) for system, predictions in systems.items()}
@@ -86,7 +86,7 @@ class SpanTrainer:
 
     def _with_keyphrases(self, examples: Sequence[Example]) -> Pack:
         """Only the fusion knows how far to trust keyphrases, so they come with the network."""
-        readers = Readers.of(self.segmenter, self.episode)
+        readers = Readers.of(self.segmenter, self.rulebook)
         keyphrases = self.base.keyphrases or fit_keyphrases([example.labelled for example in examples], readers)
         return replace(self._counted(examples), keyphrases=keyphrases)
 
@@ -106,8 +106,8 @@ class SpanTrainer:
             options=replace(
                 options, parallel=[pair for pair in options.parallel if fingerprint(pair[0]) not in unseen]
             ),
-            vocabulary=self.episode.vocabulary,
-            catalogue=self.episode.catalogue,
+            vocabulary=self.rulebook.vocabulary,
+            catalogue=self.rulebook.catalogue,
             base=self.base.neural,
             device=self.device,
             progress=self.progress,

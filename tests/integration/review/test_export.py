@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from codalta.codes import Kind
 from codalta.errors import InputError
 from codalta.pack import Pack
-from codalta.training.history.exports import read_export
+from codalta.training.discharges.exports import read_export
 from codalta_worker.cli import app
 from codalta_worker.review.export import Export
 from tests.support.desk import open_desk

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import codalta.episode
 from codalta.codes import Code, Coding, Evidence, Kind, Report, Span, Status
-from codalta.tables import read_table
+from codalta.files.tables import read_table
 from codalta_worker.lifecycle import Life
 from codalta_worker.review import spanish
 from codalta_worker.review.highlighting import stretches

@@ -8,7 +8,7 @@ import typer
 
 if TYPE_CHECKING:
     from codalta.terminology.catalogue import Catalogue
-    from codalta.training.history.exports import Export
+    from codalta.training.discharges.exports import Export
 
 Sources = Annotated[
     list[Path],
@@ -29,7 +29,7 @@ WithoutSpans = Annotated[
 
 def read_discharges(sources: Sequence[Path], catalogue: "Catalogue", texts: Path | None) -> "Export":
     """Reports with codes and no evidence spans. Says how they were read."""
-    from codalta.training.history.sources import read_sources
+    from codalta.training.discharges.sources import read_sources
 
     export = read_sources(sources, catalogue, texts)
     for line in (*export.layouts, *export.notices):

@@ -17,7 +17,7 @@ from codalta_worker.cli.scores import print_results, print_scores, shown_progres
 if TYPE_CHECKING:
     from codalta.coder import Coder
     from codalta.evaluation.discharges import Results
-    from codalta.training.history.exports import Export
+    from codalta.training.discharges.exports import Export
 
 commands = typer.Typer()
 
@@ -50,7 +50,7 @@ def evaluate(
     """Score a pack against your coders' codes, on reports that it has not learnt."""
     from codalta.coder import Coder
     from codalta.evaluation.report import render_html
-    from codalta.training.history.sources import lacks_spans
+    from codalta.training.discharges.sources import lacks_spans
     from codalta_worker.settings import Settings
 
     if html and (html.is_dir() or not html.parent.is_dir()):
@@ -63,7 +63,7 @@ def evaluate(
     if not (against or html or without_spans or any(map(lacks_spans, sources))):
         _score_mentions(coders[0], sources, output)
         return
-    scored, notices = _score_discharges(coders, read_discharges(sources, coders[0].episode.catalogue, texts))
+    scored, notices = _score_discharges(coders, read_discharges(sources, coders[0].catalogue, texts))
     results, other = scored[0], scored[1] if against else None
     if output is Format.JSON:
         typer.echo(json.dumps({**asdict(results), "notices": notices, "against": other and asdict(other)}))

@@ -10,8 +10,8 @@ from codalta.codes import Kind
 
 if TYPE_CHECKING:
     from codalta.evaluation.discharges import KindResults, Results
-    from codalta.ranking.documents import HistoryModel
-    from codalta.training.history.fit import Validation
+    from codalta.ranking.documents import DischargeModel
+    from codalta.training.discharges.fit import Validation
 
 _COLUMNS = (("D", "P"), ("D", "R"), ("D", "F1"), ("D", "MAP"), ("P", "F1"), ("P", "MAP"), ("X", "F1"))
 _KINDS = {Kind.DIAGNOSIS: "Diagnoses", Kind.PROCEDURE: "Procedures"}
@@ -97,7 +97,7 @@ def print_results(results: "Results", against: "Results | None") -> None:
             typer.echo(f"{_KINDS[kind]} most often missed or wrongly proposed: {', '.join(found.most_errors)}")
 
 
-def print_validation(history: "HistoryModel", validation: "Validation") -> None:
+def print_validation(history: "DischargeModel", validation: "Validation") -> None:
     from codalta.ranking.documents import FUSIONS
 
     chosen = (*history.panel.members, history.fusion_name)

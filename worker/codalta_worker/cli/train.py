@@ -14,9 +14,9 @@ from codalta_worker.cli import scores
 from codalta_worker.cli.discharges import Sources, Texts, WithoutSpans, read_discharges
 
 if TYPE_CHECKING:
-    from codalta.episode.episode import Episode
+    from codalta.episode.case import Rulebook
     from codalta.pack import Pack
-    from codalta.training.history.fit import HistoryOptions
+    from codalta.training.discharges.fit import HistoryOptions
     from codalta.training.options import NeuralOptions
     from codalta_worker.settings import Settings
 
@@ -79,22 +79,22 @@ def train(
     ] = None,
 ) -> None:
     """Learn from coded reports, and write a pack to serve. Each run starts from the shipped pack."""
-    from codalta.episode.episode import Episode
+    from codalta.episode.case import Rulebook
     from codalta.pack import check_destination
-    from codalta.training.history.sources import lacks_spans
+    from codalta.training.discharges.sources import lacks_spans
     from codalta_worker.settings import Settings
 
     check_destination(out)
     _require_openmp()
     settings = Settings.load()
-    episode = Episode.load(settings.site)
-    base = _base_pack(episode.edition, edition, credit or (), from_scratch=from_scratch)
+    rulebook = Rulebook(settings.site)
+    base = _base_pack(rulebook.catalogue.edition, edition, credit or (), from_scratch=from_scratch)
     if settings.pack and not from_scratch:
         _tell("Training starts from the shipped pack, not CODALTA_PACK: name every table that it should learn.")
     if without_spans or any(map(lacks_spans, sources)):
         _refuse(context, _SPAN_OPTIONS, "needs evidence spans in every source")
         options = _history_options(rankers, min_patients)
-        export = read_discharges(sources, episode.catalogue, texts)
+        export = read_discharges(sources, rulebook.catalogue, texts)
         _train_on_history(base, export.documents, hold_out, options, settings, out)
         return
     _refuse(context, _HISTORY_OPTIONS, "is for reports without evidence spans; add --without-spans")
@@ -107,7 +107,7 @@ def train(
             raise InputError(f"{option} must be outside --out, which holds the pack and nothing else")
     checkpoints = checkpoints or out.resolve().with_name(f"{out.resolve().name}-checkpoints")
     neural = _neural_options(encoder, checkpoints, epochs, trials, parallel) if encoder else None
-    _train_on_spans(base, episode, sources, validation, neural, settings, out, predictions)
+    _train_on_spans(base, rulebook, sources, validation, neural, settings, out, predictions)
 
 
 def _base_pack(edition_in_force: str, edition: str | None, credits: Sequence[str], *, from_scratch: bool) -> "Pack":
@@ -121,7 +121,7 @@ def _base_pack(edition_in_force: str, edition: str | None, credits: Sequence[str
 
 def _history_options(rankers: str, min_patients: int) -> "HistoryOptions":
     from codalta.ranking.documents import RANKERS
-    from codalta.training.history.fit import HistoryOptions
+    from codalta.training.discharges.fit import HistoryOptions
 
     named = tuple(dict.fromkeys(rankers.lower().replace(",", " ").split()))
     shorthands: dict[tuple[str, ...], tuple[str, ...]] = {("all",): tuple(RANKERS), ("none",): ()}
@@ -136,8 +136,8 @@ def _train_on_history(
     settings: "Settings",
     out: Path,
 ) -> None:
-    from codalta.training.history.packs import add_history
-    from codalta.training.history.splits import hold_out
+    from codalta.training.discharges.packs import add_history
+    from codalta.training.discharges.splits import hold_out
 
     if not any(document.patient for document in documents):
         _tell("No column names the patient: readmissions will flatter the scores, and local shorthand is not learnt.")
@@ -168,7 +168,7 @@ def _neural_options(
 
 def _train_on_spans(
     base: "Pack",
-    episode: "Episode",
+    rulebook: "Rulebook",
     sources: Sequence[Path],
     validation: Path | None,
     neural: "NeuralOptions | None",
@@ -184,7 +184,7 @@ def _train_on_spans(
     corpus, held = read_corpora(sources), read_codiesp(validation) if validation else []
     with scores.shown_progress() as progress:
         trainer = SpanTrainer(
-            base=base, segmenter=Segmenter(settings.site), episode=episode, progress=progress, device=settings.device
+            base=base, segmenter=Segmenter(settings.site), rulebook=rulebook, progress=progress, device=settings.device
         )
         fitted = trainer.fit(corpus, held, neural)
     pack = fitted.pack.save(out)

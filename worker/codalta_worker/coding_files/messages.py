@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from codalta.errors import InputError
-from codalta.tables import decode
+from codalta.files.tables import decode
 from codalta_integrations.attachments import extract_text
 from codalta_integrations.fhir.intake import read_request
 from codalta_integrations.hl7v2.intake import read_message

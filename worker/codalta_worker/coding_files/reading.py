@@ -12,7 +12,7 @@ from typing import Literal
 
 from codalta.codes import Report
 from codalta.errors import InputError
-from codalta.tables import decode
+from codalta.files.tables import decode
 from codalta_integrations.attachments import extract_text
 from codalta_integrations.attachments.forms import Form, form_of
 from codalta_integrations.submission import Attachment

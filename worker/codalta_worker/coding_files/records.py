@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import asdict
 
 from codalta.codes import Coding
 from codalta_integrations.submission import fingerprint
@@ -14,7 +13,7 @@ _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def json_line(source: Source, coding: Coding) -> bytes:
-    record = {"document": source.name, "path": str(source.path), **asdict(coding)}
+    record = {"document": source.name, "path": str(source.path), **coding.as_json()}
     return _line(record if source.as_saved else record | {"text": source.report.text})
 
 

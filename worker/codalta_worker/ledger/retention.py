@@ -47,4 +47,4 @@ def _erase(connection: sa.Connection, codings: Mapping[int, Coding | None], mome
 
 
 def without_quotes(coding: Coding) -> Coding:
-    return replace(coding, codes=tuple(replace(code, evidence=(), reason=None) for code in coding.codes))
+    return replace(coding, codes=tuple(replace(code, evidence=(), why=None) for code in coding.codes))

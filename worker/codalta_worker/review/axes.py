@@ -4,7 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from codalta.tables import read_table
+from codalta.files.tables import read_table
 
 _SURGICAL = ("Sección", "Sistema orgánico", "Tipo de procedimiento", "Localización", "Abordaje", "Dispositivo")
 _BY_SECTION = {

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from codalta.codes import Code, Sex
-from codalta.tables import read_table
+from codalta.files.tables import read_table
 from codalta_integrations.obstacles import Obstacle
 from codalta_worker.lifecycle import Life
 from codalta_worker.review.sheet import Gap, Standing

@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from codalta.arrays import Array, expand, from_bytes, largest_within, ranks_within, take, to_bytes
 from codalta.codes import Kind, Span
-from codalta.mentions.keyphrases.phrases import MAX_WORDS, SECTIONS, Occurrences, Tokens, match, tokenise
+from codalta.files.arrays import Array, expand, from_bytes, largest_within, ranks_within, take, to_bytes
+from codalta.mentions.keyphrases.phrases import MAX_WORDS, SECTIONS, ContentWords, Occurrences, match, tokenise
 from codalta.mentions.mention import Mention
 from codalta.text.document import Document
 
@@ -45,7 +45,7 @@ class Links:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Phrases:
+class Keyphrases:
     key: Array
     tagged: Array
 
@@ -91,7 +91,7 @@ def _fullest(rows: Array, places: Occurrences, links: Links) -> list[int]:
 @dataclass(frozen=True, kw_only=True, slots=True)
 class KnowledgeBase:
     codes: tuple[tuple[Kind, str], ...]
-    phrases: Phrases
+    phrases: Keyphrases
     wordings: tuple[str, ...]
     links: Links
 
@@ -126,7 +126,7 @@ class KnowledgeBase:
         applies = in_base(take(occurrences, places), self.links.base[rows])
         return take(occurrences, places[applies]), take(self.links, rows[applies])
 
-    def mentions(self, tokens: Tokens, places: Occurrences, links: Links) -> dict[int, list[Mention]]:
+    def mentions(self, tokens: ContentWords, places: Occurrences, links: Links) -> dict[int, list[Mention]]:
         """The hits that are evidence, by position in `codes`. A code's mentions do not overlap."""
         best = largest_within(links.code, links.strength, len(self.codes))[links.code]
         strong = np.flatnonzero(links.strength >= np.maximum(_EVIDENCE_SHARE_OF_BEST * best, _EVIDENCE_STRENGTH))
@@ -168,7 +168,7 @@ class KnowledgeBase:
         bases = np.array([BASES.index(name) for name in names["bases"]], np.int8)
         return cls(
             codes=tuple((Kind(kind), code) for kind, code in names["codes"]),
-            phrases=from_bytes(Phrases, files["phrases.npz"]),
+            phrases=from_bytes(Keyphrases, files["phrases.npz"]),
             wordings=tuple(names["phrases"]),
             links=replace(links, base=bases[links.base]),
         )

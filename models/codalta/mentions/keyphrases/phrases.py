@@ -10,13 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codalta.arrays import Array, join
 from codalta.codes import Span
+from codalta.files.arrays import Array, join
 from codalta.text.document import Document
-from codalta.text.memo import per_word
 from codalta.text.sections import Section
 from codalta.text.sentences import Sentence
-from codalta.text.words import STOP_WORDS, Word
+from codalta.text.words import STOP_WORDS, Word, per_word
 
 MAX_WORDS = 4
 SECTIONS = tuple(Section)
@@ -25,7 +24,7 @@ _BREAKS = np.array([ord(mark) for mark in ",;:.()[]¿?¡!"], np.uint32)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Tokens:
+class ContentWords:
     """A report's content words, as columns. No phrase crosses from one `run` to the next."""
 
     hash: Array
@@ -62,7 +61,7 @@ def _hash(stem: str) -> int:
     return int.from_bytes(hashlib.blake2b(stem.encode(), digest_size=8).digest(), "little")
 
 
-def tokenise(document: Document, negated: Iterable[Span] = ()) -> Tokens:
+def tokenise(document: Document, negated: Iterable[Span] = ()) -> ContentWords:
     by_sentence = [list(content_words(document.text, sentence)) for sentence in document.sentences]
     words = [word for sentence in by_sentence for word in sentence]
     sentences = np.repeat(np.arange(len(by_sentence), dtype=np.int32), [len(found) for found in by_sentence] or 0)
@@ -72,7 +71,7 @@ def tokenise(document: Document, negated: Iterable[Span] = ()) -> Tokens:
     under_negation = np.zeros(len(document.text), bool)
     for scope in negated:
         under_negation[scope.start : scope.end] = True
-    return Tokens(
+    return ContentWords(
         hash=np.array([_hash(word.stem) for word in words], np.uint64),
         start=start,
         end=np.array([word.end for word in words], np.int32),
@@ -82,7 +81,7 @@ def tokenise(document: Document, negated: Iterable[Span] = ()) -> Tokens:
     )
 
 
-def windows(tokens: Tokens, runs: Array) -> Iterator[tuple[int, Array, Array]]:
+def windows(tokens: ContentWords, runs: Array) -> Iterator[tuple[int, Array, Array]]:
     """For each length, every stretch of tokens inside one run: (length, first tokens, keys)."""
     sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(tokens.hash, dtype=np.uint64)])
     for length in range(1, MAX_WORDS + 1):
@@ -91,7 +90,7 @@ def windows(tokens: Tokens, runs: Array) -> Iterator[tuple[int, Array, Array]]:
         yield length, first, sums[first + length] - sums[first]
 
 
-def match(keys: Array, tokens: Tokens) -> Occurrences:
+def match(keys: Array, tokens: ContentWords) -> Occurrences:
     """Occurrences of the phrases with these sorted keys, shortest first and then in the text's order."""
     found = []
     for length, first, candidates in windows(tokens, tokens.run):

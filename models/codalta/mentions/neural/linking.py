@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from codalta.mentions.neural.code_space import CodeSpace, Floats
 from codalta.mentions.neural.names import NameIndex, Overlap
-from codalta.mentions.neural.roots import roots
+from codalta.text.spelling import roots
 
 _FROM_NETWORK = 30
 _FROM_CLASSIFIER = 5

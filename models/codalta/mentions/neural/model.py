@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from codalta.codes import Kind
+from codalta.files.serialising import dump, dump_arrays, parse, parse_arrays
 from codalta.mentions.neural.code_space import CodeSpace
 from codalta.mentions.neural.names import Names
 from codalta.mentions.neural.runner import StoredNetwork
-from codalta.storage import dump, dump_arrays, parse, parse_arrays
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
-from codalta.arrays import expand
+from codalta.files.arrays import expand
 from codalta.mentions.neural.code_space import Floats
-from codalta.mentions.neural.roots import Resemblance, roots
+from codalta.mentions.neural.resemblance import Resemblance
+from codalta.text.spelling import roots
 
 # Words in brackets are optional in ICD's titles.
 _OPTIONAL = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")

@@ -13,9 +13,9 @@ from codalta.mentions.neural.entities import Entity, read_entities
 from codalta.mentions.neural.linking import Link, Linker, Shortlist
 from codalta.mentions.neural.model import NeuralModel
 from codalta.mentions.neural.names import NameIndex, Names
-from codalta.mentions.neural.roots import roots, roots_of
 from codalta.mentions.neural.runner import Runner
 from codalta.text.document import Document
+from codalta.text.spelling import roots, roots_of
 
 CLASSIFIER, SIMILARITY = "classifier", "similarity"
 _LEAST_SCORE = 0.001

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from codalta.arrays import Array
+from codalta.files.arrays import Array
 from codalta.ranking.documents.terms import Terms, sigmoid
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codalta.arrays import Array, expand, largest_within, ranks_within, take
+from codalta.files.arrays import Array, expand, largest_within, ranks_within, take
 from codalta.mentions.keyphrases.knowledge import Links
-from codalta.mentions.keyphrases.phrases import SECTIONS, Tokens
+from codalta.mentions.keyphrases.phrases import SECTIONS, ContentWords
 from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section
 
 # For the diagnoses, the patient's history and the procedures: whether each section is part of them.
@@ -29,7 +29,7 @@ class Marks:
     score: Array
 
 
-def describe(marks: Marks, others: Marks, tokens: Tokens, categories: Array, is_procedure: Array) -> list[Array]:
+def describe(marks: Marks, others: Marks, tokens: ContentWords, categories: Array, is_procedure: Array) -> list[Array]:
     """Columns, by candidate, on one source's evidence. `others` is the other source's."""
     size = len(categories)
     best = take(marks, ranks_within(marks.row, marks.score) == 0)
@@ -101,7 +101,7 @@ def _cells(marks: Marks, is_procedure: Array) -> tuple[Array, Array]:
     return owners, 2 * positions + is_procedure[marks.row[owners]]
 
 
-def _strongest_over(marks: Marks, rivals: Marks, tokens: Tokens, is_procedure: Array) -> Array:
+def _strongest_over(marks: Marks, rivals: Marks, tokens: ContentWords, is_procedure: Array) -> Array:
     """For each mark, the best score of any rival that shares a word with it."""
     owners, cells = _cells(rivals, is_procedure)
     by_cell = largest_within(cells, rivals.score[owners], 2 * len(tokens.start))
@@ -109,7 +109,7 @@ def _strongest_over(marks: Marks, rivals: Marks, tokens: Tokens, is_procedure: A
     return largest_within(owners, by_cell[cells], len(marks.row))
 
 
-def _strongest_around(marks: Marks, rivals: Marks, tokens: Tokens, is_procedure: Array) -> Array:
+def _strongest_around(marks: Marks, rivals: Marks, tokens: ContentWords, is_procedure: Array) -> Array:
     """The same among longer rivals only: "hipertensión" inside "hipertensión portal"."""
     strongest = np.zeros(len(marks.row), np.float32)
     lengths = marks.stop - marks.first

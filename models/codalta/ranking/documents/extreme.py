@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from codalta.arrays import Array
+from codalta.files.arrays import Array
 from codalta.ranking.documents.terms import Terms
 
 _NEIGHBOURS = 30
@@ -15,7 +15,7 @@ _PRIOR_WORDS = 50.0
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Neighbours:
+class NeighbourRanker:
     """Document similarity. `reports` is by term and training report."""
 
     idf: Array

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from codalta.arrays import Array
+from codalta.files.arrays import Array
 from codalta.ranking.documents.shortlist import UNRANKED, Votes
 from codalta.ranking.forest import Forest
 
@@ -15,7 +15,7 @@ FREQUENCY_EDGES = np.array([1, 2, 6, 16, 43, 111, 279, 649])
 _DECAY = 0.85
 
 
-class Fusion(Protocol):
+class VoteFusion(Protocol):
     """A frozen dataclass of arrays."""
 
     def score(self, votes: Votes) -> Array: ...

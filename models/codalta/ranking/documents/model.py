@@ -8,15 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from codalta.arrays import from_bytes, to_bytes
 from codalta.codes import Kind
+from codalta.files.arrays import from_bytes, to_bytes
 from codalta.mentions.keyphrases import KnowledgeBase
 from codalta.mentions.mention import RankedCode
 from codalta.ranking.documents.binary import BoostedTrees, Linear, Perceptrons, Profiles
-from codalta.ranking.documents.extreme import Embeddings, LabelTopics, Neighbours, PartitionTrees
-from codalta.ranking.documents.fusion import Boosted, Borda, Calibration, Fusion, Regression
+from codalta.ranking.documents.extreme import Embeddings, LabelTopics, NeighbourRanker, PartitionTrees
+from codalta.ranking.documents.fusion import Boosted, Borda, Calibration, Regression, VoteFusion
 from codalta.ranking.documents.neural import Convolutional, Recurrent
-from codalta.ranking.documents.shortlist import BASE, UNRANKED, Negation, Panel, Shortlist
+from codalta.ranking.documents.shortlist import BASE, UNRANKED, Negation, Nominees, Panel
 from codalta.text.document import Document
 
 # Tells the coding rules that a confidence was calibrated on the hospital's own final codes.
@@ -27,7 +27,7 @@ RANKERS: Mapping[str, type[Any]] = {
     "adaboost": BoostedTrees,
     "gboost": BoostedTrees,
     "kld": Profiles,
-    "similarity": Neighbours,
+    "similarity": NeighbourRanker,
     "lstm": Recurrent,
     "xml-cnn": Convolutional,
     "fastxml": PartitionTrees,
@@ -38,10 +38,10 @@ FUSIONS: Mapping[str, type[Any]] = {"borda": Borda, "regression": Regression, "b
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class HistoryModel:
+class DischargeModel:
     panel: Panel
     fusion_name: str
-    fusion: Fusion
+    fusion: VoteFusion
     calibration: Calibration
     reports: int
 
@@ -69,7 +69,7 @@ class HistoryModel:
         untaught = (found for found in base if found.kind not in self.panel.kinds)
         return tuple(heapq.merge(ranked, untaught, key=lambda found: -found.confidence))
 
-    def _rank(self, shortlist: Shortlist, base: Sequence[RankedCode]) -> tuple[RankedCode, ...]:
+    def _rank(self, shortlist: Nominees, base: Sequence[RankedCode]) -> tuple[RankedCode, ...]:
         if not shortlist.codes:
             return ()
         scores = self.fusion.score(shortlist.votes)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codalta.arrays import Array
+from codalta.files.arrays import Array
 from codalta.ranking.documents.terms import Terms, sigmoid
 
 MAX_WORDS = 1500

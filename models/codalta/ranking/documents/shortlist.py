@@ -7,14 +7,14 @@ from typing import Self
 
 import numpy as np
 
-from codalta.arrays import Array, ranks_within, take
 from codalta.codes import Kind, Span
+from codalta.files.arrays import Array, ranks_within, take
 from codalta.mentions.keyphrases import STAGE, KnowledgeBase
 from codalta.mentions.keyphrases.knowledge import BASES, Links
-from codalta.mentions.keyphrases.phrases import Occurrences, Tokens, match, tokenise
+from codalta.mentions.keyphrases.phrases import ContentWords, Occurrences, match, tokenise
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.ranking.documents.clues import Marks, category_numbers, describe, describe_links
-from codalta.ranking.documents.terms import Ranker, Terms
+from codalta.ranking.documents.terms import DocumentRanker, Terms
 from codalta.text.document import Document
 
 Negation = Callable[[Document], Iterable[Span]]
@@ -49,7 +49,7 @@ class Votes:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Shortlist:
+class Nominees:
     codes: tuple[tuple[Kind, str], ...]
     mentions: tuple[tuple[Mention, ...], ...]
     votes: Votes
@@ -58,7 +58,7 @@ class Shortlist:
 class Panel:
     """The knowledge base and the document rankers. `frequencies` counts each code's training reports."""
 
-    def __init__(self, keyphrases: KnowledgeBase, rankers: Mapping[str, Ranker], frequencies: Array) -> None:
+    def __init__(self, keyphrases: KnowledgeBase, rankers: Mapping[str, DocumentRanker], frequencies: Array) -> None:
         self.keyphrases, self.rankers, self.frequencies = keyphrases, rankers, frequencies
         self._columns = {code: column for column, code in enumerate(keyphrases.codes)}
         self._is_procedure = np.array([kind is Kind.PROCEDURE for kind, _ in keyphrases.codes], bool)
@@ -70,7 +70,7 @@ class Panel:
 
     def shortlists(
         self, documents: Sequence[Document], base: Sequence[Sequence[RankedCode]], negated: Negation
-    ) -> Iterator[Shortlist]:
+    ) -> Iterator[Nominees]:
         for start in range(0, len(documents), _REPORTS_AT_ONCE):
             tokens = [tokenise(found, negated(found)) for found in documents[start : start + _REPORTS_AT_ONCE]]
             occurrences = [match(self.keyphrases.phrases.key, found) for found in tokens]
@@ -80,8 +80,8 @@ class Panel:
                 yield self._shortlist(found, occurrences[row], base[start + row], [matrix[row] for matrix in scores])
 
     def _shortlist(
-        self, tokens: Tokens, occurrences: Occurrences, base: Sequence[RankedCode], ranker_scores: list[Array]
-    ) -> Shortlist:
+        self, tokens: ContentWords, occurrences: Occurrences, base: Sequence[RankedCode], ranker_scores: list[Array]
+    ) -> Nominees:
         # A history without labels of a kind would count every code of that kind as wrong.
         base = [found for found in base if found.kind in self.kinds]
         # The base may name codes that the history never had. They get columns after the history's own.
@@ -122,7 +122,7 @@ class Panel:
         )
         evidence = _evidence(self.keyphrases.mentions(tokens, places, links), from_base)
         mentions = tuple(evidence.get(column, ()) for column in columns.tolist())
-        return Shortlist(codes=codes, mentions=mentions, votes=votes)
+        return Nominees(codes=codes, mentions=mentions, votes=votes)
 
     def _scores(
         self, codes: int, links: Links, from_base: Mapping[int, RankedCode], ranker_scores: Sequence[Array]
@@ -164,7 +164,7 @@ def _positions(scores: Array, is_procedure: Array) -> Array:
     return positions
 
 
-def _base_marks(by_row: Mapping[int, RankedCode], tokens: Tokens) -> Marks:
+def _base_marks(by_row: Mapping[int, RankedCode], tokens: ContentWords) -> Marks:
     found = [(row, mention.spans, code.confidence) for row, code in by_row.items() for mention in code.mentions]
     marks = Marks(
         row=np.array([row for row, _, _ in found], int),

@@ -7,7 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from codalta.arrays import Array
+from codalta.files.arrays import Array
 from codalta.mentions.keyphrases.phrases import Occurrences
 
 
@@ -32,7 +32,7 @@ class Terms:
         return unit_rows(self.frequencies @ diags_array(idf))
 
 
-class Ranker(Protocol):
+class DocumentRanker(Protocol):
     """A frozen dataclass of arrays, which is all that a pack need hold of it."""
 
     def score(self, terms: Terms) -> Array:

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 
 from codalta.codes import Kind
 from codalta.mentions.neural.names import Names
-from codalta.mentions.neural.roots import roots
 from codalta.terminology.catalogue import Catalogue
+from codalta.text.spelling import roots
 from codalta.training.neural.pairs import Pair
 
 _LEAST_DICE = 0.2

@@ -1,0 +1,1 @@
+"""What a report says of a span: negated, doubtful, planned, a relative's or past. It knows no codes."""

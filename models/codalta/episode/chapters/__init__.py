@@ -1,0 +1,1 @@
+"""Coding rules of one chapter of the classification, or of procedures."""

@@ -1,0 +1,90 @@
+"""Rules for a baby's record. The mother's codes and the baby's never share one."""
+
+from collections.abc import Iterator, Sequence
+
+from codalta.codes import Span, Status
+from codalta.episode.case import Case
+from codalta.episode.finding import Finding
+from codalta.episode.tables import Group, Occasion, Signal
+from codalta.reasons import Cause, Reason, Rule
+from codalta.terminology.code_sets import CodeSet
+from codalta.text.phrases import Phrases
+from codalta.text.quantities import grams_in, weeks_in
+
+_MOTHERS = CodeSet.parse("O Z33 Z34 Z37 Z39 Z3A")
+_BABYS = CodeSet.parse("P Z38")
+_BIRTH = CodeSet.parse("Z38")
+_CAESAREAN = Phrases(["cesarea"])
+_PREMATURE = CodeSet.parse("P07")
+# Under so many grams.
+_BIRTH_WEIGHTS = (
+    *((750, "P07.02"), (1000, "P07.03"), (1250, "P07.14"), (1500, "P07.15")),
+    *((1750, "P07.16"), (2000, "P07.17"), (2500, "P07.18")),
+)
+
+
+def mother_or_baby(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    age = case.patient.age_years
+    is_child = age is not None and age < 9
+    is_mother = (
+        not is_child
+        and any(finding.code in _BABYS for finding in findings)
+        and any(finding.proposes(_MOTHERS) or case.is_in(finding, Group.DELIVERY) for finding in findings)
+    )
+    if not (is_child or is_mother):
+        yield from findings
+        return
+    for finding in findings:
+        of_mother = finding.code in _MOTHERS if finding.is_diagnosis else finding.code.startswith("1")
+        if finding.status is Status.EXCLUDED:
+            yield finding
+        elif is_child and of_mother:
+            yield finding.excluded(Reason(Cause.MOTHERS_RECORD))
+        elif is_mother and finding.is_diagnosis and finding.code in _BABYS:
+            yield finding.excluded(Reason(Cause.BABYS_RECORD))
+        else:
+            yield finding
+
+
+def in_newborn(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Chapter 16 has its own codes for some conditions of the first 28 days."""
+    for finding in findings:
+        applies = case.patient.is_newborn and finding.is_diagnosis and finding.status is not Status.EXCLUDED
+        code = case.conversion(Occasion.NEWBORN, finding) if applies else None
+        yield finding.recoded(Rule.PERINATAL, code) if code else finding
+
+
+def birth_episode(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Z38 belongs to the stay in which the baby is born, and says how."""
+    born_here = case.patient.age_years is not None and case.patient.age_years < 1 / 365
+    caesarean = case.first_not_negated(case.spans_of(_CAESAREAN)) if born_here else None
+    for finding in findings:
+        if not finding.proposes(_BIRTH):
+            yield finding
+        elif not born_here:
+            yield finding.for_review(Reason(Cause.BORN_ELSEWHERE))
+        elif caesarean and finding.code in ("Z38.00", "Z38.30"):
+            yield from finding.replaced(Rule.BIRTH_EPISODE, finding.code[:-1] + "1", (caesarean,))
+        else:
+            yield finding
+    if born_here and not any(finding.proposes(_BIRTH) for finding in findings):
+        born = case.first_not_negated(case.everywhere(Signal.BORN_HERE))
+        if born:
+            yield case.derived("Z38.01" if caesarean else "Z38.00", born, Rule.BIRTH_EPISODE)
+
+
+def prematurity(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A premature baby's codes carry the weeks and the weight that the report gives first."""
+    text = case.document.text if any(finding.proposes(_PREMATURE) for finding in findings) else ""
+    weeks = next(weeks_in(text, Span(0, len(text))), None)
+    grams, weight = next(grams_in(text), (0, Span(0, 0)))
+    for finding in findings:
+        if weeks and finding.is_proposed and finding.code in ("P07.30", "P07.20") and 23 <= weeks.number <= 36:
+            # P07.22 is 23 weeks and P07.31 is 28, and each further week adds one.
+            code = f"P07.3{weeks.number - 27}" if weeks.number >= 28 else f"P07.2{weeks.number - 21}"
+            yield finding.recoded(Rule.PREMATURITY, code, (weeks.span,))
+        elif finding.is_proposed and finding.code in ("P07.10", "P07.00") and 500 <= grams < 2500:
+            code = next(code for limit, code in _BIRTH_WEIGHTS if grams < limit)
+            yield finding.recoded(Rule.PREMATURITY, code, (weight,))
+        else:
+            yield finding

@@ -1,0 +1,129 @@
+"""Rules for the record of a pregnancy and its delivery."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from codalta.codes import Kind, Sex, Span
+from codalta.episode.case import Case
+from codalta.episode.finding import Finding
+from codalta.episode.tables import Group, Occasion, Signal
+from codalta.reasons import Cause, Reason, Rule
+from codalta.terminology.attributes import Qualifier
+from codalta.terminology.code_sets import CodeSet
+from codalta.text.patient import PatientSignal
+from codalta.text.quantities import weeks_in
+from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, HISTORY_SECTIONS
+from codalta.text.word_lists import WordLists
+
+_WORDS = WordLists(__file__)
+
+_OBSTETRIC = CodeSet.parse("O")
+_UNASSISTED = "10E0XZZ"
+_NORMAL_DELIVERY = CodeSet.parse("O80 O82")
+_OUTCOME = CodeSet.parse("Z37")
+_TWINS = CodeSet.parse("O30.0")
+_MULTIPLE = CodeSet.parse("O30")
+_FETAL_DEATH = CodeSet.parse("O36.4")
+_ELAPSED = _WORDS["before time gone by"]
+_STAGE_WORDS = _WORDS["English words of a stage"]
+_STAGES = {
+    name: Qualifier(adds=frozenset({name}), may_add=_STAGE_WORDS, may_drop=_STAGE_WORDS)
+    for name in ("first", "second", "third", "childbirth", "puerperium")
+}
+
+
+def pregnancy(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
+    """Chapter 15 takes priority. Its codes get their trimester, and the weeks and the outcome are added."""
+    age = case.patient.age_years
+    if case.patient.sex is Sex.MALE or (age is not None and not 9 <= age <= 64):
+        return findings
+    delivery = next((one for one in findings if one.is_proposed and case.is_in(one, Group.DELIVERY)), None)
+    ended = any(finding.is_proposed and case.is_in(finding, Group.PREGNANCY_ENDED) for finding in findings)
+    pregnant = _current(case, PatientSignal.PREGNANT)
+    puerperal = _current(case, PatientSignal.PUERPERAL) if not (delivery or pregnant) else None
+    if not (delivery or pregnant or puerperal) or ended:
+        return findings
+    weeks = None if puerperal else _weeks(case)
+    stages = _stages(weeks[0] if weeks else None, delivered=bool(delivery), puerperal=bool(puerperal))
+    findings = [_staged(one, case, stages) for finding in findings for one in _in_chapter_15(finding, case)]
+    if weeks:
+        code = "Z3A.01" if weeks[0] < 8 else "Z3A.49" if weeks[0] > 42 else f"Z3A.{weeks[0]:02}"
+        findings = [finding for finding in findings if not finding.code.startswith("Z3A")]
+        findings.append(case.derived(code, weeks[1], Rule.WEEKS_OF_GESTATION))
+    return list(_delivered(findings, case, delivery)) if delivery else findings
+
+
+def _in_chapter_15(finding: Finding, case: Case) -> Iterator[Finding]:
+    yield finding
+    if finding.is_proposed and finding.is_diagnosis and (code := case.conversion(Occasion.PREGNANCY, finding)):
+        yield replace(finding.recoded(Rule.OBSTETRIC_PRIORITY, code), coincidental=True)
+
+
+def _stages(weeks: int | None, *, delivered: bool, puerperal: bool) -> list[Qualifier]:
+    """The wordings to try in turn."""
+    names = ["childbirth"] if delivered else ["puerperium"] if puerperal else []
+    if weeks is not None:
+        names.append("first" if weeks < 14 else "second" if weeks < 28 else "third")
+    return [_STAGES[name] for name in names]
+
+
+def _staged(finding: Finding, case: Case, stages: Sequence[Qualifier]) -> Finding:
+    for stage in stages if finding.proposes(_OBSTETRIC) else ():
+        if (code := case.siblings.qualified(finding.code, Kind.DIAGNOSIS, (stage,))) != finding.code:
+            return finding.recoded(Rule.TRIMESTER, code)
+    return finding
+
+
+def _delivered(findings: Sequence[Finding], case: Case, delivery: Finding) -> Iterator[Finding]:
+    complication = next(
+        (one for one in findings if one.proposes(_OBSTETRIC) and one.code not in _NORMAL_DELIVERY), None
+    )
+    assisted = any(one.is_proposed and case.is_in(one, Group.DELIVERY) and one.code != _UNASSISTED for one in findings)
+    outcome = _outcome(findings, case, delivery)
+    for finding in findings:
+        if finding.proposes(_NORMAL_DELIVERY) and complication:
+            yield finding.excluded(Reason(Cause.COMPLICATED_DELIVERY, code=complication.code))
+        elif finding.code == "O80" and finding.is_proposed and assisted:
+            yield finding.excluded(Reason(Cause.ASSISTED_DELIVERY))
+        elif not finding.proposes(_OUTCOME):
+            yield finding
+    if not complication and not assisted and outcome.code in ("Z37.0", "Z37.9"):
+        for finding in findings:
+            if finding.is_proposed and finding.code == _UNASSISTED:
+                yield finding.as_diagnosis(Rule.NORMAL_DELIVERY, "O80")
+    yield outcome
+
+
+def _outcome(findings: Sequence[Finding], case: Case, delivery: Finding) -> Finding:
+    stated = [finding for finding in findings if finding.proposes(_OUTCOME)]
+    death = next((one.spans[0] for one in findings if one.proposes(_FETAL_DEATH)), None) or _current(
+        case, Signal.STILLBIRTH
+    )
+    baby = (
+        death or case.first_not_negated(case.everywhere(Signal.LIVE_BIRTH)) or (stated[0].spans[0] if stated else None)
+    )
+    twins = any(finding.proposes(_TWINS) or finding.code == "Z37.2" for finding in findings if finding.is_proposed)
+    if not baby or (any(finding.proposes(_MULTIPLE) for finding in findings) and (death or not twins)):
+        unknown = delivery.as_diagnosis(Rule.OUTCOME_OF_DELIVERY, "Z37.9")
+        return unknown.for_review(Reason(Cause.UNKNOWN_OUTCOME))
+    return case.derived("Z37.1" if death else "Z37.2" if twins else "Z37.0", baby, Rule.OUTCOME_OF_DELIVERY)
+
+
+def _weeks(case: Case) -> tuple[int, Span] | None:
+    """The weeks at admission: those among the diagnoses, else the first that go with a word for pregnancy."""
+    found = []
+    for sentence in case.document.sentences:
+        if sentence.section in ADVICE_SECTIONS:
+            continue
+        for weeks, span, has_unit, is_gestational in weeks_in(case.document.text, sentence.span):
+            nearby = [*case.around.before(span.start, 12), *case.around.inside(*span), *case.around.after(span.end, 5)]
+            elapsed = has_unit and any(word.folded in _ELAPSED for word in case.around.before(span.start, 1))
+            of_pregnancy = is_gestational or case.signal(PatientSignal.PREGNANT, nearby)
+            if 4 <= weeks <= 45 and of_pregnancy and not elapsed:
+                rank = sentence.section not in DIAGNOSIS_SECTIONS, sentence.section in HISTORY_SECTIONS
+                found.append((rank, span, weeks))
+    return (min(found)[2], min(found)[1]) if found else None
+
+
+def _current(case: Case, signal: Signal | PatientSignal) -> Span | None:
+    return next(filter(case.is_current, case.everywhere(signal)), None)

@@ -1,0 +1,93 @@
+"""The conventions step: the classification's rules, in phases. Each phase says what it reads and what it changes.
+
+A rule takes all of a report's findings and yields them again: kept, recoded, set aside or joined by new ones. It may
+read a finding's typed fields, but never its audit trail.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from codalta.episode.case import Case
+from codalta.episode.chapters import diabetes, drugs, infections, injuries, newborns, pregnancy, procedures
+from codalta.episode.finding import Finding
+from codalta.episode.rules import (
+    certainty,
+    combinations,
+    detail,
+    documentation,
+    edits,
+    history,
+    permitted_words,
+    precedence,
+    revisions,
+)
+
+Phase = Sequence[Callable[[Sequence[Finding], Case], Iterable[Finding]]]
+
+# Reads each mention's context. Sets aside what is not so, and turns a relative's or a past condition into its history
+# code. Adds allergies and long-term drugs.
+WHOSE_AND_WHEN: Phase = (
+    certainty.weigh_certainty,
+    history.family_history,
+    newborns.mother_or_baby,
+    revisions.heed_last_word,
+    history.personal_history,
+    history.earlier_operations,
+    newborns.in_newborn,
+    drugs.allergies,
+    drugs.long_term_use,
+)
+# Reads the words beside each mention. Changes its code to the sibling with that side, severity or approach.
+DETAIL: Phase = (
+    detail.apply_qualifiers,
+    procedures.drop_named_in_diagnosis,
+    procedures.take_side,
+    procedures.site_of_fixation,
+)
+# Reads where a mention stands, and what the report says afterwards. Changes statuses only.
+DOCUMENTATION: Phase = (
+    documentation.require_clinician,
+    permitted_words.require_known_wording,
+    revisions.heed_second_thoughts,
+    revisions.heed_second_look,
+    revisions.heed_addenda,
+)
+# Reads the proposed codes together. Adds drug and combination codes, and excludes the codes that these replace.
+COMBINATION: Phase = (
+    drugs.adverse_effects,
+    drugs.poisonings,
+    diabetes.type_of_diabetes,
+    combinations.combine,
+    detail.qualify_combinations,
+    injuries.loss_of_consciousness,
+)
+# Reads the proposed codes together. Keeps the most specific of each condition, and sets aside its symptoms and the
+# working diagnoses that the report dropped.
+PRECEDENCE: Phase = (
+    precedence.site_from_tests,
+    precedence.merge_details,
+    precedence.prefer_specific,
+    documentation.require_uptake,
+    precedence.drop_integral_symptoms,
+)
+# Reads the patient, and quantities anywhere in the report. Adds and completes the codes that a chapter asks for.
+CHAPTERS: Phase = (
+    newborns.birth_episode,
+    newborns.prematurity,
+    pregnancy.pregnancy,
+    # The obstetric codes that were just added may be vaguer than one that the report gave.
+    precedence.prefer_specific,
+    procedures.hours_of_ventilation,
+    procedures.coronary_arteries,
+    procedures.add_implied,
+    procedures.prefer_complete,
+    infections.organisms_need_infection,
+)
+# Reads the catalogue and the patient. Carries codes forward to the edition in force, and sends conflicts to review.
+EDITS: Phase = (edits.require_final_codes, edits.check_sex_and_age, edits.check_excludes1)
+
+
+def apply_conventions(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
+    for phase in (WHOSE_AND_WHEN, DETAIL, DOCUMENTATION, COMBINATION, PRECEDENCE, CHAPTERS, EDITS):
+        for rule in phase:
+            findings = list(rule(findings, case))
+    return findings

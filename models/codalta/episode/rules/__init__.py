@@ -1,0 +1,1 @@
+"""Coding rules that apply to every chapter of the classification."""

@@ -1,0 +1,79 @@
+"""Values made of arrays: their rows, their groups, and their form in a pack."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from codalta.files.serialising import dump_arrays, parse_arrays
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Array = NDArray[Any]
+Value = TypeVar("Value", bound="DataclassInstance")
+
+_SPARSE_PARTS = ("data", "indices", "indptr", "shape")
+
+
+def to_bytes(value: "DataclassInstance") -> bytes:
+    """A dataclass whose fields are dense or CSR arrays."""
+    arrays: dict[str, Any] = {}
+    for field in fields(value):
+        array = getattr(value, field.name)
+        if isinstance(array, csr_array):
+            arrays |= {f"{field.name}.{part}": getattr(array, part) for part in _SPARSE_PARTS}
+        else:
+            arrays[field.name] = array
+    return dump_arrays({name: np.asarray(array) for name, array in arrays.items()})
+
+
+def from_bytes(kind: type[Value], data: bytes) -> Value:
+    arrays = parse_arrays(data)
+
+    def read(name: str) -> Any:
+        if name in arrays:
+            return arrays[name]
+        *parts, shape = (arrays[f"{name}.{part}"] for part in _SPARSE_PARTS)
+        return csr_array(tuple(parts), shape=tuple(shape))
+
+    return kind(**{field.name: read(field.name) for field in fields(kind)})
+
+
+def take(table: Value, rows: Array | slice) -> Value:
+    """Some rows of a dataclass whose fields are columns of one length."""
+    return _by_column(table, lambda name: getattr(table, name)[rows])
+
+
+def join(tables: list[Value]) -> Value:
+    return _by_column(tables[0], lambda name: np.concatenate([getattr(table, name) for table in tables]))
+
+
+def _by_column(like: Value, column: Callable[[str], Array]) -> Value:
+    return type(like)(**{field.name: column(field.name) for field in fields(like)})
+
+
+def expand(starts: Array, stops: Array) -> tuple[Array, Array]:
+    """Every number of every range, with the position of the range that it came from: (positions, numbers)."""
+    sizes = stops - starts
+    positions = np.repeat(np.arange(len(starts)), sizes)
+    return positions, np.arange(len(positions)) - np.repeat(np.cumsum(sizes) - sizes - starts, sizes)
+
+
+def ranks_within(groups: Array, scores: Array) -> Array:
+    """Each item's place in its group, from 0 for the highest score. Ties keep their order."""
+    order = np.lexsort((-scores, groups))
+    ordered = groups[order]
+    ranks = np.empty(len(order), np.int64)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+    return ranks
+
+
+def largest_within(groups: Array, values: Array, size: int) -> Array:
+    """The largest value of each of `size` groups, or 0."""
+    largest = np.zeros(size, values.dtype)
+    np.maximum.at(largest, groups, values)
+    return largest

@@ -1,0 +1,174 @@
+"""The ward's own words and abbreviations, each with its code."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, pairwise, starmap
+from pathlib import Path
+from typing import Self
+
+from codalta.codes import Kind, Span
+from codalta.files.tables import read_with_site
+from codalta.mentions.mention import Mention
+from codalta.mentions.vocabulary.matching import Matcher, TermPattern
+from codalta.mentions.vocabulary.terms import NO_CODE, Term, shipped_terms, site_terms
+from codalta.mentions.vocabulary.tokens import PLAIN, Tokenizer, Tokens
+from codalta.terminology.catalogue import Catalogue
+from codalta.text.document import Document
+from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
+from codalta.text.words import fold, per_word
+
+STAGE = "vocabulary"
+
+# The indexes of the tokens that a term takes up.
+_Place = tuple[int, ...]
+_Reading = tuple[TermPattern, Term]
+
+
+class Vocabulary:
+    def __init__(
+        self, shipped: Iterable[Term], local: Iterable[Term], modifiers: Iterable[str], synonyms: Iterable[str]
+    ) -> None:
+        self._tokenizer = Tokenizer(synonyms)
+        self._terms = self._by_phrase(shipped) | self._by_phrase(local)
+        modifier_keys = frozenset(key for line in modifiers for key in self._tokenizer.split(line).keys)
+        self._matcher = Matcher(self._terms, modifier_keys)
+
+    @classmethod
+    def load(cls, site: Path | None = None, catalogue: Catalogue | None = None) -> Self:
+        def words(name: str) -> Iterator[str]:
+            return (row["words"] for row in read_with_site(Path(__file__).with_name(name), ["words"], site))
+
+        local = site_terms(site, catalogue or Catalogue.load(site))
+        return cls(shipped_terms(), local, words("modifiers.tsv"), words("synonyms.tsv"))
+
+    def __iter__(self) -> Iterator[Term]:
+        return (term for terms in self._terms.values() for term in terms if term.code != NO_CODE)
+
+    def find(self, document: Document) -> tuple[Mention, ...]:
+        """The longest terms, in text order. A term that may mean several codes shares its score among them."""
+        clues = _Clues(_without_relatives(document))
+        mentions: list[Mention] = []
+        for sentence in document.sentences:
+            tokens = self._tokenizer.split_sentence(document.text, sentence)
+            loosely = sentence.section in DIAGNOSIS_SECTIONS
+            mentions += self._find_in(tokens, sentence.span.start, clues, loosely=loosely)
+        return tuple(mentions)
+
+    def codes_named(self, phrase: str, kind: Kind) -> frozenset[str]:
+        """The codes of the terms in a phrase that stands alone."""
+        mentions = self._find_in(self._tokenizer.split(phrase), 0, _Clues(phrase), loosely=False)
+        return frozenset(mention.code for mention in mentions if mention.kind is kind)
+
+    def _by_phrase(self, terms: Iterable[Term]) -> dict[TermPattern, list[Term]]:
+        grouped: dict[TermPattern, list[Term]] = {}
+        for term in terms:
+            grouped.setdefault(TermPattern.of(self._tokenizer.split(term.text)), []).append(term)
+        return grouped
+
+    def _find_in(self, tokens: Tokens, offset: int, clues: "_Clues", *, loosely: bool) -> Iterator[Mention]:
+        readings: dict[_Place, list[_Reading]] = {}
+        for phrase, place in self._matcher.matches(tokens, loosely=loosely):
+            for term in self._terms[phrase]:
+                if not term.when or any(map(clues.has, term.when)):
+                    readings.setdefault(place, []).append((phrase, term))
+        if not readings:
+            return
+        edges = tokens.edges(offset)
+        for place in _longest(readings):
+            spans = tuple([Span(edges[2 * first], edges[2 * last + 1]) for first, last in _runs(tokens, place)])
+            for code, kind, score in _meanings(_closest(readings[place], tokens, place)):
+                if code != NO_CODE:
+                    yield Mention(code=code, kind=kind, spans=spans, score=score, stage=STAGE)
+
+
+class _Clues:
+    """Whether a document holds a word or phrase."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._answers: dict[str, bool] = {}
+
+    @cached_property
+    def _keys(self) -> str:
+        return _key_string(self._text)
+
+    def has(self, clue: str) -> bool:
+        if clue not in self._answers:
+            self._answers[clue] = _clue_keys(clue) in self._keys
+        return self._answers[clue]
+
+
+def _without_relatives(document: Document) -> str:
+    """A mother's carcinoma must not make the patient's growth malignant."""
+    family = (sentence.span for sentence in document.sentences if sentence.section is Section.FAMILY_HISTORY)
+    cuts = [0, *chain.from_iterable(family), len(document.text)]
+    return "\n".join(document.text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
+
+
+def _key_string(text: str) -> str:
+    return f" {' '.join(filter(None, PLAIN.split(text).keys))} "
+
+
+_clue_keys = per_word(_key_string)
+
+
+def _longest(places: Collection[_Place]) -> list[_Place]:
+    """The places that lie inside no other."""
+    if len(places) == 1:
+        return list(places)
+    covering: dict[int, list[set[int]]] = defaultdict(list)
+    kept = []
+    for place in sorted(places, key=len, reverse=True):
+        others = covering.get(place[0])
+        if not (others and any(map(set(place).issubset, others))):
+            kept.append(place)
+            for index in place:
+                covering[index].append(set(place))
+    return sorted(kept)
+
+
+def _closest(readings: Sequence[_Reading], tokens: Tokens, place: _Place) -> list[Term]:
+    """Of the terms that fit the same words: those with a clue, then in the same order, then spelled the same."""
+    terms = [term for _, term in readings]
+    if len(terms) == 1 or len({(term.code, term.kind) for term in terms}) == 1:
+        return terms[:1]
+    keys = tuple(tokens.keys[index] for index in place)
+    spelling = [fold(tokens.written(index)) for index in place]
+
+    def fit(phrase: TermPattern, term: Term) -> tuple[int, ...]:
+        own = PLAIN.split(term.text)
+        own_spelling = [fold(own.written(index)) for index, key in enumerate(own.keys) if key]
+        return bool(term.when), phrase.keys == keys, sum(map(str.__eq__, own_spelling, spelling))
+
+    fits = list(starmap(fit, readings))
+    return [term for term, own in zip(terms, fits, strict=True) if own == max(fits)]
+
+
+def _meanings(terms: Sequence[Term]) -> list[tuple[str, Kind, float]]:
+    """Each code that the terms stand for, with its share."""
+    if len(terms) == 1:
+        return [(terms[0].code, terms[0].kind, 1.0)]
+    # A code and its own prefix are one meaning.
+    prefixes = {term.code[:length] for term in terms for length in range(3, len(term.code))}
+    meanings = dict.fromkeys((term.code, term.kind) for term in terms if term.code not in prefixes)
+    # One phrase can name both a state and the operation that leads to it, so only codes of one kind are rivals.
+    return [
+        (code, kind, 1 / sum(other is kind or rival == NO_CODE for rival, other in meanings)) for code, kind in meanings
+    ]
+
+
+def _runs(tokens: Tokens, place: _Place) -> Iterator[tuple[int, int]]:
+    """The first and last token of each piece. There is one, unless the term shares its head with an earlier item."""
+    first = place[0]
+    for previous, index in pairwise(place):
+        if index > previous + 1 and _is_later_item(tokens, previous, index):
+            yield first, previous
+            first = index
+    yield first, place[-1]
+
+
+def _is_later_item(tokens: Tokens, previous: int, index: int) -> bool:
+    if all(map(tokens.is_optional, range(previous + 1, index))):
+        return False
+    return any(tokens.keys[at] == "y" or tokens.gap(at) == "," for at in range(previous + 1, index + 1))

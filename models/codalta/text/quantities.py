@@ -1,0 +1,114 @@
+"""The one reader of dates, ages, weeks of gestation, durations and weights."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import pairwise
+from typing import NamedTuple
+
+from codalta.codes import Span
+from codalta.text.word_lists import WordLists
+from codalta.text.words import Word, fold
+
+_WORDS = WordLists(__file__)
+MONTHS = _WORDS.in_order("months")
+TIME_UNITS = _WORDS["time units"]
+_NUMBERS = _WORDS.numbers("numbers")
+_HOURS_IN = _WORDS.numbers("hours in")
+_YEARS_IN = {"ano": 1.0, "a": 1.0, "mes": 1 / 12, "semana": 1 / 52, "dia": 1 / 365, "hora": 1 / 8760}
+
+_SPACE = r"[ \xa0]{1,3}"
+_DATE = re.compile(
+    rf"\b(\d{{1,2}})(?:[/.-]|{_SPACE}de{_SPACE})(\d{{1,2}}|{'|'.join(MONTHS)})(?:[/.-]|{_SPACE}(?:del?{_SPACE})?)"
+    r"((?:19|20)\d\d|(?<=/)\d\d)\b(?!/)",
+    re.IGNORECASE,
+)
+_NUMBER = r"(?P<number>\d{1,3})"
+_UNIT = r"(?P<unit>ano|mes|semana|dia|hora)(?:e?s)?\b"
+_AGES = tuple(
+    re.compile(pattern)
+    for pattern in (
+        rf"\b(?:{_WORDS.any_of('persons')}(?: [a-z]+){{0,2}}? de|edad(?: de)?) {_NUMBER} {_UNIT}(?! de (?:gest|evol))",
+        rf"\b{_WORDS.any_of('adults')}(?: de)? {_NUMBER} ?(?P<unit>ano|a)s?\b",
+        rf"\b{_NUMBER} {_UNIT} de (?:vida|edad)\b(?! gest)",
+    )
+)
+# No one gives a baby's age in more weeks than this, so they are a pregnancy's.
+_MOST_WEEKS_OF_AGE = 12
+_DAYS_OLD = re.compile(r"\bde (\d{1,2}) dias\b")
+_WEEKS = re.compile(
+    r"(?<![\d+.,/])(\d{1,2})(?:\s?[+.,]\s?[0-6]d?)?\s{0,3}(?:semanas?|sem|s\.?g|s)\b"
+    r"|\b(?:semana|EG:?|edad\s{1,3}gestacional:?(?:\s{1,3}de)?|gesta(?:nte|ci[oó]\u0301?n)\s{1,3}de)"
+    r"\s{1,3}(\d{1,2})\b(?!\s{1,3}(?:a[nñ]\u0303?os|a\b))"
+    r"|(?<![\d+.,/])([1-4]\d)\+[0-6]\b",
+    re.IGNORECASE,
+)
+_GRAMS = re.compile(r"(?<![\d.,])(\d\.?\d{3}|\d{3})\s{0,3}(?:g|gr|gramos)\b", re.IGNORECASE)
+
+
+class Weeks(NamedTuple):
+    number: int
+    span: Span
+    # "39 semanas" may be time gone by, unlike "semana 39".
+    has_unit: bool
+    # Only a pregnancy is counted as "39+2" or "semana 39".
+    is_gestational: bool
+
+
+class Duration(NamedTuple):
+    hours: int
+    span: Span
+    # False when it was given in days or weeks.
+    is_exact: bool
+
+
+def dates_in(text: str, span: Span) -> Iterator[tuple[date | None, Span]]:
+    """Such as "3/4/26" and "3 de abril de 2026". A day that does not exist is None."""
+    return ((_date(match), Span(*match.span())) for match in _DATE.finditer(text, *span))
+
+
+def date_at(text: str, offset: int) -> date | None:
+    match = _DATE.match(text, offset)
+    return _date(match) if match else None
+
+
+def _date(match: re.Match[str]) -> date | None:
+    day, month, year = match.groups()
+    full_year = int(year) if len(year) == 4 else int(year) + (2000 if int(year) < 50 else 1900)
+    try:
+        return date(full_year, int(month) if month.isdigit() else MONTHS.index(fold(month)) + 1, int(day))
+    except ValueError:
+        return None
+
+
+def ages_in(folded: str) -> Iterator[tuple[float, int]]:
+    """Ages in years, each with where its phrase starts, in folded words that are joined by spaces."""
+    for match in filter(None, (pattern.search(folded) for pattern in _AGES)):
+        if match["unit"] != "semana" or int(match["number"]) <= _MOST_WEEKS_OF_AGE:
+            yield int(match["number"]) * _YEARS_IN[match["unit"]], match.start()
+
+
+def newborns_age(folded: str) -> float:
+    """In years, for a sentence that names a newborn: its "de 5 dias", or else none."""
+    match = _DAYS_OLD.search(folded)
+    return int(match[1]) / 365 if match else 0.0
+
+
+def weeks_in(text: str, span: Span) -> Iterator[Weeks]:
+    for match in _WEEKS.finditer(text, *span):
+        number = int(match[1] or match[2] or match[3])
+        yield Weeks(number, Span(*match.span()), bool(match[1]), "+" in match[0] or bool(match[2]))
+
+
+def grams_in(text: str) -> Iterator[tuple[int, Span]]:
+    """Weights of three or four digits, such as a baby's "1.850 g"."""
+    return ((int(match[1].replace(".", "")), Span(*match.span())) for match in _GRAMS.finditer(text))
+
+
+def durations_in(words: Sequence[Word]) -> Iterator[Duration]:
+    """Such as "48 h" and "seis días"."""
+    for number, unit in pairwise(words):
+        is_figure = number.folded.isdecimal() and len(number.folded) < 5
+        count = int(number.folded) if is_figure else _NUMBERS.get(number.folded, 0)
+        if hours := count * _HOURS_IN.get(unit.folded, 0):
+            yield Duration(hours, Span(number.start, unit.end), _HOURS_IN[unit.folded] == 1)

@@ -1,0 +1,117 @@
+"""Which words may enter a pack. A word is let in on evidence that it names no one, and never for want of suspicion."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from functools import lru_cache
+
+import simplemma
+from faker.providers.person import es_AR, es_CO, es_ES, es_MX
+
+from codalta.text.word_lists import WordLists
+from codalta.text.words import STOP_WORDS, Word, folded_words, split_words
+
+_WORDS = WordLists(__file__)
+
+_TITLES = _WORDS["titles of a person"]
+_FIELDS = _WORDS["fields that identify"]
+_STREETS = _WORDS["streets"]
+_PEOPLE = (es_ES.Provider, es_MX.Provider, es_CO.Provider, es_AR.Provider)
+_FIRST_NAMES = frozenset(folded_words(" ".join(name for people in _PEOPLE for name in people.first_names)))
+_SURNAMES = frozenset(folded_words(" ".join(name for people in _PEOPLE for name in people.last_names)))
+_NAME_WORDS = 6
+_LONGEST_ACRONYM = 5
+_NUMBERED = re.compile(r"\d{3}|\d.*\d.*\d.*\d")
+# A date, a time, an e-mail or web address, or a number written in groups.
+_FORMATTED = re.compile(r"(?<!\d)\d+(?:[-/.: ]\d+){2,}|(?<!\S)\S+@\S+|(?:https?://|www\.)\S+")
+
+
+class Doubt(IntEnum):
+    """How likely a word is to identify someone."""
+
+    # A word of the ward vocabulary, or of the dictionary.
+    NONE = 0
+    # A drug, local shorthand or a name that no list has. It needs the reports of many patients.
+    UNFAMILIAR = 1
+    # It enters only inside a medical term, such as "enfermedad de Crohn".
+    NAME_LIKE = 2
+    IDENTIFYING = 3
+
+
+class Screen:
+    """`terms` are the ward vocabulary's. Their words are clinical, though "izquierdo" and "cabeza" are surnames too."""
+
+    def __init__(self, terms: Iterable[str]) -> None:
+        words = {(term[word.start : word.end], word) for term in terms for word in split_words(term)}
+        # A capitalised word of a term is an eponym, and one in capitals an abbreviation: neither clears its lower case.
+        ordinary = [word for written, word in words if written.islower()]
+        self._surnames = _SURNAMES - {word.folded for word in ordinary}
+        self._clinical_stems = {word.stem for word in ordinary}
+        self._abbreviations = {written for written, _ in words if written.isupper()}
+
+    def doubts(self, text: str, words: Sequence[Word]) -> list[Doubt]:
+        """One for each word of a sentence."""
+        barred = {*_in_formatted(text, words), *_announced_names(text, words)}
+        all_capitals = text[words[0].start : words[-1].end].isupper()
+        doubts = []
+        for word in words:
+            written = text[word.start : word.end]
+            if word in barred or _NUMBERED.search(written):
+                doubts.append(Doubt.IDENTIFYING)
+            elif _cased_like_name(written, opens_sentence=word is words[0], all_capitals=all_capitals):
+                doubts.append(Doubt.NAME_LIKE)
+            else:
+                doubts.append(self._by_spelling(written, word))
+        return doubts
+
+    def _by_spelling(self, written: str, word: Word) -> Doubt:
+        # The dictionary is no guard against names: it has "laura", "remedios" and "zapatero" as ordinary words.
+        if word.folded in _FIRST_NAMES or word.folded in self._surnames:
+            return Doubt.NAME_LIKE
+        is_clinical = word.stem in self._clinical_stems or written in self._abbreviations
+        return Doubt.NONE if is_clinical or written.isdecimal() or _in_dictionary(written.lower()) else Doubt.UNFAMILIAR
+
+
+def _in_formatted(text: str, words: Sequence[Word]) -> Iterator[Word]:
+    inside = {at for found in _FORMATTED.finditer(text, words[0].start, words[-1].end) for at in range(*found.span())}
+    return (word for word in words if word.start in inside)
+
+
+def _announced_names(text: str, words: Sequence[Word]) -> Iterator[Word]:
+    """The words after "Dra." or "Paciente:": the first whatever it is, and more for as long as they could be a name."""
+    for position, announcer in enumerate(words):
+        if _announces_name(text, announcer):
+            has_begun = False
+            for word in words[position + 1 : position + 1 + _NAME_WORDS]:
+                if has_begun and not _continues_name(text[word.start : word.end], word):
+                    break
+                has_begun = has_begun or word.folded not in STOP_WORDS
+                yield word
+
+
+def _announces_name(text: str, word: Word) -> bool:
+    labelled = word.folded in _FIELDS and text[word.end : word.end + 2].lstrip().startswith(":")
+    return labelled or word.folded in _TITLES or word.folded in _STREETS
+
+
+def _continues_name(written: str, word: Word) -> bool:
+    return written[0].isupper() or word.folded in STOP_WORDS or not _in_dictionary(written)
+
+
+@lru_cache(maxsize=200_000)
+def _cased_like_name(written: str, *, opens_sentence: bool, all_capitals: bool) -> bool:
+    lower = written.lower()
+    if not written.isalpha() or len(written) < 3:
+        return False
+    # "Marta" and "Pilar" are common nouns too, and the lemmatiser knows them as names only by their capital.
+    if simplemma.lemmatize(lower if written.islower() else lower.title(), "es").istitle():
+        return True
+    if written.istitle():
+        return not opens_sentence or not _in_dictionary(lower)
+    is_acronym = len(written) <= _LONGEST_ACRONYM and not all_capitals
+    return written.isupper() and not is_acronym and not _in_dictionary(lower)
+
+
+@lru_cache(maxsize=200_000)
+def _in_dictionary(word: str) -> bool:
+    return simplemma.is_known(word, "es")

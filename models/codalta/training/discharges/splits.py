@@ -1,0 +1,52 @@
+"""Splits that keep a patient's reports together: a readmission repeats much of the text and most of the codes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from codalta.corpus import LabelledDocument
+from codalta.files.arrays import Array
+from codalta.pack import fingerprint
+
+
+def one_patient_each(cases: Iterable[LabelledDocument]) -> tuple[LabelledDocument, ...]:
+    """CodiEsp's layout has no place for a patient, as each of its cases is another's."""
+    return tuple(replace(case, patient=case.patient or case.id) for case in cases)
+
+
+def patient_numbers(documents: Sequence[LabelledDocument]) -> Array:
+    """A number from 0 for each report's patient. Copies of a text, however its lines end, count as one patient's."""
+    first_with: dict[tuple[str, str], int] = {}
+    edges = [
+        (report, first_with.setdefault((field, value), report))
+        for report, document in enumerate(documents)
+        for field, value in (("text", fingerprint(document.text)), ("patient", document.patient))
+        if value
+    ]
+    graph = coo_array((np.ones(len(edges)), np.array(edges, int).reshape(-1, 2).T), shape=(len(documents),) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1], np.int32)
+
+
+def _shuffled_positions(patients: Array, seed: int = 0) -> Array:
+    """For each report, the share of reports that come before its patient's once patients are shuffled."""
+    _, numbers, sizes = np.unique(patients, return_inverse=True, return_counts=True)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    before = np.empty(len(sizes))
+    before[order] = np.cumsum(sizes[order]) - sizes[order]
+    return np.asarray(before[numbers] / len(patients))
+
+
+def assign_folds(patients: Array, folds: int) -> Array:
+    return np.asarray(_shuffled_positions(patients) * folds + 1e-9, int)
+
+
+def hold_out(
+    documents: Sequence[LabelledDocument], share: float
+) -> tuple[list[LabelledDocument], list[LabelledDocument]]:
+    """The reports to train on, and about `share` of them to keep for evaluation."""
+    held = _shuffled_positions(patient_numbers(documents), seed=1) < share
+    return list(compress(documents, ~held)), list(compress(documents, held))
