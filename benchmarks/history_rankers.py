@@ -20,9 +20,8 @@ from codalta.files.arrays import ranks_within
 from codalta.pack import Manifest, Pack
 from codalta.ranking.documents import FUSIONS, RANKERS
 from codalta.ranking.documents.shortlist import ANCHORS, RANKER_DEPTH, UNRANKED
-from codalta.training.discharges.fit import HistoryOptions, study_history
+from codalta.training.discharges.fit import HistoryOptions, readers_of, study_history
 from codalta.training.discharges.fusions import choose_members, fit_fusion
-from codalta.training.discharges.packs import readers_of
 from codalta.training.discharges.sources import read_codiesp_codes
 
 COLUMNS = [(Kind.DIAGNOSIS, metric) for metric in ("MAP", "P@1", "P@10", "nDCG@10", "S@10")] + [(Kind.PROCEDURE, "MAP")]

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 
+import numpy as np
+
 from codalta.coder import Coder
 from codalta.codes import Kind
 from codalta.corpus import LabelledDocument
-from codalta.evaluation.calibration import calibration
 from codalta.evaluation.codiesp import Predictions, Scores, categories, only, score
 from codalta.mentions.mention import RankedCode
 from codalta.mentions.neural.entities import Entity
@@ -14,6 +15,9 @@ from codalta.mentions.neural.stages import LinkedEntity
 from codalta.ranking.cascade import Goal, Thresholds, cascade, ensemble, simple_ner, w2ner
 
 PERFECT_NER = "perfect NER"
+# The many codes below this are plainly wrong, and counting them would make any error look small.
+_LEAST_CONFIDENCE = 0.1
+_BINS = 10
 
 
 def evaluate_mentions(
@@ -60,3 +64,23 @@ def cascades(
         variants[f"{name}, without stage 3"] = cascade(found, two_stages, detector)
         variants[name] = cascade(found, tuned["F1"], detector)
     return variants | {"ensemble, tuned for MAP": cascade(found, tuned["MAP"]), PERFECT_NER: cascade(true, tuned["F1"])}
+
+
+def calibration(corpus: Sequence[LabelledDocument], predictions: Predictions, kind: Kind) -> dict[str, float]:
+    """The expected calibration error, and the recall reached at 90% and at 95% precision."""
+    outcomes = [
+        (ranked.confidence, ranked.code in document.codes(kind))
+        for document in corpus
+        for ranked in predictions[document.id]
+        if ranked.kind is kind and ranked.confidence >= _LEAST_CONFIDENCE
+    ]
+    confidence, right = np.array(sorted(outcomes, key=lambda outcome: -outcome[0])).reshape(-1, 2).T
+    bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+    error = np.abs(np.bincount(bins, weights=confidence - right)).sum() / max(len(outcomes), 1)
+    hits = np.cumsum(right)
+    precision = hits / np.arange(1, len(hits) + 1)
+    # A threshold cannot part codes of equal confidence.
+    can_cut = np.diff(confidence, append=-1) < 0
+    expected = max(sum(len(document.codes(kind)) for document in corpus), 1)
+    recalls = {f"R@P{p}": float(hits[can_cut & (precision >= p / 100)].max(initial=0)) / expected for p in (90, 95)}
+    return {"ECE": float(error), **recalls}

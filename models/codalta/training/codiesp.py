@@ -1,5 +1,7 @@
 """Read a corpus in CodiEsp's layout: `text_files/*.txt` beside one `*X.tsv` of codes with evidence offsets."""
 
+import gzip
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -65,3 +67,17 @@ def _labels(path: Path, texts: Mapping[str, str]) -> Iterator[tuple[str, Label]]
         raise InputError(
             f"{path}: {misplaced} of {quoted} offsets do not select their evidence; were the texts' line ends changed?"
         )
+
+
+def read_parallel(path: Path) -> list[tuple[str, str]]:
+    """JSON Lines, gzipped or not, each with a Spanish text in `es` and its English translation in `en`."""
+    try:
+        data = path.read_bytes()
+        rows = [
+            json.loads(line)
+            for line in (gzip.decompress(data) if path.suffix == ".gz" else data).splitlines()
+            if line.strip()
+        ]
+        return [(str(row["es"]), str(row["en"])) for row in rows]
+    except (OSError, EOFError, ValueError, KeyError, TypeError):
+        raise InputError(f"{path}: expected JSON Lines in UTF-8 with the fields es and en") from None

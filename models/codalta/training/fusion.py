@@ -1,22 +1,27 @@
 """Fit the fusion on validation documents, and cross-validate it over them by document."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
+from codalta.codes import Kind
+from codalta.corpus import LabelledDocument
+from codalta.evaluation.codiesp import score_codes
 from codalta.evaluation.mentions import cascades, true_entities
 from codalta.mentions.keyphrases import KnowledgeBase
 from codalta.mentions.mention import RankedCode
-from codalta.mentions.neural.stages import NeuralStages
+from codalta.mentions.neural.stages import LinkedEntity, NeuralStages
+from codalta.ranking.cascade import Goal, Thresholds, cascade, ensemble
 from codalta.ranking.fusion import Fusion, fused_candidates
 from codalta.ranking.lexical import LexicalModel
 from codalta.training.examples import Example
 from codalta.training.options import Progress
 from codalta.training.ranker import fit_ranker
-from codalta.training.thresholds import tune_cascade
 
 FUSED, LEXICON = "fused", "lexicon"
 _FOLDS = 5
+_STEPS = [step / 20 for step in range(20)]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -56,3 +61,25 @@ def fit_fusion(
             predictions[FUSED][name] = fusion.ranker.rank(candidates[name])
         progress("Cross-validating the fusion", fold + 1, _FOLDS)
     return FittedFusion(fusion=fit(validation), predictions=dict(predictions))
+
+
+def tune_cascade(
+    corpus: Sequence[LabelledDocument], entities: Mapping[str, Sequence[LinkedEntity]]
+) -> dict[Goal, dict[Kind, Thresholds]]:
+    return {goal: {kind: _tune(corpus, entities, kind, goal) for kind in Kind} for goal in get_args(Goal)}
+
+
+def _tune(
+    corpus: Sequence[LabelledDocument], entities: Mapping[str, Sequence[LinkedEntity]], kind: Kind, goal: Goal
+) -> Thresholds:
+    own = {doc.id: [e for e in entities[doc.id] if e.entity.kind is kind and ensemble(e.entity)] for doc in corpus}
+
+    def quality(thresholds: Thresholds) -> float:
+        return score_codes(corpus, {name: cascade(found, {kind: thresholds}) for name, found in own.items()}, kind)[
+            goal
+        ]
+
+    first = max((Thresholds(classifier=step, similarity=None) for step in _STEPS), key=quality)
+    second = max((Thresholds(classifier=first.classifier, similarity=step) for step in _STEPS), key=quality)
+    # With stage 3 behind it, the classifier can afford to pass on more.
+    return max((Thresholds(classifier=step, similarity=second.similarity) for step in _STEPS), key=quality)

@@ -2,8 +2,8 @@ import pytest
 
 from codalta.codes import Kind, Span
 from codalta.corpus import Label, LabelledDocument
-from codalta.evaluation.calibration import calibration
 from codalta.evaluation.codiesp import categories, only, score, write_predictions
+from codalta.evaluation.mentions import calibration
 from codalta.mentions.mention import Mention, RankedCode
 
 D = Kind.DIAGNOSIS

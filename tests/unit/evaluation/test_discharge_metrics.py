@@ -6,10 +6,9 @@ import pytest
 from codalta.codes import Kind
 from codalta.corpus import Label, LabelledDocument
 from codalta.evaluation import ranking
-from codalta.evaluation.chapters import chapter
-from codalta.evaluation.discharges import Frequencies, Outcome, Principal, evaluate
+from codalta.evaluation.discharges import Frequencies, Outcome, Principal, chapter, evaluate
 from codalta.evaluation.report import render_html
-from codalta.training.discharges.validation import mean_average_precision
+from codalta.training.discharges.splits import mean_average_precision
 
 D = Kind.DIAGNOSIS
 RANKED = ["I10", "E11.65", "J18.9", "K21.9", "N39.0"]

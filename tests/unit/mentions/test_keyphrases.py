@@ -15,7 +15,7 @@ from codalta.training.discharges.corpus import read_corpus
 from codalta.training.discharges.extraction import extract
 from codalta.training.discharges.identifiers import Doubt, Screen
 from codalta.training.discharges.keyphrases import fit_keyphrases
-from codalta.training.discharges.significance import link_weights
+from codalta.training.discharges.links import link_weights
 from tests.support.history import DIAGNOSES, discharges, readers
 
 

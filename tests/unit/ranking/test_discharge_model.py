@@ -13,8 +13,7 @@ from codalta.ranking.documents import FUSIONS, DischargeModel
 from codalta.ranking.documents.fusion import FREQUENCY_EDGES, Borda
 from codalta.ranking.documents.shortlist import UNRANKED, Votes
 from codalta.training.discharges.fit import HistoryOptions, fit_history
-from codalta.training.discharges.splits import hold_out, patient_numbers
-from codalta.training.discharges.validation import choose, validation_rounds
+from codalta.training.discharges.splits import choose, hold_out, patient_numbers, validation_rounds
 from tests.support.history import discharges, no_base, readers
 
 

@@ -7,7 +7,7 @@ from codalta.ranking.documents import RANKERS
 from codalta.ranking.documents.terms import Terms
 from codalta.training.discharges.corpus import read_corpus
 from codalta.training.discharges.rankers import NEED_TORCH, fit_ranker
-from codalta.training.discharges.validation import mean_average_precision
+from codalta.training.discharges.splits import mean_average_precision
 from tests.support.history import discharges, readers
 from tests.support.needs import missing
 

@@ -136,7 +136,7 @@ def _train_on_history(
     settings: "Settings",
     out: Path,
 ) -> None:
-    from codalta.training.discharges.packs import add_history
+    from codalta.training.discharges.fit import add_history
     from codalta.training.discharges.splits import hold_out
 
     if not any(document.patient for document in documents):
@@ -154,8 +154,8 @@ def _train_on_history(
 def _neural_options(
     encoder: str, checkpoints: Path, epochs: int, trials: int, parallel: Path | None
 ) -> "NeuralOptions":
+    from codalta.training.codiesp import read_parallel
     from codalta.training.options import NeuralOptions, Schedule
-    from codalta.training.parallel import read_parallel
 
     return NeuralOptions(
         encoder=None if encoder == "pack" else encoder,

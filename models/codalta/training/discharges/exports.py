@@ -5,18 +5,18 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from codalta.codes import MAX_TEXT_LENGTH, Kind
 from codalta.corpus import Label, LabelledDocument
 from codalta.errors import InputError
 from codalta.files.tables import Row, column_key, read_table, read_text
 from codalta.terminology.catalogue import Catalogue
-from codalta.training.discharges.code_cells import CodeValidity, read_codes
-from codalta.training.discharges.columns import ALIASES, DIAGNOSES, PRINCIPAL, Columns
-from codalta.training.discharges.report_files import ReportFiles, plain_identifier
+from codalta.training.discharges.columns import ALIASES, DIAGNOSES, PRINCIPAL, CodeValidity, Columns, read_codes
 
+_FORMATTED_NUMBER = re.compile(r"(\d+(?:[.,\s]\d{3})*)(?:[.,]00?)?")
 _EXCEL_CELL_LIMIT = 32_767
 _LONGEST_PATH = 260
 _LISTED = 20
@@ -28,6 +28,37 @@ _NO_CODES = "the row was left out, as it has no code"
 _NO_TEXT = "the row was left out, as its text is empty or its file is missing"
 _UNREAD = "holds codes, and was not read; if they belong to the discharge, head it like D2 or PROC2"
 _CUT = f"the text was probably cut at Excel's limit of {_EXCEL_CELL_LIMIT:,} characters"
+
+
+def plain_identifier(identifier: str) -> str:
+    """A spreadsheet drops leading zeros and writes 1001 as 1.001 or 1001.0, and Windows ignores case."""
+    if number := _FORMATTED_NUMBER.fullmatch(identifier):
+        identifier = re.sub(r"\D", "", number[1])
+    return identifier.casefold().lstrip("0") or identifier
+
+
+class ReportFiles:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def text(self, row: Row, name: str) -> str:
+        """Of the file with that name, whatever folder the row puts it in. Empty if there is none."""
+        file_name = PureWindowsPath(name).name
+        alike = self._by_identifier.get(plain_identifier(re.sub(r"(?i)\.txt$", "", file_name)), [])
+        paths = [path for path in alike if file_name in (path.name, path.stem)] or alike
+        if len(paths) > 1:
+            raise row.error(f"more than one file in {self._folder} could be this row's text")
+        return read_text(paths[0]).strip() if paths else ""
+
+    @cached_property
+    def _by_identifier(self) -> dict[str, list[Path]]:
+        if not self._folder.is_dir():
+            raise InputError(f"{self._folder} is not a folder")
+        files = defaultdict(list)
+        for path in [*self._folder.glob("*"), *self._folder.glob("*/*")]:
+            if path.suffix.lower() == ".txt":
+                files[plain_identifier(path.stem)].append(path)
+        return files
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

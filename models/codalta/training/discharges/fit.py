@@ -1,18 +1,21 @@
 """From coded reports to a DischargeModel: vote on unseen reports, learn whom to trust, then fit on everything."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 
-from codalta.codes import Kind
+from codalta.coder import Coder
+from codalta.codes import Device, Kind
 from codalta.corpus import LabelledDocument
 from codalta.errors import InputError
 from codalta.files.arrays import Array, join
 from codalta.mentions.keyphrases import KnowledgeBase
 from codalta.mentions.keyphrases.knowledge import BASES
 from codalta.mentions.mention import RankedCode
+from codalta.pack import Pack, fingerprint
 from codalta.ranking.documents import FUSIONS, RANKERS, DischargeModel
 from codalta.ranking.documents.shortlist import ANCHORS, Panel
 from codalta.ranking.documents.terms import Terms
@@ -28,8 +31,7 @@ from codalta.training.discharges.keyphrases import (
     keep_sections,
 )
 from codalta.training.discharges.rankers import NEED_TORCH, fit_ranker
-from codalta.training.discharges.splits import patient_numbers
-from codalta.training.discharges.validation import validation_rounds
+from codalta.training.discharges.splits import patient_numbers, validation_rounds
 
 Base = Callable[[Sequence[Document]], Sequence[Sequence[RankedCode]]]
 Progress = Callable[[str], None]
@@ -169,3 +171,37 @@ def _collect_ballots(
         patients=patient_numbers(documents)[order],
         expected=np.array([[len(documents[report].codes(kind)) for kind in Kind] for report in order]),
     )
+
+
+def add_history(
+    base: Pack,
+    documents: Sequence[LabelledDocument],
+    options: HistoryOptions,
+    *,
+    site: Path | None,
+    device: Device,
+    progress: Progress,
+) -> tuple[Pack, Validation]:
+    # The base knows its own training reports by heart, and the fusion would learn to trust it blindly.
+    known = set(base.manifest.fitted_on)
+    fresh = [document for document in documents if fingerprint(document.text) not in known]
+    if len(fresh) < len(documents) / 2:
+        raise InputError("the pack to build on was fitted on most of these reports; add --from-scratch")
+    if left_out := len(documents) - len(fresh):
+        progress(f"Leaving out {left_out:,} reports that the pack to build on was fitted on")
+    history, validation = fit_history(fresh, *readers_of(Coder(base, site, device)), options, progress)
+    fitted_on = tuple(sorted(known | {fingerprint(document.text) for document in fresh}))
+    diagnoses, procedures = validation.quality[history.fusion_name]
+    scores = {"history, on the reports that chose its members": {"D": {"MAP": diagnoses}, "P": {"MAP": procedures}}}
+    manifest = replace(base.manifest, fitted_on=fitted_on, scores=scores)
+    return replace(base, history=history, manifest=manifest), validation
+
+
+def readers_of(coder: Coder) -> tuple[Readers, Base]:
+    """The coder's own ways of reading, so that training sees a report as serving will."""
+    episode = coder.rulebook
+
+    def base(documents: Sequence[Document]) -> list[tuple[RankedCode, ...]]:
+        return coder.mentions.rank(documents, [episode.vocabulary.find(document) for document in documents])
+
+    return Readers.of(coder.segmenter, episode), base

@@ -12,8 +12,7 @@ from codalta.files.arrays import Array, take
 from codalta.ranking.documents import fusion
 from codalta.ranking.documents.fusion import Boosted, Borda, Calibration, Regression, VoteFusion
 from codalta.ranking.documents.shortlist import ANCHORS, UNRANKED, Votes
-from codalta.training.discharges.splits import assign_folds
-from codalta.training.discharges.validation import choose, mean_average_precision
+from codalta.training.discharges.splits import assign_folds, choose, mean_average_precision
 
 _FOLDS = 3
 # Whatever F1 prefers, a code wrong three times in four is not accepted, and one more often right than wrong is.

@@ -13,8 +13,7 @@ from codalta.mentions.keyphrases.knowledge import AFFIRMED, BASES, MENTIONED, Li
 from codalta.training.discharges.affinity import Affinity
 from codalta.training.discharges.corpus import MIN_PATIENTS, Corpus, Readers, read_corpus
 from codalta.training.discharges.links import fit_links
-from codalta.training.discharges.splits import one_patient_each
-from codalta.training.discharges.validation import choose, mean_average_precision, validation_rounds
+from codalta.training.discharges.splits import choose, mean_average_precision, one_patient_each, validation_rounds
 
 Sections = Mapping[Kind, tuple[int, ...]]
 
