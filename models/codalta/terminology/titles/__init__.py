@@ -1,0 +1,1 @@
+"""Unofficial Spanish titles, composed from glossaries."""
