@@ -30,6 +30,20 @@ class Sex(StrEnum):
     MALE = "male"
 
 
+class Assertion(StrEnum):
+    """What a text says of a mention. Packs store scores in this order."""
+
+    PRESENT = "present"
+    ABSENT = "absent"
+    DOUBTFUL = "doubtful"
+    PLANNED = "planned"
+    # Over before this stay. A chronic disease in the history is present.
+    PAST = "past"
+    RELATIVE = "relative"
+    # The words name no condition here, as in the name of a laboratory test.
+    NONE = "none"
+
+
 class Span(NamedTuple):
     """Zero-based code points, end excluded."""
 

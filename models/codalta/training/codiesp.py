@@ -4,8 +4,9 @@ import gzip
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from codalta.codes import Kind, Span
 from codalta.corpus import Label, LabelledDocument
@@ -71,13 +72,21 @@ def _labels(path: Path, texts: Mapping[str, str]) -> Iterator[tuple[str, Label]]
 
 def read_parallel(path: Path) -> list[tuple[str, str]]:
     """JSON Lines, gzipped or not, each with a Spanish text in `es` and its English translation in `en`."""
+    return _read_lines(path, "es and en", lambda _, row: (str(row["es"]), str(row["en"])))
+
+
+def read_texts(path: Path) -> dict[str, str]:
+    """JSON Lines with a text in `es` or `text`. A line without an `id` is named by its file and number: `cases-7`."""
+    name = path.name.partition(".")[0]
+    return dict(
+        _read_lines(path, "es or text", lambda n, row: (row.get("id", f"{name}-{n}"), row.get("es") or row["text"]))
+    )
+
+
+def _read_lines(path: Path, fields: str, read: Callable[[int, Any], tuple[str, str]]) -> list[tuple[str, str]]:
     try:
         data = path.read_bytes()
-        rows = [
-            json.loads(line)
-            for line in (gzip.decompress(data) if path.suffix == ".gz" else data).splitlines()
-            if line.strip()
-        ]
-        return [(str(row["es"]), str(row["en"])) for row in rows]
-    except (OSError, EOFError, ValueError, KeyError, TypeError):
-        raise InputError(f"{path}: expected JSON Lines in UTF-8 with the fields es and en") from None
+        lines = (gzip.decompress(data) if path.suffix == ".gz" else data).splitlines()
+        return [read(number, json.loads(line)) for number, line in enumerate(lines, 1) if line.strip()]
+    except (OSError, EOFError, ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"{path}: expected JSON Lines in UTF-8 with the fields {fields}") from None

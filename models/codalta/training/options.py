@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from codalta.training.teaching import Teaching
+
 # Called with a step's name, how much of it is done and how much there is.
 Progress = Callable[[str, int, int], None]
 
@@ -25,3 +27,4 @@ class NeuralOptions:
     parallel: Sequence[tuple[str, str]] = ()
     # How many schedules Optuna tries.
     trials: int = 0
+    teaching: Teaching = field(default_factory=Teaching)

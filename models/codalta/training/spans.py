@@ -93,7 +93,7 @@ class SpanTrainer:
     def _with_network(
         self, fitted: list[Example], held: list[Example], options: NeuralOptions
     ) -> tuple[Pack, dict[str, Predictions]]:
-        if not all(map(find_spec, ("torch", "transformers", "onnx", "optuna", "cie"))):
+        if not all(map(find_spec, ("torch", "transformers", "onnx", "optuna"))):
             raise InputError("training a network needs the `train` extra")
         if not (options.encoder or self.base.neural):
             raise InputError("there is no network to go on training; name an encoder")
@@ -106,6 +106,7 @@ class SpanTrainer:
             options=replace(
                 options, parallel=[pair for pair in options.parallel if fingerprint(pair[0]) not in unseen]
             ),
+            segmenter=self.segmenter,
             vocabulary=self.rulebook.vocabulary,
             catalogue=self.rulebook.catalogue,
             base=self.base.neural,

@@ -35,6 +35,8 @@ class Window:
     pieces: Pieces
     # Entities that start at these words are this window's to report.
     owned: range
+    # The words that have more context here than in any other window.
+    central: range
 
 
 class Batch(NamedTuple):
@@ -65,7 +67,9 @@ class Encoding:
                 ids += pieces
             # The first word of a later window lacks its left context, so the window before reports it.
             owned = range(start > 0, stride + 1 if end < len(words) else end - start)
-            yield Window(words=words[start:end], pieces=Pieces((*ids, self._closing), tuple(units)), owned=owned)
+            central = range(WIDTH // 2 if start else 0, stride + WIDTH // 2 if end < len(words) else end - start)
+            encoded = Pieces((*ids, self._closing), tuple(units))
+            yield Window(words=words[start:end], pieces=encoded, owned=owned, central=central)
 
     def _pieces_by_word(self, text: str, sentence: Sentence) -> tuple[list[list[int]], list[list[int]]]:
         """Each word's pieces, and the punctuation that follows it."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from codalta.codes import Kind
+from codalta.codes import Assertion, Kind
 from codalta.mentions.neural.encoding import WIDTH
 
 if TYPE_CHECKING:
@@ -29,15 +29,18 @@ class Network(nn.Module):
         self.relations = nn.Linear(_GRID_SIZE, len(Kind) * 2)
         self.phrase = nn.Linear(size, LINK_SIZE)
         self.reader = nn.Linear(size, LINK_SIZE)
+        # One score for each assertion, and one for having arisen in the stay.
+        self.assertions = nn.Linear(size + 2 * _GRID_SIZE, len(Assertion) + 1)
         # Nearly every pair of words is unrelated.
         nn.init.constant_(self.relations.bias, -5)
 
-    def forward(self, ids: Tensor, mask: Tensor, pooling: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """For each unit: BIO logits, its row of the word-pair grid, and its vectors in context and as a phrase."""
+    def forward(self, ids: Tensor, mask: Tensor, pooling: Tensor) -> tuple[Tensor, ...]:
+        """For each unit: BIO logits, its row of the grid, its vectors in context and alone, and assertion logits."""
         units = self.units(ids, mask, pooling)
         around = nn.functional.gelu(self.neighbourhood(units.transpose(1, 2))).transpose(1, 2)
         features = self.dropout(torch.cat([units, around], dim=-1))
-        return self.tags(features), self._grid(features), self.reader(self.dropout(units)), self.phrase(units)
+        vectors = self.reader(self.dropout(units)), self.phrase(units)
+        return self.tags(features), self._grid(features), *vectors, self.assertions(features)
 
     def units(self, ids: Tensor, mask: Tensor, pooling: Tensor) -> Tensor:
         hidden: Tensor = self.encoder(input_ids=ids, attention_mask=mask).last_hidden_state

@@ -13,7 +13,7 @@ from codalta.errors import InputError
 from codalta.mentions.neural.code_space import Floats
 from codalta.mentions.neural.encoding import Batch, Pieces, pad
 
-OUTPUTS = ("tags", "grid", "context", "phrase")
+OUTPUTS = ("tags", "grid", "context", "phrase", "assertion")
 # The graph's test of the CPU: zeros where the product of the largest bytes comes out right.
 OVERFLOW = "overflow"
 # A container sees all its host's cores, and past a few threads the rest of the pipeline sets the pace.
@@ -27,6 +27,11 @@ class StoredNetwork:
     config: str
     graph: bytes
     weights: dict[str, NDArray[Any]]
+
+    @property
+    def asserts(self) -> bool:
+        """Whether it has the assertion head, which the first release's networks lack."""
+        return "assertions.weight" in self.weights
 
 
 class Runner(Protocol):
@@ -46,6 +51,7 @@ class OnnxRunner:
 
     def __init__(self, network: StoredNetwork) -> None:
         self.threads = _thread_count()
+        self._outputs = OUTPUTS if network.asserts else OUTPUTS[:-1]
         self._session = _session(network, unsigned=False)
         # Without VNNI, x86's product of signed and unsigned bytes overflows. The unsigned one takes twice as long.
         if self._session.run([OVERFLOW], pad([Pieces((0, 0), ((0,),))])._asdict())[0].any():
@@ -53,7 +59,7 @@ class OnnxRunner:
             self._session = _session(network, unsigned=True)
 
     def run(self, batch: Batch) -> list[Floats]:
-        return list(self._session.run(OUTPUTS, batch._asdict()))
+        return list(self._session.run(self._outputs, batch._asdict()))
 
 
 def _session(network: StoredNetwork, *, unsigned: bool) -> Any:

@@ -13,16 +13,21 @@ from codalta.mentions.neural.entities import Entity, read_entities
 from codalta.mentions.neural.linking import Link, Linker, Shortlist
 from codalta.mentions.neural.model import NeuralModel
 from codalta.mentions.neural.names import NameIndex, Names
-from codalta.mentions.neural.runner import Runner
+from codalta.mentions.neural.runner import OUTPUTS, Runner
 from codalta.text.document import Document
 from codalta.text.spelling import roots, roots_of
 
 CLASSIFIER, SIMILARITY = "classifier", "similarity"
+_PHRASE = OUTPUTS.index("phrase")
 _LEAST_SCORE = 0.001
 _CACHED_PHRASES = 5_000
 _LONGEST_CACHED_PHRASE = 200
 # Each phrase takes a row of logits over the whole catalogue.
 _PHRASES_AT_ONCE = 32
+
+
+# The assertion head's logits, by the offset at which each word starts.
+WordLogits = dict[int, Floats]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -50,6 +55,7 @@ class NeuralStages:
 
     def __init__(self, model: NeuralModel, runner: Runner, local_names: Iterable[tuple[Kind, str, str]] = ()) -> None:
         self.runner = runner
+        self._asserts = model.network.asserts
         self._encoding = Encoding(model.tokenizer)
         local = defaultdict(list)
         for kind, code, name in local_names:
@@ -59,10 +65,10 @@ class NeuralStages:
         self._shortlists: dict[tuple[Kind, str], Shortlist] = {}
 
     def find(self, documents: Sequence[Document]) -> list[list[LinkedEntity]]:
-        return self.link(documents, self.entities(documents))
+        return self.link(documents, self.read(documents)[0])
 
-    def entities(self, documents: Sequence[Document]) -> list[list[Entity]]:
-        """Sentences of all the documents are batched together by length."""
+    def read(self, documents: Sequence[Document]) -> tuple[list[list[Entity]], list[WordLogits]]:
+        """Each document's entities and assertion logits. Sentences of all of them are batched together by length."""
         windows = [
             (number, window)
             for number, document in enumerate(documents)
@@ -70,10 +76,13 @@ class NeuralStages:
             for window in self._encoding.windows(document.text, sentence)
         ]
         found: list[list[Entity]] = [[] for _ in documents]
-        for index, (tags, grid, context, _) in self._run([window.pieces for _, window in windows]):
+        logits: list[WordLogits] = [{} for _ in documents]
+        for index, (tags, grid, context, *rest) in self._run([window.pieces for _, window in windows]):
             number, window = windows[index]
             found[number] += read_entities(window, tags, grid, context)
-        return [sorted(own, key=lambda entity: entity.spans) for own in found]
+            if self._asserts:
+                logits[number] |= {window.words[at].start: rest[1][at] for at in window.central}
+        return [sorted(own, key=lambda entity: entity.spans) for own in found], logits
 
     def link(self, documents: Sequence[Document], entities: Sequence[Sequence[Entity]]) -> list[list[LinkedEntity]]:
         keys = [[_key(document, entity) for entity in own] for document, own in zip(documents, entities, strict=True)]
@@ -102,7 +111,9 @@ class NeuralStages:
     def _shortlist(self, keys: set[tuple[Kind, str]]) -> dict[tuple[Kind, str], Shortlist]:
         found = {key: cached for key in keys if (cached := self._shortlists.get(key))}
         new = sorted(keys - found.keys())
-        vectors = {new[i]: outputs[-1][0] for i, outputs in self._run([self._encoding.phrase(text) for _, text in new])}
+        vectors = {
+            new[i]: outputs[_PHRASE][0] for i, outputs in self._run([self._encoding.phrase(text) for _, text in new])
+        }
         for kind, linker in self._linkers.items():
             phrases = [phrase for own, phrase in new if own is kind]
             for start in range(0, len(phrases), _PHRASES_AT_ONCE):

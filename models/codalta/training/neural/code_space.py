@@ -23,7 +23,7 @@ def build_space(
 ) -> CodeSpace:
     """Parts keep their vectors from `base`. A new word starts from `embed`, any other new part from zero."""
     seen = {pair.code for pair in pairs.corpus if pair.kind is kind}
-    trained = {pair.code for pair in pairs.vocabulary if pair.kind is kind}
+    trained = {pair.code for pair in (*pairs.wordings, *pairs.mentions) if pair.kind is kind}
     if base:
         seen |= {code for code, was_seen in zip(base.codes, base.seen, strict=True) if was_seen}
     trained |= seen

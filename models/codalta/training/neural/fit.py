@@ -13,6 +13,7 @@ import optuna
 import torch
 
 from codalta.codes import Device, Kind
+from codalta.corpus import Label
 from codalta.evaluation.codiesp import score
 from codalta.mentions.keyphrases import KnowledgeBase
 from codalta.mentions.neural.code_space import CodeSpace
@@ -25,6 +26,7 @@ from codalta.mentions.neural.torch_runner import TorchRunner, restore_network
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.ranking.cascade import Thresholds, cascade
 from codalta.terminology.catalogue import Catalogue
+from codalta.text.document import Segmenter
 from codalta.training.examples import Example
 from codalta.training.neural.code_space import build_space
 from codalta.training.neural.encoder import align_projections, embed_words, start_network
@@ -32,9 +34,10 @@ from codalta.training.neural.export import export
 from codalta.training.neural.loop import Material, train
 from codalta.training.neural.losses import Objective
 from codalta.training.neural.names import build_names, learn_translations
-from codalta.training.neural.pairs import Pair, Pairs, collect_pairs
-from codalta.training.neural.targets import tag_windows
+from codalta.training.neural.pairs import Pairs, collect_pairs
+from codalta.training.neural.targets import Lesson, tag_windows
 from codalta.training.options import NeuralOptions, Progress, Schedule
+from codalta.training.teaching import Pair, is_held
 
 _KEYPHRASES_PER_CODE = 2
 _SEARCH_THRESHOLDS = dict.fromkeys(Kind, Thresholds(classifier=0.5, similarity=0.5))
@@ -52,7 +55,7 @@ class Learner:
     def start(cls, encoder: str, texts: Iterable[str], pairs: Pairs, catalogue: Catalogue) -> Self:
         """`texts` are more Spanish, whose pieces the tokenizer should keep."""
         torch.manual_seed(0)
-        phrases = [pair.text for pair in (*pairs.corpus, *pairs.vocabulary, *pairs.who)]
+        phrases = [pair.text for pair in (*pairs.corpus, *pairs.wordings, *pairs.names)]
         titles = (entry.title for kind in Kind for entry in catalogue.entries(kind))
         network, tokenizer = start_network(encoder, (*texts, *phrases, *titles))
         align_projections(network, Encoding(tokenizer), random.Random(0).sample(phrases, min(len(phrases), 2000)))
@@ -60,7 +63,7 @@ class Learner:
 
     def learn(
         self,
-        examples: Sequence[Example],
+        lessons: Sequence[Lesson],
         pairs: Pairs,
         catalogue: Catalogue,
         schedule: Schedule,
@@ -72,8 +75,9 @@ class Learner:
         encoding = Encoding(self.tokenizer)
         embed = partial(embed_words, network, encoding)
         spaces = {kind: build_space(kind, pairs, catalogue, embed, self.spaces.get(kind)) for kind in Kind}
-        who = [pair for pair in pairs.who if pair.code in spaces[pair.kind].rows]
-        material = Material(windows=tag_windows(examples, encoding), pairs=replace(pairs, who=who))
+        names = [pair for pair in pairs.names if pair.code in spaces[pair.kind].rows]
+        known = [replace(one, labels=[x for x in one.labels if x.code in spaces[x.kind].rows]) for one in lessons]
+        material = Material(windows=tag_windows(known, encoding), pairs=replace(pairs, names=names))
         lineage = hashlib.sha256(repr((self.lineage, material, schedule)).encode()).hexdigest()[:16]
         checkpoints.mkdir(parents=True, exist_ok=True, mode=0o700)
         objective = Objective(network, encoding, spaces).to(network.phrase.weight.device)
@@ -88,6 +92,7 @@ class Learner:
 @dataclass(frozen=True, kw_only=True)
 class NeuralTrainer:
     options: NeuralOptions
+    segmenter: Segmenter
     vocabulary: Vocabulary
     catalogue: Catalogue
     base: NeuralModel | None
@@ -97,6 +102,7 @@ class NeuralTrainer:
     def start(self, examples: Sequence[Example]) -> Learner:
         if self.options.encoder:
             texts = [*(example.document.text for example in examples), *(es for es, _ in self.options.parallel)]
+            texts += (document.text for document in self.options.teaching.documents)
             return Learner.start(self.options.encoder, texts, self._pairs(examples), self.catalogue)
         assert self.base, "checked with the options"
         lineage = hashlib.sha256(self.base.to_files()["weights.npz"]).hexdigest()
@@ -106,13 +112,14 @@ class NeuralTrainer:
     def learn(self, learner: Learner, examples: Sequence[Example], schedule: Schedule) -> Learner:
         pairs = self._pairs(examples)
         learner.network.to(self._torch_device)
-        return learner.learn(examples, pairs, self.catalogue, schedule, self.options.checkpoints, self.progress)
+        lessons = list(self._lessons(examples, pairs))
+        return learner.learn(lessons, pairs, self.catalogue, schedule, self.options.checkpoints, self.progress)
 
     def finish(self, learner: Learner, examples: Sequence[Example], keyphrases: KnowledgeBase | None) -> NeuralModel:
         self.progress("Indexing the catalogue", 0, 1)
         own = self._pairs(examples)
-        pairs = [*own.corpus, *own.vocabulary, *own.who]
-        named = [*pairs, *(_best_keyphrases(keyphrases) if keyphrases else ())]
+        pairs = [*own.corpus, *own.wordings]
+        named = [*pairs, *own.names, *(_best_keyphrases(keyphrases) if keyphrases else ())]
         names = {
             kind: build_names(kind, space.codes, named, self.catalogue, self.base.names[kind] if self.base else None)
             for kind, space in learner.spaces.items()
@@ -162,7 +169,25 @@ class NeuralTrainer:
         return "cuda" if uses_gpu(self.device) else "cpu"
 
     def _pairs(self, examples: Sequence[Example]) -> Pairs:
-        return collect_pairs([example.labelled for example in examples], self.vocabulary, self.catalogue)
+        corpus, teaching = [example.labelled for example in examples], self.options.teaching
+        reports = (document for document in teaching.documents if document.stay and not is_held(document))
+        return collect_pairs(corpus, reports, teaching, self.vocabulary, self.catalogue)
+
+    def _lessons(self, examples: Sequence[Example], pairs: Pairs) -> Iterator[Lesson]:
+        """Labels on another pack's candidates teach assertions only: their codes carry what that pack had learned."""
+        by_text = {document.text: document for document in self.options.teaching.documents}
+        for example in examples:
+            own = by_text.pop(example.labelled.text, None)
+            mentions = own.mentions if own else ()
+            yield Lesson(document=example.document, labels=example.labelled.labels, mentions=mentions, complete=True)
+        for taught in (document for document in by_text.values() if not is_held(document)):
+            labels = [
+                Label(code=pairs.spelling.get((one.code, one.kind), one.code), kind=one.kind, spans=one.spans)
+                for one in taught.mentions
+                if one.code and taught.stay
+            ]
+            document = self.segmenter.segment(taught.text)
+            yield Lesson(document=document, labels=labels, mentions=taught.mentions, complete=bool(taught.stay))
 
 
 def _best_keyphrases(keyphrases: KnowledgeBase) -> Iterator[Pair]:

@@ -9,17 +9,22 @@ from pathlib import Path
 
 import torch
 
+from codalta.codes import Assertion, Kind
 from codalta.mentions.neural.encoding import by_length
 from codalta.training.neural.losses import Objective
-from codalta.training.neural.pairs import Pair, Pairs
+from codalta.training.neural.pairs import Pairs
 from codalta.training.neural.targets import TaggedWindow
 from codalta.training.options import Progress, Schedule
+from codalta.training.teaching import Pair
 
 _WARM_UP = 0.05
-_TOKENS_PER_STEP = 520
-# At most this many other phrases a step: a small corpus must not get huge batches.
-_OTHER_PHRASES_PER_STEP = 36
-_WHO_SHARE = 0.35
+_TOKENS_PER_STEP = 640
+# Each step draws this many of the phrases that are not the corpus's own.
+_WORDINGS_PER_STEP, _NAMES_PER_STEP = 36, 18
+# Most sentences say nothing new. An epoch takes this share of those with no label, or only plainly present mentions.
+_PLAIN_SHARE = 0.4
+# Injuries, causes and procedures repeat a few phrases over most of the catalogue's names.
+_REPETITIVE_WEIGHT = 0.15
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -31,6 +36,9 @@ class Material:
 def train(objective: Objective, material: Material, schedule: Schedule, checkpoint: Path, progress: Progress) -> None:
     """Goes on from `checkpoint` if it exists. Each epoch is seeded, so a resumed run equals an unbroken one."""
     device = objective.network.phrase.weight.device
+    if device.type == "cpu":
+        # On short sentences, the fused attention's gradient takes over a third of a CPU's step.
+        objective.network.encoder.set_attn_implementation("eager")
     optimiser = _optimiser(objective, schedule)
     rates = [group["lr"] for group in optimiser.param_groups]
     for epoch in range(_resume(objective, optimiser, checkpoint), schedule.epochs):
@@ -44,7 +52,7 @@ def train(objective: Objective, material: Material, schedule: Schedule, checkpoi
             with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
                 losses = objective(windows, pairs)
             optimiser.zero_grad()
-            (losses["entities"] + losses["codes"]).backward()
+            torch.stack(list(losses.values())).sum().backward()  # type: ignore[no-untyped-call]
             torch.nn.utils.clip_grad_norm_(objective.network.parameters(), 5.0)
             optimiser.step()
             progress(f"Network, epoch {epoch + 1} of {schedule.epochs}", number + 1, len(steps))
@@ -85,12 +93,15 @@ def _resume(objective: Objective, optimiser: torch.optim.AdamW, checkpoint: Path
 
 
 def _steps(material: Material, chance: random.Random) -> list[tuple[list[TaggedWindow], list[Pair]]]:
-    windows = chance.sample(material.windows, len(material.windows))
+    windows = [row for row in material.windows if not _is_plain(row) or chance.random() < _PLAIN_SHARE]
+    chance.shuffle(windows)
     groups = list(by_length([len(row.window.pieces.ids) for row in windows], _TOKENS_PER_STEP))
     chance.shuffle(groups)
     pairs = material.pairs
-    others = pairs.vocabulary + chance.sample(pairs.who, int(_WHO_SHARE * len(pairs.who)))
-    phrases = chance.sample(others, min(len(others), _OTHER_PHRASES_PER_STEP * len(groups)))
+    wordings = pairs.wordings + pairs.mentions
+    phrases = chance.sample(wordings, min(len(wordings), _WORDINGS_PER_STEP * len(groups)))
+    weights = [_REPETITIVE_WEIGHT if _is_repetitive(pair) else 1 for pair in pairs.names]
+    phrases += chance.choices(pairs.names, weights, k=_NAMES_PER_STEP * len(groups))
     phrases += [pair for pair, count in pairs.corpus.items() for _ in range(math.ceil(math.sqrt(count + 1)))]
     # Sorted roughly by length for little padding, and cut into as many batches as there are steps.
     phrases.sort(key=lambda pair: len(pair.text) * chance.uniform(0.8, 1.2))
@@ -98,3 +109,12 @@ def _steps(material: Material, chance: random.Random) -> list[tuple[list[TaggedW
     batches = [phrases[start : max(end, start + 1)] for start, end in pairwise(cuts)]
     chance.shuffle(batches)
     return [([windows[index] for index in group], batch) for group, batch in zip(groups, batches, strict=True)]
+
+
+def _is_plain(row: TaggedWindow) -> bool:
+    is_telling = any(one.arose or one.assertion is not Assertion.PRESENT for one in row.assertions)
+    return not (is_telling or (row.complete and row.targets))
+
+
+def _is_repetitive(pair: Pair) -> bool:
+    return len(pair.code) > 4 if pair.kind is Kind.PROCEDURE else pair.code[0] in "STVWXY" or len(pair.code) > 6

@@ -8,19 +8,20 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
-from codalta.codes import Kind
+from codalta.codes import Assertion, Kind
 from codalta.mentions.neural.code_space import CodeSpace
 from codalta.mentions.neural.encoding import WIDTH, Encoding, Pieces, pad
 from codalta.mentions.neural.network import Network
 from codalta.training.neural.code_space import OWN_PART
-from codalta.training.neural.pairs import Pair
 from codalta.training.neural.targets import IGNORED, TaggedWindow, grid_array, tag_array
+from codalta.training.teaching import Pair
 
 # Hiding a code's own part now and then forces its shared parts to explain it, as they must for unseen codes.
 _HIDE_OWN_PART = 0.4
 # Losses are summed, then divided by about this many words and phrases a step, so that each example weighs the same.
 _WORDS, _PHRASES = 60, 64
 _READER_WEIGHT = 0.5
+_MENTIONS = 25
 
 
 class _SparseMatrix(nn.Module):
@@ -75,7 +76,7 @@ class Objective(nn.Module):
         self._encoding = encoding
 
     def forward(self, windows: Sequence[TaggedWindow], pairs: Sequence[Pair]) -> dict[str, Tensor]:
-        tags, grid, context, _ = self.network(*self._tensors([row.window.pieces for row in windows]))
+        tags, grid, context, _, assertions = self.network(*self._tensors([row.window.pieces for row in windows]))
         units = self.network.units(*self._tensors([self._encoding.phrase(pair.text) for pair in pairs]))
         phrases = self.network.phrase(units[:, 0])
         linked = [(vector, pair.code, pair.kind, 1.0) for vector, pair in zip(phrases, pairs, strict=True)]
@@ -84,7 +85,11 @@ class Objective(nn.Module):
             for vectors, row in zip(context, windows, strict=True)
             for target in row.targets
         ]
-        return {"entities": _entity_loss(tags, grid, windows) / _WORDS, "codes": self._code_loss(linked) / _PHRASES}
+        return {
+            "entities": _entity_loss(tags, grid, windows) / _WORDS,
+            "codes": self._code_loss(linked) / _PHRASES,
+            "assertions": _assertion_loss(assertions, windows) / _MENTIONS,
+        }
 
     def _code_loss(self, linked: Sequence[tuple[Tensor, str, Kind, float]]) -> Tensor:
         losses = []
@@ -108,5 +113,17 @@ def _entity_loss(tags: Tensor, grid: Tensor, windows: Sequence[TaggedWindow]) ->
     wanted_grid = torch.from_numpy(grid_array(windows, length)).to(device).flatten(3)
     cells = functional.binary_cross_entropy_with_logits(grid.float(), wanted_grid, reduction="none")
     ends = torch.arange(length)[:, None] + torch.arange(WIDTH)
-    inside = ends < torch.tensor([len(row.window.words) for row in windows])[:, None, None]
+    inside = ends < torch.tensor([len(row.window.words) * row.complete for row in windows])[:, None, None]
     return 0.5 * tag_loss + cells[inside.to(device)].sum()
+
+
+def _assertion_loss(logits: Tensor, windows: Sequence[TaggedWindow]) -> Tensor:
+    """A mention's logits are the mean of its words'."""
+    said = [(words, one) for words, row in zip(logits.float(), windows, strict=True) for one in row.assertions]
+    if not said:
+        return logits.new_zeros((), dtype=torch.float32)
+    pooled = torch.stack([words[list(one.positions)].mean(dim=0) for words, one in said])
+    classes = torch.tensor([list(Assertion).index(one.assertion) for _, one in said], device=logits.device)
+    arose = pooled.new_tensor([one.arose for _, one in said])
+    loss = functional.cross_entropy(pooled[:, :-1], classes, reduction="sum")
+    return loss + 0.5 * functional.binary_cross_entropy_with_logits(pooled[:, -1], arose, reduction="sum")

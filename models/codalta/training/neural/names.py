@@ -9,7 +9,7 @@ from codalta.codes import Kind
 from codalta.mentions.neural.names import Names
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.spelling import roots
-from codalta.training.neural.pairs import Pair
+from codalta.training.teaching import Pair
 
 _LEAST_DICE = 0.2
 _LEAST_TOGETHER = 2
@@ -18,9 +18,8 @@ _LEAST_TOGETHER = 2
 def build_names(
     kind: Kind, codes: Sequence[str], pairs: Iterable[Pair], catalogue: Catalogue, base: Names | None
 ) -> Names:
-    # Procedures that the network knows only by their prefix can still be found in full by their titles.
-    every = {*codes, *(entry.code for entry in catalogue.entries(kind) if kind is Kind.PROCEDURE)}
-    entries = ((code, catalogue.entry(code, kind)) for code in every)
+    """`pairs` hold the Spanish titles. A diagnosis has English names too, for the sake of its inclusion terms."""
+    entries = ((code, catalogue.entry(code, kind)) for code in codes if kind is Kind.DIAGNOSIS)
     titles = [(code, name) for code, entry in entries if entry for name in entry.names]
     return Names.build([*titles, *((pair.code, pair.text) for pair in pairs if pair.kind is kind)], base)
 

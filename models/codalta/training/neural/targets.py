@@ -1,22 +1,23 @@
-"""Turn a corpus's evidence into what the entity heads should answer for each window."""
+"""Turn a corpus's evidence into what the heads should answer for each window."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from codalta.codes import Kind
-from codalta.corpus import Label
+from codalta.codes import Assertion, Kind
+from codalta.corpus import Label, LabelledMention
 from codalta.mentions.neural.encoding import WIDTH, Encoding, Window
 from codalta.mentions.neural.entities import BEGIN, HEAD_TAIL, INSIDE, KINDS, NEXT_WORD
 from codalta.text.document import Document
 from codalta.text.words import Word
-from codalta.training.examples import Example
 
 IGNORED = -100
+_Label = TypeVar("_Label", Label, LabelledMention)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -27,36 +28,69 @@ class Target:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class AssertionTarget:
+    positions: tuple[int, ...]
+    assertion: Assertion
+    arose: bool
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class TaggedWindow:
     window: Window
     targets: tuple[Target, ...]
+    assertions: tuple[AssertionTarget, ...]
+    # Whether the targets are all of its entities. If not, the entity heads learn nothing from it.
+    complete: bool
 
 
-def tag_windows(examples: Sequence[Example], encoding: Encoding) -> list[TaggedWindow]:
-    located = [[(label, _groups(e.document, label)) for label in e.labelled.labels] for e in examples]
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Lesson:
+    """A document with what the network may learn from it."""
+
+    document: Document
+    labels: Sequence[Label]
+    mentions: Sequence[LabelledMention]
+    complete: bool
+
+
+def tag_windows(lessons: Sequence[Lesson], encoding: Encoding) -> list[TaggedWindow]:
+    located = [[(label, _groups(one.document, label)) for label in one.labels] for one in lessons]
     heads = Counter((label.kind, groups[0][0].stem) for own in located for label, groups in own if len(groups) == 1)
     tagged = []
-    for example, labels in zip(examples, located, strict=True):
-        by_first_word = defaultdict(list)
-        for label, groups in labels:
-            if groups:
-                # Evidence can be pages apart ("left eye … biopsy"). The entity is the piece that usually heads one.
-                words = max(groups, key=lambda group: heads[label.kind, group[0].stem])
-                by_first_word[words[0]].append((label, words))
-        for sentence in example.document.sentences:
-            for window in encoding.windows(example.document.text, sentence):
-                position = {word: index for index, word in enumerate(window.words)}
+    for lesson, labels in zip(lessons, located, strict=True):
+        # Evidence can be pages apart ("left eye … biopsy"). The entity is the piece that usually heads one.
+        entities = [
+            (label, max(groups, key=lambda group: heads[label.kind, group[0].stem]))
+            for label, groups in labels
+            if groups
+        ]
+        mentions = [(one, groups[0]) for one in lesson.mentions if (groups := _groups(lesson.document, one))]
+        for sentence in lesson.document.sentences:
+            for window in encoding.windows(lesson.document.text, sentence):
                 targets = tuple(
-                    Target(code=label.code, kind=label.kind, positions=tuple(position[word] for word in words))
-                    for first in window.words
-                    for label, words in by_first_word.get(first, ())
-                    if words[-1] in position
+                    Target(code=label.code, kind=label.kind, positions=positions)
+                    for label, positions in _within(window, entities)
                 )
-                tagged.append(TaggedWindow(window=window, targets=targets))
+                assertions = tuple(
+                    AssertionTarget(positions=positions, assertion=one.assertion, arose=one.arose)
+                    for one, positions in _within(window, mentions)
+                    if positions[0] in window.central
+                )
+                if lesson.complete or targets or assertions:
+                    tagged.append(
+                        TaggedWindow(window=window, targets=targets, assertions=assertions, complete=lesson.complete)
+                    )
     return tagged
 
 
-def _groups(document: Document, label: Label) -> list[list[Word]]:
+def _within(window: Window, placed: Sequence[tuple[_Label, list[Word]]]) -> Iterator[tuple[_Label, tuple[int, ...]]]:
+    position = {word: index for index, word in enumerate(window.words)}
+    for label, words in placed:
+        if words[0] in position and words[-1] in position:
+            yield label, tuple(position[word] for word in words)
+
+
+def _groups(document: Document, label: Label | LabelledMention) -> list[list[Word]]:
     """The evidence's words, split wherever one entity could not hold them."""
     groups: list[list[Word]] = []
     for number in sorted({n for span in label.spans if (n := document.sentence_index(span.start)) is not None}):
@@ -74,6 +108,8 @@ def tag_array(rows: Sequence[TaggedWindow], length: int) -> NDArray[np.int64]:
     """BIO can hold neither gaps nor overlaps, so it takes the longest continuous entities that fit."""
     tags = np.full((len(rows), length, len(KINDS)), IGNORED, np.int64)
     for own, row in zip(tags, rows, strict=True):
+        if not row.complete:
+            continue
         own[: len(row.window.words)] = 0
         for target in sorted(row.targets, key=lambda target: -len(target.positions)):
             stretch = own[target.positions[0] : target.positions[-1] + 1, KINDS.index(target.kind)]

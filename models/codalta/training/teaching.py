@@ -1,0 +1,112 @@
+"""Reads the teaching corpus: coded discharge reports, labelled mentions in others' texts, and ward wordings.
+
+models/corpus/README.md describes its files.
+"""
+
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from codalta.codes import Assertion, Kind, Span
+from codalta.corpus import CodedStay, LabelledMention, TeachingDocument
+from codalta.errors import InputError
+from codalta.files.tables import Row, choice, read_table, read_text
+
+# The share of the documents that the network never learns, so that the decision is fitted on its honest answers.
+_HELD_PERCENT = 40
+_WORDINGS = {Kind.DIAGNOSIS: "diagnoses.tsv", Kind.PROCEDURE: "procedures.tsv"}
+_NAME_COLUMNS = {"entry": "name", "es": "name", "icd10who": "code"}
+
+
+class _Link(StrEnum):
+    RIGHT = "right"
+    VAGUE = "vague"
+    WRONG = "wrong"
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """A phrase and the code that it means."""
+
+    text: str
+    code: str
+    kind: Kind
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Teaching:
+    documents: Sequence[TeachingDocument] = ()
+    wordings: Sequence[Pair] = ()
+    # Further names of diagnoses, such as the alphabetic index.
+    names: Sequence[Pair] = ()
+
+
+def is_held(document: TeachingDocument) -> bool:
+    return zlib.crc32(document.id.encode()) % 100 < _HELD_PERCENT
+
+
+def read_teaching(folder: Path, texts: Mapping[str, str], name_tables: Sequence[Path] = ()) -> Teaching:
+    """`texts` are the labelled cases by id. The reports' dev and test parts are never read here."""
+    wordings = [
+        Pair(text, row["code"], kind)
+        for kind, name in _WORDINGS.items()
+        for row in read_table(folder / "wordings" / name, ("code", "wordings"))
+        for text in row["wordings"].split("|")
+    ]
+    rows = (row for path in name_tables for row in read_table(path, ("code", "name"), _NAME_COLUMNS))
+    return Teaching(
+        documents=[*read_reports(folder / "reports/train"), *_read_cases(folder / "mentions/labels.tsv", texts)],
+        wordings=wordings,
+        names=[Pair(row["name"], row["code"], Kind.DIAGNOSIS) for row in rows if "|" not in row["code"]],
+    )
+
+
+def read_reports(folder: Path) -> Iterator[TeachingDocument]:
+    """Each `NAME.txt` with the labels in `NAME.json`."""
+    for path in sorted(folder.glob("*.json")):
+        try:
+            labels = json.loads(read_text(path))
+            mentions = tuple(
+                LabelledMention(
+                    spans=(Span(start, end),), code=code, kind=Kind(kind), assertion=Assertion(said), arose=arose
+                )
+                for start, end, code, kind, said, arose in labels["mentions"]
+            )
+            stay = CodedStay(
+                principal=labels["principal"],
+                diagnoses=labels["diagnoses"],
+                procedures=tuple(labels["procedures"]),
+                optional=tuple(labels["optional"]),
+                never=tuple(labels["never"]),
+            )
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path}: not a report's labels") from None
+        yield TeachingDocument(id=path.stem, text=read_text(path.with_suffix(".txt")), mentions=mentions, stay=stay)
+
+
+def _read_cases(path: Path, texts: Mapping[str, str]) -> Iterator[TeachingDocument]:
+    mentions = defaultdict(list)
+    for row in read_table(path, ("document", "spans", "code", "kind", "assertion")):
+        if row["document"] not in texts:
+            raise row.error(f"no text has the id {row['document']}; name its file with --cases")
+        mentions[row["document"]].append(_mention(row))
+    return (TeachingDocument(id=name, text=texts[name], mentions=tuple(own)) for name, own in mentions.items())
+
+
+def _mention(row: Row) -> LabelledMention:
+    link = choice(row, "link", _Link)
+    overturned = row["assertion"] == "overturned"
+    return LabelledMention(
+        spans=tuple(Span(*map(int, span.split())) for span in row["spans"].split(";")),
+        code=row["code"] if link is _Link.RIGHT else row["better"] or None,
+        kind=choice(row, "kind", Kind),
+        assertion=Assertion.PRESENT if overturned else choice(row, "assertion", Assertion),
+        arose=bool(row["arose"]),
+        overturned=overturned,
+        vague_code=row["code"] if link is _Link.VAGUE else None,
+        wrong_code=row["code"] if link is _Link.WRONG else None,
+    )
