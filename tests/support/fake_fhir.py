@@ -47,6 +47,11 @@ class FakeFhirServer:
         with self._lock:
             return list(self._search(resource_type, []))
 
+    def restore(self, resources):
+        """Take on another fake's resources, with their ids and versions."""
+        for reference, resource in resources.items():
+            self._keep(reference, resource)
+
     def answer(self, method, target, headers, body):
         """Status, headers and body; or None, to hang up."""
         with self._lock:
@@ -104,9 +109,12 @@ class FakeFhirServer:
         version = int(self.resources[reference]["meta"]["versionId"]) + 1 if reference else 1
         reference = reference or f"{resource['resourceType']}/{len(self.resources) + 1}"
         meta = resource.get("meta", {}) | {"versionId": str(version), "lastUpdated": datetime.now(UTC).isoformat()}
-        self.resources[reference] = stored = resource | {"id": reference.partition("/")[2], "meta": meta}
+        return self._keep(reference, resource | {"id": reference.partition("/")[2], "meta": meta})
+
+    def _keep(self, reference, stored):
+        self.resources[reference] = stored
         tokens = [("identifier", f"{each['system']}|{each['value']}") for each in stored.get("identifier", [])]
-        tokens += [("_tag", f"{each['system']}|{each['code']}") for each in meta.get("tag", [])]
+        tokens += [("_tag", f"{each['system']}|{each['code']}") for each in stored["meta"].get("tag", [])]
         tokens += [("type", each["code"]) for each in stored.get("type", {}).get("coding", [])]
         for token in [*tokens, ()]:
             self._index[stored["resourceType"], *token][reference] = None

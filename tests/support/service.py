@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -74,6 +75,12 @@ class Listener(Process):
         listed = self.http("GET", "/api/documents", params={"limit": 1000}).json()
         (found,) = (each["id"] for each in listed if each["sender_id"] == sender_id)
         return self.http("GET", f"/api/documents/{found}").json()
+
+    def change(self, document, action, **fields):
+        """Make a coder's change on the review page, as the token's holder."""
+        version = re.search(r'data-version="(\d+)"', self.http("GET", f"/review/{document}").text)[1]
+        page = self.http("POST", f"/review/{document}", data={"action": action, "version": version, **fields})
+        assert page.is_success, re.findall(r'id="problem"[^>]*>([^<]*)', page.text)
 
 
 class Worker(Process):
