@@ -14,13 +14,13 @@ import sqlalchemy as sa
 
 from benchmarks.ledger_rows import insert_documents
 from codalta.codes import Coding, Report
-from codalta_integrations.submission import Identifier, Link, Submission, fingerprint
-from codalta_worker import status_report
-from codalta_worker.backlog_metrics import LedgerCollector
+from codalta_integrations.submission import Identifier, Reference, Submission, fingerprint
+from codalta_worker.domain.lifecycle import DocumentStatus
+from codalta_worker.domain.states import JobReason, JobState, Stage
 from codalta_worker.ledger import filing, jobs, retention, tables
 from codalta_worker.ledger.database import Ledger
-from codalta_worker.lifecycle import Life
-from codalta_worker.states import JobState, Reason, Stage
+from codalta_worker.ledger.overview import status_report
+from codalta_worker.monitoring.metrics import LedgerCollector
 from tests.support.servers import Postgres
 
 _TEXT = "Informe de prueba. " * 120
@@ -82,7 +82,7 @@ OPERATIONS: dict[str, Callable[[Ledger], object]] = {
     "claim and finish": _claim_and_finish,
     "sweep": _sweep,
     "/metrics": lambda ledger: list(LedgerCollector(ledger).collect()),
-    "status": lambda ledger: status_report.gather(ledger, None, None, 50),
+    "status": lambda ledger: status_report(ledger, None, None, 50),
     "purge": lambda ledger: retention.purge(ledger, _RETENTION, _PURGED_AT_ONCE),
 }
 
@@ -98,7 +98,12 @@ def _rows(number: int, place: float, *, backlog: bool) -> Iterator[tuple[sa.Tabl
     purged, recent = not backlog and place < 0.6, backlog or place >= 0.8
     at = datetime.now(UTC) - (timedelta(days=1) if recent else 2 * _RETENTION) + timedelta(hours=place)
     common = {"key": key, "received_at": at, "header": header}
-    standing = {"life": Life.CURRENT, "parts": (document,), "changed_at": at, "purged_at": at if purged else None}
+    standing = {
+        "status": DocumentStatus.CURRENT,
+        "parts": (document,),
+        "changed_at": at,
+        "purged_at": at if purged else None,
+    }
     result = {"report": None if purged else Report(text=_TEXT), "coding": Coding(codes=(), pack="", edition="")}
     yield tables.documents, common | standing | result
     yield tables.messages, common | {"document_id": document, "body": None if purged else body}
@@ -107,14 +112,14 @@ def _rows(number: int, place: float, *, backlog: bool) -> Iterator[tuple[sa.Tabl
     job = {"document_id": document, "queued_at": at, "again": False, "attempts": 0, "postponements": 0}
     job |= {"stage": Stage.READING, "state": JobState.WAITING, "backfill": False, "due_at": at, "reason": None}
     if number % 200 == 0:
-        yield tables.jobs, job | {"state": JobState.HELD, "reason": Reason("scanned"), "due_at": None}
+        yield tables.jobs, job | {"state": JobState.HELD, "reason": JobReason("scanned"), "due_at": None}
     elif backlog and number % 2:
         yield tables.jobs, job | {"backfill": number % 4 == 1}
     elif backlog:
         later = datetime.now(UTC) + timedelta(days=1)
-        yield tables.jobs, job | {"stage": Stage.DELIVERY, "reason": Reason.UNAVAILABLE, "due_at": later}
+        yield tables.jobs, job | {"stage": Stage.DELIVERY, "reason": JobReason.UNAVAILABLE, "due_at": later}
 
 
 def _submission(name: str) -> Submission:
-    patient = Link(identifiers=(Identifier(value=name),))
+    patient = Reference(identifiers=(Identifier(value=name),))
     return Submission(sender="HIS", control_id=name, document_id=name, patient=patient, content=(_TEXT,))

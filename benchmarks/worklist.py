@@ -19,16 +19,16 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 import sqlalchemy as sa
 
 from benchmarks.ledger_rows import insert_documents
 from codalta.codes import Coding, Kind, Report
-from codalta_integrations.submission import Identifier, Link, Submission
+from codalta_integrations.submission import Identifier, Reference, Submission
+from codalta_worker.domain.decisions import ReviewDecision
 from codalta_worker.ledger import tables
 from codalta_worker.ledger.database import Ledger
-from codalta_worker.review.store import number_key
-from codalta_worker.review.verdicts import Verdict
+from codalta_worker.ledger.reviews import number_key
 from codalta_worker.settings import Settings
 from codalta_worker.web import server
 from codalta_worker.web.service import Service
@@ -49,21 +49,21 @@ class NoWorkers:
 
 def rows(number: int, at: datetime, chance: random.Random) -> Iterator[tuple[sa.Table, dict[str, Any]]]:
     signed, fate = chance.random() < 0.5, chance.random()
-    patient, episode = (Link(identifiers=(Identifier(value=f"{name}{number}"),)) for name in "PE")
+    patient, episode = (Reference(identifiers=(Identifier(value=f"{name}{number}"),)) for name in "PE")
     header = Submission(sender="HIS", control_id="1", document_id=f"D{number}", patient=patient, encounter=episode)
     own = {"document_id": number}
     document = {"id": number, "key": str(number), "received_at": at, "changed_at": at, "header": header, "parts": ()}
-    document |= {"life": "cancelled" if fate < 0.02 else "current", "flagged": fate < 0.005, "report": REPORT}
+    document |= {"status": "cancelled" if fate < 0.02 else "current", "flagged": fate < 0.005, "report": REPORT}
     yield tables.documents, document | {"coding": Coding(codes=(), pack="", edition="")}
 
-    verdicts = (Verdict(kind=Kind.DIAGNOSIS, code="I10", accepted=True, person="PRUEBA", at=at),) * 10 * signed
-    review = {"version": 1, "arrived_at": at, "text_key": "", "patient_key": "", "verdicts": verdicts}
+    decisions = (ReviewDecision(kind=Kind.DIAGNOSIS, code="I10", accepted=True, person="PRUEBA", at=at),) * 10 * signed
+    review = {"version": 1, "arrived_at": at, "text_key": "", "patient_key": "", "decisions": decisions}
     review |= {"doubt": 10 * chance.random(), "questions": 2, "diagnoses": 8, "procedures": 2}
     review |= {"progress": "signed" if signed else "pending", "principal": chance.choice(PRINCIPALS)}
     yield tables.reviews, own | review | {"signed_at": at if signed else None, "signed_by": "PRUEBA" * signed}
     for name in "PED":
         yield tables.numbers, own | {"key": number_key(f"{name}{number}")}
-    yield tables.audit, own | {"at": at, "person": "PRUEBA", "account": "prueba", "deed": "view", "detail": ""}
+    yield tables.audit, own | {"at": at, "person": "PRUEBA", "account": "prueba", "action": "view", "detail": ""}
     if fate > 0.995:
         job = {"stage": "delivery", "state": "held", "reason": "no_match", "queued_at": at, "backfill": False}
         yield tables.jobs, own | job | {"again": False, "attempts": 1, "postponements": 0}
@@ -76,21 +76,21 @@ def fill(ledger: Ledger, documents: int) -> None:
 
 
 @contextmanager
-def serving(settings: Settings, ledger: Ledger) -> Iterator[httpx.Client]:
+def serving(settings: Settings, ledger: Ledger) -> Iterator[httpx2.Client]:
     http = server.create_server(Service(settings=settings, ledger=ledger, workers=NoWorkers(), token=TOKEN))
     with server.bind(settings) as socket:
         thread = threading.Thread(target=http.run, args=([socket],))
         thread.start()
         address, headers = f"http://127.0.0.1:{socket.getsockname()[1]}", {"Authorization": f"Bearer {TOKEN}"}
         try:
-            with httpx.Client(base_url=address, headers=headers, timeout=60, trust_env=False) as client:
+            with httpx2.Client(base_url=address, headers=headers, timeout=60, trust_env=False) as client:
                 yield client
         finally:
             http.should_exit = True
             thread.join()
 
 
-def measure(client: httpx.Client, documents: int) -> None:
+def measure(client: httpx2.Client, documents: int) -> None:
     last_year = (datetime.now(UTC) - timedelta(days=365)).date()
     cases = {
         "by doubt": "/review",

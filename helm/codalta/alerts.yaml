@@ -64,7 +64,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: The {{ $labels.stage }} chore keeps failing.
+          summary: The {{ $labels.stage }} job keeps failing.
           runbook_url: docs/runbook.md#codaltachorefailing
 
   - name: codalta.documents

@@ -133,4 +133,12 @@ def test_a_text_file_loads_nothing_of_the_service_or_the_other_formats(report, m
     status, _, errors = run("--method", "lexicon", report)
     loaded = {line.rpartition("|")[2].strip() for line in errors.splitlines()}
     assert (status, "codalta_worker.coding_files.reading" in loaded) == (0, True)
-    assert not loaded & {"fhir.resources", "hl7apy", "httpx", "jwt", "sqlalchemy", "pypdf", "codalta_worker.options"}
+    assert not loaded & {
+        "fhir.resources",
+        "hl7apy",
+        "httpx2",
+        "joserfc",
+        "sqlalchemy",
+        "pypdf",
+        "codalta_worker.options",
+    }

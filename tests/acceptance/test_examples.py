@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support import manual
@@ -78,10 +78,10 @@ def test_the_demo_keeps_its_review_page_up_until_it_is_stopped(tmp_path):
     with Process(command, tmp_path / "log", env=environment(tmp_path) | {"TMPDIR": str(tmp_path)}) as process:
         wait_for(lambda: "Ctrl-C" in process.output() or process.process.poll() is not None, "the demo")
         page, token = re.search(r"Review page: +(\S+)\nToken: +(\S+)", process.output()).groups()
-        answer = httpx.get(page, headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=PATIENCE)
+        answer = httpx2.get(page, headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=PATIENCE)
         assert "cardiologia" in answer.text
         assert process.stop() == 0
-        assert not accepts(httpx.URL(page).port)
+        assert not accepts(httpx2.URL(page).port)
 
 
 EXAMPLES = [pytest.param(block, id=page.name) for page in PAGES for block in manual.blocks(page, "python")]

@@ -99,6 +99,7 @@ def test_a_ledger_keeps_its_documents_decisions_signature_and_audit_trail(servic
     assert service.http("POST", "/review/find", data={"number": "V1001"}).headers["location"] == "/review/1"
 
     (row,) = exported(service, "cmbd", tmp_path / "cmbd.csv")
+    assert list(row)[:3] + list(row)[3::20] == ["HISTORIA", "EPISODIO", "DOCUMENTO", "D1", "POAD1", "PROC1"]
     assert (row["HISTORIA"], row["EPISODIO"], row["PROC1"]) == ("1001", "V1001", "0FT44ZZ")
     diagnoses = [f"{row[f'D{place}']} {row[f'POAD{place}']}" for place in range(1, 7)]
     assert diagnoses == ["K80.00 S", "M10.00 S", "I10 S", "Z83.3 E", "E66.9 N", " "]

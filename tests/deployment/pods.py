@@ -12,11 +12,11 @@ import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 import trustme
 
 from codalta.pack import SHIPPED
-from codalta_integrations.hl7v2.framing import frame
+from codalta_integrations.hl7v2.mllp import frame
 from tests.deployment.tools import pod_specs, render
 from tests.support.fake_fhir import FakeFhirServer
 from tests.support.fhir_server import add_patient
@@ -59,8 +59,8 @@ class Pod(Process):
         get = probe["httpGet"]
         url = f"{get['scheme'].lower()}://127.0.0.1:{self.ports[get['port']]}{get['path']}"
         try:
-            return httpx.get(url, verify=False, trust_env=False, timeout=PATIENCE).is_success
-        except httpx.TransportError:
+            return httpx2.get(url, verify=False, trust_env=False, timeout=PATIENCE).is_success
+        except httpx2.TransportError:
             return False
 
     def complete(self):
@@ -172,7 +172,7 @@ class Sender:
     def http(self, method, path, **options):
         url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._ports['http']}{path}"
         options |= {"verify": self._tls or False, "trust_env": False, "timeout": PATIENCE}
-        return httpx.request(method, url, headers={"Authorization": f"Bearer {TOKEN}"}, **options).raise_for_status()
+        return httpx2.request(method, url, headers={"Authorization": f"Bearer {TOKEN}"}, **options).raise_for_status()
 
     def await_written(self, count):
         def written():

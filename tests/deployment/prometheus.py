@@ -3,7 +3,7 @@
 import json
 import math
 
-import httpx
+import httpx2
 
 from tests.deployment import tools
 from tests.support.servers import PATIENCE, Process, accepts, free_port
@@ -46,7 +46,7 @@ class Prometheus(Process):
 
     def _get(self, path, **parameters):
         url = f"http://127.0.0.1:{self._port}{path}"
-        return httpx.get(url, params=parameters, verify=False, trust_env=False, timeout=PATIENCE)
+        return httpx2.get(url, params=parameters, verify=False, trust_env=False, timeout=PATIENCE)
 
 
 def _scrape(endpoint, objects, pods, site):

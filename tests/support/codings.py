@@ -1,7 +1,7 @@
 """Deliveries with given codes, without a coder."""
 
 from codalta.codes import Code, Coding, Evidence, Kind, Span, Status
-from codalta_integrations.fhir.delivery import Delivery
+from codalta_integrations.delivery import Delivery
 
 # The first character takes two UTF-16 units and four bytes, so offsets in anything but code points would show.
 TEXT = "😊 Neumonía del lóbulo derecho. Asma. Gota. Colecistectomía."
@@ -16,8 +16,8 @@ def code(name, text=TEXT, **fields):
     return Code(code=name, kind=kind, complete=name != "0FT4", **defaults | fields)
 
 
-def delivery(key, *codes, text=TEXT, decisions=()):
+def delivery(key, *codes, text=TEXT, verifications=()):
     coded = tuple(code(each, text) if isinstance(each, str) else each for each in codes)
     return Delivery(
-        key=key, text=text, coding=Coding(codes=coded, pack="p1", edition="2026"), decisions=tuple(decisions)
+        key=key, text=text, coding=Coding(codes=coded, pack="p1", edition="2026"), verifications=tuple(verifications)
     )

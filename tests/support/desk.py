@@ -6,16 +6,17 @@ from contextlib import ExitStack, contextmanager
 import sqlalchemy as sa
 
 from codalta.codes import Code, Coding, Evidence, Kind, Span, Status
-from codalta_integrations.hl7v2.intake import read_message
-from codalta_worker import intake, options
+from codalta_integrations.hl7v2.inbound.events import read_message
+from codalta_worker import options
+from codalta_worker.domain.states import DOCUMENT_STAGES, Queue
 from codalta_worker.ledger import overview
 from codalta_worker.ledger.database import Ledger, now
 from codalta_worker.ledger.schema import migrate
 from codalta_worker.ledger.tables import documents, jobs
 from codalta_worker.settings import Settings
-from codalta_worker.stages.context import Context
-from codalta_worker.stages.runner import Runner
-from codalta_worker.states import DOCUMENT_STAGES, Queue
+from codalta_worker.stages import intake
+from codalta_worker.stages.context import JobContext
+from codalta_worker.stages.runner import JobRunner
 from tests.support.messages import ENCOUNTER_SYSTEM, PATIENT_SYSTEM
 from tests.support.service import code_of, stands
 
@@ -53,7 +54,7 @@ class Desk:
     def __init__(self, settings, ledger, context):
         self.settings, self.ledger, self.coder = settings, ledger, FakeCoder()
         self.lexicon_coder = FakeCoder()
-        self.runner = Runner(context, {"fused": self.coder, "lexicon": self.lexicon_coder})
+        self.runner = JobRunner(context, {"fused": self.coder, "lexicon": self.lexicon_coder})
 
     def receive(self, *messages, channel=intake.Channel.MLLP):
         outcomes = (read_message(message, options.intake(self.settings)) for message in messages)
@@ -95,7 +96,7 @@ def open_desk(folder, **chosen):
     with ExitStack() as stack:
         ledger = stack.enter_context(Ledger(settings.ledger_url))
         migrate(ledger)
-        yield Desk(settings, ledger, stack.enter_context(Context(settings, ledger)))
+        yield Desk(settings, ledger, stack.enter_context(JobContext(settings, ledger)))
 
 
 def standing(conditions, patient=None):

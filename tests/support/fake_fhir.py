@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 
 class FakeFhirServer:
-    def __init__(self, page_size=1000, port=0):
+    def __init__(self, page_size=1000, port=0, tls=None):
         self.page_size = page_size
         # By "Type/id".
         self.resources = {}
@@ -33,7 +33,9 @@ class FakeFhirServer:
         self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
         self._server.fake = self
         self._server.handle_error = lambda *_: None  # Clients are killed on purpose.
-        self.url = self.link_base = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = self.link_base = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()

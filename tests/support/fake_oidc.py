@@ -1,4 +1,4 @@
-"""A fake OpenID Connect provider. It checks the client's secret and PKCE, and shares no code with Authlib."""
+"""A fake OpenID Connect provider. It checks the client's secret and PKCE without Authlib."""
 
 import base64
 import hashlib
@@ -9,14 +9,14 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-import jwt
-from cryptography.hazmat.primitives.asymmetric import rsa
+from joserfc import jwt
+from joserfc.jwk import RSAKey
 
 CLIENT_ID, CLIENT_SECRET = "codalta", "secret-of-the-tests"
 
 
 def new_key():
-    return rsa.generate_private_key(public_exponent=65537, key_size=2048)
+    return RSAKey.generate_key(2048)
 
 
 class FakeProvider:
@@ -42,7 +42,7 @@ class FakeProvider:
         now, code = int(time.time()), secrets.token_hex()
         standard = {"iss": self.url, "sub": "u1", "aud": CLIENT_ID, "iat": now, "exp": now + 600}
         claims = standard | {"nonce": asked["nonce"]} | claims
-        self._grants[code] = asked, jwt.encode(claims, key or self._key, "RS256", {"kid": "1"})
+        self._grants[code] = asked, jwt.encode({"alg": "RS256", "kid": "1"}, claims, key or self._key)
         return f"{asked['redirect_uri']}?{urlencode({'code': code, 'state': asked['state']})}"
 
     def answer(self, path, headers, form):
@@ -51,8 +51,7 @@ class FakeProvider:
             about = {"issuer": self.url, "id_token_signing_alg_values_supported": ["RS256"]}
             return 200, about | {name: f"{self.url}/{end}" for name, end in addresses.items()}
         if path == "/keys":
-            key = jwt.algorithms.RSAAlgorithm.to_jwk(self._key.public_key(), as_dict=True)
-            return 200, {"keys": [key | {"kid": "1"}]}
+            return 200, {"keys": [self._key.as_dict(private=False) | {"kid": "1"}]}
         if headers["Authorization"] != f"Basic {base64.b64encode(f'{CLIENT_ID}:{CLIENT_SECRET}'.encode()).decode()}":
             return 401, {"error": "invalid_client"}
         asked, id_token = self._grants.pop(form["code"], ({}, None))

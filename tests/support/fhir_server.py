@@ -6,7 +6,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from tests.support.messages import ENCOUNTER_SYSTEM, PATIENT_SYSTEM
 from tests.support.needs import missing
@@ -32,7 +32,7 @@ def fhir_server():
 
 def call(method, url, resource=None, **params):
     # Plain HTTP on loopback: loading the trusted certificates for each call would only take time.
-    response = httpx.request(method, url, json=resource, params=params, verify=False, trust_env=False, timeout=60)
+    response = httpx2.request(method, url, json=resource, params=params, verify=False, trust_env=False, timeout=60)
     assert response.is_success, response.text
     return response.json()
 

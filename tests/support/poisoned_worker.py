@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from codalta.codes import Coding
-from codalta_worker import celery_worker
 from codalta_worker.cli import main
+from codalta_worker.runtime import celery_worker
 
 
 class PoisonedCoder:

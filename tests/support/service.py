@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections import Counter
 
-import httpx
+import httpx2
 
 from codalta_integrations.hl7v2 import mllp
 from tests.support.messages import ENCOUNTER_SYSTEM, PATIENT_SYSTEM
@@ -49,14 +49,14 @@ class Listener(Process):
     def ready(self):
         try:
             return self.http("GET", "/healthz").is_success
-        except httpx.TransportError:
+        except httpx2.TransportError:
             return False
 
     def http(self, method, path, token=TOKEN, **options):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         # Plain HTTP on loopback: loading the trusted certificates for each call would only take time.
         options |= {"verify": False, "trust_env": False, "timeout": PATIENCE}
-        return httpx.request(method, self.url + path, headers=headers, **options)
+        return httpx2.request(method, self.url + path, headers=headers, **options)
 
     def send(self, *messages):
         """The acknowledgement code of each."""
@@ -99,7 +99,7 @@ class Worker(Process):
         return self.heartbeat.exists()
 
     def metrics(self):
-        return httpx.get(f"http://127.0.0.1:{self.metrics_port}/metrics", trust_env=False, timeout=PATIENCE).text
+        return httpx2.get(f"http://127.0.0.1:{self.metrics_port}/metrics", trust_env=False, timeout=PATIENCE).text
 
 
 def stands(resource):

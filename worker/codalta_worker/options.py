@@ -1,14 +1,14 @@
-"""Settings, as the option values that the integrations take."""
+"""Builds the integrations' options and the FHIR client from the settings."""
 
 from collections.abc import Callable
 
 from codalta.errors import InputError
-from codalta_integrations.fhir.auth import Auth, BearerToken, ClientCredentials, SmartBackend
-from codalta_integrations.fhir.client import FhirClient, FhirOptions
-from codalta_integrations.fhir.delivery import CodeSystems
+from codalta_integrations.fhir.client.auth import Auth, BearerToken, ClientCredentials, SmartBackend
+from codalta_integrations.fhir.client.rest import FhirClient, FhirOptions
 from codalta_integrations.fhir.identifiers import IdentifierSystems
+from codalta_integrations.fhir.outbound.resources import CodeSystems
 from codalta_integrations.hl7v2.mllp import MllpOptions, TlsOptions
-from codalta_integrations.submission import DISCHARGE_REPORT_TYPES, IntakeOptions
+from codalta_integrations.intake import DISCHARGE_REPORT_TYPES, IntakeOptions
 from codalta_worker.settings import Settings
 
 

@@ -2,7 +2,10 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 
 def make_folder(folder: Path) -> None:
@@ -12,17 +15,24 @@ def make_folder(folder: Path) -> None:
             each.mkdir(mode=0o700, exist_ok=True)
 
 
-def write(path: Path, text: str) -> None:
-    """Replace the file at once and durably: a reader sees the old text or the new."""
-    make_folder(path.parent)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, prefix=".", delete=False) as file:
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the path's place once it is written whole. A reader sees the old content or the new."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
         try:
-            file.write(text)
+            yield file
             file.flush()
             os.fsync(file.fileno())
             Path(file.name).replace(path)
         finally:
             Path(file.name).unlink(missing_ok=True)
+
+
+def write(path: Path, text: str) -> None:
+    """Replace the file so that the change survives a power cut."""
+    make_folder(path.parent)
+    with replacing(path) as file:
+        file.write(text.encode())
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)

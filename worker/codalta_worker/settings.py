@@ -24,7 +24,7 @@ PREFIX = "CODALTA_"
 
 
 def _items(value: object) -> object:
-    """Separated by commas, semicolons or line ends."""
+    """A list, from a string separated by commas, semicolons or line ends."""
     return [item.strip() for item in re.split(r"[,;\n]", value) if item.strip()] if isinstance(value, str) else value
 
 
@@ -40,7 +40,7 @@ def _pairs(value: object) -> object:
 
 
 def _has_plain_host(url: str) -> bool:
-    """Otherwise a piece of the password would pass for the host or the port, and be quoted in errors."""
+    """Whether the host and port parse cleanly. If not, part of the password may be taken for them and logged."""
     try:
         address = urlsplit(url)
         _ = address.port
@@ -146,7 +146,7 @@ class Settings(BaseSettings):
 
     batch_size: PositiveInt = 16
     lease_seconds: PositiveFloat = 120
-    # The first may be spent in a batch that another document broke.
+    # At least two, since the first may be spent in a batch that another document broke.
     max_attempts: Annotated[int, Field(ge=2)] = 5
     max_backoff_seconds: PositiveFloat = 300
     metrics_port: _Port | None = None

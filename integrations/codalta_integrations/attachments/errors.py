@@ -1,12 +1,24 @@
-"""The error for a document that yields no text."""
+"""Why a document yields no text. It imports no parser, since the command line loads it at every start."""
+
+from enum import StrEnum
 
 from codalta.errors import InputError
-from codalta_integrations.obstacles import Obstacle
+
+
+class Unreadable(StrEnum):
+    SCANNED = "scanned"
+    ENCRYPTED = "encrypted"
+    CORRUPT = "corrupt"
+    UNSUPPORTED = "unsupported"
+    EMPTY = "empty"
+    TOO_LARGE = "too_large"
+    TIMEOUT = "timeout"
+    ELSEWHERE = "elsewhere"
 
 
 class UnreadableError(InputError):
-    """The document needs a person. Trying again will not help, unless the cause is a time-out."""
+    """The text cannot be extracted. Trying again will not help, unless the cause is a time-out."""
 
-    def __init__(self, cause: Obstacle, reason: str) -> None:
+    def __init__(self, cause: Unreadable, reason: str) -> None:
         super().__init__(reason)
         self.cause = cause

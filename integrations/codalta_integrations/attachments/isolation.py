@@ -1,32 +1,39 @@
 """Runs the parsers in a child process, which can be stopped. A thread that is stuck in a parser cannot."""
 
 import atexit
+import contextlib
 import json
+import math
+import resource
+import signal
 import subprocess
 import sys
 import threading
-from multiprocessing.connection import Pipe
+from multiprocessing.connection import Connection, Pipe
 
-from codalta_integrations.attachments.errors import UnreadableError
-from codalta_integrations.attachments.forms import Form
-from codalta_integrations.obstacles import Obstacle
+from codalta.codes import MAX_TEXT_LENGTH
+from codalta_integrations.attachments.errors import Unreadable, UnreadableError
+from codalta_integrations.attachments.formats import FileFormat
+from codalta_integrations.attachments.parsers import parse
 
-# Starting a child takes far longer than parsing a report, so one serves many. This bounds what a parser can leak.
+# Starting a child takes far longer than parsing a report, so it is reused. Replacing it bounds memory leaks.
 _FILES_PER_CHILD = 200
+_LIMITS = {resource.RLIMIT_AS: 2 << 30, resource.RLIMIT_CORE: 0}
+_GRACE_SECONDS = 5
 
 
-class _Child:
+class _ParserProcess:
     def __init__(self) -> None:
         self._connection, far_end = Pipe()
         self._files = 0
         with far_end:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "codalta_integrations.attachments.child"],
+                [sys.executable, "-P", "-m", __name__],
                 stdin=far_end.fileno(),
-                # Parsers quote what they stumble on.
+                # A parser's warnings may quote the report.
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                # Ctrl-C would otherwise end it, and the file in hand would pass for corrupt.
+                # Ctrl-C would otherwise end the child, and the file being parsed would be reported as corrupt.
                 start_new_session=True,
             )
 
@@ -34,19 +41,19 @@ class _Child:
     def usable(self) -> bool:
         return self._files < _FILES_PER_CHILD and self._process.poll() is None
 
-    def parse(self, form: Form, data: bytes, seconds: float) -> str:
+    def parse(self, file_format: FileFormat, data: bytes, seconds: float) -> str:
         self._files += 1
         try:
-            self._connection.send_bytes(json.dumps({"form": form, "seconds": seconds}).encode())
+            self._connection.send_bytes(json.dumps({"form": file_format, "seconds": seconds}).encode())
             self._connection.send_bytes(data)
             if not self._connection.poll(seconds):
-                raise UnreadableError(Obstacle.TIMEOUT, f"reading the {form} took too long")
+                raise UnreadableError(Unreadable.TIMEOUT, f"reading the {file_format} took too long")
             answer = json.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
-            reason = f"the {form} reader ended with status {self._process.wait()}"
-            raise UnreadableError(Obstacle.CORRUPT, reason) from None
+            reason = f"the {file_format} reader ended with status {self._process.wait()}"
+            raise UnreadableError(Unreadable.CORRUPT, reason) from None
         if "cause" in answer:
-            raise UnreadableError(Obstacle(answer["cause"]), answer["reason"])
+            raise UnreadableError(Unreadable(answer["cause"]), answer["reason"])
         return str(answer["text"])
 
     def stop(self) -> None:
@@ -56,19 +63,19 @@ class _Child:
 
 
 _turn = threading.Lock()
-_child: _Child | None = None
+_child: _ParserProcess | None = None
 
 
-def parse_apart(form: Form, data: bytes, seconds: float) -> str:
+def parse_in_child(file_format: FileFormat, data: bytes, seconds: float) -> str:
     global _child
     with _turn:
         if _child is None or not _child.usable:
             _stop_child()
-            _child = _Child()
+            _child = _ParserProcess()
         try:
-            return _child.parse(form, data, seconds)
+            return _child.parse(file_format, data, seconds)
         except BaseException:
-            # It may still be at work, and its late answer must never be taken for the next file's.
+            # The child may still be parsing, and its late answer must not be taken for the next file's.
             _child.stop()
             raise
 
@@ -77,3 +84,38 @@ def parse_apart(form: Form, data: bytes, seconds: float) -> str:
 def _stop_child() -> None:
     if _child:
         _child.stop()
+
+
+def _serve(connection: Connection) -> None:
+    """The child's side: a request and a file come in, and an answer goes out."""
+    while True:
+        request = json.loads(connection.recv_bytes())
+        data = connection.recv_bytes()
+        # Ends a stuck child whose parent was killed.
+        signal.alarm(max(math.ceil(request["seconds"]), 0) + _GRACE_SECONDS)
+        answer = _answer(FileFormat(request["form"]), data)
+        signal.alarm(0)
+        connection.send_bytes(json.dumps(answer).encode())
+
+
+def _answer(file_format: FileFormat, data: bytes) -> dict[str, str]:
+    try:
+        return {"text": parse(file_format, data)[: MAX_TEXT_LENGTH + 1]}
+    except UnreadableError as error:
+        return {"cause": error.cause, "reason": str(error)}
+    except MemoryError:
+        return {"cause": Unreadable.TOO_LARGE, "reason": f"reading the {file_format} takes too much memory"}
+    except ImportError:
+        # A broken installation is not the document's fault.
+        raise
+    except Exception:
+        return {"cause": Unreadable.CORRUPT, "reason": f"the {file_format} is damaged"}
+
+
+if __name__ == "__main__":
+    for limit, value in _LIMITS.items():
+        # Not every system lets these be set.
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(limit, (value, value))
+    with contextlib.suppress(EOFError):
+        _serve(Connection(sys.stdin.fileno()))

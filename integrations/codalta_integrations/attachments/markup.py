@@ -8,9 +8,8 @@ from inscriptis.css_profiles import CSS_PROFILES
 from inscriptis.model.config import ParserConfig
 from lxml import etree, html
 
-from codalta_integrations.attachments.base64_data import from_base64
-from codalta_integrations.attachments.errors import UnreadableError
-from codalta_integrations.obstacles import Obstacle
+from codalta_integrations.attachments.errors import Unreadable, UnreadableError
+from codalta_integrations.attachments.formats import from_base64
 from codalta_integrations.submission import Attachment
 
 _V3 = "{urn:hl7-org:v3}"
@@ -23,7 +22,7 @@ def html_text(source: str) -> str:
     tree = html.document_fromstring(source, parser=parser)
     # Past its limit of nesting the parser drops the rest of the text.
     if any(error.level_name == "FATAL" for error in parser.error_log):
-        raise UnreadableError(Obstacle.TOO_LARGE, "the HTML is nested too deeply")
+        raise UnreadableError(Unreadable.TOO_LARGE, "the HTML is nested too deeply")
     for struck in tree.xpath(_STRUCK_OUT):
         struck.drop_tree()
     _flatten_tables(tree)
@@ -32,7 +31,7 @@ def html_text(source: str) -> str:
 
 
 def _flatten_tables(tree: html.HtmlElement) -> None:
-    """Cells follow each other. Laid out side by side, the lines of two cells would be read as one sentence."""
+    """Put each row's cells one after another. Side by side, the lines of two cells would read as one sentence."""
     for element in list(tree.iter("table", "tr", "td", "th")):
         is_cell = element.tag in {"td", "th"}
         element.tag = "span" if is_cell else "p"
@@ -44,24 +43,24 @@ def cda_body(data: bytes) -> str | Attachment:
     parser = etree.XMLParser(resolve_entities=False, no_network=True, load_dtd=False, remove_comments=True)
     root = etree.fromstring(data.lstrip(), parser)
     if root.getroottree().docinfo.doctype:
-        raise UnreadableError(Obstacle.UNSUPPORTED, "XML with a document type declaration is not read")
+        raise UnreadableError(Unreadable.UNSUPPORTED, "XML with a document type declaration is not read")
     if root.tag != f"{_V3}ClinicalDocument":
-        raise UnreadableError(Obstacle.UNSUPPORTED, "the XML is not a CDA document")
+        raise UnreadableError(Unreadable.UNSUPPORTED, "the XML is not a CDA document")
     body = root.find(f"{_V3}component/{_V3}nonXMLBody/{_V3}text")
     if body is None:
         sections = "".join(map(_section_html, root.iter(f"{_V3}section")))
         return html_text(f"<div>{sections}</div>")
     content = "".join(body.xpath("text()")).encode()
     if not content.strip():
-        raise UnreadableError(Obstacle.ELSEWHERE, "the CDA's body is only a link")
+        raise UnreadableError(Unreadable.ELSEWHERE, "the CDA's body is only a link")
     if body.get("compression"):
-        raise UnreadableError(Obstacle.UNSUPPORTED, "the CDA's body is compressed")
+        raise UnreadableError(Unreadable.UNSUPPORTED, "the CDA's body is compressed")
     is_base64 = body.get("representation") == "B64"
     return Attachment(media_type=body.get("mediaType", ""), data=from_base64([content]) if is_base64 else content)
 
 
 def _section_html(section: etree._Element) -> str:
-    """The title and the narrative are what was signed; the coded entries repeat them."""
+    """A CDA section's title and narrative. Its coded entries are left out, as they only repeat the narrative."""
     title = f"<p>{escape(section.findtext(f'{_V3}title', ''))}</p>"
     narrative = section.find(f"{_V3}text")
     if narrative is None:

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from codalta.tables import decode
-from codalta_integrations.attachments.errors import UnreadableError
-from codalta_integrations.attachments.forms import PARSED_FORMS, Form, form_of, plain_text
-from codalta_integrations.obstacles import Obstacle
+from codalta_integrations.attachments.errors import Unreadable, UnreadableError
+from codalta_integrations.attachments.formats import PARSED_FORMATS, FileFormat, format_of, plain_text
 from codalta_integrations.submission import Attachment
 
 if TYPE_CHECKING:
@@ -22,8 +21,13 @@ _SCAN_CHARACTERS = 200
 _RTF_TOKEN = re.compile(r"[{}]|\\(?P<word>[a-zA-Z]+)(?P<number>-?\d+)? ?|\\\*|(?P<text>\\'..|\\.|[^\\{}]+)", re.DOTALL)
 
 
-def parse(form: Form, data: bytes) -> str:
-    return {Form.PDF: _pdf_text, Form.RTF: _rtf_text, Form.HTML: _html_text, Form.CDA: _cda_text}[form](data)
+def parse(file_format: FileFormat, data: bytes) -> str:
+    return {
+        FileFormat.PDF: _pdf_text,
+        FileFormat.RTF: _rtf_text,
+        FileFormat.HTML: _html_text,
+        FileFormat.CDA: _cda_text,
+    }[file_format](data)
 
 
 def _pdf_text(data: bytes) -> str:
@@ -32,22 +36,22 @@ def _pdf_text(data: bytes) -> str:
     reader = PdfReader(io.BytesIO(data))
     # A PDF that only restricts printing or editing opens with the empty password.
     if reader.is_encrypted and not reader.decrypt(""):
-        raise UnreadableError(Obstacle.ENCRYPTED, "the PDF is encrypted")
+        raise UnreadableError(Unreadable.ENCRYPTED, "the PDF is encrypted")
     if len(reader.pages) > MAX_PDF_PAGES:
-        raise UnreadableError(Obstacle.TOO_LARGE, f"the PDF has more than {MAX_PDF_PAGES} pages")
+        raise UnreadableError(Unreadable.TOO_LARGE, f"the PDF has more than {MAX_PDF_PAGES} pages")
     pages = []
     for number, page in enumerate(reader.pages, 1):
         text = page.extract_text().strip()
         if len(text) < _SCAN_CHARACTERS and _largest_picture(page) >= _SCAN_PIXELS:
-            raise UnreadableError(Obstacle.SCANNED, f"page {number} of the PDF is scanned, and has no text layer")
+            raise UnreadableError(Unreadable.SCANNED, f"page {number} of the PDF is scanned, and has no text layer")
         pages.append(text)
     if not any(pages):
-        raise UnreadableError(Obstacle.SCANNED, "the PDF is scanned or blank: it has no text layer")
+        raise UnreadableError(Unreadable.SCANNED, "the PDF is scanned or blank: it has no text layer")
     return "\n".join(filter(None, pages))
 
 
 def _largest_picture(page: "PageObject") -> int:
-    """In pixels. Scanners draw a page directly, or inside one form object."""
+    """The size in pixels of the page's largest image, whether it is drawn directly or inside one form object."""
     pixels = 0
     holders: list[dict[str, Any]] = [page]
     for _ in range(2):
@@ -63,12 +67,12 @@ def _rtf_text(data: bytes) -> str:
 
     source = decode(data)
     if not source.rstrip("\x00\r\n ").endswith("}"):
-        raise UnreadableError(Obstacle.CORRUPT, "the RTF is cut short")
+        raise UnreadableError(Unreadable.CORRUPT, "the RTF is cut short")
     return str(rtf_to_text("".join(_unstruck(source))))  # type: ignore[no-untyped-call]
 
 
 def _unstruck(source: str) -> Iterator[str]:
-    """striprtf reads struck-out text and tracked deletions as if they stood."""
+    """The RTF without struck-out text and tracked deletions, which striprtf would keep."""
     struck = [False]
     for token in _RTF_TOKEN.finditer(source):
         word, is_text = token["word"], token["text"] is not None
@@ -93,8 +97,8 @@ def _cda_text(data: bytes) -> str:
 
     body = cda_body(data)
     if isinstance(body, Attachment):
-        form = form_of(body)
-        if form is Form.CDA:
-            raise UnreadableError(Obstacle.UNSUPPORTED, "the CDA's body is another XML document")
-        return parse(form, body.data) if form in PARSED_FORMS else plain_text(body)
+        file_format = format_of(body)
+        if file_format is FileFormat.CDA:
+            raise UnreadableError(Unreadable.UNSUPPORTED, "the CDA's body is another XML document")
+        return parse(file_format, body.data) if file_format in PARSED_FORMATS else plain_text(body)
     return body

@@ -1,4 +1,4 @@
-"""Resources as JSON, and the names under which Codalta marks its own."""
+"""Reads and builds FHIR's JSON elements, and names the systems of Codalta's own tags and identifiers."""
 
 import re
 from typing import Any
@@ -27,7 +27,7 @@ def reference_to(resource: Json) -> str:
 
 
 def token(system: str, value: str) -> str:
-    """A token search value, still to be URL-encoded."""
+    """The value `system|value` of a token search, not yet URL-encoded."""
     return f"{escape(system)}|{escape(value)}"
 
 
@@ -58,5 +58,5 @@ def concept(system: str, code: str) -> Json:
 
 
 def filled(element: Json) -> Json:
-    """FHIR forbids nulls and empty lists."""
+    """The element without nulls and empty lists, which FHIR forbids."""
     return {name: value for name, value in element.items() if value is not None and value != []}

@@ -10,7 +10,7 @@ class UnavailableError(FhirError):
 
     def __init__(self, reason: str, retry_after: float | None = None) -> None:
         super().__init__(reason)
-        # Set, if only to zero, when the server says that it is busy.
+        # Not None when the server says that it is busy. Zero if it names no time.
         self.retry_after = retry_after
 
 
@@ -23,4 +23,4 @@ class NoMatchError(FhirError):
 
 
 class AmbiguousError(FhirError):
-    """Choosing a patient or an encounter would be a guess."""
+    """Several patients or encounters match, the encounter is another patient's, or no identifier has a known system."""

@@ -1,11 +1,11 @@
-"""Which identifier system a sender's number belongs to. A number searched in the wrong one finds the wrong patient."""
+"""Gives a sender's numbers their FHIR identifier systems. A search in the wrong system finds the wrong patient."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from codalta_integrations.submission import Identifier, Link, record_number
+from codalta_integrations.submission import Identifier, Reference, record_number
 
-Token = tuple[str, str]
+IdentifierToken = tuple[str, str]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -15,30 +15,35 @@ class IdentifierSystems:
     # Keys are "AUTHORITY^TYPE", "^TYPE" or, for patients only, "AUTHORITY".
     authorities: Mapping[str, str] = field(default_factory=dict)
 
-    def patient_tokens(self, link: Link) -> list[Token]:
-        """Every system and value that certainly names the patient."""
-        tokens = [(system, each.value) for each in link.identifiers if (system := self._typed(each) or _stated(each))]
-        rest = [each for each in link.identifiers if not (self._typed(each) or _stated(each))]
+    def patient_tokens(self, named: Reference) -> list[IdentifierToken]:
+        """Each system and value that certainly names the patient.
+
+        An identifier's system comes from the first of these: a mapping of its type, the system that a FHIR sender
+        stated, a mapping of its authority, and `patient`. The last applies to the record number only: of
+        `123^^^HOSP^MR` and `00000000T^^^DNI`, only 123 is searched in it.
+        """
+        tokens = [(system, each.value) for each in named.identifiers if (system := self._typed(each) or _stated(each))]
+        rest = [each for each in named.identifiers if not (self._typed(each) or _stated(each))]
         for authority, system in self.authorities.items():
             issued = [each for each in rest if each.authority.casefold() == authority.casefold()]
             if number := issued[0] if len(issued) == 1 else record_number(issued):
                 tokens.append((system, number.value))
-        named = {authority.casefold() for authority in self.authorities}
-        unmapped = [each for each in rest if each.authority.casefold() not in named]
+        mapped = {authority.casefold() for authority in self.authorities}
+        unmapped = [each for each in rest if each.authority.casefold() not in mapped]
         if self.patient is None:
             tokens += [(each.system, each.value) for each in unmapped if each.system]
         elif all(system != self.patient for system, _ in tokens):
             tokens += [(self.patient, each.value) for each in self._in_patient_system(unmapped)]
         return list(dict.fromkeys(tokens))
 
-    def encounter_tokens(self, link: Link) -> list[Token]:
-        systems = ((self._typed(each) or _stated(each) or self.encounter, each) for each in link.identifiers)
+    def encounter_tokens(self, named: Reference) -> list[IdentifierToken]:
+        systems = ((self._typed(each) or _stated(each) or self.encounter, each) for each in named.identifiers)
         return [(system, each.value) for system, each in systems if system]
 
     def _in_patient_system(self, unmapped: Sequence[Identifier]) -> list[Identifier]:
         if declared := [each for each in unmapped if each.system == self.patient]:
             return declared
-        # Once the system has a named authority, a number from another one is another hospital's.
+        # If an authority is mapped to the system, a number from any other authority is another hospital's.
         claimed = self.patient in self.authorities.values()
         number = record_number([each for each in unmapped if not (claimed and each.authority)])
         return [number] if number else []
@@ -50,5 +55,5 @@ class IdentifierSystems:
 
 
 def _stated(identifier: Identifier) -> str | None:
-    """FHIR states a system. An HL7 authority's OID only suggests one, and the settings come first."""
+    """The system, if a FHIR sender gave it. One derived from an HL7 authority's OID yields to the settings."""
     return None if identifier.authority else identifier.system

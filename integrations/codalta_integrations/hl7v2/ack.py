@@ -7,8 +7,8 @@ from functools import cache
 
 from hl7apy.core import Segment as Builder
 
-from codalta_integrations.hl7v2.message import Encoding, Segment, Value, read_header
-from codalta_integrations.submission import Fault, Ignored, Outcome, RefusalError, Refused
+from codalta_integrations.hl7v2.encoding import Field, MessageEncoding, Segment, read_header
+from codalta_integrations.intake import Fault, Ignored, IntakeOutcome, RefusalError, Refused
 
 _DEFAULT_VERSION = "2.5"
 # The letter that ends MSA-1, and the error of HL7 table 0357.
@@ -21,13 +21,13 @@ _FAULTS = {
 _ESCAPES = str.maketrans({"\\": "\\E\\", "|": "\\F\\", "^": "\\S\\", "~": "\\R\\", "&": "\\T\\"})
 
 
-def acknowledge(raw: bytes, outcome: Outcome) -> bytes | None:
-    """The answer to a message, unless its sender wants none."""
+def acknowledge(raw: bytes, outcome: IntakeOutcome) -> bytes | None:
+    """The ACK for a message, or None if MSH-15 and MSH-16 ask for none."""
     letter = _FAULTS[outcome.cause][0] if isinstance(outcome, Refused) else "A"
     try:
         header = read_header(raw)
     except RefusalError:
-        header, letter = Segment((b"MSH",), Encoding()), "R"
+        header, letter = Segment((b"MSH",), MessageEncoding()), "R"
     mode = _mode(header, accepted=letter == "A")
     if mode is None or _echo(header[9].component(1)) == "ACK":
         return None
@@ -51,7 +51,7 @@ def is_positive(ack: bytes) -> bool:
 
 
 def _mode(header: Segment, accepted: bool) -> str | None:
-    """C for a commit acknowledgement, A for an application one. One answer is sent at most."""
+    """MSA-1's first letter: C for a commit acknowledgement, A for an application one, or None to send nothing."""
     commit, application = (header[position].raw.strip().upper() for position in (15, 16))
     if not commit and not application:
         return "A"
@@ -77,8 +77,8 @@ def _header(received: Segment, version: str) -> dict[int, str]:
     }
 
 
-def _echo(value: Value) -> str:
-    """A field in the standard delimiters. Latin-1 carries its bytes through unchanged, whatever their character set."""
+def _echo(value: Field) -> str:
+    """A received field in the standard delimiters. Latin-1 passes its bytes through, whatever their character set."""
     components = (re.sub(rb"[\x00-\x1f]", b"", part.encoding.unescape(part.raw)) for part in value.components()[:3])
     return "^".join(part.decode("latin-1").translate(_ESCAPES) for part in components).rstrip("^")
 
@@ -90,7 +90,7 @@ def _segment(name: str, fields: dict[int, str]) -> str:
 
 @cache
 def _layout(name: str, positions: tuple[int, ...]) -> str:
-    """A segment with a blank for each of those fields. Cached, because hl7apy takes milliseconds over it."""
+    """A format string for the segment, with a placeholder at each position. Cached, because hl7apy is slow."""
     # The fields of an acknowledgement have kept their places in every version, and hl7apy does not know them all.
     segment = Builder(name, version=_DEFAULT_VERSION)
     if name == "MSH":

@@ -1,7 +1,8 @@
-"""An MLLP listener on asyncio streams, and a small client."""
+"""MLLP: its framing, a listener on asyncio streams, and a small client."""
 
 import asyncio
 import logging
+import re
 import socket
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -11,18 +12,68 @@ from pathlib import Path
 
 from codalta.errors import InputError
 from codalta_integrations.hl7v2.ack import acknowledge
-from codalta_integrations.hl7v2.framing import Deframer, Frame, frame
-from codalta_integrations.hl7v2.intake import read_message
-from codalta_integrations.submission import Fault, IntakeOptions, Outcome, RefusalError, Refused
+from codalta_integrations.hl7v2.encoding import MAX_HEADER_BYTES
+from codalta_integrations.hl7v2.inbound.events import read_message
+from codalta_integrations.intake import Fault, IntakeOptions, IntakeOutcome, RefusalError, Refused
 
 logger = logging.getLogger(__name__)
 
-# Runs in a thread. Returning promises that a submission is safely stored. A RefusalError refuses it. Any other error
-# closes the connection unanswered, so that the sender tries again: many do not after a negative acknowledgement.
-Handler = Callable[[Outcome], None]
+# Runs in a thread, and returns only once the submission is stored. A RefusalError gives a negative ACK. Any other error
+# closes the connection with no ACK, so that the sender tries again: many do not retry after a negative one.
+Handler = Callable[[IntakeOutcome], None]
 
 _READ_BYTES = 1 << 16
 _CLOSING_SECONDS = 5
+_START, _END = b"\x0b", b"\x1c"
+# An end byte that is followed by text is part of the message. Cutting there would store half a report.
+_ENDING = re.compile(rb"\x1c(?![^\x00\x0b\x1c\r\n])")
+_PADDING = re.compile(rb"[\x00\x0b\x1c\r\n\t ]*")
+
+
+def frame(message: bytes) -> bytes:
+    return _START + message + _END + b"\r"
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    data: bytes
+    # If set, `data` is only the frame's beginning, which is enough to build a negative ACK.
+    oversized: bool = False
+
+
+class Deframer:
+    """Cuts a byte stream into frames. It tolerates doubled or missing start bytes, and blanks between frames."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._buffer = bytearray()
+        self._discarding = False
+
+    @property
+    def inside_frame(self) -> bool:
+        return bool(self._buffer) or self._discarding
+
+    def feed(self, data: bytes) -> list[Frame]:
+        frames = []
+        for index, piece in enumerate(_ENDING.split(data)):
+            if index:
+                if self._buffer:
+                    # A sender that gave up on a frame starts again without ending it.
+                    restart = self._buffer.rfind(_START + b"MSH") + 1
+                    frames.append(Frame(bytes(self._buffer[restart:])))
+                self._buffer.clear()
+                self._discarding = False
+            if not self._discarding:
+                self._append(piece)
+            if len(self._buffer) > self._max_bytes:
+                frames.append(Frame(bytes(self._buffer[:MAX_HEADER_BYTES]), oversized=True))
+                self._buffer.clear()
+                self._discarding = True
+        return frames
+
+    def _append(self, piece: bytes) -> None:
+        padding = None if self._buffer else _PADDING.match(piece)
+        self._buffer += piece[padding.end() :] if padding else piece
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -59,7 +110,7 @@ class MllpOptions:
 async def listen(
     handler: Handler, options: MllpOptions, intake: IntakeOptions, on_limit: Callable[[str], None] | None = None
 ) -> AsyncIterator[int]:
-    """Yields the bound port. `on_limit` hears of connections closed for "connections", "idle" or "slow_frame"."""
+    """Listen, and yield the bound port. `on_limit` gets "connections", "idle" or "slow_frame" when a limit is hit."""
     listener = _Listener(handler, options, intake, on_limit)
     tls = options.tls.context() if options.tls else None
     try:
@@ -89,7 +140,7 @@ class _Listener:
             self._report("connections")
             writer.transport.abort()
             return
-        # A firewall that forgets a quiet connection tells neither end, and the place would stay taken.
+        # Without keep-alive, a connection that a firewall has dropped would count against the limit for ever.
         writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         task = asyncio.create_task(self._serve(reader, writer))
         self._connections.add(task)
@@ -97,7 +148,7 @@ class _Listener:
         task.add_done_callback(lambda _: writer.transport.abort())
 
     async def close(self) -> None:
-        """A message that is being stored still gets its answer."""
+        """Close every connection, after answering the messages that are being stored."""
         if self._answering:
             await asyncio.wait(self._answering, timeout=_CLOSING_SECONDS)
         tasks = self._connections | self._answering
@@ -150,7 +201,7 @@ class _Listener:
                 await writer.drain()
 
     def _take(self, received: Frame) -> bytes | None:
-        outcome: Outcome
+        outcome: IntakeOutcome
         if received.oversized:
             reason = f"the message is larger than {self._options.max_frame_bytes:,} bytes"
             outcome = Refused(cause=Fault.TOO_LARGE, reason=reason)

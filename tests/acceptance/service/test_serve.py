@@ -6,8 +6,8 @@ import socket
 import pytest
 
 from codalta_integrations.hl7v2 import mllp
+from codalta_worker.ledger import audit
 from codalta_worker.ledger.database import Ledger
-from codalta_worker.review import audit
 from tests.support.fake_fhir import FakeFhirServer
 from tests.support.fhir_server import add_patient, create
 from tests.support.messages import document_reference, encapsulated, mdm, oru
@@ -147,7 +147,7 @@ def test_reading_a_report_through_the_api_is_audited(service):
     service.send(mdm(PNEUMONIA, document="READ", completion="IP"))
     number = service.document("READ")["document"]["id"]
     with Ledger(f"sqlite:///{service.env['CODALTA_DATA_DIR']}/ledger.sqlite3") as ledger, ledger.read() as connection:
-        assert [entry.deed for entry in audit.trail(connection, number, 10)] == ["fetch"]
+        assert [entry.action for entry in audit.trail(connection, number, 10)] == ["fetch"]
 
 
 def test_a_planted_name_is_in_no_log_metric_or_error(service, fake):
@@ -178,7 +178,7 @@ def test_a_planted_name_is_in_no_log_metric_or_error(service, fake):
 
     outputs = [service.http("GET", path).text for path in ("/metrics", "/api/documents")]
     outputs += [service.output(), codalta("status", env=service.env).stdout, *answers]
-    # An acknowledgement's header mirrors the sender's own, so only its verdict is ours.
+    # An acknowledgement's header mirrors the sender's own, so only what follows it is ours.
     outputs += [each.partition(b"\rMSA")[2].decode() for each in acknowledgements]
     assert [output for output in outputs if PLANTED in output] == []
     assert all(json.loads(line)["event"] for line in service.output().splitlines())

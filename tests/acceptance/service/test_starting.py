@@ -5,11 +5,11 @@ import socket
 import ssl
 from contextlib import suppress
 
-import httpx
+import httpx2
 import pytest
 import trustme
 
-from codalta_integrations.hl7v2.framing import frame
+from codalta_integrations.hl7v2.mllp import frame
 from tests.support.messages import mdm
 from tests.support.servers import accepts, free_port
 from tests.support.service import TOKEN, Listener, codalta, environment
@@ -54,7 +54,7 @@ def test_tls_and_document_types_follow_the_settings(tmp_path, redis_server):
         assert b"MSA|AA" in send(context, mdm("Neumonía.", txa={2: "ALTA"}, document="WANTED"))
         assert b"MSA|AA" in send(context, mdm("Neumonía.", document="OTHER-TYPE"))
         address, headers = f"https://127.0.0.1:{service.http_port}/api/documents", {"Authorization": f"Bearer {TOKEN}"}
-        listed = httpx.get(address, headers=headers, verify=context, trust_env=False, timeout=120).json()
+        listed = httpx2.get(address, headers=headers, verify=context, trust_env=False, timeout=120).json()
         assert [each["sender_id"] for each in listed] == ["WANTED"]
 
 

@@ -5,21 +5,7 @@ import sys
 import typer
 
 from codalta.errors import InputError
-from codalta_worker.cli import (
-    benchmark,
-    catalog,
-    code,
-    demo,
-    doctor,
-    evaluate,
-    explain,
-    export,
-    fhir,
-    ledger,
-    messages,
-    service,
-    train,
-)
+from codalta_worker.cli import benchmark, catalog, code, evaluate, explain, export, feeds, ledger, service, train
 
 # Tracebacks with local variables would print reports.
 app = typer.Typer(
@@ -30,7 +16,7 @@ app = typer.Typer(
 )
 # In the order of the help.
 _ON_FILES = (code, evaluate, train, explain, catalog, benchmark)
-_ON_THE_SERVICE = (demo, service, doctor, ledger, messages, fhir, export)
+_ON_THE_SERVICE = (service, ledger, feeds, export)
 for _module in (*_ON_FILES, *_ON_THE_SERVICE):
     app.add_typer(_module.commands)
 

@@ -1,6 +1,5 @@
 """`codalta benchmark`: how many reports this machine codes."""
 
-from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,9 +8,10 @@ import typer
 
 from codalta.codes import Method, Report
 from codalta.errors import InputError
+from codalta_worker.cli.arguments import PackFolder
 
 if TYPE_CHECKING:
-    from codalta.evaluation.speed import Pace, Speed
+    from codalta.evaluation.speed import Pace
     from codalta_worker.settings import Settings
 
 commands = typer.Typer()
@@ -20,9 +20,7 @@ commands = typer.Typer()
 @commands.command()
 def benchmark(
     paths: Annotated[list[Path], typer.Argument(help="Reports, as for `codalta code`. A hundred or more.")],
-    pack: Annotated[
-        Path | None, typer.Option(help="A trained pack. Default: CODALTA_PACK, or the shipped one.")
-    ] = None,
+    pack: PackFolder = None,
     method: Annotated[Method | None, typer.Option(help="As for `codalta code`. Default: CODALTA_METHOD.")] = None,
     paper: Annotated[
         int, typer.Option(min=0, help="Also time the three-stage paper's encoder on this many of the reports.")
@@ -43,8 +41,10 @@ def benchmark(
     _show("Reports", f"{len(reports):,}, of {count_words(reports) / len(reports):,.0f} words on average")
     _show("Coder", f"pack {coder.pack_id}, {method}, on {coder.device}; threads: {threads}")
     speed = measure(coder, reports, settings.batch_size)
-    for row in _speed_rows(speed):
-        _show(*row)
+    _show("Throughput", _rates(speed.pace))
+    if speed.network_seconds:
+        _show("In the network", f"{speed.network_seconds / speed.pace.seconds:.0%} of the time")
+    _show("Peak memory", f"{speed.peak_bytes / 1e6:,.0f} MB")
     if paper:
         from codalta.evaluation.paper_speed import measure_paper
 
@@ -56,27 +56,19 @@ def benchmark(
 
 
 def _read(paths: list[Path], settings: "Settings") -> list[Report]:
-    """Each report once: the coder remembers phrases, so a copy would be coded faster than anything new."""
-    from codalta_worker.coding_files.reading import read_paths
-    from codalta_worker.coding_files.sources import Source
+    """The distinct reports. The coder caches phrases, so a repeated report would inflate the speed."""
+    from codalta_worker.coding_files.reading import FileReport, read_paths
     from codalta_worker.coding_files.table import printable
 
     reports: dict[str, Report] = {}
     for item in read_paths(paths, settings):
-        if isinstance(item, Source):
+        if isinstance(item, FileReport):
             reports[item.report.text] = item.report
         else:
             typer.echo(f"codalta: {printable(item.text)}", err=True)
     if not reports:
         raise InputError("there is no report to time")
     return list(reports.values())
-
-
-def _speed_rows(speed: "Speed") -> Iterator[tuple[str, str]]:
-    yield "Throughput", _rates(speed.pace)
-    if speed.network_seconds:
-        yield "In the network", f"{speed.network_seconds / speed.pace.seconds:.0%} of the time"
-    yield "Peak memory", f"{speed.peak_bytes / 1e6:,.0f} MB"
 
 
 def _rates(pace: "Pace") -> str:

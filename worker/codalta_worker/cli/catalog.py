@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from codalta_worker.cli.arguments import SiteFolder
+
 commands = typer.Typer()
 _catalog = typer.Typer(help="Manage the code sets in force.", no_args_is_help=True)
 commands.add_typer(_catalog, name="catalog")
@@ -13,7 +15,7 @@ commands.add_typer(_catalog, name="catalog")
 @_catalog.command("import")
 def import_table(
     file: Annotated[Path, typer.Argument(help="A Ministry reference table, or one of CodiEsp's code lists.")],
-    site: Annotated[Path | None, typer.Option(help="The site folder. Default: CODALTA_SITE_DIR.")] = None,
+    site: SiteFolder = None,
     edition: Annotated[str | None, typer.Option(help="The edition's name. Default: the year in the file name.")] = None,
 ) -> None:
     """Take Spanish titles, validity and markers from a table of diagnoses or of procedures."""

@@ -8,11 +8,12 @@ import typer
 
 from codalta.codes import Method
 from codalta.errors import InputError
+from codalta_worker.cli.arguments import PackFolder, SiteFolder
 
 commands = typer.Typer()
 
 
-class Format(StrEnum):
+class CodeFormat(StrEnum):
     TABLE = "table"
     JSON = "json"
     FHIR = "fhir"
@@ -25,10 +26,8 @@ def code(
         list[Path],
         typer.Argument(help="Text, PDF, RTF, HTML, CDA, HL7 v2 or FHIR files, folders of them, or -.", readable=False),
     ],
-    pack: Annotated[
-        Path | None, typer.Option(help="A trained pack. Default: CODALTA_PACK, or the shipped one.")
-    ] = None,
-    site: Annotated[Path | None, typer.Option(help="The site folder. Default: CODALTA_SITE_DIR.")] = None,
+    pack: PackFolder = None,
+    site: SiteFolder = None,
     method: Annotated[
         Method | None,
         typer.Option(
@@ -36,31 +35,30 @@ def code(
         ),
     ] = None,
     form: Annotated[
-        Format, typer.Option("--format", case_sensitive=False, help="How to give the codes.")
-    ] = Format.TABLE,
+        CodeFormat, typer.Option("--format", case_sensitive=False, help="How to give the codes.")
+    ] = CodeFormat.TABLE,
     out: Annotated[Path | None, typer.Option(help="A folder for the results, in place of standard output.")] = None,
 ) -> None:
     """Code reports in files. Nothing is sent anywhere."""
     from functools import partial
 
     from codalta.coder import Coder
+    from codalta_worker.coding_files.output import Run, fhir_line, json_line
     from codalta_worker.coding_files.reading import read_paths
-    from codalta_worker.coding_files.records import fhir_line, json_line
-    from codalta_worker.coding_files.run import Run
     from codalta_worker.settings import Settings
 
-    _check(form, out)
+    _check_out(form, out)
     settings = Settings.load()
     coder = Coder.load(pack or settings.pack, site or settings.site, settings.device, method or settings.method)
     run = Run(coder, read_paths(paths, settings))
     try:
         if out:
             out.mkdir(parents=True, exist_ok=True)
-        if form is Format.TABLE:
+        if form is CodeFormat.TABLE:
             run.print_tables()
-        elif form is Format.JSON:
+        elif form is CodeFormat.JSON:
             run.write_lines(json_line, out and out / "codes.jsonl")
-        elif form is Format.FHIR:
+        elif form is CodeFormat.FHIR:
             run.write_lines(partial(fhir_line, settings=settings), out and out / "bundles.ndjson")
         elif out:
             run.write_codiesp(out)
@@ -72,8 +70,8 @@ def code(
         raise typer.Exit(1)
 
 
-def _check(form: Format, out: Path | None) -> None:
-    if form is Format.CODIESP and out is None:
+def _check_out(form: CodeFormat, out: Path | None) -> None:
+    if form is CodeFormat.CODIESP and out is None:
         raise InputError("--format codiesp writes five files, so it needs --out DIR")
-    if form is Format.TABLE and out:
+    if form is CodeFormat.TABLE and out:
         raise InputError("--out needs --format json, fhir or codiesp")

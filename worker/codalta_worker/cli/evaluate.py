@@ -11,7 +11,7 @@ import typer
 
 from codalta.codes import Method
 from codalta.errors import InputError
-from codalta_worker.cli.discharges import Sources, Texts, WithoutSpans, read_discharges
+from codalta_worker.cli.arguments import PackFolder, SiteFolder, Sources, Texts, WithoutSpans, read_discharges
 from codalta_worker.cli.scores import print_results, print_scores, shown_progress
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ commands = typer.Typer()
 _SHIPPED = "shipped"
 
 
-class Format(StrEnum):
+class ScoreFormat(StrEnum):
     TABLE = "table"
     JSON = "json"
 
@@ -32,17 +32,15 @@ class Format(StrEnum):
 @commands.command()
 def evaluate(
     sources: Sources,
-    pack: Annotated[
-        Path | None, typer.Option(help="The pack to score. Default: CODALTA_PACK, or the shipped one.")
-    ] = None,
+    pack: PackFolder = None,
     against: Annotated[
         str | None, typer.Option(help=f"Another pack, or `{_SHIPPED}`, to score on the same reports.")
     ] = None,
-    site: Annotated[Path | None, typer.Option(help="The site folder. Default: CODALTA_SITE_DIR.")] = None,
+    site: SiteFolder = None,
     method: Annotated[
         Method, typer.Option(help="Find mentions by all the pack holds, without its network, or by its network alone.")
     ] = "fused",
-    output: Annotated[Format, typer.Option("--format", help="How to give the scores.")] = Format.TABLE,
+    output: Annotated[ScoreFormat, typer.Option("--format", help="How to give the scores.")] = ScoreFormat.TABLE,
     html: Annotated[Path | None, typer.Option(help="A file for a report with plots.")] = None,
     without_spans: WithoutSpans = False,
     texts: Texts = None,
@@ -65,7 +63,7 @@ def evaluate(
         return
     scored, notices = _score_discharges(coders, read_discharges(sources, coders[0].episode.catalogue, texts))
     results, other = scored[0], scored[1] if against else None
-    if output is Format.JSON:
+    if output is ScoreFormat.JSON:
         typer.echo(json.dumps({**asdict(results), "notices": notices, "against": other and asdict(other)}))
     else:
         print_results(results, other)
@@ -78,7 +76,7 @@ def evaluate(
 
 
 def _score_discharges(coders: Sequence["Coder"], export: "Export") -> tuple[list["Results"], list[str]]:
-    """Each coder's results on the reports that none was fitted on, and all that was left out."""
+    """Each coder's results on the reports that no pack was trained on, and notices of what was left out."""
     from codalta.evaluation.outcomes import evaluate_discharges, unseen_by
 
     unseen, notices = unseen_by([coder.pack for coder in coders], export.documents), list(export.notices)
@@ -97,7 +95,7 @@ def _score_discharges(coders: Sequence["Coder"], export: "Export") -> tuple[list
         return list(map(score, coders)), notices
 
 
-def _score_mentions(coder: "Coder", folders: Sequence[Path], output: Format) -> None:
+def _score_mentions(coder: "Coder", folders: Sequence[Path], output: ScoreFormat) -> None:
     from codalta.evaluation.mentions import evaluate_mentions
     from codalta.pack import fingerprint
     from codalta.training.codiesp import read_corpora
@@ -105,7 +103,7 @@ def _score_mentions(coder: "Coder", folders: Sequence[Path], output: Format) -> 
     corpus = read_corpora(folders)
     with shown_progress() as progress:
         scores = evaluate_mentions(coder, corpus, lambda done: progress("Coding", done, len(corpus)))
-    if output is Format.JSON:
+    if output is ScoreFormat.JSON:
         typer.echo(json.dumps(scores))
     else:
         print_scores(scores)

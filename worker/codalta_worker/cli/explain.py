@@ -1,12 +1,12 @@
 """`codalta explain`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from codalta.codes import Kind
 from codalta.errors import InputError
+from codalta_worker.cli.arguments import PackFolder, SiteFolder
 from codalta_worker.cli.scores import print_table
 
 if TYPE_CHECKING:
@@ -27,10 +27,8 @@ def explain(
     code: Annotated[
         str, typer.Argument(help='A code such as I50.9, or its words: "insuficiencia cardiaca".', show_default=False)
     ],
-    pack: Annotated[
-        Path | None, typer.Option(help="The pack to look in. Default: CODALTA_PACK, or the shipped one.")
-    ] = None,
-    site: Annotated[Path | None, typer.Option(help="The site folder. Default: CODALTA_SITE_DIR.")] = None,
+    pack: PackFolder = None,
+    site: SiteFolder = None,
 ) -> None:
     """Show the words that lead to a code: the vocabulary's terms, and the phrases that a pack has learnt."""
     from codalta.mentions.vocabulary import Vocabulary
@@ -65,7 +63,7 @@ def _known_codes(vocabulary: "Vocabulary", knowledge: "KnowledgeBase | None") ->
 
 
 def _print_phrases(phrases: list["Keyphrase"]) -> None:
-    """Each phrase once, in the section where it is strongest."""
+    """Print each phrase once, for the section in which it is strongest."""
     from codalta.mentions.keyphrases.knowledge import AFFIRMED, MENTIONED
 
     if not phrases:

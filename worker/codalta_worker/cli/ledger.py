@@ -9,17 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from codalta.errors import InputError
-from codalta_worker.states import Reason, State
+from codalta_worker.cli.arguments import DAY, PANEL
+from codalta_worker.domain.states import MAX_ID, JobReason, State
 
 if TYPE_CHECKING:
     from codalta_worker.ledger.database import Ledger
+    from codalta_worker.ledger.overview import StatusReport
     from codalta_worker.settings import Settings
 
 commands = typer.Typer()
-
-PANEL = "Operate the service"
-DAY = ["%Y-%m-%d"]
-MAX_ID = 2**31 - 1
 
 _Ids = Annotated[
     list[int] | None, typer.Argument(min=1, max=MAX_ID, help="Document ids, as `codalta status` shows them.")
@@ -28,7 +26,7 @@ _Ids = Annotated[
 
 @contextmanager
 def existing_ledger() -> Iterator[tuple["Settings", "Ledger"]]:
-    """Run from the wrong folder, a command would otherwise make an empty ledger and report that all is well."""
+    """Open the ledger and never create it: run in the wrong folder, a command would report on an empty one."""
     import sqlalchemy as sa
 
     from codalta_worker.ledger.database import Ledger
@@ -54,26 +52,26 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Count documents by state, and list those that need attention, with the reason."""
-    from codalta_worker import status_report
+    from codalta_worker.ledger.overview import status_report
 
     with existing_ledger() as (_, ledger):
-        report = status_report.gather(ledger, ids, state, limit)
-    status_report.show(report, as_json=as_json)
+        report = status_report(ledger, ids, state, limit)
+    _print_status(report, as_json=as_json)
 
 
 @commands.command(rich_help_panel=PANEL)
 def retry(
     ids: _Ids = None,
     everything: Annotated[bool, typer.Option("--all", help="Every held, failed or backed-off document.")] = False,
-    reason: Annotated[Reason | None, typer.Option(case_sensitive=False, help="Those with this reason.")] = None,
+    reason: Annotated[JobReason | None, typer.Option(case_sensitive=False, help="Those with this reason.")] = None,
 ) -> None:
     """Release held and failed documents, once their cause is mended."""
-    from codalta_worker.ledger import release
+    from codalta_worker.ledger import requeue
 
     if not (ids or everything or reason):
         raise InputError("name the documents, or give --reason or --all")
     with existing_ledger() as (_, ledger):
-        released = release.retry(ledger, ids or None, reason)
+        released = requeue.retry(ledger, ids or None, reason)
     typer.echo(f"Documents released: {released}")
     if ids and released < len(set(ids)):
         raise InputError("some of those documents are not held, failed or waiting to be tried again")
@@ -89,14 +87,56 @@ def recode(
     lexicon: Annotated[bool, typer.Option("--lexicon-coded", help="Those that the lexicon alone coded.")] = False,
 ) -> None:
     """Code documents again, behind live traffic. First restart the workers with the new pack or site folder."""
-    from codalta_worker.ledger import release
+    from codalta_worker.ledger import requeue
 
     if not (ids or everything or since or lexicon):
         raise InputError("name the documents, or give --since, --lexicon-coded or --all")
     with existing_ledger() as (_, ledger):
-        queued = release.recode(
+        queued = requeue.recode(
             ledger, ids or None, since.astimezone() if since else None, "lexicon" if lexicon else None
         )
     typer.echo(f"Documents queued for recoding: {queued}")
     if ids and queued < len(set(ids)):
         raise InputError("some of those documents are not current, or have no text")
+
+
+@commands.command(rich_help_panel=PANEL)
+def assign(
+    held: Annotated[int, typer.Argument(min=1, max=MAX_ID, help="The held document, as `codalta status` shows it.")],
+    meant: Annotated[int, typer.Argument(min=1, max=MAX_ID, help="The one that it means, or its own id for none.")],
+) -> None:
+    """Say which report a message that is held as a namesake amends, cancels, adds to or replaces."""
+    from codalta_worker.ledger import filing
+
+    with existing_ledger() as (_, ledger):
+        filing.assign(ledger, held, meant)
+    typer.echo(f"Document {held} stands by itself" if held == meant else f"Document {held} is about document {meant}")
+
+
+def _print_status(report: "StatusReport", *, as_json: bool) -> None:
+    from pydantic import TypeAdapter
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from codalta_worker.coding_files.table import printable
+
+    if as_json:
+        print(TypeAdapter(type(report)).dump_json(report).decode())
+        return
+    console = Console(markup=False, highlight=False)
+    console.print(", ".join(f"{count} {state}" for state, count in report.counts.items() if count) or "No documents.")
+    for stage, detail in report.failing_chores.items():
+        console.print(f"{stage.capitalize()} is failing: {detail}")
+    if report.documents:
+        table = Table("Id", "Sender's id", "State", "Reason", "Detail", box=None, pad_edge=False)
+        for column in table.columns:
+            column.overflow = "fold"
+        for each in report.documents:
+            name = printable(each.sender_id[:64])
+            flag = "a person's decision on the FHIR server differs from the document" if each.flagged else ""
+            table.add_row(*map(Text, (str(each.id), name, each.state, each.reason or "", each.detail or flag)))
+        console.print()
+        console.print(table)
+    if report.more:
+        console.print("There are more: raise --limit.")

@@ -58,7 +58,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def print_scores(systems: Mapping[str, Mapping[str, Mapping[str, float]]]) -> None:
-    """By the CodiEsp task's rules."""
+    """Print scores that were computed by the CodiEsp task's rules."""
     if not systems:
         return
     rows = [(name, *(_figure(scores[task][measure]) for task, measure in _COLUMNS)) for name, scores in systems.items()]
@@ -72,7 +72,7 @@ def print_scores(systems: Mapping[str, Mapping[str, Mapping[str, float]]]) -> No
 
 
 def print_results(results: "Results", against: "Results | None") -> None:
-    """On coded discharges. The other pack's figures stand in brackets."""
+    """Print the results on coded discharges, with the other pack's figures in brackets."""
 
     def beside(own: str, other: str) -> str:
         return f"{own} ({other})" if against else own

@@ -11,7 +11,7 @@ import typer
 from codalta.corpus import LabelledDocument
 from codalta.errors import InputError
 from codalta_worker.cli import scores
-from codalta_worker.cli.discharges import Sources, Texts, WithoutSpans, read_discharges
+from codalta_worker.cli.arguments import Sources, Texts, WithoutSpans, read_discharges
 
 if TYPE_CHECKING:
     from codalta.episode.episode import Episode
@@ -206,7 +206,7 @@ def _tell(message: str) -> None:
 
 
 def _refuse(context: typer.Context, options: tuple[str, ...], reason: str) -> None:
-    """An option that would have no effect is a mistake that costs a whole training run."""
+    """Refuse any of these options that was given, since ignoring one could waste a whole training run."""
     for parameter in context.command.params:
         source = context.get_parameter_source(parameter.name) if parameter.name in options else None
         if source and source.name != "DEFAULT":

@@ -7,16 +7,18 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from codalta.codes import Report
 from codalta.errors import InputError
 from codalta.tables import decode
-from codalta_integrations.attachments import extract_text
-from codalta_integrations.attachments.forms import Form, form_of
-from codalta_integrations.submission import Attachment
-from codalta_worker.coding_files.sources import Remark, Source
+from codalta_integrations.attachments.extraction import extract_text
+from codalta_integrations.attachments.formats import FileFormat, format_of
+from codalta_integrations.hl7v2.encoding import split_messages
+from codalta_integrations.intake import IgnoreCause, Ignored, IntakeOutcome, Refused
+from codalta_integrations.submission import Attachment, Reference, Submission
 from codalta_worker.settings import Settings
 
 MAX_FILE_BYTES = 100_000_000
@@ -24,10 +26,28 @@ STANDARD_INPUT = Path("-")
 
 _SUFFIXES = {".txt", ".hl7", ".json", ".pdf", ".rtf", ".htm", ".html", ".xhtml", ".xml", ".cda"}
 _FHIR_MARK = b'"resourceType"'
+_NO_DOCUMENT = Ignored(cause=IgnoreCause.NO_REPORT, reason="the notification holds no document")
 _HL7 = re.compile(rb"[\s\x0b\x1c]*(?:(?:MSH|FHS|BHS)[^\w\s]{3}|<[^\n]*urn:hl7-org:v2xml)")
 
 
-def read_paths(paths: Sequence[Path], settings: Settings) -> Iterator[Source | Remark]:
+@dataclass(frozen=True, kw_only=True, slots=True)
+class FileReport:
+    name: str
+    path: Path
+    report: Report
+    patient: Reference = field(default_factory=Reference)
+    encounter: Reference = field(default_factory=Reference)
+    # Whether offsets point into the file as saved, and not into text extracted from it.
+    as_saved: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    text: str
+    failure: bool = False
+
+
+def read_paths(paths: Sequence[Path], settings: Settings) -> Iterator[FileReport | Notice]:
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look.
             yield from _read_folder(path, settings)
@@ -35,46 +55,42 @@ def read_paths(paths: Sequence[Path], settings: Settings) -> Iterator[Source | R
             yield from _read_file(path, settings, named=True)
 
 
-def _read_folder(folder: Path, settings: Settings) -> Iterator[Source | Remark]:
+def _read_folder(folder: Path, settings: Settings) -> Iterator[FileReport | Notice]:
     closed: list[OSError] = []
     files = []
     for parent, folders, names in os.walk(folder, onerror=closed.append):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         files += [Path(parent, name) for name in sorted(names) if not name.startswith((".", "~$"))]
-    yield from (Remark(f"{error.filename}: {error.strerror}", failure=True) for error in closed)
+    yield from (Notice(f"{error.filename}: {error.strerror}", failure=True) for error in closed)
     others = Counter(file.suffix.lower() or "no suffix" for file in files if file.suffix.lower() not in _SUFFIXES)
     if others:
         counts = ", ".join(f"{count} × {suffix}" for suffix, count in others.items())
-        yield Remark(f"{folder}: passed over {counts}")
+        yield Notice(f"{folder}: passed over {counts}")
     if others.total() == len(files):
-        yield Remark(f"{folder}: no file ends in {', '.join(sorted(_SUFFIXES))}", failure=True)
+        yield Notice(f"{folder}: no file ends in {', '.join(sorted(_SUFFIXES))}", failure=True)
     for file in files:
         if file.suffix.lower() in _SUFFIXES:
             yield from _read_file(file, settings, named=False)
 
 
-def _read_file(path: Path, settings: Settings, *, named: bool) -> Iterator[Source | Remark]:
+def _read_file(path: Path, settings: Settings, *, named: bool) -> Iterator[FileReport | Notice]:
     try:
         data = _bytes(path)
         standard = _standard(path, data)
         if standard is None:
             yield _document(path, data, settings.parse_seconds)
         elif standard == "fhir" and not named and _FHIR_MARK not in without_utf16(data):
-            yield Remark(f"{path}: ignored: not a FHIR resource")
+            yield Notice(f"{path}: ignored: not a FHIR resource")
         else:
-            # Slow to import, and most files are no messages.
-            from codalta_worker.coding_files import messages
-
-            read = messages.read_hl7 if standard == "hl7" else messages.read_fhir
-            yield from read(path, without_utf16(data), settings)
+            yield from _reports(path, _outcomes(standard, without_utf16(data), settings), settings.parse_seconds)
     except InputError as error:
-        yield Remark(f"{path}: {error}", failure=True)
+        yield Notice(f"{path}: {error}", failure=True)
 
 
-def _document(path: Path, data: bytes, seconds: float) -> Source:
+def _document(path: Path, data: bytes, seconds: float) -> FileReport:
     attachment = Attachment(media_type=mimetypes.guess_type(path.name)[0] or "", data=data)
     report = Report(text=extract_text((attachment,), seconds))
-    return Source(name=path.stem, path=path, report=report, as_saved=form_of(attachment) is Form.PLAIN)
+    return FileReport(name=path.stem, path=path, report=report, as_saved=format_of(attachment) is FileFormat.PLAIN)
 
 
 def _bytes(path: Path) -> bytes:
@@ -91,7 +107,7 @@ def _bytes(path: Path) -> bytes:
 
 
 def _standard(path: Path, data: bytes) -> Literal["hl7", "fhir"] | None:
-    """None for a file that is itself the document, and not a message about one."""
+    """The standard of a file of messages, or None for a file that is itself the report."""
     suffix, data = path.suffix.lower(), without_utf16(data)
     beginning = data[:1024].removeprefix(codecs.BOM_UTF8)
     if suffix == ".hl7" or _HL7.match(beginning):
@@ -102,5 +118,49 @@ def _standard(path: Path, data: bytes) -> Literal["hl7", "fhir"] | None:
 
 
 def without_utf16(data: bytes) -> bytes:
-    """An editor may have saved a message as UTF-16, which no sender uses. Other bytes stay as they are."""
+    """The data in UTF-8 if a text editor saved it as UTF-16, and otherwise unchanged."""
     return decode(data).encode() if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else data
+
+
+def _outcomes(standard: Literal["hl7", "fhir"], data: bytes, settings: Settings) -> Sequence[IntakeOutcome]:
+    # Slow to import, and most files are not messages.
+    from codalta_integrations.fhir.inbound.notifications import read_request
+    from codalta_integrations.hl7v2.inbound.events import read_message
+    from codalta_worker import options
+
+    intake = replace(options.intake(settings), needs_patient=False)
+    if standard == "hl7":
+        return [read_message(message, intake) for message in split_messages(data)]
+    return read_request(decode(data).encode(), intake).outcomes or [_NO_DOCUMENT]
+
+
+def _reports(path: Path, outcomes: Sequence[IntakeOutcome], seconds: float) -> Iterator[FileReport | Notice]:
+    several = len(outcomes) > 1
+    ignored: Counter[str] = Counter()
+    for number, outcome in enumerate(outcomes, 1):
+        mark = f"#{number}" if several else ""
+        if isinstance(outcome, Refused):
+            yield Notice(f"{path}{mark}: {outcome.reason}", failure=True)
+        elif isinstance(outcome, Ignored):
+            hint = "; CODALTA_DOCUMENT_TYPES='*' takes any" if outcome.cause is IgnoreCause.DOCUMENT_TYPE else ""
+            ignored[outcome.reason + hint] += 1
+        elif outcome.content:
+            yield from _report(path, mark, outcome, seconds)
+        else:
+            ignored["a cancellation or a status has no report to code"] += 1
+    for reason, count in ignored.items():
+        share = f"{count} of {len(outcomes)} " if several else ""
+        yield Notice(f"{path}: {share}ignored: {reason}")
+
+
+def _report(path: Path, mark: str, submission: Submission, seconds: float) -> Iterator[FileReport | Notice]:
+    try:
+        report = submission.report(extract_text(submission.content, seconds))
+    except InputError as error:
+        yield Notice(f"{path}{mark}: {error}", failure=True)
+        return
+    if submission.signed is False:
+        yield Notice(f"{path}{mark}: a draft, which the service would hold until it is signed")
+    yield FileReport(
+        name=path.stem + mark, path=path, report=report, patient=submission.patient, encounter=submission.encounter
+    )

@@ -26,7 +26,7 @@ def printable(text: str) -> str:
 
 
 def print_coding(console: Console, name: str, coding: Coding) -> None:
-    """Only `Text` goes to Rich, which would read a plain string as markup."""
+    """Print the codes as a table. Every cell is a `Text`, since Rich would read a plain string as markup."""
     console.print(Text(printable(name), "bold"))
     if coding.review_reason:
         console.print(Text(f"Needs review: {printable(coding.review_reason)}", "yellow"))

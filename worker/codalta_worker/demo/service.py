@@ -11,14 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-import httpx
+import httpx2
 from pydantic import TypeAdapter
 
 from codalta.codes import Coding
 from codalta.errors import InputError
 from codalta_integrations.hl7v2 import mllp
+from codalta_integrations.hl7v2.ack import is_positive
+from codalta_worker.domain.states import DOCUMENT_STAGES, State
 from codalta_worker.settings import PREFIX, variable
-from codalta_worker.states import DOCUMENT_STAGES, State
 
 HOST = "127.0.0.1"
 
@@ -30,7 +31,7 @@ _Found = TypeVar("_Found")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Service:
+class RunningService:
     process: subprocess.Popen[bytes]
     log: Path
     mllp_port: int
@@ -40,19 +41,19 @@ class Service:
     def code(self, messages: list[bytes]) -> dict[str, Coding]:
         """Send the messages and wait until they are written back. The keys are the sender's ids."""
         for acknowledgement in mllp.send(messages, HOST, self.mllp_port, _PATIENCE_SECONDS):
-            if b"\rMSA|AA|" not in acknowledgement:
+            if not is_positive(acknowledgement):
                 raise InputError(f"a report was refused; the service's log is {self.log}")
         headers = {"Authorization": f"Bearer {self.token}"}
-        with httpx.Client(base_url=self.url, headers=headers, timeout=_PATIENCE_SECONDS, trust_env=False) as api:
+        with httpx2.Client(base_url=self.url, headers=headers, timeout=_PATIENCE_SECONDS, trust_env=False) as api:
             try:
                 documents = _wait_for(lambda: _finished_documents(api), self.process, self.log)
                 return {document["sender_id"]: _coding(api, document) for document in reversed(documents)}
-            except httpx.TransportError:
+            except httpx2.TransportError:
                 raise _stopped(self.log) from None
 
 
 @contextmanager
-def start(folder: Path) -> Iterator[Service]:
+def start(folder: Path) -> Iterator[RunningService]:
     environment = {
         name: value for name, value in os.environ.items() if name in _INHERITED or not name.upper().startswith(PREFIX)
     }
@@ -65,7 +66,7 @@ def start(folder: Path) -> Iterator[Service]:
     ):
         try:
             ports = _wait_for(lambda: _ports(log), process, log)
-            yield Service(
+            yield RunningService(
                 process=process,
                 log=log,
                 mllp_port=ports["mllp_port"],
@@ -92,17 +93,17 @@ def _stopped(log: Path) -> InputError:
 
 
 def _ports(log: Path) -> dict[str, Any] | None:
-    """The service picks free ports, and logs them."""
+    """The log line that gives the ports that the service chose, once it is there."""
     *whole_lines, _ = log.read_text(encoding="utf-8").split("\n")
     return next((json.loads(line) for line in whole_lines if '"listening"' in line), None)
 
 
-def _finished_documents(api: httpx.Client) -> list[dict[str, Any]] | None:
+def _finished_documents(api: httpx2.Client) -> list[dict[str, Any]] | None:
     documents: list[dict[str, Any]] = api.get("/api/documents").json()
     return None if any(document["state"] in DOCUMENT_STAGES for document in documents) else documents
 
 
-def _coding(api: httpx.Client, document: dict[str, Any]) -> Coding:
+def _coding(api: httpx2.Client, document: dict[str, Any]) -> Coding:
     if document["state"] != State.WRITTEN:
         raise InputError(f"{document['sender_id']} is {document['state']}: {document['detail']}")
     return TypeAdapter(Coding).validate_python(api.get(f"/api/documents/{document['id']}").json()["coding"])

@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
 from enum import IntEnum
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
@@ -81,13 +81,15 @@ def now(connection: sa.Connection) -> datetime:
     return moment
 
 
-def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+def upsert(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that has the `on_conflict_*` methods."""
-    return dialect_insert(connection.dialect.name, table)
-
-
-def dialect_insert(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+def day_bounds(moment: sa.ColumnElement[datetime], since: date | None, until: date | None) -> list[Any]:
+    """Conditions for a range of days, both included, in the service's time zone."""
+    conditions = [moment >= datetime.combine(since, time.min).astimezone()] if since else []
+    return conditions + ([moment <= datetime.combine(until, time.max).astimezone()] if until else [])
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:

@@ -1,26 +1,61 @@
-"""Stores a submission, works out what it changes in its family of documents, and queues the work that follows."""
+"""Stores a submission, updates the documents that it affects, and queues their work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 
 import sqlalchemy as sa
 
 from codalta.errors import InputError
-from codalta_integrations.submission import Action, Fault, RefusalError, Submission, fingerprint
-from codalta_worker.addressee import Addressee
-from codalta_worker.ledger import families, jobs, tables
-from codalta_worker.ledger.database import Exclusive, Ledger, dialect_insert, now
-from codalta_worker.ledger.families import Family
-from codalta_worker.ledger.tables import documents, messages, reviews
-from codalta_worker.lifecycle import Event, Life, Standing, keeps_number, only_adds_identifiers, same_patient
-from codalta_worker.states import Reason, Stage
+from codalta_integrations.intake import Fault, RefusalError
+from codalta_integrations.submission import Action, Submission, fingerprint
+from codalta_worker.domain.identity import Resolution, index_keys, lookup_keys, resolve, row_for
+from codalta_worker.domain.lifecycle import DocumentStatus, Event, Snapshot
+from codalta_worker.domain.patients import PatientVisit, keeps_number, only_adds_identifiers, same_patient
+from codalta_worker.domain.states import JobReason, Stage
+from codalta_worker.ledger import jobs, tables
+from codalta_worker.ledger.database import Exclusive, Ledger, now, upsert
+from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents, messages, names, reviews
 
-# Each message is weighed against all the others of its family.
-MAX_FAMILY_MESSAGES = 1000
+# Each new message is compared with all the others of its set.
+MAX_SET_MESSAGES = 1000
 
 _ADD_DOCUMENT = documents.insert().returning(documents.c.id)
-_CHANGE_DOCUMENT = documents.update().where(documents.c.id == sa.bindparam("document"))
+_NAMED = sa.select(names.c.document_id).where(names.c.key.in_(sa.bindparam("keys", expanding=True)))
+_wanted: sa.BindParameter[int] = sa.bindparam("documents", expanding=True)
+_ROWS = sa.select(*documents.c["id", "status", "header", "parts", "successor_id", "meant_id"]).where(
+    documents.c.id.in_(_wanted)
+)
+_EVENTS = sa.select(*messages.c["id", "key", "document_id", "header"]).where(messages.c.document_id.in_(_wanted))
+_ADD_NAME = names.insert()
+# These two words are hashed into the stored keys.
+_LOOKUP, _INDEX = "calls", "answers"
+# Databases limit a statement's parameters.
+_KEYS_AT_ONCE = 5000
+
+
+@dataclass(kw_only=True, slots=True)
+class DocumentSet:
+    """Documents that are related by their ids: a report with its addenda, its replacements and its namesakes."""
+
+    events: list[Event] = field(default_factory=list)
+    # The row of each stored message, by the message's key.
+    filed: dict[str, int] = field(default_factory=dict)
+    # These two are by row.
+    stored: dict[int, Snapshot] = field(default_factory=dict)
+    assignments: dict[int, int] = field(default_factory=dict)
+
+    def row_for(self, header: Submission) -> int | None:
+        return row_for(header, self.events, self.assignments)
+
+    def resolve(self) -> Resolution:
+        return resolve(self.events, self.assignments)
+
+    def lineage(self, row: int) -> list[int]:
+        """The row, then each row that it is merged into or adds to, up to the report that is coded."""
+        snapshot = self.stored[row]
+        passes_on = snapshot.status in (DocumentStatus.MERGED, DocumentStatus.ADDENDUM)
+        return [row, *self.lineage(snapshot.successor)] if passes_on and snapshot.successor else [row]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -30,75 +65,75 @@ class Filed:
 
 
 def file(ledger: Ledger, submission: Submission, *, backfill: bool = False) -> Filed:
-    """Durable when it returns. A resend changes nothing."""
+    """Store the submission, durably by the time this returns. A resend changes nothing."""
     # One at a time, or a parent and its addendum could each miss the other.
     with ledger.write(Exclusive.FILING) as connection:
-        return _file(connection, families.load(connection, submission.header), submission, backfill)
+        return _file(connection, load_set(connection, submission.header), submission, backfill)
 
 
 def retract_if_known(ledger: Ledger, retraction: Submission) -> None:
-    """Leaves no trace unless the ledger has a document of that patient under such a name."""
+    """File a retraction only if the ledger has a document of that patient with that id."""
     with ledger.write(Exclusive.FILING) as connection:
-        family = families.load(connection, retraction)
-        patients = (event.header.patient for event in family.events)
+        related = load_set(connection, retraction)
+        patients = (event.header.patient for event in related.events)
         if any(not retraction.patient or same_patient(retraction.patient, patient) for patient in patients):
-            _file(connection, family, retraction, backfill=False)
+            _file(connection, related, retraction, backfill=False)
 
 
 def assign(ledger: Ledger, unclear: int, meant: int) -> None:
-    """A person says which document an unclear one means: itself, if none of the others."""
+    """Record which document a person says an unclear one means. `meant` is `unclear` itself for none of the others."""
     with ledger.write(Exclusive.FILING) as connection:
         header = connection.scalar(sa.select(documents.c.header).where(documents.c.id == unclear))
-        family = families.load(connection, header) if header else Family()
-        doubts = family.weigh().doubts
+        related = load_set(connection, header) if header else DocumentSet()
+        doubts = related.resolve().doubts
         if unclear not in doubts:
-            raise InputError(f"document {unclear} is not held as a {Reason.NAMESAKE}")
+            raise InputError(f"document {unclear} is not held as a {JobReason.NAMESAKE}")
         if meant not in (unclear, *doubts[unclear]):
             raise InputError(f"document {unclear} may mean only {', '.join(map(str, doubts[unclear]))} or itself")
         if first := [row for row in doubts[unclear] if row in doubts]:
             raise InputError(f"assign document {first[0]} first, which {unclear} adds to or replaces")
-        family.rulings[unclear] = meant
-        connection.execute(_CHANGE_DOCUMENT, {"document": unclear, "meant_id": meant})
-        _settle(connection, family, now(connection), backfill=False)
+        related.assignments[unclear] = meant
+        connection.execute(UPDATE_DOCUMENT, {"document": unclear, "meant_id": meant})
+        _update_documents(connection, related, now(connection), backfill=False)
 
 
-def _file(connection: sa.Connection, family: Family, submission: Submission, backfill: bool) -> Filed:
+def _file(connection: sa.Connection, related: DocumentSet, submission: Submission, backfill: bool) -> Filed:
     header, moment = submission.header, now(connection)
     key = fingerprint(submission.sender, submission.control_id, submission.digest)
-    document = family.filed.get(key) or family.row_for(header) or _add_document(connection, family, header, moment)
+    document = related.filed.get(key) or related.row_for(header) or _add_document(connection, related, header, moment)
     body = submission if submission.content else None
     row = {"key": key, "document_id": document, "received_at": moment, "header": header, "body": body}
     message = connection.scalar(_adding_message(connection.dialect.name), row)
     if message is None:
-        _restore_if_missed(connection, key, family.lineage(document), submission)
+        _restore_if_missed(connection, key, related.lineage(document), submission)
         return Filed(document=document, duplicate=True)
-    if len(family.events) >= MAX_FAMILY_MESSAGES and header.action is not Action.RETRACT:
-        reason = f"this document and its relatives have {MAX_FAMILY_MESSAGES:,} messages; is its id unique?"
+    if len(related.events) >= MAX_SET_MESSAGES and header.action is not Action.RETRACT:
+        reason = f"this document and its relatives have {MAX_SET_MESSAGES:,} messages; is its id unique?"
         raise RefusalError(Fault.TOO_LARGE, reason)
-    families.add(connection, family, Event(id=message, document=document, header=header))
-    if document not in _settle(connection, family, moment, backfill):
-        # The new content has a full retention period, though it is not the one in force.
-        connection.execute(_CHANGE_DOCUMENT, {"document": document, "changed_at": moment, "purged_at": None})
+    _index_message(connection, related, Event(id=message, document=document, header=header))
+    if document not in _update_documents(connection, related, moment, backfill):
+        # The message changed no snapshot, but its content still gets a full retention period.
+        connection.execute(UPDATE_DOCUMENT, {"document": document, "changed_at": moment, "purged_at": None})
     return Filed(document=document, duplicate=False)
 
 
-def _add_document(connection: sa.Connection, family: Family, header: Submission, moment: datetime) -> int:
-    namesakes = {event.document for event in family.events if event.header.document_id == header.document_id}
+def _add_document(connection: sa.Connection, related: DocumentSet, header: Submission, moment: datetime) -> int:
+    namesakes = {event.document for event in related.events if event.header.document_id == header.document_id}
     key = fingerprint(header.sender, header.document_id, *map(str, sorted(namesakes)))
     row = {"key": key, "received_at": moment, "changed_at": moment}
-    announced = {"life": Life.ANNOUNCED, "header": header, "parts": ()}
+    announced = {"status": DocumentStatus.ANNOUNCED, "header": header, "parts": ()}
     document: int = connection.execute(_ADD_DOCUMENT, row | announced).scalar_one()
-    family.stored[document] = Standing(life=Life.ANNOUNCED, header=header)
+    related.stored[document] = Snapshot(status=DocumentStatus.ANNOUNCED, header=header)
     return document
 
 
 @cache
 def _adding_message(dialect: str) -> sa.Executable:
-    return dialect_insert(dialect, messages).on_conflict_do_nothing().returning(messages.c.id)
+    return upsert(dialect, messages).on_conflict_do_nothing().returning(messages.c.id)
 
 
 def _restore_if_missed(connection: sa.Connection, key: str, lineage: list[int], submission: Submission) -> None:
-    """A resend brings purged text back only where a document is still to be read."""
+    """Restore purged text from a resend, if a document is waiting to read it."""
     job = tables.jobs.c
     unread = sa.select(job.document_id).where(job.document_id.in_(lineage), job.stage == Stage.READING)
     restore = messages.update().where(messages.c.key == key, messages.c.body.is_(None)).values(body=submission)
@@ -107,42 +142,91 @@ def _restore_if_missed(connection: sa.Connection, key: str, lineage: list[int], 
         jobs.enqueue(connection, Stage.READING, waiting)
 
 
-def _settle(connection: sa.Connection, family: Family, moment: datetime, backfill: bool) -> list[int]:
-    """Brings the family's rows up to date, and returns those that changed."""
-    standings = family.weigh().standings
-    changed = [document for document, before in sorted(family.stored.items()) if standings[document] != before]
+def _update_documents(connection: sa.Connection, related: DocumentSet, moment: datetime, backfill: bool) -> list[int]:
+    """Store the set's new snapshots, and return the rows that changed."""
+    snapshots = related.resolve().snapshots
+    changed = [document for document, before in sorted(related.stored.items()) if snapshots[document] != before]
     for document in changed:
-        before, after = family.stored[document], standings[document]
-        standing = {"life": after.life, "header": after.header, "parts": after.parts, "successor_id": after.successor}
-        connection.execute(
-            _CHANGE_DOCUMENT, {"document": document, "changed_at": moment, "purged_at": None, **standing}
-        )
+        before, after = related.stored[document], snapshots[document]
+        snapshot = {
+            "status": after.status,
+            "header": after.header,
+            "parts": after.parts,
+            "successor_id": after.successor,
+        }
+        connection.execute(UPDATE_DOCUMENT, {"document": document, "changed_at": moment, "purged_at": None, **snapshot})
         if before.header.patient != after.header.patient:
             _follow_patient(connection, document, before.header, after.header)
-        if _substance(after) != _substance(before):
+        if _what_affects_codes(after) != _what_affects_codes(before):
             _queue_work(connection, document, before, after, backfill)
     return changed
 
 
 def _follow_patient(connection: sa.Connection, document: int, before: Submission, after: Submission) -> None:
-    """Coders' decisions hold while it is the same person."""
+    """Keep the coders' decisions valid when the same patient is named differently."""
     if only_adds_identifiers(before.patient, after.patient) or keeps_number(before.patient, after.patient):
         decided = reviews.update().where(reviews.c.document_id == document, reviews.c.patient_key == before.patient.key)
         connection.execute(decided.values(patient_key=after.patient.key))
 
 
-def _substance(standing: Standing) -> object:
-    header = standing.header
-    return standing.life, standing.parts, header.patient.key, header.encounter.key, header.sex
+def _what_affects_codes(snapshot: Snapshot) -> object:
+    header = snapshot.header
+    return snapshot.status, snapshot.parts, header.patient.key, header.encounter.key, header.sex
 
 
-def _queue_work(connection: sa.Connection, document: int, before: Standing, after: Standing, backfill: bool) -> None:
-    # Reading holds an orphan and an unclear document, with the reason.
-    if after.life in (Life.CURRENT, Life.ORPHAN, Life.UNCLEAR):
+def _queue_work(connection: sa.Connection, document: int, before: Snapshot, after: Snapshot, backfill: bool) -> None:
+    # Orphans and unclear documents go to reading too, which holds them and records why.
+    if after.status in (DocumentStatus.CURRENT, DocumentStatus.ORPHAN, DocumentStatus.UNCLEAR):
         jobs.enqueue(connection, Stage.READING, document, backfill=backfill)
     else:
-        jobs.withdraw(connection, document, Stage.READING, Stage.CODING)
-    # Codes that no longer belong on a record do not wait for anything to be read or coded.
-    renamed = Addressee.of(after.header).renames(Addressee.of(before.header))
-    if before.life is Life.CURRENT and (after.life is not Life.CURRENT or renamed):
+        jobs.cancel(connection, document, Stage.READING, Stage.CODING)
+    # Codes that no longer belong on a record are retracted at once, without waiting for reading or coding.
+    renamed = PatientVisit.of(after.header).renames(PatientVisit.of(before.header))
+    if before.status is DocumentStatus.CURRENT and (after.status is not DocumentStatus.CURRENT or renamed):
         jobs.enqueue(connection, Stage.DELIVERY, document)
+
+
+def load_set(connection: sa.Connection, header: Submission) -> DocumentSet:
+    """The documents that a message shares keys with, directly or through others. The message need not be stored."""
+    related = DocumentSet()
+    asked: set[str] = set()
+    headers = [header]
+    while True:
+        keys = {key for each in headers for key in _keys(each, _INDEX, _LOOKUP)} - asked
+        asked |= keys
+        found = list(_named(connection, list(keys)) - related.stored.keys())
+        if not found:
+            return related
+        for row in connection.execute(_ROWS, {"documents": found}):
+            related.stored[row.id] = Snapshot(
+                status=row.status, header=row.header, parts=row.parts, successor=row.successor_id
+            )
+            if row.meant_id:
+                related.assignments[row.id] = row.meant_id
+        rows = connection.execute(_EVENTS, {"documents": found}).all()
+        related.filed |= {row.key: row.document_id for row in rows}
+        events = [Event(id=row.id, document=row.document_id, header=row.header) for row in rows]
+        related.events += events
+        headers = [event.header for event in events]
+
+
+def _index_message(connection: sa.Connection, related: DocumentSet, event: Event) -> None:
+    """Add a newly stored message to its set, and store the keys by which later messages will find it."""
+    earlier = (each.header for each in related.events if each.document == event.document)
+    keys = _keys(event.header, _LOOKUP, _INDEX).difference(*(_keys(each, _LOOKUP, _INDEX) for each in earlier))
+    if keys:
+        connection.execute(_ADD_NAME, [{"key": key, "document_id": event.document} for key in keys])
+    related.events.append(event)
+
+
+def _named(connection: sa.Connection, keys: list[str]) -> set[int]:
+    batches = (keys[start : start + _KEYS_AT_ONCE] for start in range(0, len(keys), _KEYS_AT_ONCE))
+    return {document for batch in batches for document in connection.scalars(_NAMED, {"keys": batch})}
+
+
+def _keys(header: Submission, lookup_role: str, index_role: str) -> set[str]:
+    """The message's hashed keys. Searching swaps the two roles, so that a lookup key meets an index key."""
+    looked_up = {*lookup_keys(header), *filter(None, [header.parent_id])}
+    indexed = {*index_keys(header), *header.parent_aliases}
+    roles = ((lookup_role, looked_up), (index_role, indexed))
+    return {fingerprint(header.sender, role, name) for role, given in roles for name in given}

@@ -8,17 +8,18 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from codalta_worker.ledger import locks, marks
-from codalta_worker.ledger.database import dialect_insert, now
-from codalta_worker.ledger.marks import Mark
-from codalta_worker.ledger.tables import documents, jobs
-from codalta_worker.states import JobState, Reason, Stage
+from codalta_integrations.submission import fingerprint
+from codalta_worker.domain.states import JobReason, JobState, Stage
+from codalta_worker.ledger import timestamps
+from codalta_worker.ledger.database import now, upsert
+from codalta_worker.ledger.tables import documents, jobs, locks
+from codalta_worker.ledger.timestamps import Timestamp
 
-# The document of a chore.
+# The document id of a periodic job.
 NO_DOCUMENT = 0
 _PAUSABLE = (Stage.DELIVERY, Stage.POLLING)
 _LIVE_THEN_BACKFILL = (False, True)
-_CLEAN_SLATE = {"attempts": 0, "postponements": 0, "reason": None, "detail": None, "set_back_at": None}
+_RESET = {"attempts": 0, "postponements": 0, "reason": None, "detail": None, "failed_at": None}
 
 # Every document runs these several times, and building one takes longer than running it.
 _at_stage = jobs.c.stage == sa.bindparam("at_stage")
@@ -38,35 +39,37 @@ _NEXT_DUE = {
 }
 _EVERY_NEXT_DUE = sa.select(*(each.scalar_subquery() for each in _NEXT_DUE.values()))
 _TAKE = jobs.update().where(_at_stage, jobs.c.document_id == sa.bindparam("document"))
-_HOLD_DOCUMENT = (
+_LOCK_DOCUMENT = (
     sa.select(documents.c.id).where(documents.c.id == sa.bindparam("document")).with_for_update(key_share=True)
 )
-_HOLD_JOB = sa.select(jobs.c.again).where(_claimed).with_for_update()
+_LOCK_JOB = sa.select(jobs.c.again).where(_claimed).with_for_update()
 _CHANGE = jobs.update().where(_claimed)
 _DELETE = jobs.delete().where(_claimed)
 
 
 class LeaseLostError(Exception):
-    """Another worker has the job now, or the job was withdrawn."""
+    """Another worker has the job now, or the job was cancelled."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Claim:
+    """A job that one worker holds until its lease ends."""
+
     stage: Stage
     document: int
     token: str
     backfill: bool
-    # This one included.
+    # Counting this attempt.
     attempts: int
     postponements: int
     # Why the previous try did not finish, and when.
-    reason: Reason | None
-    set_back_at: datetime | None
+    reason: JobReason | None
+    failed_at: datetime | None
     waited: timedelta
 
 
 def enqueue(connection: sa.Connection, stage: Stage, document: int = NO_DOCUMENT, *, backfill: bool = False) -> None:
-    """Make the job due with a clean slate. If it is running, it runs again afterwards, never twice at once."""
+    """Make the job due now, with its attempts reset. A running job runs again afterwards, never twice at once."""
     moment = now(connection)
     job = {"stage": stage, "document_id": document, "backfill": backfill, "queued_at": moment, "due_at": moment}
     connection.execute(_enqueueing(connection.dialect.name), job)
@@ -74,8 +77,8 @@ def enqueue(connection: sa.Connection, stage: Stage, document: int = NO_DOCUMENT
 
 @cache
 def _enqueueing(dialect: str) -> sa.Insert:
-    slate = {"state": JobState.WAITING, **_CLEAN_SLATE}
-    insert = dialect_insert(dialect, jobs).values(again=False, **slate)
+    slate = {"state": JobState.WAITING, **_RESET}
+    insert = upsert(dialect, jobs).values(again=False, **slate)
     claimed = jobs.c.token.is_not(None)
     changes = {
         "again": claimed,
@@ -86,7 +89,7 @@ def _enqueueing(dialect: str) -> sa.Insert:
     return insert.on_conflict_do_update(index_elements=jobs.primary_key, set_=slate | changes)
 
 
-def withdraw(connection: sa.Connection, document: int, *stages: Stage) -> None:
+def cancel(connection: sa.Connection, document: int, *stages: Stage) -> None:
     connection.execute(jobs.delete().where(jobs.c.document_id == document, jobs.c.stage.in_(stages)))
 
 
@@ -98,7 +101,7 @@ def due_stages(connection: sa.Connection) -> set[Stage]:
 
 
 def claim(connection: sa.Connection, stage: Stage, lease: timedelta, limit: int = 1) -> list[Claim]:
-    """Due live jobs, or else due backfill jobs: in one batch, the live ones would wait for the others."""
+    """Claim due live jobs, or else due backfill jobs. A batch never mixes them, which would slow the live ones."""
     moment = now(connection)
     if _paused(connection, stage, moment):
         return []
@@ -108,7 +111,7 @@ def claim(connection: sa.Connection, stage: Stage, lease: timedelta, limit: int 
             break
     else:
         return []
-    # A job that has been tried goes alone, so that a poison document takes no other with it twice.
+    # A job that has failed before runs alone, so that a document that breaks the coder fails its batch only once.
     rows = rows[:1] if rows[0].attempts else [row for row in rows if not row.attempts]
     claims = [_new_claim(row, moment) for row in rows]
     leased = {"at_stage": stage, "due_at": moment + lease, "again": False}
@@ -119,7 +122,7 @@ def claim(connection: sa.Connection, stage: Stage, lease: timedelta, limit: int 
 
 
 def _new_claim(job: sa.Row[Any], moment: datetime) -> Claim:
-    """The attempt counts now, since a crash would not count it later."""
+    """The attempt is counted at the claim, since a worker that crashes cannot count it later."""
     return Claim(
         stage=job.stage,
         document=job.document_id,
@@ -128,24 +131,29 @@ def _new_claim(job: sa.Row[Any], moment: datetime) -> Claim:
         attempts=job.attempts + 1,
         postponements=job.postponements,
         reason=job.reason,
-        set_back_at=job.set_back_at,
+        failed_at=job.failed_at,
         waited=moment - job.queued_at,
     )
 
 
 def renew(connection: sa.Connection, claim: Claim, lease: timedelta) -> None:
-    """A lease that has run out stays lost even if nobody took the job, since somebody may have taken its locks."""
+    """Extend the lease. An expired one is lost even if nobody took the job, since its locks may have been taken."""
     moment = now(connection)
     update = jobs.update().where(jobs.c.token == claim.token, jobs.c.due_at > moment).values(due_at=moment + lease)
     if not connection.execute(update).rowcount:
         raise LeaseLostError
 
 
-def own(connection: sa.Connection, claim: Claim) -> bool:
-    """Hold the document and its job for this transaction. False if the document changed since the claim."""
+def lock_document(connection: sa.Connection, document: int) -> None:
+    """Lock the document's row until the transaction ends."""
+    connection.execute(_LOCK_DOCUMENT, {"document": document})
+
+
+def lock_for_update(connection: sa.Connection, claim: Claim) -> bool:
+    """Lock the document and its job for this transaction. False if the document has changed since the claim."""
     # The document first, as filing does, or the two would deadlock.
-    connection.execute(_HOLD_DOCUMENT, {"document": claim.document})
-    again = connection.scalar(_HOLD_JOB, {"claim": claim.token})
+    lock_document(connection, claim.document)
+    again = connection.scalar(_LOCK_JOB, {"claim": claim.token})
     if again is None:
         raise LeaseLostError
     return not again
@@ -160,33 +168,33 @@ def finish(connection: sa.Connection, claim: Claim) -> bool:
 
 
 def recur(connection: sa.Connection, claim: Claim, delay: timedelta) -> None:
-    """End a chore's run and set its next."""
+    """End a periodic job's run and schedule the next."""
     due = now(connection) + delay
-    _release(connection, claim, due_at=due, queued_at=due, **_CLEAN_SLATE)
+    _release(connection, claim, due_at=due, queued_at=due, **_RESET)
 
 
-def retry(connection: sa.Connection, claim: Claim, delay: timedelta, reason: Reason, detail: str) -> None:
+def retry(connection: sa.Connection, claim: Claim, delay: timedelta, reason: JobReason, detail: str) -> None:
     moment = now(connection)
-    _release(connection, claim, due_at=moment + delay, reason=reason, detail=detail, set_back_at=moment)
+    _release(connection, claim, due_at=moment + delay, reason=reason, detail=detail, failed_at=moment)
 
 
-def postpone(connection: sa.Connection, claim: Claim, delay: timedelta, reason: Reason, detail: str) -> None:
-    """Try later and give the attempt back: the document is not at fault."""
+def postpone(connection: sa.Connection, claim: Claim, delay: timedelta, reason: JobReason, detail: str) -> None:
+    """Try again later without using up an attempt, because the document is not at fault."""
     moment = now(connection)
     counts = {"attempts": claim.attempts - 1, "postponements": claim.postponements + 1}
-    _release(connection, claim, due_at=moment + delay, reason=reason, detail=detail, set_back_at=moment, **counts)
+    _release(connection, claim, due_at=moment + delay, reason=reason, detail=detail, failed_at=moment, **counts)
 
 
 def give_way(connection: sa.Connection, claim: Claim, delay: timedelta) -> None:
-    """Let another job go first. Nothing went wrong, so nothing is counted."""
+    """Put the job back so that another can go first. This counts as neither an attempt nor a postponement."""
     _release(connection, claim, due_at=now(connection) + delay, attempts=claim.attempts - 1)
 
 
-def stop(connection: sa.Connection, claim: Claim, state: JobState, reason: Reason, detail: str) -> None:
-    """Leave the job until a person or a new message releases it."""
+def stop(connection: sa.Connection, claim: Claim, state: JobState, reason: JobReason, detail: str) -> None:
+    """Hold or fail the job, until a person or a new message releases it."""
     stopped = _release(connection, claim, state=state, due_at=None, reason=reason, detail=detail)
     if stopped and claim.stage is not Stage.DELIVERY:
-        # Codes written from an earlier text may have to go.
+        # Codes written from an earlier text may have to be retracted.
         enqueue(connection, Stage.DELIVERY, claim.document, backfill=claim.backfill)
 
 
@@ -198,13 +206,29 @@ def _release(connection: sa.Connection, claim: Claim, **values: Any) -> bool:
 
 
 def _end(connection: sa.Connection, claim: Claim) -> bool:
-    current = own(connection, claim)
+    current = lock_for_update(connection, claim)
     if claim.stage is Stage.DELIVERY:
-        locks.release(connection, claim.token)
+        connection.execute(locks.delete().where(locks.c.token == claim.token))
     if not current:
         connection.execute(_CHANGE, {"claim": claim.token, "token": None, "again": False, "due_at": now(connection)})
     return current
 
 
 def _paused(connection: sa.Connection, stage: Stage, moment: datetime) -> bool:
-    return stage in _PAUSABLE and (marks.get(connection, Mark.PAUSED_UNTIL) or moment) > moment
+    return stage in _PAUSABLE and (timestamps.get(connection, Timestamp.PAUSED_UNTIL) or moment) > moment
+
+
+def take_lock(connection: sa.Connection, token: str, name: str) -> bool:
+    """Take a named lock for as long as the job with this token runs. False if another running job has it."""
+    key = fingerprint(name)
+    insert = upsert(connection.dialect.name, locks).values(name=key, token=token)
+    # The update changes nothing. It makes rivals wait here, so that the next statement sees the winner's job.
+    holder = connection.execute(
+        insert.on_conflict_do_update(index_elements=[locks.c.name], set_={"name": key}).returning(locks.c.token)
+    ).scalar_one()
+    if holder == token:
+        return True
+    if connection.scalar(sa.select(sa.exists().where(jobs.c.token == holder, jobs.c.due_at > now(connection)))):
+        return False
+    connection.execute(locks.update().where(locks.c.name == key).values(token=token))
+    return True

@@ -1,29 +1,31 @@
-"""What people and monitors ask the ledger. A document's state is derived here, so it cannot go stale."""
+"""Queries for `codalta status`, the API and the metrics. A document's state is derived here, and never stored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from codalta_worker.ledger.database import now
+from codalta.errors import InputError
+from codalta_worker.domain.lifecycle import DocumentStatus
+from codalta_worker.domain.states import DOCUMENT_STAGES, JobReason, JobState, Stage, State
+from codalta_worker.ledger.database import Ledger, now
 from codalta_worker.ledger.tables import documents, jobs
-from codalta_worker.lifecycle import Life
-from codalta_worker.states import DOCUMENT_STAGES, JobState, Reason, Stage, State
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, slots=True)
 class JobGroup:
-    stage: Stage
     state: JobState
-    reason: Reason | None
+    stage: Stage
+    reason: JobReason | None
     backfill: bool
     count: int
     oldest_seconds: float
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Summary:
+class DocumentSummary:
     """A document without its text or its patient."""
 
     id: int
@@ -31,7 +33,7 @@ class Summary:
     sender_id: str
     state: State
     stage: Stage | None
-    reason: Reason | None
+    reason: JobReason | None
     detail: str | None
     attempts: int | None
     received_at: datetime
@@ -42,7 +44,15 @@ class Summary:
     successor_id: int | None
 
 
-# The job that speaks for a document is the one at its earliest stage.
+@dataclass(frozen=True, kw_only=True, slots=True)
+class StatusReport:
+    counts: dict[State, int]
+    documents: list[DocumentSummary]
+    more: bool
+    failing_chores: dict[Stage, str]
+
+
+# A document's state comes from its job at the earliest stage.
 _other = jobs.alias("earlier")
 _is_first = ~sa.exists().where(
     _other.c.document_id == jobs.c.document_id,
@@ -56,8 +66,8 @@ STATE = sa.type_coerce(
     sa.case(
         (jobs.c.state == JobState.WAITING, jobs.c.stage),
         (jobs.c.state.is_not(None), jobs.c.state),
-        (documents.c.life == Life.CURRENT, sa.literal_column(f"'{State.WRITTEN}'")),
-        else_=documents.c.life,
+        (documents.c.status == DocumentStatus.CURRENT, sa.literal_column(f"'{State.WRITTEN}'")),
+        else_=documents.c.status,
     ),
     sa.String,
 ).label("state")
@@ -65,18 +75,11 @@ STATE = sa.type_coerce(
 
 def job_groups(connection: sa.Connection) -> list[JobGroup]:
     moment = now(connection)
-    by = jobs.c["state", "stage", "reason", "backfill"]
-    query = sa.select(*by, sa.func.count().label("size"), sa.func.min(jobs.c.queued_at).label("oldest")).group_by(*by)
+    by = jobs.c.state, jobs.c.stage, jobs.c.reason, jobs.c.backfill
+    query = sa.select(*by, sa.func.count(), sa.func.min(jobs.c.queued_at)).group_by(*by)
     return [
-        JobGroup(
-            stage=row.stage,
-            state=row.state,
-            reason=row.reason,
-            backfill=row.backfill,
-            count=row.size,
-            oldest_seconds=max(0, (moment - row.oldest).total_seconds()),
-        )
-        for row in connection.execute(query)
+        JobGroup(state, stage, reason, backfill, count, max(0, (moment - oldest).total_seconds()))
+        for state, stage, reason, backfill, count, oldest in connection.execute(query)
     ]
 
 
@@ -88,40 +91,54 @@ def counts(connection: sa.Connection) -> dict[State, int]:
 
 
 def in_state(state: State) -> sa.ColumnElement[bool]:
-    """A filter on WITH_JOB. The rare states start from the small table of jobs."""
+    """A filter on WITH_JOB. For a state that has a job, it lets the query start from the small table of jobs."""
     if state in (State.HELD, State.FAILED, *DOCUMENT_STAGES):
         return jobs.c.document_id.is_not(None) & (state.value == STATE)
     return jobs.c.document_id.is_(None) & (
-        documents.c.life == (Life.CURRENT if state is State.WRITTEN else state.value)
+        documents.c.status == (DocumentStatus.CURRENT if state is State.WRITTEN else state.value)
     )
 
 
-def in_trouble() -> sa.ColumnElement[bool]:
-    """A filter on WITH_JOB. Awaiting a coder's signature is no trouble."""
-    stalled, flagged = jobs.c.reason != Reason.UNSIGNED, documents.c.flagged == sa.true()
-    # Naming them first spares a look at each of the others.
+def needs_attention() -> sa.ColumnElement[bool]:
+    """A filter on WITH_JOB for flagged documents and stalled ones, except those that only await a signature."""
+    stalled, flagged = jobs.c.reason != JobReason.UNSIGNED, documents.c.flagged == sa.true()
+    # Selecting their ids first avoids a scan of all documents.
     few = sa.union(sa.select(jobs.c.document_id).where(stalled), sa.select(documents.c.id).where(flagged))
     return documents.c.id.in_(few) & (stalled | flagged)
 
 
-def summaries(connection: sa.Connection, *conditions: sa.ColumnElement[bool], limit: int) -> list[Summary]:
-    """Newest first."""
+def summaries(connection: sa.Connection, *conditions: sa.ColumnElement[bool], limit: int) -> list[DocumentSummary]:
+    """The newest matches first."""
     shown = documents.c["id", "header", "received_at", "delivered_at", "pack", "method", "flagged", "successor_id"]
     query = sa.select(*shown, STATE, *jobs.c["stage", "reason", "detail", "attempts"]).select_from(WITH_JOB)
     rows = connection.execute(query.where(*conditions).order_by(documents.c.id.desc()).limit(limit))
     return [_summary(row._asdict()) for row in rows]
 
 
-def summary(connection: sa.Connection, document: int) -> Summary | None:
+def summary(connection: sa.Connection, document: int) -> DocumentSummary | None:
     return next(iter(summaries(connection, documents.c.id == document, limit=1)), None)
 
 
-def chore_trouble(connection: sa.Connection) -> dict[Stage, str]:
-    failing = sa.select(jobs.c.stage, jobs.c.detail).where(jobs.c.stage.not_in(DOCUMENT_STAGES))
-    return {row.stage: row.detail for row in connection.execute(failing) if row.detail}
-
-
-def _summary(row: dict[str, Any]) -> Summary:
+def _summary(row: dict[str, Any]) -> DocumentSummary:
     header = row.pop("header")
     state = State(row.pop("state"))
-    return Summary(**row, state=state, sender=header.sender, sender_id=header.number)
+    return DocumentSummary(**row, state=state, sender=header.sender, sender_id=header.number)
+
+
+def status_report(ledger: Ledger, ids: Sequence[int] | None, state: State | None, limit: int) -> StatusReport:
+    chosen = (
+        documents.c.id.in_(ids) if ids else sa.true(),
+        in_state(state) if state else sa.true(),
+        sa.true() if ids or state else needs_attention(),
+    )
+    with ledger.read() as connection:
+        listed = summaries(connection, *chosen, limit=limit + 1)
+        if ids and not listed:
+            raise InputError("no such document")
+        periodic = sa.select(jobs.c.stage, jobs.c.detail).where(jobs.c.stage.not_in(DOCUMENT_STAGES))
+        return StatusReport(
+            counts=counts(connection),
+            documents=listed[:limit],
+            more=len(listed) > limit,
+            failing_chores={row.stage: row.detail for row in connection.execute(periodic) if row.detail},
+        )

@@ -1,16 +1,16 @@
 """Purges old text. Hashes, identifiers and bare codes stay, because deduplication and retraction need them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
 from codalta.codes import Coding
+from codalta_worker.domain.decisions import ReviewStatus
+from codalta_worker.domain.lifecycle import DocumentStatus
+from codalta_worker.domain.worksheet import without_quotes
 from codalta_worker.ledger.database import Exclusive, Ledger, now
-from codalta_worker.ledger.tables import documents, jobs, messages, reviews
-from codalta_worker.lifecycle import Life
-from codalta_worker.review.verdicts import Progress
+from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents, jobs, messages, reviews
 
 
 def purge(ledger: Ledger, age: timedelta, limit: int) -> int:
@@ -18,8 +18,8 @@ def purge(ledger: Ledger, age: timedelta, limit: int) -> int:
     with ledger.write(Exclusive.FILING) as connection:
         moment = now(connection)
         successor = documents.alias("successor")
-        # Another id of an addendum waits for the addendum, which waits for its report.
-        awaits_report = (successor.c.life == Life.ADDENDUM) & successor.c.purged_at.is_(None)
+        # A row merged into an addendum is purged after the addendum, which is purged after its report.
+        awaits_report = (successor.c.status == DocumentStatus.ADDENDUM) & successor.c.purged_at.is_(None)
         in_use = (successor.c.changed_at >= moment - age) | awaits_report
         old = sa.select(documents.c.id, documents.c.coding).where(
             documents.c.purged_at.is_(None),
@@ -37,14 +37,10 @@ def purge(ledger: Ledger, age: timedelta, limit: int) -> int:
 
 
 def _erase(connection: sa.Connection, codings: Mapping[int, Coding | None], moment: datetime) -> None:
-    """In few statements, since intake waits meanwhile."""
-    purged = documents.update().where(documents.c.id == sa.bindparam("document")).values(report=None, purged_at=moment)
+    """Erase the text and the quotes in few statements, since intake waits meanwhile."""
+    purged = UPDATE_DOCUMENT.values(report=None, purged_at=moment)
     bare = [{"document": document, "coding": coding and without_quotes(coding)} for document, coding in codings.items()]
     connection.execute(purged, bare)
     connection.execute(messages.update().where(messages.c.document_id.in_(codings)).values(body=None))
-    unsigned = reviews.update().where(reviews.c.document_id.in_(codings), reviews.c.progress == Progress.PENDING)
-    connection.execute(unsigned.values(progress=Progress.LAPSED))
-
-
-def without_quotes(coding: Coding) -> Coding:
-    return replace(coding, codes=tuple(replace(code, evidence=(), reason=None) for code in coding.codes))
+    unsigned = reviews.update().where(reviews.c.document_id.in_(codings), reviews.c.progress == ReviewStatus.PENDING)
+    connection.execute(unsigned.values(progress=ReviewStatus.LAPSED))

@@ -13,7 +13,7 @@ from codalta_worker.ledger.database import Exclusive, Ledger
 
 
 def migrate(ledger: Ledger) -> bool:
-    """True if anything changed. Any number of processes may call this at once."""
+    """Apply any missing migrations, and say whether there were any. Several processes may call this at once."""
     try:
         with ledger.write(Exclusive.MIGRATING) as connection:
             if _is_current(connection):

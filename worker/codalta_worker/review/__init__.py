@@ -1,1 +1,1 @@
-"""The page on which coders check, correct and sign the codes."""
+"""What a coder can see and do, apart from HTTP: the worklist, edits, the code search and the Spanish labels."""

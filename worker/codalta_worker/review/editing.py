@@ -1,4 +1,4 @@
-"""What a coder may do to a sheet. Each change gives the sheet's new verdicts, or is refused in Spanish."""
+"""What a coder may do to a worksheet. Each edit returns the new decisions, or is refused in Spanish."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -6,77 +6,79 @@ from datetime import datetime
 from codalta.codes import Kind, PresentOnAdmission, Span
 from codalta.terminology.entry import Marker
 from codalta.terminology.notation import spell
+from codalta_worker.domain.decisions import EvidenceSpans, ReviewDecision, key_of, spans_of
+from codalta_worker.domain.worksheet import Line, LineStatus, Worksheet
 from codalta_worker.review.codebook import Codebook
-from codalta_worker.review.sheet import Line, Sheet, Standing
 from codalta_worker.review.spanish import GAPS
-from codalta_worker.review.verdicts import Places, Verdict, name_of, places_of
 
-Verdicts = tuple[Verdict, ...]
+Decisions = tuple[ReviewDecision, ...]
 
 
-class RefusedError(Exception):
-    """The text is for the coder."""
+class ChangeRefusedError(Exception):
+    """The message is shown to the coder."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Editor:
-    sheet: Sheet
+    sheet: Worksheet
     person: str
     at: datetime
     codebook: Codebook
 
     def line(self, kind: Kind, code: str) -> Line:
         if not (line := self.sheet.lines.get((kind, spell(code, kind)))):
-            raise RefusedError("Ese código no está en este documento.")
+            raise ChangeRefusedError("Ese código no está en este documento.")
         return line
 
-    def accept(self, line: Line) -> Verdicts:
+    def accept(self, line: Line) -> Decisions:
         return self._with(self._accepted(line))
 
-    def reject(self, line: Line) -> Verdicts:
-        return self._with(self._rejected(line))
+    def reject(self, line: Line) -> Decisions:
+        return self._with(self._decision(line, accepted=False))
 
-    def set_poa(self, line: Line, poa: PresentOnAdmission) -> Verdicts:
+    def set_poa(self, line: Line, poa: PresentOnAdmission) -> Decisions:
         if not self.sheet.takes_poa(line):
-            raise RefusedError("Solo llevan POA los diagnósticos de un ingreso.")
+            raise ChangeRefusedError("Solo llevan POA los diagnósticos de un ingreso.")
         return self._with(replace(self._accepted(line), poa=poa))
 
-    def make_principal(self, line: Line) -> Verdicts:
+    def make_principal(self, line: Line) -> Decisions:
         if not self._may_lead(line.code.kind, line.code.code):
-            raise RefusedError(f"{line.code.code} no puede ser el diagnóstico principal.")
+            raise ChangeRefusedError(f"{line.code.code} no puede ser el diagnóstico principal.")
         return self._with(replace(self._accepted(line), principal=True))
 
-    def add(self, kind: Kind, code: str, words: Span | None) -> Verdicts:
+    def add(self, kind: Kind, code: str, words: Span | None) -> Decisions:
         text = self.sheet.report.text if self.sheet.report else ""
         if words and not 0 <= words.start < words.end <= len(text):
-            raise RefusedError("El texto seleccionado no está en el informe.")
+            raise ChangeRefusedError("El texto seleccionado no está en el informe.")
         return self._with(self._added(kind, code, ((words,),) if words else ()))
 
-    def substitute(self, line: Line, code: str) -> Verdicts:
+    def substitute(self, line: Line, code: str) -> Decisions:
         """The new code takes over the old one's evidence, POA and place as principal."""
         old = line.code
-        new = self._added(old.kind, code, places_of(old))
+        new = self._added(old.kind, code, spans_of(old))
         if new.code == old.code:
             return self.accept(line)
-        # An exemption belongs to its code.
+        # A POA exemption does not pass to another code.
         poa = new.poa or (None if old.poa == "E" else old.poa)
         principal = new.principal or (old.principal and self._may_lead(new.kind, new.code))
-        return self._with(self._rejected(line), replace(new, poa=poa, principal=principal, replaces=old.code))
+        return self._with(
+            self._decision(line, accepted=False), replace(new, poa=poa, principal=principal, replaces=old.code)
+        )
 
-    def sign(self) -> Verdicts:
-        """Accepts the proposals that nobody has touched. The verdicts take the order in which they are reported."""
+    def sign(self) -> Decisions:
+        """Accept the proposals that nobody has decided, and put the decisions in the order of the export."""
         if gaps := self.sheet.gaps:
             gap, line = gaps[0]
-            raise RefusedError(f"No se puede firmar: {GAPS[gap].format(code=line and line.code.code)}.")
-        verdicts = (
-            self._verdict(line, accepted=True) if line.standing is Standing.PROPOSED else line.verdict
+            raise ChangeRefusedError(f"No se puede firmar: {GAPS[gap].format(code=line and line.code.code)}.")
+        decisions = (
+            self._decision(line, accepted=True) if line.status is LineStatus.PROPOSED else line.decision
             for line in self.sheet.lines.values()
         )
-        return tuple(filter(None, verdicts))
+        return tuple(filter(None, decisions))
 
-    def _verdict(self, line: Line, *, accepted: bool) -> Verdict:
+    def _decision(self, line: Line, *, accepted: bool) -> ReviewDecision:
         code = line.code
-        return Verdict(
+        return ReviewDecision(
             kind=code.kind,
             code=code.code,
             accepted=accepted,
@@ -86,31 +88,28 @@ class Editor:
             complete=code.complete,
             principal=accepted and code.principal,
             poa=code.poa,
-            places=places_of(code),
+            places=spans_of(code),
             machine=line.machine.status if line.machine else None,
-            replaces=line.verdict.replaces if line.verdict else None,
+            replaces=line.decision.replaces if line.decision else None,
         )
 
-    def _rejected(self, line: Line) -> Verdict:
-        return self._verdict(line, accepted=False)
-
-    def _accepted(self, line: Line) -> Verdict:
+    def _accepted(self, line: Line) -> ReviewDecision:
         if not line.code.complete:
-            raise RefusedError(f"{line.code.code} no es un código final: complételo primero.")
-        verdict = self._verdict(line, accepted=True)
-        # Taking back a rejection gives the machine's principal diagnosis its place again, if that is free.
+            raise ChangeRefusedError(f"{line.code.code} no es un código final: complételo primero.")
+        decision = self._decision(line, accepted=True)
+        # Accepting the model's principal diagnosis after rejecting it makes it principal again, if no other is.
         regains = bool(line.machine and line.machine.principal) and self.sheet.principal is None
-        poa = verdict.poa or self._exemption(verdict.kind, verdict.code)
-        return replace(verdict, principal=verdict.principal or regains, poa=poa)
+        poa = decision.poa or self._exemption(decision.kind, decision.code)
+        return replace(decision, principal=decision.principal or regains, poa=poa)
 
-    def _added(self, kind: Kind, code: str, places: Places) -> Verdict:
+    def _added(self, kind: Kind, code: str, places: EvidenceSpans) -> ReviewDecision:
         code = spell(code, kind)
         if not self.codebook.catalogue.is_final(code, kind):
-            raise RefusedError("Ese no es un código final del catálogo en vigor.")
+            raise ChangeRefusedError("Ese no es un código final del catálogo en vigor.")
         if line := self.sheet.lines.get((kind, code)):
             known = self._accepted(replace(line, code=replace(line.code, complete=True)))
             return replace(known, places=tuple(dict.fromkeys((*places, *known.places))))
-        return Verdict(
+        return ReviewDecision(
             kind=kind,
             code=code,
             accepted=True,
@@ -129,7 +128,7 @@ class Editor:
         barred = {Marker.MANIFESTATION, Marker.NOT_PRINCIPAL}
         return kind is Kind.DIAGNOSIS and not barred & self.codebook.catalogue.markers(code, kind)
 
-    def _with(self, *new: Verdict) -> Verdicts:
-        leads = any(verdict.principal for verdict in new)
-        earlier = (replace(verdict, principal=False) if leads else verdict for verdict in self.sheet.verdicts)
-        return tuple({name_of(verdict): verdict for verdict in (*earlier, *new)}.values())
+    def _with(self, *new: ReviewDecision) -> Decisions:
+        leads = any(decision.principal for decision in new)
+        earlier = (replace(decision, principal=False) if leads else decision for decision in self.sheet.decisions)
+        return tuple({key_of(decision): decision for decision in (*earlier, *new)}.values())

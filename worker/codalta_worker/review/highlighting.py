@@ -8,48 +8,48 @@ from itertools import pairwise
 
 from markupsafe import Markup, escape
 
-from codalta_worker.review.sheet import Line, Standing
+from codalta_worker.domain.worksheet import Line, LineStatus
 
-_STANDINGS = list(Standing)
+_BY_PRIORITY = list(LineStatus)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Place:
+class Highlight:
     """One piece of evidence, which may lie in several fragments."""
 
     line: str
     number: int
-    standing: Standing
+    status: LineStatus
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Stretch:
     text: str
-    # The one that gives the colour comes first.
-    places: tuple[Place, ...]
+    # The first one gives the stretch its colour.
+    places: tuple[Highlight, ...]
 
     @property
     def is_shared(self) -> bool:
-        set_aside = Standing.EXCLUDED, Standing.REJECTED
-        return len({place.line for place in self.places if place.standing not in set_aside}) > 1
+        set_aside = LineStatus.EXCLUDED, LineStatus.REJECTED
+        return len({place.line for place in self.places if place.status not in set_aside}) > 1
 
     @property
     def html(self) -> Markup:
-        """As many characters in the browser as in the report, since a selection's offsets are counted there."""
+        """The text, escaped so that a selection's offsets in the browser are its offsets in the report."""
         shown = re.sub(r"\r(?!\n)", "\n", self.text).replace("\0", "\N{REPLACEMENT CHARACTER}")
         return escape(shown).replace("\r", Markup("&#13;"))
 
 
 def stretches(text: str, lines: Iterable[Line]) -> Iterator[Stretch]:
-    steps: defaultdict[int, Counter[Place]] = defaultdict(Counter)
+    steps: defaultdict[int, Counter[Highlight]] = defaultdict(Counter)
     for line in lines:
         for number, evidence in enumerate(line.code.evidence):
-            place = Place(line=line.key, number=number, standing=line.standing)
+            place = Highlight(line=line.key, number=number, status=line.status)
             for start, end in evidence.spans:
                 steps[start][place] += 1
                 steps[end][place] -= 1
-    covering: Counter[Place] = Counter()
+    covering: Counter[Highlight] = Counter()
     for start, end in pairwise(sorted({0, len(text), *steps})):
         covering += steps[start]
-        places = sorted(covering, key=lambda place: _STANDINGS.index(place.standing))
+        places = sorted(covering, key=lambda place: _BY_PRIORITY.index(place.status))
         yield Stretch(text=text[start:end], places=tuple(places))

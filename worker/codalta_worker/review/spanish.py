@@ -7,21 +7,21 @@ from pathlib import Path
 
 from codalta.codes import Code, Sex
 from codalta.tables import read_table
-from codalta_integrations.obstacles import Obstacle
-from codalta_worker.lifecycle import Life
-from codalta_worker.review.sheet import Gap, Standing
-from codalta_worker.review.verdicts import Deed
-from codalta_worker.states import Reason
+from codalta_integrations.attachments.errors import Unreadable
+from codalta_worker.domain.audit import AuditAction
+from codalta_worker.domain.lifecycle import DocumentStatus
+from codalta_worker.domain.states import JobReason
+from codalta_worker.domain.worksheet import Gap, LineStatus
 
 SEXES = {Sex.FEMALE: "Mujer", Sex.MALE: "Hombre"}
 POA = {"S": "sí", "N": "no", "D": "documentación insuficiente", "I": "clínicamente indeterminado", "E": "exento"}
-STANDINGS = {
-    Standing.OUTDATED: "Decidir de nuevo",
-    Standing.ACCEPTED: "Aceptado",
-    Standing.PROPOSED: "Propuesto",
-    Standing.REVIEW: "Dudoso",
-    Standing.REJECTED: "Rechazado",
-    Standing.EXCLUDED: "Excluido",
+LINE_STATUSES = {
+    LineStatus.OUTDATED: "Decidir de nuevo",
+    LineStatus.ACCEPTED: "Aceptado",
+    LineStatus.PROPOSED: "Propuesto",
+    LineStatus.REVIEW: "Dudoso",
+    LineStatus.REJECTED: "Rechazado",
+    LineStatus.EXCLUDED: "Excluido",
 }
 GAPS = {
     Gap.OUTDATED: "hay que decidir de nuevo {code}, porque el informe ha cambiado",
@@ -29,53 +29,53 @@ GAPS = {
     Gap.POA: "falta el POA de {code}",
     Gap.PRINCIPAL: "falta el diagnóstico principal",
 }
-LIVES = {
-    Life.ANNOUNCED: "Anunciado, sin texto",
-    Life.DRAFT: "Borrador sin firma del médico",
-    Life.CURRENT: "Vigente",
-    Life.ADDENDUM: "Adenda de otro informe",
-    Life.ORPHAN: "Adenda sin informe",
-    Life.MERGED: "Otro número de un informe ya recibido",
-    Life.UNCLEAR: "No se sabe a qué informe se refiere",
-    Life.REPLACED: "Sustituido por otro informe",
-    Life.CANCELLED: "Anulado",
+DOCUMENT_STATUSES = {
+    DocumentStatus.ANNOUNCED: "Anunciado, sin texto",
+    DocumentStatus.DRAFT: "Borrador sin firma del médico",
+    DocumentStatus.CURRENT: "Vigente",
+    DocumentStatus.ADDENDUM: "Adenda de otro informe",
+    DocumentStatus.ORPHAN: "Adenda sin informe",
+    DocumentStatus.MERGED: "Otro número de un informe ya recibido",
+    DocumentStatus.UNCLEAR: "No se sabe a qué informe se refiere",
+    DocumentStatus.REPLACED: "Sustituido por otro informe",
+    DocumentStatus.CANCELLED: "Anulado",
 }
 REASONS: dict[str, str] = {
-    Obstacle.SCANNED: "Es una imagen escaneada, sin texto",
-    Obstacle.ENCRYPTED: "El archivo está cifrado",
-    Obstacle.CORRUPT: "El archivo está dañado",
-    Obstacle.UNSUPPORTED: "Formato de archivo no admitido",
-    Obstacle.EMPTY: "No contiene texto",
-    Obstacle.TOO_LARGE: "Es demasiado grande",
-    Obstacle.TIMEOUT: "El archivo tarda demasiado en leerse",
-    Obstacle.ELSEWHERE: "El archivo está fuera del servidor FHIR",
-    Reason.NAMESAKE: "Su número puede ser el de otro informe",
-    Reason.NO_PARENT: "Es una adenda, y falta su informe",
-    Reason.PURGED: "Su texto se ha purgado: hay que reenviarlo",
-    Reason.NO_MATCH: "No se encuentra el paciente o el episodio",
-    Reason.AMBIGUOUS: "Coinciden varios pacientes o episodios",
-    Reason.UNAVAILABLE: "El servidor FHIR no responde",
-    Reason.REJECTED: "El servidor FHIR lo rechaza",
-    Reason.ERROR: "Error al procesarlo",
-    Reason.CRASHED: "Su proceso se interrumpió",
-    Reason.UNSIGNED: "Se escribirá al firmarlo",
+    Unreadable.SCANNED: "Es una imagen escaneada, sin texto",
+    Unreadable.ENCRYPTED: "El archivo está cifrado",
+    Unreadable.CORRUPT: "El archivo está dañado",
+    Unreadable.UNSUPPORTED: "Formato de archivo no admitido",
+    Unreadable.EMPTY: "No contiene texto",
+    Unreadable.TOO_LARGE: "Es demasiado grande",
+    Unreadable.TIMEOUT: "El archivo tarda demasiado en leerse",
+    Unreadable.ELSEWHERE: "El archivo está fuera del servidor FHIR",
+    JobReason.NAMESAKE: "Su número puede ser el de otro informe",
+    JobReason.NO_PARENT: "Es una adenda, y falta su informe",
+    JobReason.PURGED: "Su texto se ha purgado: hay que reenviarlo",
+    JobReason.NO_MATCH: "No se encuentra el paciente o el episodio",
+    JobReason.AMBIGUOUS: "Coinciden varios pacientes o episodios",
+    JobReason.UNAVAILABLE: "El servidor FHIR no responde",
+    JobReason.REJECTED: "El servidor FHIR lo rechaza",
+    JobReason.ERROR: "Error al procesarlo",
+    JobReason.CRASHED: "Su proceso se interrumpió",
+    JobReason.UNSIGNED: "Se escribirá al firmarlo",
 }
-DEEDS = {
-    Deed.LIST: "Consulta la lista",
-    Deed.VIEW: "Consulta",
-    Deed.FETCH: "Consulta por la API",
-    Deed.ACCEPT: "Acepta",
-    Deed.REJECT: "Rechaza",
-    Deed.ADD: "Añade",
-    Deed.REPLACE: "Sustituye",
-    Deed.PRINCIPAL: "Elige el principal",
-    Deed.POA: "Indica el POA",
-    Deed.SIGN: "Firma",
-    Deed.REOPEN: "Reabre",
-    Deed.WITHDRAW: "Pide retirar",
-    Deed.RETRY: "Reintenta",
-    Deed.NEW_TEXT: "Recibe un texto nuevo",
-    Deed.EXPORT: "Exporta",
+AUDIT_ACTIONS = {
+    AuditAction.LIST: "Consulta la lista",
+    AuditAction.VIEW: "Consulta",
+    AuditAction.FETCH: "Consulta por la API",
+    AuditAction.ACCEPT: "Acepta",
+    AuditAction.REJECT: "Rechaza",
+    AuditAction.ADD: "Añade",
+    AuditAction.REPLACE: "Sustituye",
+    AuditAction.PRINCIPAL: "Elige el principal",
+    AuditAction.POA: "Indica el POA",
+    AuditAction.SIGN: "Firma",
+    AuditAction.REOPEN: "Reabre",
+    AuditAction.WITHDRAW: "Pide retirar",
+    AuditAction.RETRY: "Reintenta",
+    AuditAction.NEW_TEXT: "Recibe un texto nuevo",
+    AuditAction.EXPORT: "Exporta",
 }
 
 

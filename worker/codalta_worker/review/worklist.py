@@ -1,7 +1,7 @@
-"""Which documents await a coder. A page is picked from narrow indexes, and only then are its rows read."""
+"""The worklist's queries. A page of ids is picked from narrow indexes, and only then are its rows read."""
 
 from collections.abc import Sequence
-from datetime import date, datetime, time
+from datetime import date
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -10,12 +10,13 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from codalta.codes import Kind
 from codalta.terminology.notation import spell
+from codalta_worker.domain.decisions import ReviewStatus
+from codalta_worker.domain.lifecycle import DocumentStatus
+from codalta_worker.domain.states import DOCUMENT_STAGES, JobReason
 from codalta_worker.ledger import overview
+from codalta_worker.ledger.database import day_bounds
+from codalta_worker.ledger.reviews import number_key
 from codalta_worker.ledger.tables import documents, jobs, numbers, reviews
-from codalta_worker.lifecycle import Life
-from codalta_worker.review.store import number_key
-from codalta_worker.review.verdicts import Progress
-from codalta_worker.states import DOCUMENT_STAGES, Reason
 
 PAGE_SIZE = 50
 # Counting stops here, so that it costs the same on any ledger.
@@ -58,7 +59,7 @@ class Filters(BaseModel, frozen=True):
 
 
 def page(connection: sa.Connection, filters: Filters) -> list[int]:
-    """One more than a page holds, if another page follows."""
+    """The ids on a page, and one more if another page follows."""
     query = _members(filters.tray)
     document = query.selected_columns[0]
     if filters.is_of_reviews:
@@ -85,29 +86,25 @@ def sizes(connection: sa.Connection) -> dict[Tray, int]:
 
 
 def rows(connection: sa.Connection, ids: Sequence[int]) -> list[sa.Row[Any]]:
-    shown = [column for column in reviews.c if column is not reviews.c.verdicts]
-    query = sa.select(*documents.c["id", "header", "life", "received_at", "flagged"], *shown, jobs.c.reason)
+    shown = [column for column in reviews.c if column is not reviews.c.decisions]
+    query = sa.select(*documents.c["id", "header", "status", "received_at", "flagged"], *shown, jobs.c.reason)
     joined = overview.WITH_JOB.outerjoin(reviews, reviews.c.document_id == documents.c.id)
     found = {row.id: row for row in connection.execute(query.select_from(joined).where(documents.c.id.in_(ids)))}
     return [found[document] for document in ids]
-
-
-def day_bounds(moment: sa.ColumnElement[datetime], since: date | None, until: date | None) -> list[Any]:
-    """Both days are included, by the service's time zone."""
-    conditions = [moment >= datetime.combine(since, time.min).astimezone()] if since else []
-    return conditions + ([moment <= datetime.combine(until, time.max).astimezone()] if until else [])
 
 
 def _members(tray: Tray) -> sa.Select[int]:
     if tray is Tray.FLAGGED:
         return sa.select(documents.c.id).where(documents.c.flagged == sa.true())
     if tray is Tray.HELD:
-        stalled = jobs.c.stage.in_(DOCUMENT_STAGES) & (jobs.c.reason != Reason.UNSIGNED)
+        stalled = jobs.c.stage.in_(DOCUMENT_STAGES) & (jobs.c.reason != JobReason.UNSIGNED)
         return sa.select(jobs.c.document_id).where(stalled).distinct()
-    # Few documents have ended, and naming them spares a look at each of the others.
-    ended = sa.select(documents.c.id).where(documents.c.life.in_([life for life in Life if life is not Life.CURRENT]))
+    # Few documents are not current, so excluding them by id avoids reading the row of each of the others.
+    ended = sa.select(documents.c.id).where(
+        documents.c.status.in_([status for status in DocumentStatus if status is not DocumentStatus.CURRENT])
+    )
     return sa.select(reviews.c.document_id).where(
-        reviews.c.progress == Progress(tray), reviews.c.document_id.not_in(ended)
+        reviews.c.progress == ReviewStatus(tray), reviews.c.document_id.not_in(ended)
     )
 
 

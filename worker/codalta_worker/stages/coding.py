@@ -1,4 +1,4 @@
-"""From a batch of reports to their codes."""
+"""The coding stage: from a batch of reports to their codes."""
 
 import logging
 from collections import defaultdict
@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from codalta.codes import Coding, Method, Report
-from codalta_worker import metrics
-from codalta_worker.ledger import jobs
+from codalta_worker.domain.states import Stage
+from codalta_worker.ledger import jobs, reviews
 from codalta_worker.ledger.database import Ledger
 from codalta_worker.ledger.jobs import Claim, LeaseLostError
-from codalta_worker.ledger.tables import documents
-from codalta_worker.review import store
+from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents
+from codalta_worker.monitoring import metrics
 from codalta_worker.settings import Settings
-from codalta_worker.stages.context import Context
-from codalta_worker.states import Stage
+from codalta_worker.stages.context import JobContext
 
 if TYPE_CHECKING:
     from codalta.coder import Coder
@@ -29,11 +28,10 @@ Coders = Mapping[Method, "Coder"]
 _REPORTS = sa.select(*documents.c["id", "report"], documents.c.coding.is_not(None).label("recoding")).where(
     documents.c.id.in_(sa.bindparam("ids"))
 )
-_SAVE = documents.update().where(documents.c.id == sa.bindparam("document"))
 
 
 def load_coders(settings: Settings) -> Coders:
-    """One for each method that the settings name."""
+    """A coder for each method that the settings name."""
     from codalta.coder import Coder  # Slow to import, and only a process that codes needs it.
 
     coders: dict[Method, Coder] = {}
@@ -45,13 +43,13 @@ def load_coders(settings: Settings) -> Coders:
     return coders
 
 
-def code(context: Context, coders: Coders, claims: Sequence[Claim]) -> None:
+def code(context: JobContext, coders: Coders, claims: Sequence[Claim]) -> None:
     with context.ledger.read() as connection:
         rows = {row.id: row for row in connection.execute(_REPORTS, {"ids": [claim.document for claim in claims]})}
     settings = context.settings
     batches: dict[Method, list[Claim]] = defaultdict(list)
     for claim in claims:
-        # Recoding waits behind live traffic as a backfill does, but it is there to get the best codes.
+        # Recoding is queued as backfill, but uses the live method, since its purpose is to get the best codes.
         backfilling = claim.backfill and not rows[claim.document].recoding
         batches[settings.backfill_method if backfilling else settings.method].append(claim)
     for method, batch in batches.items():
@@ -66,8 +64,10 @@ def _save(ledger: Ledger, claim: Claim, report: Report, coding: Coding, method: 
     with ledger.write() as connection:
         if not jobs.finish(connection, claim):
             return
-        connection.execute(_SAVE, {"document": claim.document, "coding": coding, "pack": coding.pack, "method": method})
-        store.take_coding(connection, claim.document, report, coding)
+        connection.execute(
+            UPDATE_DOCUMENT, {"document": claim.document, "coding": coding, "pack": coding.pack, "method": method}
+        )
+        reviews.save_coding(connection, claim.document, report, coding)
         jobs.enqueue(connection, Stage.DELIVERY, claim.document, backfill=claim.backfill)
     metrics.observe_coding(coding)
     logger.info("document coded", extra={"document": claim.document, "proposed": len(coding.proposed)})

@@ -5,17 +5,17 @@ from datetime import timedelta
 from typing import Self
 
 from codalta_worker import options
+from codalta_worker.domain.states import JobReason
 from codalta_worker.ledger import jobs
 from codalta_worker.ledger.database import Ledger
 from codalta_worker.ledger.jobs import Claim
 from codalta_worker.settings import Settings
-from codalta_worker.states import Reason
 
 
 class HoldError(Exception):
-    """The document needs a person or another message. The text never quotes it."""
+    """The document must wait for a person or another message. The error's text never quotes the document."""
 
-    def __init__(self, reason: Reason, detail: str) -> None:
+    def __init__(self, reason: JobReason, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason
 
@@ -24,8 +24,8 @@ class NotYetError(Exception):
     """Another job must finish first."""
 
 
-class Context:
-    """For one thread at a time."""
+class JobContext:
+    """The settings, the ledger, the FHIR client and the running job's lease. For one thread at a time."""
 
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self.settings = settings
@@ -43,11 +43,11 @@ class Context:
             self.client.close()
 
     def begin(self, claim: Claim, asked_at: float) -> None:
-        """`asked_at` is the monotonic time just before the claim."""
+        """Start timing the claim's lease. `asked_at` is the monotonic time just before the claim."""
         self._claim, self._renewed_at = claim, asked_at
 
     def keep_lease(self) -> None:
-        """Call before each slow step, which may then take half a lease. Raises LeaseLostError."""
+        """Renew the lease if needed, so that the next step may take half a lease. Raises LeaseLostError."""
         asked_at = time.monotonic()
         if self._claim and asked_at - self._renewed_at > self.settings.lease_seconds / 4:
             with self.ledger.write() as connection:

@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
 
-from codalta_worker import metrics
+from codalta_worker.domain.states import DOCUMENT_STAGES, Queue, Stage
 from codalta_worker.ledger import jobs
 from codalta_worker.ledger.database import LedgerUnavailableError
 from codalta_worker.ledger.jobs import Claim, LeaseLostError
-from codalta_worker.stages import chores, coding, delivery, reading, setbacks
-from codalta_worker.stages.context import Context, NotYetError
-from codalta_worker.stages.records import FhirRecord, Outbox
-from codalta_worker.states import DOCUMENT_STAGES, Queue, Stage
+from codalta_worker.monitoring import metrics
+from codalta_worker.stages import coding, delivery, failures, periodic, reading
+from codalta_worker.stages.context import JobContext, NotYetError
+from codalta_worker.stages.targets import configured_target
 
 logger = logging.getLogger(__name__)
 
@@ -22,20 +22,19 @@ _TURN_SECONDS = 2
 _NOT_YET_DELAY = timedelta(seconds=0.5)
 
 
-class Runner:
-    def __init__(self, context: Context, coders: coding.Coders) -> None:
+class JobRunner:
+    def __init__(self, context: JobContext, coders: coding.Coders) -> None:
         self._context = context
         self._coders = coders
-        record = FhirRecord(context.client, context.settings) if context.client else Outbox(context.settings)
-        self._steps: dict[Stage, Callable[[Context, Claim], None]] = {
+        self._steps: dict[Stage, Callable[[JobContext, Claim], None]] = {
             Stage.READING: reading.read,
-            Stage.DELIVERY: partial(delivery.deliver, record),
-            Stage.POLLING: chores.poll,
-            Stage.PURGING: chores.purge,
+            Stage.DELIVERY: partial(delivery.deliver, configured_target(context)),
+            Stage.POLLING: periodic.poll,
+            Stage.PURGING: periodic.purge,
         }
 
     def turn(self, queue: Queue) -> bool:
-        """One batch of each of the queue's stages. True if it is worth taking another turn at once."""
+        """Run one batch of each of the queue's stages. True if any work was done, so that more may be due."""
         try:
             with self._context.ledger.read() as connection:
                 due = jobs.due_stages(connection)
@@ -59,7 +58,7 @@ class Runner:
         return done > 0
 
     def _attempt(self, stage: Stage, limit: int) -> bool:
-        """False if nothing was due, or the FHIR server is down."""
+        """Claim and run one batch. False if nothing was due, or the FHIR server is down."""
         context, started = self._context, time.monotonic()
         with context.ledger.write() as connection:
             claims = jobs.claim(connection, stage, context.lease, limit)
@@ -71,7 +70,7 @@ class Runner:
         except LedgerUnavailableError:
             raise
         except Exception as error:
-            outages = [self._set_back(claim, error, alone=len(claims) == 1) for claim in claims]
+            outages = [self._record_failure(claim, error, alone=len(claims) == 1) for claim in claims]
             return not any(outages)
         for _ in claims:
             metrics.STAGE_SECONDS.labels(stage).observe((time.monotonic() - started) / len(claims))
@@ -79,29 +78,29 @@ class Runner:
 
     def _run(self, stage: Stage, claims: Sequence[Claim]) -> None:
         if stage in DOCUMENT_STAGES and claims[0].attempts > self._context.settings.max_attempts:
-            raise setbacks.CrashedError
+            raise failures.CrashedError
         if stage is Stage.CODING:
             coding.code(self._context, self._coders, claims)
         else:
             self._steps[stage](self._context, claims[0])
 
-    def _set_back(self, claim: Claim, error: Exception, *, alone: bool) -> bool:
-        """True if the cause is an outage."""
+    def _record_failure(self, claim: Claim, error: Exception, *, alone: bool) -> bool:
+        """Reschedule, hold or fail the job. True if the cause is an outage."""
         settings = self._context.settings
         with self._context.ledger.write() as connection:
-            singled_out = setbacks.others_got_through(connection, claim)
-            setback = setbacks.classify(error, claim, settings, singled_out=singled_out)
+            singled_out = failures.others_got_through(connection, claim)
+            failure = failures.classify(error, claim, settings, singled_out=singled_out)
             try:
                 if isinstance(error, NotYetError | LeaseLostError):
                     jobs.give_way(connection, claim, _NOT_YET_DELAY)
                 elif alone:
-                    setbacks.record(connection, claim, setback, settings)
+                    failures.record(connection, claim, failure, settings)
                 else:
                     # Which document is at fault is not known yet. Each is now tried by itself.
-                    jobs.retry(connection, claim, timedelta(), setback.reason, setback.detail)
+                    jobs.retry(connection, claim, timedelta(), failure.reason, failure.detail)
             except LeaseLostError:
                 logger.info("job lost or withdrawn", extra={"stage": claim.stage, "document": claim.document})
                 if claim.stage is Stage.DELIVERY:
                     # Our last request may have landed after those of the worker that took over.
                     jobs.enqueue(connection, Stage.DELIVERY, claim.document, backfill=claim.backfill)
-        return setback.outage
+        return failure.outage

@@ -4,30 +4,27 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Depends, HTTPException, Path, Query
+from fastapi import APIRouter, Depends, HTTPException, Query
 
 from codalta.codes import Coding
-from codalta_worker.ledger import overview, release
-from codalta_worker.ledger.overview import Summary
-from codalta_worker.ledger.tables import MAX_ID, documents, jobs
-from codalta_worker.review import audit
-from codalta_worker.review.verdicts import Deed
-from codalta_worker.states import Reason, State
-from codalta_worker.web.access import TheService, require_token
+from codalta_worker.domain.audit import TOKEN_HOLDER, AuditAction
+from codalta_worker.domain.states import MAX_ID, JobReason, State
+from codalta_worker.ledger import audit, overview, requeue
+from codalta_worker.ledger.overview import DocumentSummary
+from codalta_worker.ledger.tables import documents, jobs
+from codalta_worker.web.service import DocumentId, TheService, require_token
 
 router = APIRouter(prefix="/api", dependencies=[Depends(require_token)])
 
-DocumentId = Annotated[int, Path(ge=1, le=MAX_ID)]
-
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Detail:
-    document: Summary
+class DocumentDetail:
+    document: DocumentSummary
     text: str | None
     coding: Coding | None
     # References on the FHIR server, or the file in the outbox.
     written: tuple[str, ...]
-    # Resources that a person decided on, and that the document no longer supports as they are.
+    # Resources that were left as a person decided, although the document now says otherwise.
     kept: tuple[str, ...]
 
 
@@ -41,11 +38,11 @@ def status(service: TheService) -> dict[State, int]:
 def list_documents(
     service: TheService,
     state: State | None = None,
-    reason: Reason | None = None,
+    reason: JobReason | None = None,
     flagged: bool | None = None,
     before: Annotated[int | None, Query(ge=1, le=MAX_ID)] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-) -> list[Summary]:
+) -> list[DocumentSummary]:
     conditions = [
         overview.in_state(state) if state else sa.true(),
         jobs.c.reason == reason if reason else sa.true(),
@@ -57,15 +54,15 @@ def list_documents(
 
 
 @router.get("/documents/{document}")
-def show_document(service: TheService, document: DocumentId) -> Detail:
+def show_document(service: TheService, document: DocumentId) -> DocumentDetail:
     with service.ledger.read() as connection:
         if not (summary := overview.summary(connection, document)):
             raise HTTPException(404, "no such document")
         content = sa.select(*documents.c["report", "coding", "receipt"]).where(documents.c.id == document)
         report, coding, receipt = connection.execute(content).one()
     with service.ledger.write() as connection:
-        audit.record(connection, audit.TOKEN_HOLDER, Deed.FETCH, document)
-    return Detail(
+        audit.record(connection, TOKEN_HOLDER, AuditAction.FETCH, document)
+    return DocumentDetail(
         document=summary,
         text=report.text if report else None,
         coding=coding,
@@ -76,14 +73,14 @@ def show_document(service: TheService, document: DocumentId) -> Detail:
 
 @router.post("/documents/{document}/retry")
 def retry_document(service: TheService, document: DocumentId) -> dict[str, int]:
-    if not release.retry(service.ledger, [document]):
+    if not requeue.retry(service.ledger, [document]):
         raise HTTPException(404, "no such document is held, failed or waiting to be tried again")
     service.workers.nudge()
     return {"released": 1}
 
 
 @router.post("/retry")
-def retry_all(service: TheService, reason: Reason | None = None) -> dict[str, int]:
-    released = release.retry(service.ledger, reason=reason)
+def retry_all(service: TheService, reason: JobReason | None = None) -> dict[str, int]:
+    released = requeue.retry(service.ledger, reason=reason)
     service.workers.nudge()
     return {"released": released}

@@ -6,17 +6,16 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, CollectorRegistry, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, generate_latest
 from starlette.exceptions import HTTPException
 
-from codalta_integrations.fhir.intake import operation_outcome
-from codalta_worker.backlog_metrics import LedgerCollector
+from codalta_integrations.fhir.inbound.notifications import operation_outcome
 from codalta_worker.ledger.database import LedgerUnavailableError
 from codalta_worker.ledger.tables import marks
-from codalta_worker.review import routes as review
+from codalta_worker.monitoring.metrics import LedgerCollector
 from codalta_worker.web import api, fhir
-from codalta_worker.web.access import TheService
-from codalta_worker.web.service import Service
+from codalta_worker.web.review_page import routes as review
+from codalta_worker.web.service import Service, TheService
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ async def health(service: TheService) -> dict[str, str]:
 
 @_open.get("/readyz")
 def readiness(service: TheService) -> dict[str, str]:
-    """Taking a message needs the ledger and nothing else."""
+    """Ready when the ledger answers, since taking a message needs nothing else."""
     with service.ledger.read() as connection:
         connection.execute(sa.select(marks.c.name).limit(1)).all()
     return {"status": "ok"}
@@ -55,9 +54,8 @@ def readiness(service: TheService) -> dict[str, str]:
 
 @_open.get("/metrics")
 def metrics(service: TheService) -> Response:
-    backlog = CollectorRegistry()
-    backlog.register(LedgerCollector(service.ledger))
-    return Response(generate_latest(REGISTRY) + generate_latest(backlog), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    page = generate_latest(REGISTRY) + generate_latest(LedgerCollector(service.ledger))
+    return Response(page, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 async def _explain(request: Request, error: Exception) -> Response:

@@ -8,13 +8,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
-from codalta_integrations.fhir.intake import answer, read_request
-from codalta_integrations.submission import Fault, Outcome, RefusalError, Refused
-from codalta_worker import intake, options
-from codalta_worker.intake import Channel
-from codalta_worker.stages import chores
-from codalta_worker.web.access import TheService, require_token
-from codalta_worker.web.service import Service
+from codalta_integrations.fhir.inbound.notifications import answer, read_request
+from codalta_integrations.intake import Fault, IntakeOutcome, RefusalError, Refused
+from codalta_worker import options
+from codalta_worker.stages import intake, periodic
+from codalta_worker.stages.intake import Channel
+from codalta_worker.web.service import Service, TheService, require_token
 
 router = APIRouter(prefix="/fhir", dependencies=[Depends(require_token)])
 
@@ -23,7 +22,7 @@ class FhirResponse(JSONResponse):
     media_type = "application/fhir+json"
 
 
-# Servers append to a Subscription's endpoint as they like, so the body alone says what came.
+# Servers append all sorts of paths to a Subscription's endpoint, so any path is taken and only the body is read.
 @router.post("")
 @router.api_route("/{_:path}", methods=["POST", "PUT"])
 async def submit(request: Request, service: TheService) -> FhirResponse:
@@ -57,13 +56,13 @@ def _take(service: Service, body: bytes) -> FhirResponse:
     outcomes = tuple(_receive(service, outcome) for outcome in notification.outcomes)
     if notification.search:
         with service.ledger.write() as connection:
-            chores.request_poll(connection)
+            periodic.request_poll(connection)
     service.workers.nudge()
     status, resource = answer(replace(notification, outcomes=outcomes))
     return FhirResponse(resource, status)
 
 
-def _receive(service: Service, outcome: Outcome) -> Outcome:
+def _receive(service: Service, outcome: IntakeOutcome) -> IntakeOutcome:
     try:
         intake.receive(service.ledger, Channel.HTTP, outcome)
     except RefusalError as error:

@@ -50,7 +50,7 @@ def bind(settings: Settings) -> socket.socket:
 
 
 def _impatient_protocol(seconds: float) -> type[H11Protocol]:
-    """uvicorn waits for a request's headers without end, so silent connections would take every place."""
+    """A protocol that closes idle connections. uvicorn waits for headers for ever, so they would use up the limit."""
 
     class ImpatientProtocol(H11Protocol):
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]

@@ -1,8 +1,14 @@
-"""What a listener's handlers share."""
+"""What the HTTP handlers share: the service, its API token, and the dependencies that give them to a route."""
 
+import secrets
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Annotated, Protocol
 
+from fastapi import Depends, HTTPException, Path, Request
+
+from codalta.errors import InputError
+from codalta_worker import private_files
+from codalta_worker.domain.states import MAX_ID
 from codalta_worker.ledger.database import Ledger
 from codalta_worker.settings import Settings
 
@@ -15,7 +21,7 @@ class Workers(Protocol):
     def stop(self) -> None: ...
 
     def nudge(self) -> None:
-        """Say that there may be new work. Never blocks."""
+        """Tell the workers that there may be new work. Never blocks."""
 
     def alive(self) -> bool: ...
 
@@ -26,3 +32,39 @@ class Service:
     ledger: Ledger
     workers: Workers
     token: str = field(repr=False)
+
+
+def api_token(settings: Settings) -> str:
+    """The configured token, or a generated one. That is saved, so that a Subscription still works after a restart."""
+    if settings.api_token:
+        return settings.api_token.get_secret_value()
+    file = settings.data_dir / "api-token"
+    try:
+        if not (file.exists() and file.read_text().strip()):
+            private_files.write(file, secrets.token_urlsafe(32) + "\n")
+        return file.read_text().strip()
+    except OSError as error:
+        raise InputError(f"cannot keep a token in {file} ({error.strerror}); set CODALTA_API_TOKEN") from None
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service)]
+DocumentId = Annotated[int, Path(ge=1, le=MAX_ID)]
+
+
+def same_secret(given: str, expected: str) -> bool:
+    return secrets.compare_digest(given.strip().encode(), expected.encode())
+
+
+def has_api_token(request: Request, service: Service) -> bool:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and same_secret(token, service.token)
+
+
+async def require_token(request: Request, service: TheService) -> None:
+    if not has_api_token(request, service):
+        raise HTTPException(401, "send the API token as a bearer token", {"WWW-Authenticate": "Bearer"})

@@ -1,0 +1,81 @@
+"""What is sent to a delivery target, and the receipt that comes back."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from codalta.codes import Code, Coding
+from codalta_integrations.submission import fingerprint
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Verification:
+    """A coder's acceptance or rejection of a code. The code's evidence points into the delivery's text."""
+
+    code: Code
+    accepted: bool
+    person: str
+    at: datetime
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Withdrawal:
+    """Permission to retract codes that a coder confirmed and that the document no longer supports."""
+
+    # The coder who asked. None when the document has moved to another patient or visit, which needs no request.
+    person: str | None
+    at: datetime
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class DeliveredCode:
+    """A code to deliver, with the coder's verification if there is one."""
+
+    code: Code
+    verification: Verification | None = None
+    # False for a code that a coder added and that the model had not found.
+    machine_made: bool = True
+
+    @property
+    def rejected(self) -> bool:
+        return self.verification is not None and not self.verification.accepted
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Delivery:
+    """A document's current text and codes, whole. `key` never changes, and only its hash leaves the service."""
+
+    key: str
+    text: str
+    coding: Coding
+    verifications: tuple[Verification, ...] = ()
+    withdrawal: Withdrawal | None = None
+
+    @property
+    def items(self) -> list[DeliveredCode]:
+        """The proposed codes and the verified ones. Where a code was verified twice, the later verification counts."""
+        items = {(code.kind, code.code): DeliveredCode(code=code) for code in self.coding.proposed}
+        found = {(code.kind, code.code) for code in self.coding.codes}
+        for verification in sorted(self.verifications, key=lambda each: each.at):
+            name = verification.code.kind, verification.code.code
+            items[name] = DeliveredCode(code=verification.code, verification=verification, machine_made=name in found)
+        return list(items.values())
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Receipt:
+    """The result of a delivery, as references to Conditions and Procedures, or the path of a file in the outbox."""
+
+    # All that are in force for the document, whether or not this delivery changed them.
+    written: tuple[str, ...] = ()
+    retracted: tuple[str, ...] = ()
+    # Left as a person decided, although the document now says otherwise. The document is flagged for a coder.
+    kept: tuple[str, ...] = ()
+
+
+def stay_key(patient: str, visit: str | None, document: str) -> str:
+    """Equal for the documents of one stay. A document that names no visit is a stay by itself.
+
+    The caller names the patient and the visit as well as it can: by a server's references, or by the sender's numbers.
+    The key is part of the identifiers on FHIR servers, so the way in which a caller names them must not change.
+    """
+    return fingerprint(patient, visit or document)

@@ -1,0 +1,1 @@
+"""Requests to a FHIR server: HTTP, access tokens, and finding a patient or an encounter."""

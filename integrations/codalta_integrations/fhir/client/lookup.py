@@ -1,0 +1,67 @@
+"""Finds the patient and the encounter on the server. Neither is ever created or changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from codalta_integrations.fhir.client.rest import FhirClient
+from codalta_integrations.fhir.elements import Json, reference_to, relative, token
+from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError
+from codalta_integrations.fhir.identifiers import IdentifierSystems, IdentifierToken
+from codalta_integrations.submission import Reference
+
+_MOST_MATCHES = 100
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Subject:
+    """The Patient and the Encounter on the server. Where there is no Encounter, `visit` identifies the stay."""
+
+    patient: str
+    encounter: str | None = None
+    visit: Reference = field(default_factory=Reference)
+
+
+def find_subject(client: FhirClient, patient: Reference, encounter: Reference, systems: IdentifierSystems) -> Subject:
+    found = find_patient(client, patient, systems)
+    visit = find(client, "Encounter", encounter, systems.encounter_tokens(encounter))
+    if visit and relative(visit.get("subject", {}).get("reference", found)) != found:
+        raise AmbiguousError("the encounter is another patient's")
+    return Subject(patient=found, encounter=reference_to(visit) if visit else None, visit=encounter)
+
+
+def find_patient(client: FhirClient, patient: Reference, systems: IdentifierSystems) -> str:
+    person = find(client, "Patient", patient, systems.patient_tokens(patient))
+    if person is None:
+        raise AmbiguousError(
+            "no identifier of the patient has a known system; set the patient system, or map the assigning authorities"
+        )
+    return reference_to(person)
+
+
+def find(client: FhirClient, resource_type: str, named: Reference, tokens: Sequence[IdentifierToken]) -> Json | None:
+    """The one resource that matches; raises if none or several do. None if there is nothing to search by."""
+    name = resource_type.lower()
+    reference = client.local(named.reference or "", resource_type)
+    if not reference and not tokens:
+        return None
+    matches = [resource] if reference and (resource := client.read(reference)) else []
+    for system, value in tokens:
+        # A server may ignore letter case, or the whole parameter.
+        found = islice(client.search(resource_type, [("identifier", token(system, value))]), _MOST_MATCHES)
+        matches += [each for each in found if _has_identifier(each, system, value)]
+    usable = {each["id"]: each for each in matches if not _is_withdrawn(each)}
+    if len(usable) > 1:
+        raise AmbiguousError(f"several {name}s on the FHIR server match the document")
+    if not usable:
+        raise NoMatchError(f"the {name} is {'merged or withdrawn on' if matches else 'not on'} the FHIR server")
+    return next(iter(usable.values()))
+
+
+def _has_identifier(resource: Json, system: str, value: str) -> bool:
+    return any((each.get("system"), each.get("value")) == (system, value) for each in resource.get("identifier", []))
+
+
+def _is_withdrawn(resource: Json) -> bool:
+    merged = any(link.get("type") == "replaced-by" for link in resource.get("link", []))
+    return merged or resource.get("status") == "entered-in-error"

@@ -1,0 +1,258 @@
+"""HTTP to one FHIR server. Nothing is requested, and no token is sent, outside its base address."""
+
+import logging
+import re
+import ssl
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote, urlencode
+
+import httpx2
+
+from codalta.errors import InputError
+from codalta_integrations.fhir.client.auth import Auth, BearerToken, OAuth, TokenSource
+from codalta_integrations.fhir.elements import Json, reference_to, relative
+from codalta_integrations.fhir.errors import FhirError, RejectedError, UnavailableError
+
+# These log each URL, and a search's URL holds the patient's identifier.
+for _name in ("httpx2", "httpcore2"):
+    logging.getLogger(_name).setLevel(logging.WARNING)
+
+MAX_RESPONSE_BYTES = 64_000_000
+FHIR_JSON = "application/fhir+json"
+
+_BATCH_SIZE = 50
+_LONGEST_RETRY_AFTER = 3600
+_NOT_THE_DOCUMENTS_FAULT = {401, 403, 407, 408, 429}
+_TRIES = 3
+# A longer Retry-After is raised to the caller, whose lease would run out during the wait.
+_LONGEST_WAIT_SECONDS = 3
+
+Query = Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class FhirOptions:
+    url: str
+    auth: Auth | None = None
+    timeout_seconds: float = 20
+    ca_file: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Stored:
+    reference: str
+    created: bool
+
+
+class FhirClient:
+    def __init__(self, options: FhirOptions, before_request: Callable[[], None] | None = None) -> None:
+        """`before_request` may raise, to stop a writer whose lease has run out."""
+        self._base = options.url.rstrip("/")
+        self._options = options
+        self._before_request = before_request
+        auth = options.auth
+        self._tokens = TokenSource(auth, self._base, self._send) if isinstance(auth, OAuth) else None
+        try:
+            verify = ssl.create_default_context(cafile=options.ca_file) if options.ca_file else True
+        except OSError as error:
+            raise InputError(f"{options.ca_file}: {error.strerror}") from None
+        self._http = httpx2.Client(verify=verify, trust_env=False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def local(self, reference: str, resource_type: str) -> str | None:
+        """`Type/id`, if the reference names a resource of that type on this server."""
+        path = reference.removeprefix(f"{self._base}/")
+        match = re.fullmatch(rf"({resource_type}/(?!\.+(?:/|$))[A-Za-z0-9\-.]{{1,64}})(/_history/[\w\-.]+)?", path)
+        return match[1] if match else None
+
+    def get(self, reference: str) -> httpx2.Response | None:
+        """None when the server has no such resource."""
+        response = self._request("GET", reference)
+        return None if response.status_code in {404, 410} else _checked(response, reference.partition("/")[0])
+
+    def read(self, reference: str) -> Json | None:
+        response = self.get(reference)
+        return None if response is None else _resource_in(response, reference.partition("/")[0])
+
+    def search(self, resource_type: str, query: Query) -> Iterator[Json]:
+        path: str | None = f"{resource_type}?{encode(query)}"
+        visited = set()
+        while path:
+            if path in visited:
+                raise UnavailableError("the FHIR server's pages run in a circle")
+            visited.add(path)
+            page = self._bundle(self._request("GET", path), f"a search for {resource_type}")
+            resources = (entry.get("resource", {}) for entry in page.get("entry", []))
+            yield from (resource for resource in resources if resource.get("resourceType") == resource_type)
+            following = next((link["url"] for link in page.get("link", []) if link.get("relation") == "next"), None)
+            path = following and self._page_path(following, resource_type)
+
+    def create_all(self, creations: Sequence[tuple[Json, Query]]) -> list[Stored | FhirError]:
+        """Conditional creates: each resource is created unless its query finds one. Any of them may fail by itself."""
+        batches = (creations[start : start + _BATCH_SIZE] for start in range(0, len(creations), _BATCH_SIZE))
+        return [result for batch in batches for result in self._create_batch(batch)]
+
+    def create(self, resource: Json, query: Query) -> Stored:
+        (result,) = self.create_all([(resource, query)])
+        if isinstance(result, FhirError):
+            raise result
+        return result
+
+    def update(self, resource: Json) -> bool:
+        """Update it if its version is still the one that was read. False if someone has changed it since."""
+        version = resource.get("meta", {}).get("versionId")
+        if not version:
+            raise UnavailableError("the FHIR server keeps no versions, so nothing can be changed safely")
+        response = self._request("PUT", reference_to(resource), resource, {"If-Match": f'W/"{version}"'})
+        if response.status_code in {409, 412}:
+            return False
+        _checked(response, f"a change to a {resource['resourceType']}")
+        return True
+
+    def _create_batch(self, creations: Sequence[tuple[Json, Query]]) -> list[Stored | FhirError]:
+        entries = [
+            {"resource": each, "request": {"method": "POST", "url": each["resourceType"], "ifNoneExist": encode(query)}}
+            for each, query in creations
+        ]
+        response = self._request("POST", "", {"resourceType": "Bundle", "type": "batch", "entry": entries})
+        answers = self._bundle(response, "a batch").get("entry", [])
+        if len(answers) != len(entries):
+            raise UnavailableError("the FHIR server answered only part of a batch")
+        return [_stored(answer, each["resourceType"]) for answer, (each, _) in zip(answers, creations, strict=True)]
+
+    def _page_path(self, link: str, resource_type: str) -> str:
+        """The next page's path. A server behind a proxy links to its inner address, of which only the query is used."""
+        if link.startswith((f"{self._base}/", f"{self._base}?")) and ".." not in link.partition("?")[0]:
+            return link.removeprefix(self._base).lstrip("/")
+        path, _, query = link.partition("?")
+        return f"{resource_type if path.endswith(resource_type) else ''}?{query}"
+
+    def _bundle(self, response: httpx2.Response, what: str) -> Json:
+        if response.status_code in {404, 405}:
+            raise UnavailableError(f"HTTP {response.status_code} for {what}: check the FHIR server's address")
+        return _resource_in(_checked(response, what), "Bundle")
+
+    def _request(
+        self, method: str, path: str, body: Json | None = None, extra: Mapping[str, str] | None = None
+    ) -> httpx2.Response:
+        url = self._base + ("" if path[:1] in {"", "?"} else "/") + path
+        # HAPI otherwise answers a repeated search from a cache.
+        headers = {"Accept": FHIR_JSON, "Cache-Control": "no-cache", **(extra or {})}
+        if body is not None:
+            headers["Content-Type"] = f"{FHIR_JSON}; charset=utf-8"
+        for attempt in range(1, _TRIES + 1):
+            response = self._send(httpx2.Request(method, url, json=body, headers=headers | self._authorization()))
+            wait = _retry_after_in(response) if response.status_code == 429 else None
+            if response.status_code == 401 and self._tokens and attempt == 1:
+                self._tokens.forget()
+            elif wait is not None and wait <= _LONGEST_WAIT_SECONDS and attempt < _TRIES:
+                time.sleep(wait)
+            else:
+                break
+        return response
+
+    def _authorization(self) -> dict[str, str]:
+        if isinstance(self._options.auth, BearerToken):
+            return {"Authorization": f"Bearer {self._options.auth.token}"}
+        return {"Authorization": f"Bearer {self._tokens.token()}"} if self._tokens else {}
+
+    def _send(self, request: httpx2.Request) -> httpx2.Response:
+        if self._before_request:
+            self._before_request()
+        seconds = self._options.timeout_seconds
+        request.extensions["timeout"] = httpx2.Timeout(seconds).as_dict()
+        deadline = time.monotonic() + seconds
+        body = bytearray()
+        try:
+            with closing(self._http.send(request, stream=True)) as response:
+                for chunk in response.iter_bytes():
+                    body += chunk
+                    if len(body) > MAX_RESPONSE_BYTES:
+                        raise RejectedError(f"the FHIR server's answer exceeds {MAX_RESPONSE_BYTES:,} bytes")
+                    if time.monotonic() > deadline:
+                        raise UnavailableError("the FHIR server answers too slowly")
+        except httpx2.HTTPError as error:
+            raise UnavailableError(f"cannot reach {request.url.host}: {type(error).__name__}") from None
+        headers = {name: value for name, value in response.headers.items() if name in {"content-type", "retry-after"}}
+        return httpx2.Response(response.status_code, headers=headers, content=bytes(body), request=request)
+
+
+def encode(query: Query) -> str:
+    return urlencode(query, safe=",", quote_via=quote)
+
+
+def _checked(response: httpx2.Response, what: str) -> httpx2.Response:
+    if response.is_success:
+        return response
+    raise _failure(response.status_code, what, _json(response), _retry_after_in(response))
+
+
+def _failure(status: int, what: str, outcome: Json, retry_after: float | None = None) -> FhirError:
+    # An issue's diagnostics may quote the resource, so only its code is reported.
+    codes = {str(issue.get("code")) for issue in outcome.get("issue", []) if isinstance(issue, dict)}
+    details = "".join(f", {code}" for code in sorted(codes) if re.fullmatch(r"[a-z-]{1,20}", code))
+    reason = f"the FHIR server refused {what} (HTTP {status}{details})"
+    if 400 <= status < 500 and status not in _NOT_THE_DOCUMENTS_FAULT:
+        return RejectedError(reason)
+    if status == 429:
+        retry_after = retry_after or 0
+    return UnavailableError(reason, retry_after)
+
+
+def _stored(answer: Json, resource_type: str) -> Stored | FhirError:
+    response = answer.get("response", {})
+    digits = str(response.get("status"))[:3]
+    status = int(digits) if digits.isdecimal() else 502
+    if status == 500:
+        # The server answered the batch, so it is up. Treating this as an outage would let one resource block the queue.
+        return RejectedError(f"the FHIR server failed on a {resource_type} (HTTP 500)")
+    if status >= 300:
+        return _failure(status, f"a {resource_type}", response.get("outcome", {}))
+    reference = reference_to(answer["resource"]) if "id" in answer.get("resource", {}) else ""
+    reference = relative(response.get("location", reference))
+    if not reference.startswith(f"{resource_type}/"):
+        return UnavailableError(f"the FHIR server did not say where it stored a {resource_type}")
+    return Stored(reference=reference, created=status == 201)
+
+
+def _json(response: httpx2.Response) -> Json:
+    try:
+        body = response.json()
+    except (ValueError, RecursionError):
+        return {}
+    return body if isinstance(body, dict) else {}
+
+
+def _resource_in(response: httpx2.Response, resource_type: str) -> Json:
+    resource = _json(response)
+    if resource.get("resourceType") != resource_type:
+        raise UnavailableError(f"the answer is not a FHIR {resource_type}: check the FHIR server's address")
+    return resource
+
+
+def _retry_after_in(response: httpx2.Response) -> float | None:
+    value = response.headers.get("Retry-After", "").strip()
+    try:
+        seconds = int(value) if value.isdecimal() else _seconds_until(value)
+    except (ValueError, TypeError):
+        return None
+    return min(max(seconds, 0), _LONGEST_RETRY_AFTER)
+
+
+def _seconds_until(http_date: str) -> float:
+    return (parsedate_to_datetime(http_date) - datetime.now(UTC)).total_seconds()

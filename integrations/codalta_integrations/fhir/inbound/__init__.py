@@ -1,0 +1,1 @@
+"""FHIR documents and subscription notifications, read into submissions."""

@@ -1,0 +1,56 @@
+"""Fetches what a FHIR document only refers to: its Binary, the patient's sex and age, and the encounter's class."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from pydantic import ValidationError
+
+from codalta_integrations.attachments.errors import Unreadable, UnreadableError
+from codalta_integrations.attachments.formats import from_base64
+from codalta_integrations.fhir.client.lookup import find
+from codalta_integrations.fhir.client.rest import FhirClient
+from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError
+from codalta_integrations.fhir.identifiers import IdentifierSystems
+from codalta_integrations.fhir.inbound import r4
+from codalta_integrations.fhir.inbound.documents import SENDER, with_encounter, with_patient
+from codalta_integrations.intake import IntakeOptions, RefusalError
+from codalta_integrations.submission import Attachment, Submission
+
+
+def resolve_references(client: FhirClient | None, submission: Submission, options: IntakeOptions) -> Submission:
+    if client is None or submission.sender != SENDER:
+        return submission
+    parts = [_fetch(client, part) if isinstance(part, Attachment) and part.url else part for part in submission.content]
+    fetched = replace(submission, content=tuple(parts))
+    try:
+        options.check(fetched)
+    except RefusalError as error:
+        raise UnreadableError(Unreadable.TOO_LARGE, str(error)) from None
+    described = replace(fetched, sent_at=submission.sent_at or submission.changed_at or datetime.now(UTC))
+    stated = IdentifierSystems()
+    # A patient who cannot be found holds up delivery, but not coding.
+    with suppress(NoMatchError, AmbiguousError, ValidationError):
+        if person := find(client, "Patient", submission.patient, stated.patient_tokens(submission.patient)):
+            described = with_patient(described, person)
+        if visit := find(client, "Encounter", submission.encounter, stated.encounter_tokens(submission.encounter)):
+            described = with_encounter(described, visit)
+    return replace(described, sent_at=submission.sent_at)
+
+
+def _fetch(client: FhirClient, attachment: Attachment) -> Attachment:
+    reference = client.local(attachment.url or "", "Binary")
+    if reference is None:
+        raise UnreadableError(Unreadable.ELSEWHERE, "the attachment is not a Binary on the configured FHIR server")
+    response = client.get(reference)
+    if response is None:
+        raise NoMatchError("the attachment's Binary is not on the FHIR server")
+    media_type = response.headers.get("Content-Type", attachment.media_type)
+    # Some servers send the file itself, whatever was asked for.
+    if "json" not in media_type:
+        return Attachment(media_type=media_type, data=response.content)
+    try:
+        binary = r4.Attachment.model_validate_json(response.content)
+        return Attachment(media_type=binary.content_type, data=from_base64([binary.data.encode()]))
+    except (ValidationError, RefusalError):
+        raise UnreadableError(Unreadable.CORRUPT, "the attachment's Binary is damaged") from None

@@ -1,0 +1,1 @@
+"""Codes as Conditions and Procedures, on a server or in a Bundle."""

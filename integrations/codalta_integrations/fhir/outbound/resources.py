@@ -1,0 +1,185 @@
+"""Builds the resources that Codalta writes: Condition, Procedure, DocumentReference, Device and Provenance."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+
+from codalta.codes import Code, Evidence, Kind
+from codalta_integrations.delivery import DeliveredCode, Delivery
+from codalta_integrations.fhir.elements import (
+    DELIVERY_TAG,
+    DERIVATION,
+    DOCUMENT_TAG,
+    EXTENSION_BASE,
+    IDENTIFIER_SYSTEM,
+    TEXT_TYPE,
+    Json,
+    concept,
+    filled,
+    identifier_of,
+)
+from codalta_integrations.fhir.outbound.status import ResourceStatus, with_status
+from codalta_integrations.submission import fingerprint
+
+SUPPORT = f"{EXTENSION_BASE}/supporting-document"
+
+_TERMINOLOGY = "http://terminology.hl7.org/CodeSystem"
+_MACHINE_MADE = {"system": f"{_TERMINOLOGY}/v3-ObservationValue", "code": "AIAST"}
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class CodeSystems:
+    # From the Ministry of Health's draft ÚNICAS guide.
+    diagnosis: str = "urn:oid:2.16.724.4.21.5.29"
+    procedure: str = "urn:oid:2.16.724.4.21.5.30"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Stay:
+    """The patient and the encounter of a document. Documents with the same `key` share Conditions and Procedures."""
+
+    key: str
+    patient: Json
+    encounter: Json | None
+
+
+def document_tag(key: str) -> str:
+    return fingerprint("document", key)
+
+
+def text_document(delivery: Delivery, stay: Stay) -> Json:
+    """A DocumentReference with the exact text that evidence offsets point into. A changed text gets a new one."""
+    attachment = {
+        "contentType": "text/plain; charset=utf-8",
+        "language": "es",
+        "data": base64.b64encode(delivery.text.encode()).decode() or None,
+    }
+    return _resource(
+        resourceType="DocumentReference",
+        meta={"tag": [{"system": DOCUMENT_TAG, "code": document_tag(delivery.key)}]},
+        identifier=_identifier("text", stay.key, delivery.key, delivery.text),
+        status="current",
+        type={"coding": [TEXT_TYPE], "text": "Texto codificado por Codalta"},
+        subject=stay.patient,
+        content=[{"attachment": filled(attachment)}],
+        context=stay.encounter and {"encounter": [stay.encounter]},
+    )
+
+
+def coded_resource(item: DeliveredCode, delivery: Delivery, stay: Stay, text: str, systems: CodeSystems) -> Json:
+    """The Condition or Procedure as if only this document supported it. `text` refers to its DocumentReference."""
+    code, tag = item.code, document_tag(delivery.key)
+    security = [_MACHINE_MADE] if item.machine_made else None
+    shared: Json = {
+        "meta": filled({"security": security, "tag": [{"system": DOCUMENT_TAG, "code": tag}]}),
+        "identifier": _identifier("code", stay.key, code.kind, code.code),
+        "code": _code_concept(code, delivery.coding.edition, systems),
+        "subject": stay.patient,
+        "encounter": stay.encounter,
+    }
+    support = _support(item, tag, text)
+    if code.kind is Kind.DIAGNOSIS:
+        resource = {
+            "resourceType": "Condition",
+            "extension": [support],
+            "category": [concept(f"{_TERMINOLOGY}/condition-category", "encounter-diagnosis")],
+            "evidence": [
+                {"extension": _fragments(each, text), "code": [{"text": each.text}], "detail": [{"reference": text}]}
+                for each in code.evidence
+            ],
+        }
+    else:
+        fragments = [fragment for each in code.evidence for fragment in _fragments(each, text)]
+        resource = {"resourceType": "Procedure", "extension": [support, *fragments]}
+    if item.verification is None:
+        return filled(with_status(resource | shared, ResourceStatus.PROPOSED))
+    status = ResourceStatus.CONFIRMED if item.verification.accepted else ResourceStatus.RETRACTED
+    return filled(with_status(resource | shared, status, item.verification.at))
+
+
+def belongs_to(resource: Json, stay: Stay) -> bool:
+    """Whether a Condition or Procedure, unchanged since Codalta wrote it, was written for this stay."""
+    kind = Kind.DIAGNOSIS if resource["resourceType"] == "Condition" else Kind.PROCEDURE
+    codes = (coding.get("code", "") for coding in resource["code"].get("coding", []))
+    return any(fingerprint("code", stay.key, kind, code) == identifier_of(resource) for code in codes)
+
+
+def device(pack: str | None) -> Json:
+    versions = {"software": _software_version(), "pack": pack}
+    return _resource(
+        resourceType="Device",
+        identifier=_identifier("device", *filter(None, versions.values())),
+        deviceName=[{"name": "Codalta", "type": "model-name"}],
+        version=[{"type": {"text": name}, "value": value} for name, value in versions.items() if value],
+    )
+
+
+def provenance(tag: str, targets: Sequence[str], agent: Json, text: str | None, at: datetime | None = None) -> Json:
+    """A Provenance by the Device or by a person. It has no identifier element, so `tag` prevents duplicates."""
+    role = "assembler" if "reference" in agent else "verifier"
+    return _resource(
+        resourceType="Provenance",
+        meta={"tag": [{"system": DELIVERY_TAG, "code": tag}]},
+        target=[{"reference": target} for target in targets],
+        recorded=(at or datetime.now(UTC)).isoformat(timespec="seconds"),
+        agent=[{"type": concept(f"{_TERMINOLOGY}/provenance-participant-type", role), "who": agent}],
+        entity=[{"role": "source", "what": {"reference": text}}] if text else None,
+    )
+
+
+@cache
+def _software_version() -> str:
+    return version("codalta")
+
+
+def _resource(**elements: object) -> Json:
+    return filled(elements)
+
+
+def _identifier(*parts: str) -> list[Json]:
+    return [{"system": IDENTIFIER_SYSTEM, "value": fingerprint(*parts)}]
+
+
+def _code_concept(code: Code, edition: str, systems: CodeSystems) -> Json:
+    official = systems.diagnosis if code.kind is Kind.DIAGNOSIS else systems.procedure
+    if code.complete:
+        coding = {"system": official, "version": edition, "code": code.code}
+    else:
+        coding = {"system": f"urn:codalta:incomplete-{code.kind}", "code": code.code}
+    # The title may not be the official one, so it goes in `text` and not in `display`.
+    return {"coding": [coding], "text": code.title or next((each.text for each in code.evidence), code.code)}
+
+
+def _support(item: DeliveredCode, tag: str, text: str) -> Json:
+    """The extension that says that this document supports the code, with its own confidence, POA and principal flag."""
+    code = item.code
+    parts: list[Json] = [
+        {"url": "document", "valueString": tag},
+        {"url": "text", "valueReference": {"reference": text}},
+    ]
+    if item.machine_made:
+        parts.append({"url": "confidence", "valueDecimal": round(code.confidence, 3)})
+    if item.verification:
+        parts.append({"url": "accepted", "valueBoolean": item.verification.accepted})
+    if code.principal:
+        parts.append({"url": "principal", "valueBoolean": True})
+    if code.poa:
+        parts.append({"url": "presentOnAdmission", "valueCode": code.poa})
+    return {"url": SUPPORT, "extension": parts}
+
+
+def _fragments(evidence: Evidence, text: str) -> list[Json]:
+    return [
+        {
+            "url": DERIVATION,
+            "extension": [
+                {"url": "reference", "valueReference": {"reference": text}},
+                {"url": "offset", "valueInteger": start},
+                {"url": "length", "valueInteger": end - start},
+            ],
+        }
+        for start, end in evidence.spans
+    ]

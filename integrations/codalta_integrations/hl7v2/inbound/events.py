@@ -1,0 +1,67 @@
+"""The HL7 v2 trigger events that are read, and the checks that every message must pass."""
+
+import re
+from collections.abc import Callable
+
+from codalta_integrations.hl7v2.encoding import Segment, first, read_header, read_segments
+from codalta_integrations.hl7v2.inbound.mdm import MdmEvent
+from codalta_integrations.hl7v2.inbound.oru import read_oru
+from codalta_integrations.intake import Fault, IgnoreCause, Ignored, IntakeOptions, IntakeOutcome, RefusalError
+from codalta_integrations.submission import Action, Submission
+
+# The reader of each message type and trigger event. Any other type is acknowledged and ignored.
+_EVENTS: dict[tuple[str, str], Callable[[list[Segment], IntakeOptions], IntakeOutcome]] = {
+    ("MDM", "T01"): MdmEvent(Action.NOTE).read,  # Original document; the next event adds its content, and so on.
+    ("MDM", "T02"): MdmEvent(Action.CODE).read,
+    ("MDM", "T03"): MdmEvent(Action.NOTE, amends=True).read,  # Status change.
+    ("MDM", "T04"): MdmEvent(Action.CODE, amends=True, content_optional=True).read,
+    ("MDM", "T05"): MdmEvent(Action.NOTE, relation=Action.APPEND).read,  # Addendum.
+    ("MDM", "T06"): MdmEvent(Action.APPEND, relation=Action.APPEND).read,
+    ("MDM", "T07"): MdmEvent(Action.NOTE, amends=True).read,  # Edit.
+    ("MDM", "T08"): MdmEvent(Action.CODE, amends=True).read,
+    ("MDM", "T09"): MdmEvent(Action.NOTE, relation=Action.REPLACE).read,  # Replacement.
+    ("MDM", "T10"): MdmEvent(Action.REPLACE, relation=Action.REPLACE).read,
+    ("MDM", "T11"): MdmEvent(Action.RETRACT).read,  # Cancellation.
+    ("ORU", "R01"): read_oru,
+    ("ORU", ""): read_oru,
+}
+
+
+def read_message(raw: bytes, options: IntakeOptions) -> IntakeOutcome:
+    try:
+        return _read(raw, options)
+    except RefusalError as error:
+        return error.refused
+
+
+def _read(raw: bytes, options: IntakeOptions) -> IntakeOutcome:
+    header = read_header(raw)
+    message_type, event = header[9].code, header[9].component(2).code
+    if not re.fullmatch(r"[A-Z][A-Z0-9]{2}", message_type):
+        raise RefusalError(Fault.MISSING, "MSH-9 names no message type")
+    # An unknown MDM event may concern one of our documents, so it is refused below and not ignored.
+    if message_type != "MDM" and (message_type, event) not in _EVENTS:
+        return Ignored(cause=IgnoreCause.MESSAGE_TYPE, reason="the message is neither MDM nor ORU R01")
+    if not re.match(r"2\.\d", header[12].code):
+        raise RefusalError(Fault.UNSUPPORTED, "MSH-12 names no HL7 version 2")
+    if not str(header[10]):
+        raise RefusalError(Fault.MISSING, "MSH-10 holds no control id")
+    segments = read_segments(raw)
+    if any(segment.name == b"MSH" for segment in segments[1:]):
+        raise RefusalError(Fault.UNSUPPORTED, "the frame holds several messages; send one at a time")
+    if message_type == "MDM":
+        event = event or first(segments, b"EVN")[1].code
+    if (message_type, event) not in _EVENTS:
+        raise RefusalError(Fault.UNSUPPORTED, "MSH-9 names an MDM event other than T01 to T11")
+    outcome = _EVENTS[message_type, event](segments, options)
+    if isinstance(outcome, Submission):
+        _check_whole(segments)
+        options.check(outcome)
+    return outcome
+
+
+def _check_whole(segments: list[Segment]) -> None:
+    if len({segment[3].raw for segment in segments if segment.name == b"PID"}) > 1:
+        raise RefusalError(Fault.UNSUPPORTED, "the message names several patients; send one at a time")
+    if first(segments, b"DSC")[1].raw:
+        raise RefusalError(Fault.UNSUPPORTED, "the message continues in another (DSC); send it whole")

@@ -1,0 +1,84 @@
+"""What becomes of an incoming message: a submission, ignored, or refused. No `reason` quotes the message."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from codalta.codes import MAX_TEXT_LENGTH
+from codalta_integrations.submission import Submission, shipped_table
+
+MAX_PARTS = 20
+ANY_TYPE = "*"
+DISCHARGE_REPORT_TYPES = frozenset(row["type"] for row in shipped_table("document_types.tsv"))
+
+
+class IgnoreCause(StrEnum):
+    MESSAGE_TYPE = "message_type"
+    DOCUMENT_TYPE = "document_type"
+    NO_REPORT = "no_report"
+    OWN_DOCUMENT = "own_document"
+    NO_EVENT = "no_event"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Ignored:
+    """A well-formed message that holds no report to code. It gets a positive answer."""
+
+    cause: IgnoreCause
+    reason: str
+    # Retracts the document that the ignored one replaces, if the ledger has it.
+    retraction: Submission | None = None
+
+
+class Fault(StrEnum):
+    MALFORMED = "malformed"
+    MISSING = "missing"
+    UNSUPPORTED = "unsupported"
+    TOO_LARGE = "too_large"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Refused:
+    """A message that cannot be used as sent. It gets a negative answer."""
+
+    cause: Fault
+    reason: str
+
+
+IntakeOutcome = Submission | Ignored | Refused
+
+OTHER_DOCUMENT = Ignored(
+    cause=IgnoreCause.DOCUMENT_TYPE, reason="the document's type is not among CODALTA_DOCUMENT_TYPES"
+)
+
+
+class RefusalError(Exception):
+    """Raised inside a reader. The public readers catch it and return `refused`."""
+
+    def __init__(self, cause: Fault, reason: str) -> None:
+        super().__init__(reason)
+        self.refused = Refused(cause=cause, reason=reason)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class IntakeOptions:
+    # Codes or names, in any letter case; ANY_TYPE accepts every document.
+    document_types: frozenset[str] = DISCHARGE_REPORT_TYPES
+    max_attachment_bytes: int = 10_000_000
+    # False where nothing is written to a record, so that anonymised files can be coded.
+    needs_patient: bool = True
+
+    def accepts(self, names: Iterable[str]) -> bool:
+        wanted = {name.casefold() for name in self.document_types}
+        return ANY_TYPE in wanted or any(name.strip().casefold() in wanted for name in names)
+
+    def check(self, submission: Submission) -> None:
+        content = submission.content
+        if content and self.needs_patient and not submission.patient:
+            raise RefusalError(Fault.MISSING, "the document names no patient (PID-3, or its subject)")
+        if len(content) > MAX_PARTS:
+            raise RefusalError(Fault.TOO_LARGE, f"the report has more than {MAX_PARTS} attachments and texts")
+        if sum(len(part) for part in content if isinstance(part, str)) > MAX_TEXT_LENGTH:
+            raise RefusalError(Fault.TOO_LARGE, f"the text is longer than {MAX_TEXT_LENGTH:,} characters")
+        if submission.attachment_bytes > self.max_attachment_bytes:
+            raise RefusalError(Fault.TOO_LARGE, f"the attachment is larger than {self.max_attachment_bytes:,} bytes")

@@ -1,0 +1,120 @@
+import base64
+from datetime import UTC, date, datetime
+
+import pytest
+
+from codalta.codes import Sex
+from codalta_integrations.attachments.errors import UnreadableError
+from codalta_integrations.attachments.extraction import extract_text
+from codalta_integrations.fhir.client.lookup import find_subject
+from codalta_integrations.fhir.client.rest import FhirClient, FhirOptions
+from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError
+from codalta_integrations.fhir.identifiers import IdentifierSystems
+from codalta_integrations.fhir.inbound.notifications import read_resource
+from codalta_integrations.fhir.inbound.references import resolve_references
+from codalta_integrations.fhir.inbound.subscriptions import changed_since, dated_between, register
+from codalta_integrations.intake import IntakeOptions
+from codalta_integrations.submission import Action, Identifier, Reference
+from tests.support.fhir_server import add_encounter, add_patient, create, fhir_server, read, search, update
+from tests.support.messages import ENCOUNTER_SYSTEM, PATIENT_SYSTEM, document_reference
+
+SYSTEMS = IdentifierSystems(patient=PATIENT_SYSTEM, encounter=ENCOUNTER_SYSTEM)
+OPTIONS = IntakeOptions()
+
+
+@pytest.fixture(scope="module")
+def url():
+    with fhir_server() as address:
+        yield address
+
+
+@pytest.fixture
+def client(url):
+    with FhirClient(FhirOptions(url=url)) as opened:
+        yield opened
+
+
+def number(value):
+    return Reference(identifiers=(Identifier(value=value),))
+
+
+def test_patient_and_encounter_are_found_by_identifier_or_reference(client, url):
+    patient = add_patient(url, "1")
+    add_patient(url, "1", system="urn:oid:2.999.9")
+    encounter = add_encounter(url, "V1", patient)
+    for links in (
+        (number("1"), number("V1")),
+        (Reference(reference=f"{url}/{patient}"), Reference(reference=encounter)),
+    ):
+        subject = find_subject(client, *links, SYSTEMS)
+        assert (subject.patient, subject.encounter) == (patient, encounter)
+    assert find_subject(client, number("1"), number("V1"), IdentifierSystems(patient=PATIENT_SYSTEM)).encounter is None
+
+
+@pytest.mark.parametrize("value", ["2,3", "a b&c=d#e+ñ%"])
+def test_an_identifier_stays_one_value_in_a_search(client, url, value):
+    add_patient(url, value[0])
+    patient = add_patient(url, value)
+    assert find_subject(client, number(value), Reference(), SYSTEMS).patient == patient
+
+
+def test_nothing_is_guessed(client, url):
+    patient, other = add_patient(url, "4"), add_patient(url, "5")
+    add_patient(url, "5")
+    add_encounter(url, "V5", other)
+    add_patient(url, "6", link=[{"type": "replaced-by", "other": {"reference": patient}}])
+    cases = [
+        (number("absent"), Reference(), NoMatchError, "patient is not on"),
+        (Reference(reference="Patient/absent"), Reference(), NoMatchError, "patient is not on"),
+        (number("6"), Reference(), NoMatchError, "merged"),
+        (number("4"), number("absent"), NoMatchError, "encounter is not on"),
+        (number("5"), Reference(), AmbiguousError, "several patients"),
+        (
+            Reference(reference=other, identifiers=number("4").identifiers),
+            Reference(),
+            AmbiguousError,
+            "several patients",
+        ),
+        (number("4"), number("V5"), AmbiguousError, "another patient's"),
+        (Reference(reference=f"{url}/another-server/{patient}"), Reference(), AmbiguousError, "no identifier"),
+    ]
+    for person, visit, error, words in cases:
+        with pytest.raises(error, match=words):
+            find_subject(client, person, visit, SYSTEMS)
+
+
+def linked(address, **elements):
+    return read_resource(document_reference("") | {"content": [{"attachment": {"url": address}}], **elements}, OPTIONS)
+
+
+def test_a_binary_and_the_patients_particulars_are_fetched(client, url):
+    patient = add_patient(url, "7", gender="male", birthDate="2016-03-01")
+    visit = {"encounter": [{"reference": add_encounter(url, "V7", patient, kind="EMER")}]}
+    data = base64.b64encode("Neumonía.".encode()).decode()
+    binary = create(url, {"resourceType": "Binary", "contentType": "text/plain", "data": data})
+    submission = linked(f"{url}/{binary}", subject={"reference": patient}, context=visit, date="2026-03-01T12:00:00Z")
+    completed = resolve_references(client, submission, OPTIONS)
+    assert extract_text(completed.content) == "Neumonía."
+    assert (completed.sex, round(completed.age_years), completed.inpatient) == (Sex.MALE, 10, False)
+    with pytest.raises(UnreadableError, match="larger than 5 bytes"):
+        resolve_references(client, submission, IntakeOptions(max_attachment_bytes=5))
+
+
+def test_the_poll_sees_new_and_retracted_reports_and_the_backfill_whole_days(client, url):
+    start = datetime.now(UTC)
+    days = [create(url, document_reference("Asma.", date=f"2020-03-0{day}T12:00:00Z")) for day in (1, 2, 3)]
+    create(url, document_reference("Normal.") | {"type": {"coding": [{"code": "RX"}]}})
+    update(url, read(url, days[0]) | {"status": "entered-in-error"})
+    seen = {each.document_id: each.action for each in changed_since(client, start, OPTIONS)}
+    assert seen == {days[0]: Action.RETRACT, days[1]: Action.CODE, days[2]: Action.CODE}
+    assert [each.document_id for each in dated_between(client, date(2020, 3, 2), date(2020, 3, 2), OPTIONS)] == days[
+        1:2
+    ]
+
+
+def test_registering_twice_leaves_one_subscription(client, url):
+    options = IntakeOptions(document_types=frozenset({"DS", "18842-5", "Informe de alta"}))
+    assert register(client, f"{url}/hook", "old", options) == register(client, f"{url}/hook", "new", options)
+    (subscription,) = search(url, "Subscription")
+    assert subscription["criteria"] == "DocumentReference?type=18842-5,DS"
+    assert subscription["channel"]["header"] == ["Authorization: Bearer new"]

@@ -1,0 +1,128 @@
+import csv
+import stat
+
+import openpyxl
+import pytest
+from typer.testing import CliRunner
+
+from codalta.codes import Kind
+from codalta.errors import InputError
+from codalta.pack import Pack
+from codalta.training.history.exports import read_export
+from codalta_worker.cli import app
+from codalta_worker.exports import cmbd
+from tests.support.desk import open_desk
+from tests.support.history import example_commands
+from tests.support.messages import mdm
+from tests.support.review import codebook, open_browser
+
+ASTHMA, GOUT = "J45.909", "M10.9"
+TEXT = '=Tiene "asma";\ny gota.\u2028Fin.'
+LATER = {"time": "20260302120000"}
+
+
+@pytest.fixture
+def export(desk, tmp_path):
+    def run(what, name, *options):
+        environment = {"CODALTA_DATABASE_URL": desk.settings.ledger_url, "CODALTA_DATA_DIR": str(tmp_path)}
+        command = ["export", what, str(tmp_path / name), *options]
+        result = CliRunner().invoke(app, command, env=environment, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return tmp_path / name, result.stderr
+
+    return run
+
+
+def filled(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return [{name: cell for name, cell in row.items() if cell} for row in csv.DictReader(file, delimiter=";")]
+
+
+def test_signed_episodes_are_written_for_the_registry_and_for_training(desk, browser, export):
+    numbers = {3: "00000000T^^^DNI^NI~001001^^^HOSPITAL^MR"}
+    desk.take(mdm(TEXT, document="=1+1", visit="V", pid=numbers), mdm("asma", document="DOC-2", control_id="2"))
+    browser.change(1, "add", kind="procedure", new_code="3E03305")
+    browser.change(1, "add", new_code="I10")
+    browser.change(1, "reject", code=ASTHMA)
+    browser.change(1, "poa", code=GOUT, poa="N")
+    browser.sign(1, "I10")
+    expected = {"HISTORIA": "001001", "EPISODIO": "V", "DOCUMENTO": "=1+1", "PROC1": "3E03305"}
+    expected |= {"D1": "I10", "POAD1": "S", "D2": GOUT, "POAD2": "N"}
+
+    path, notices = export("cmbd", "cmbd.csv")
+    assert filled(path) == [expected | {"DOCUMENTO": "'=1+1"}]
+    assert notices == "Documents left out, as no coder has signed them (1): 2\n"
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    names, row = openpyxl.load_workbook(export("cmbd", "cmbd.XLSX")[0]).active.rows
+    assert {name.value: cell.value for name, cell in zip(names, row, strict=True) if cell.value} == expected
+    assert {cell.data_type for cell in row if cell.value} == {"s"}
+    path, notices = export("cmbd", "cmbd.csv", "--until", "31/12/2001")
+    assert filled(path) == []
+    assert notices.startswith("--since and --until go by the day that a report arrived")
+
+    read = read_export(export("training", "signed.jsonl")[0], codebook().catalogue)
+    (document,) = read.documents
+    assert (document.text, document.principal, read.notices) == (desk.rows()[0].report.text, "I10", ())
+    assert {label.code for label in document.labels} == {"I10", GOUT, "3E03305"}
+    assert "1001" not in document.patient
+
+    trail = filled(export("audit", "audit.csv")[0])
+    assert [each["detail"] for each in trail if each["action"] == "sign"] == ["'+M10.9(N) +3E03305 +I10(DP,S)"]
+    assert [each["action"] for each in trail[-4:]] == ["export"] * 4
+
+
+def test_what_the_registry_cannot_take_is_left_out_and_named(desk, browser, export):
+    extra = codebook().catalogue.finals("Z91", Kind.DIAGNOSIS)[:21]
+    desk.coder.words |= {f"x{n:02}": code for n, code in enumerate(extra)} | {"cefalea": "R51"}
+    texts = ["asma", "asma y gota", " ".join(f"x{n:02}" for n in range(21)) + " asma", "asma, cefalea", "cefalea"]
+    texts += ["nada", "asma", "asma"]
+    desk.take(*(mdm(t, document=f"D{n}", control_id=str(n), visit="V" * (n < 3)) for n, t in enumerate(texts, 1)))
+    signed = {1: [ASTHMA], 2: [GOUT, ASTHMA], 3: [ASTHMA, *extra], 4: [ASTHMA, "R51"], 5: ["R51"], 7: [ASTHMA]}
+    for document, codes in (signed | {8: [ASTHMA]}).items():
+        browser.sign(document, *codes)
+    browser.change(6, "sign")
+    desk.receive(mdm("gota", event="T08", document="D7", control_id="9", **LATER))
+    desk.receive(mdm(event="T11", document="D8", control_id="10", **LATER))
+
+    path, notices = export("cmbd", "cmbd.csv")
+    second, third, fourth = filled(path)
+    assert [second["D1"], third["D1"], third["D20"], fourth.get("D2")] == [GOUT, ASTHMA, extra[18], None]
+    named = {int(line.rpartition(": ")[2]): line for line in notices.splitlines()}
+    words = {1: "same episode", 3: "first 20", 4: "without a code", 5: "principal", 6: "no code", 7: "newer text"}
+    assert named.keys() == words.keys()
+    assert all(words[document] in line for document, line in named.items())
+
+
+def test_the_manuals_exports_run_and_a_pack_learns_the_coders_corrections(tmp_path, monkeypatch):
+    """The coder finds asthma and gout. It is the coders who add E03.9, wherever the report has their wording."""
+    monkeypatch.chdir(tmp_path)
+    with open_desk(tmp_path) as desk, open_browser(desk) as browser:
+        for number in range(1, 25):
+            text = f"Ingreso de {number} días. Asma." + " Tiroides perezoso." * (number % 2)
+            pid = {3: f"{number}^^^HOSPITAL^MR"}
+            desk.take(mdm(text.lower(), document=f"D{number}", control_id=str(number), pid=pid))
+            if number % 2:
+                browser.change(number, "add", new_code="E03.9")
+            browser.sign(number, ASTHMA, *["E03.9"] * (number % 2))
+        environment = {"CODALTA_DATABASE_URL": desk.settings.ledger_url, "CODALTA_DATA_DIR": str(tmp_path)}
+    train = ["train", "signed.jsonl", "--from-scratch", "--rankers", "none", "--out", "pack"]
+    for command in [*example_commands("export.md"), train]:
+        assert CliRunner().invoke(app, command, env=environment, catch_exceptions=False).exit_code == 0
+    history = Pack.load(tmp_path / "pack").history
+    assert history.frequencies == {(Kind.DIAGNOSIS, ASTHMA): 24, (Kind.DIAGNOSIS, "E03.9"): 12}
+    assert history.keyphrases.explain("E03.9", Kind.DIAGNOSIS)[0].text in "tiroides perezoso"
+
+
+def test_a_failed_export_leaves_the_earlier_file(export, monkeypatch, tmp_path):
+    before = export("cmbd", "cmbd.csv")[0].read_bytes()
+
+    def failing(_):
+        yield cmbd.Contact(record_number="1", visit_number="", document_number="", diagnoses=[], poa=[], procedures=[])
+        raise InputError("the ledger is unavailable")
+
+    monkeypatch.setattr(cmbd, "contacts", failing)
+    for name, message in [("cmbd.csv", "unavailable"), ("cmbd.txt", "must end in"), ("none/cmbd.csv", "cannot write")]:
+        with pytest.raises(InputError, match=message):
+            export("cmbd", name)
+    assert (tmp_path / "cmbd.csv").read_bytes() == before
+    assert not list(tmp_path.glob(".*"))

@@ -1,0 +1,82 @@
+import ast
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import codalta.episode
+from codalta.codes import Code, Coding, Evidence, Kind, Report, Span, Status
+from codalta.tables import read_table
+from codalta_worker.domain.audit import AuditAction
+from codalta_worker.domain.lifecycle import DocumentStatus
+from codalta_worker.domain.states import JobReason
+from codalta_worker.domain.worksheet import Gap, LineStatus, Worksheet
+from codalta_worker.review import spanish
+from codalta_worker.review.highlighting import stretches
+from tests.support.codings import code
+
+EPISODE = Path(codalta.episode.__file__).parent
+# The position of the rule's name among each method's arguments.
+NAMING = dict.fromkeys(["excluded", "for_review", "recoded", "replaced", "touched", "as_diagnosis"], 0) | {"derived": 2}
+
+
+@st.composite
+def marked_texts(draw):
+    text = draw(st.text("ab <&\r\n😊", min_size=2, max_size=30))
+    span = st.lists(st.integers(0, len(text)), min_size=2, max_size=2, unique=True).map(lambda e: Span(*sorted(e)))
+    return text, draw(st.lists(st.lists(span, min_size=1, max_size=3).map(tuple), max_size=5))
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(marked_texts())
+def test_each_character_is_marked_with_exactly_the_evidence_that_covers_it(marked):
+    text, places = marked
+    common = {"kind": Kind.DIAGNOSIS, "status": Status.PROPOSED, "confidence": 1}
+    codes = tuple(Code(code=str(n), evidence=(Evidence.quote(text, each),), **common) for n, each in enumerate(places))
+    sheet = Worksheet(report=Report(text=text), coding=Coding(codes=codes, pack="", edition=""))
+    cut = list(stretches(text, sheet.lines.values()))
+    assert "".join(stretch.text for stretch in cut) == text
+    assert [{place.line for place in stretch.places} for stretch in cut for _ in stretch.text] == [
+        {f"diagnosis-{n}" for n, spans in enumerate(places) if any(start <= at < end for start, end in spans)}
+        for at in range(len(text))
+    ]
+    assert not any(set("<\r") & set(stretch.html) for stretch in cut)
+
+
+def test_every_shipped_rule_has_a_spanish_name():
+    rules = {row["rule"] for row in read_table(EPISODE / "data/combinations.tsv", ["rule"])}
+    for file in EPISODE.glob("*.py"):
+        for call in (node for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.Call)):
+            if (at := NAMING.get(getattr(call.func, "attr", None))) is not None and call.args[at:]:
+                rules |= set(re.findall(r"^'([\w-]+)'$", ast.unparse(call.args[at])))
+    assert {"negated", "allergy", "diabetes-with"} <= rules
+    assert rules - set(spanish.rule_names()) == set()
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        (JobReason, spanish.REASONS),
+        (DocumentStatus, spanish.DOCUMENT_STATUSES),
+        (AuditAction, spanish.AUDIT_ACTIONS),
+        (Gap, spanish.GAPS),
+        (LineStatus, spanish.LINE_STATUSES),
+    ],
+)
+def test_every_key_has_its_words(keys, words):
+    assert set(keys) == set(words)
+
+
+@pytest.mark.parametrize(
+    ("rule", "reason", "shown"),
+    [
+        ("negated", 'negated: "Niega"', "Negado o descartado («Niega»)"),
+        ("negated", 'worded "in some new way"', "Negado o descartado"),
+        ("specificity", "replaced by J13", "Prima el código más específico (véase J13)"),
+        ("regla-local", None, "Regla «regla-local»"),
+    ],
+)
+def test_a_reason_is_shown_without_its_english(rule, reason, shown):
+    assert spanish.explain(code("J18.9", rules=(rule,), reason=reason), "Niega fiebre.", ["J13", "J18.9"]) == shown

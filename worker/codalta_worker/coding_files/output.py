@@ -1,0 +1,98 @@
+"""Codes the reports of `codalta code` in batches, and writes the results in the chosen format."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import asdict
+from io import TextIOWrapper
+from itertools import islice
+from pathlib import Path
+
+from rich.console import Console
+
+from codalta.coder import Coder
+from codalta.codes import Coding
+from codalta.mentions.mention import RankedCode
+from codalta_integrations.submission import fingerprint
+from codalta_worker.coding_files.reading import FileReport, Notice
+from codalta_worker.coding_files.table import print_coding, printable
+from codalta_worker.settings import Settings
+
+_BATCH_SIZE = 16
+# JSON allows these bare, but terminals act on some, readers split lines at others, and the last are not UTF-8.
+_UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def json_line(source: FileReport, coding: Coding) -> bytes:
+    record = {"document": source.name, "path": str(source.path), **asdict(coding)}
+    return _line(record if source.as_saved else record | {"text": source.report.text})
+
+
+def fhir_line(source: FileReport, coding: Coding, settings: Settings) -> bytes:
+    # Slow to import, and the other formats need none of it.
+    from codalta_integrations.delivery import Delivery
+    from codalta_integrations.fhir.outbound.bundle import to_bundle
+    from codalta_worker import options
+
+    delivery = Delivery(key=fingerprint(source.patient.key, source.report.text), text=source.report.text, coding=coding)
+    systems = options.identifier_systems(settings), options.code_systems(settings)
+    return _line(to_bundle(delivery, source.patient, source.encounter, *systems))
+
+
+def _line(record: object) -> bytes:
+    text = json.dumps(record, ensure_ascii=False)
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode() + b"\n"
+
+
+class Run:
+    def __init__(self, coder: Coder, items: Iterable[FileReport | Notice]) -> None:
+        self._coder = coder
+        self._reports = self._without_notices(items)
+        self.failed = False
+
+    def print_tables(self) -> None:
+        # A terminal that lacks a character shows a question mark.
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")
+        console = Console(highlight=False)
+        for source, coding in self._codings():
+            print_coding(console, source.name, coding)
+
+    def write_lines(self, line: Callable[[FileReport, Coding], bytes], file: Path | None) -> None:
+        with file.open("wb") if file else nullcontext(sys.stdout.buffer) as out:
+            for source, coding in self._codings():
+                out.write(line(source, coding))
+                out.flush()
+
+    def write_codiesp(self, folder: Path) -> None:
+        from codalta.evaluation.codiesp import write_predictions  # The other formats need no scorer.
+
+        predictions: dict[str, tuple[RankedCode, ...]] = {}
+        for batch in self._batches():
+            for source, ranked in zip(batch, self._coder.rank([each.report.text for each in batch]), strict=True):
+                if source.name in predictions or not source.name.isprintable():
+                    self._tell(Notice(f"{source.path}: this format needs a unique, printable name", failure=True))
+                else:
+                    predictions[source.name] = ranked
+        write_predictions(folder, predictions)
+
+    def _codings(self) -> Iterator[tuple[FileReport, Coding]]:
+        for batch in self._batches():
+            yield from zip(batch, self._coder.code_batch([source.report for source in batch]), strict=True)
+
+    def _batches(self) -> Iterator[list[FileReport]]:
+        while batch := list(islice(self._reports, _BATCH_SIZE)):
+            yield batch
+
+    def _without_notices(self, items: Iterable[FileReport | Notice]) -> Iterator[FileReport]:
+        for item in items:
+            if isinstance(item, FileReport):
+                yield item
+            else:
+                self._tell(item)
+
+    def _tell(self, notice: Notice) -> None:
+        self.failed |= notice.failure
+        print(f"codalta: {printable(notice.text)}", file=sys.stderr)

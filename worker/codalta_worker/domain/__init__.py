@@ -1,0 +1,1 @@
+"""The service's rules and values, with no I/O."""

@@ -1,0 +1,33 @@
+"""Who acts on the review page, and the actions that the audit trail records."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class AuditAction(StrEnum):
+    LIST = "list"
+    VIEW = "view"
+    FETCH = "fetch"
+    ACCEPT = "accept"
+    REJECT = "reject"
+    ADD = "add"
+    REPLACE = "replace"
+    PRINCIPAL = "principal"
+    POA = "poa"
+    SIGN = "sign"
+    REOPEN = "reopen"
+    WITHDRAW = "withdraw"
+    RETRY = "retry"
+    NEW_TEXT = "new_text"
+    EXPORT = "export"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Person:
+    name: str
+    # Unique and stable, unlike a name.
+    account: str
+
+
+TOKEN_HOLDER = Person(name="Token de la API", account="api-token")
+SERVICE = Person(name="Codalta", account="service")

@@ -1,0 +1,196 @@
+"""Derives each document's status and text from all the messages received about it and its related documents.
+
+The messages are put in the sender's order first, so the order of arrival matters only where their times tie. A report,
+an addendum to it and a cancellation of the addendum leave the report alone in force, in whatever order they arrive.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from operator import attrgetter
+
+from codalta_integrations.submission import Action, Reference, Submission, record_number
+from codalta_worker.domain.patients import same_patient
+
+_WITH_CONTENT = (Action.CODE, Action.APPEND, Action.REPLACE)
+
+
+class DocumentStatus(StrEnum):
+    ANNOUNCED = "announced"  # Only its status has arrived.
+    DRAFT = "draft"
+    CURRENT = "current"
+    ADDENDUM = "addendum"  # Coded with the document that it adds to.
+    ORPHAN = "orphan"  # An addendum with no report of the same patient to add to.
+    MERGED = "merged"  # Another id of a document that the ledger has already.
+    UNCLEAR = "unclear"  # Its id, or its parent's, may mean more than one document.
+    REPLACED = "replaced"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Event:
+    """A stored message without its content. `id` grows with arrival."""
+
+    id: int
+    document: int
+    header: Submission
+    # The document that `header.parent_id` names, if it has arrived.
+    parent: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Snapshot:
+    """A document as its messages leave it."""
+
+    status: DocumentStatus
+    # The latest message's header, with the gaps about the patient and the encounter filled from earlier ones.
+    header: Submission
+    # The messages whose contents, in this order, make the text to code.
+    parts: tuple[int, ...] = ()
+    # The report that an addendum is coded with, or the document that this one is merged with or replaced by.
+    successor: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class _Unrelated:
+    """A document by its own events alone, before addenda and replacements are applied."""
+
+    snapshot: Snapshot
+    ever_signed: bool
+    relation: Action | None
+    parent: int | None
+    first: Event
+
+
+def snapshots(events: Iterable[Event]) -> dict[int, Snapshot]:
+    by_document: dict[int, list[Event]] = defaultdict(list)
+    # In order, so that of two replacements of one report, the earlier is its successor.
+    for event in in_order(list(events)):
+        by_document[event.document].append(event)
+    alone = {document: _fold(in_order(own)) for document, own in by_document.items()}
+    result = {document: each.snapshot for document, each in alone.items()}
+    for document, successor in _replacements(alone).items():
+        if result[document].status is not DocumentStatus.CANCELLED:
+            result[document] = Snapshot(
+                status=DocumentStatus.REPLACED, header=result[document].header, successor=successor
+            )
+    addenda = [each.first for each in alone.values() if each.relation is Action.APPEND]
+    for addendum in (event.document for event in in_order(addenda)):
+        if result[addendum].status is DocumentStatus.CURRENT:
+            result |= _attach(addendum, _root(addendum, alone), result)
+    return result
+
+
+def in_order(events: Sequence[Event]) -> list[Event]:
+    """Sort by edit time, then sending time, then arrival. An event that lacks a time keeps its place in that pass."""
+    ordered = sorted(events, key=lambda event: event.id)
+    for clock in ("sent_at", "changed_at"):
+        time = attrgetter(f"header.{clock}")
+        timed = iter(sorted(filter(time, ordered), key=time))
+        ordered = [next(timed) if time(event) else event for event in ordered]
+    return ordered
+
+
+def _fold(events: Sequence[Event]) -> _Unrelated:
+    header = signed_for = events[0].header
+    latest: int | None = None
+    signed: int | None = None
+    draft = False
+    for event in events:
+        header = _updated(header, event.header)
+        if event.header.signed is not None:
+            draft = not event.header.signed
+        if event.header.action in _WITH_CONTENT:
+            latest = event.id
+        if not draft:
+            signed, signed_for = latest, header
+
+    if any(event.header.action is Action.RETRACT for event in events):
+        status = DocumentStatus.CANCELLED
+    elif not latest:
+        status = DocumentStatus.ANNOUNCED
+    elif not signed or (signed_for.patient != header.patient and not same_patient(signed_for.patient, header.patient)):
+        # A draft amendment leaves the signed text in force, unless it says that the patient was wrong.
+        status = DocumentStatus.DRAFT
+    else:
+        status = DocumentStatus.CURRENT
+    related = [
+        event
+        for event in events
+        if event.header.action is Action.APPEND
+        or (_relation(event.header) is Action.REPLACE and event.parent != event.document)
+    ]
+    return _Unrelated(
+        snapshot=Snapshot(
+            status=status, header=header, parts=(signed,) if signed and status is DocumentStatus.CURRENT else ()
+        ),
+        ever_signed=bool(signed),
+        relation=_relation(related[-1].header) if related else None,
+        parent=related[-1].parent if related else None,
+        first=events[0],
+    )
+
+
+def _relation(header: Submission) -> Action:
+    """The action on the parent. A note with a parent announces a replacement, whose text comes later."""
+    return Action.REPLACE if header.action is Action.NOTE and header.parent_id else header.action
+
+
+def _updated(known: Submission, news: Submission) -> Submission:
+    """The new header, completed from the earlier one if it is the same patient's."""
+    if not news.patient:
+        return known
+    if not same_patient(known.patient, news.patient):
+        return news
+    return replace(
+        news,
+        patient=_restated(known.patient, news),
+        encounter=news.encounter or known.encounter,
+        sex=news.sex or known.sex,
+        age_years=known.age_years if news.age_years is None else news.age_years,
+        inpatient=news.inpatient if news.action in _WITH_CONTENT else known.inpatient,
+    )
+
+
+def _restated(known: Reference, news: Submission) -> Reference:
+    """The patient's identifiers after a message. Those it omits are dropped, unless it only changes the status."""
+    patient = news.patient
+    if news.action in _WITH_CONTENT or patient.reference or record_number(patient.identifiers):
+        return patient
+    return known if set(patient.identifiers) <= set(known.identifiers) else patient
+
+
+def _replacements(alone: Mapping[int, _Unrelated]) -> dict[int, int]:
+    """Each replaced document's successor. A signed replacement also ends whatever its parent was to replace."""
+    successors: dict[int, int] = {}
+    for document in (document for document, each in alone.items() if each.ever_signed):
+        step = alone[document]
+        while step.relation is Action.REPLACE and step.parent is not None and step.parent not in successors:
+            successors[step.parent] = document
+            step = alone[step.parent]
+    return successors
+
+
+def _root(addendum: int, alone: Mapping[int, _Unrelated]) -> int | None:
+    """The report at the start of a chain of addenda, or None if the chain is broken or circular."""
+    seen: set[int] = set()
+    document: int | None = addendum
+    while document is not None and alone[document].relation is Action.APPEND:
+        seen.add(document)
+        parent = alone[document].parent
+        document = None if parent in seen else parent
+    return document
+
+
+def _attach(addendum: int, root: int | None, result: Mapping[int, Snapshot]) -> dict[int, Snapshot]:
+    own = result[addendum]
+    if root is None or result[root].status is DocumentStatus.ANNOUNCED:
+        return {addendum: Snapshot(status=DocumentStatus.ORPHAN, header=own.header)}
+    report = result[root]
+    if own.header.patient and not same_patient(own.header.patient, report.header.patient):
+        return {addendum: Snapshot(status=DocumentStatus.ORPHAN, header=own.header)}
+    attached = {addendum: Snapshot(status=DocumentStatus.ADDENDUM, header=own.header, successor=root)}
+    if report.status is DocumentStatus.CURRENT:
+        attached[root] = replace(report, parts=report.parts + own.parts)
+    return attached

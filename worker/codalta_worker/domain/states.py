@@ -1,0 +1,70 @@
+"""The stages, queues and states of work. Their values appear in the ledger, the API, the logs and metric labels."""
+
+from enum import StrEnum
+
+from codalta_integrations.attachments.errors import Unreadable
+
+# The highest document id that both databases can store.
+MAX_ID = 2**31 - 1
+
+
+class Stage(StrEnum):
+    READING = "reading"
+    CODING = "coding"
+    DELIVERY = "delivery"
+    # Periodic jobs, which belong to no document.
+    POLLING = "polling"
+    PURGING = "purging"
+
+
+DOCUMENT_STAGES = (Stage.READING, Stage.CODING, Stage.DELIVERY)
+
+
+class Queue(StrEnum):
+    CODING = "coding"
+    DELIVERY = "delivery"
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        if self is Queue.CODING:
+            return Stage.READING, Stage.CODING
+        return Stage.DELIVERY, Stage.POLLING, Stage.PURGING
+
+
+class JobState(StrEnum):
+    WAITING = "waiting"
+    HELD = "held"  # Needs something from outside: a readable file, a patient, a setting.
+    FAILED = "failed"  # Has used its attempts.
+
+
+class JobReason(StrEnum):
+    """Why a job did not finish: any cause of `Unreadable`, or one of these."""
+
+    vars().update(Unreadable.__members__)
+    NO_PARENT = "no_parent"
+    NAMESAKE = "namesake"
+    PURGED = "purged"
+    NO_MATCH = "no_match"
+    AMBIGUOUS = "ambiguous"
+    UNAVAILABLE = "unavailable"
+    REJECTED = "rejected"
+    ERROR = "error"
+    CRASHED = "crashed"
+    UNSIGNED = "unsigned"
+
+
+class State(StrEnum):
+    """A document's state as users see it: that of its job if it has one, and otherwise its status."""
+
+    READING = "reading"
+    CODING = "coding"
+    DELIVERY = "delivery"
+    HELD = "held"
+    FAILED = "failed"
+    WRITTEN = "written"
+    ANNOUNCED = "announced"
+    DRAFT = "draft"
+    ADDENDUM = "addendum"
+    MERGED = "merged"
+    REPLACED = "replaced"
+    CANCELLED = "cancelled"

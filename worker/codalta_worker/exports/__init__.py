@@ -1,0 +1,1 @@
+"""What `codalta export` writes: one module for each kind of file, with its columns."""

@@ -1,1 +1,0 @@
-"""Which messages are about one document, when a sender names it in several ways. No I/O."""

@@ -1,0 +1,1 @@
+"""The processes and threads that run the stages: listeners, Celery workers and the threads of `serve`."""

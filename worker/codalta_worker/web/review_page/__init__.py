@@ -1,0 +1,1 @@
+"""The review page's routes, sign-in, templates and scripts."""
