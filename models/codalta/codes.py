@@ -113,3 +113,12 @@ class Coding:
 
 def _as_json(code: Code) -> dict[str, Any]:
     return dict(("reason", code.reason) if key == "why" else (key, value) for key, value in asdict(code).items())
+
+
+def with_typed_reasons(coding: Any) -> Any:
+    """A coding's JSON with `why` beside each English reason, as the API and a ledger's older rows lack it."""
+    if isinstance(coding, dict):
+        for owner, name in ((coding, "review_reason"), *((code, "reason") for code in coding["codes"])):
+            if owner.get(name):
+                owner["why"] = asdict(Reason.from_english(owner[name]))
+    return coding
