@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 
 class FakeFhirServer:
-    def __init__(self, page_size=1000, port=0):
+    def __init__(self, page_size=1000, port=0, tls=None):
         self.page_size = page_size
         # By "Type/id".
         self.resources = {}
@@ -33,7 +33,9 @@ class FakeFhirServer:
         self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
         self._server.fake = self
         self._server.handle_error = lambda *_: None  # Clients are killed on purpose.
-        self.url = self.link_base = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = self.link_base = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -46,6 +48,11 @@ class FakeFhirServer:
     def of_type(self, resource_type):
         with self._lock:
             return list(self._search(resource_type, []))
+
+    def restore(self, resources):
+        """Take on another fake's resources, with their ids and versions."""
+        for reference, resource in resources.items():
+            self._keep(reference, resource)
 
     def answer(self, method, target, headers, body):
         """Status, headers and body; or None, to hang up."""
@@ -104,9 +111,12 @@ class FakeFhirServer:
         version = int(self.resources[reference]["meta"]["versionId"]) + 1 if reference else 1
         reference = reference or f"{resource['resourceType']}/{len(self.resources) + 1}"
         meta = resource.get("meta", {}) | {"versionId": str(version), "lastUpdated": datetime.now(UTC).isoformat()}
-        self.resources[reference] = stored = resource | {"id": reference.partition("/")[2], "meta": meta}
+        return self._keep(reference, resource | {"id": reference.partition("/")[2], "meta": meta})
+
+    def _keep(self, reference, stored):
+        self.resources[reference] = stored
         tokens = [("identifier", f"{each['system']}|{each['value']}") for each in stored.get("identifier", [])]
-        tokens += [("_tag", f"{each['system']}|{each['code']}") for each in meta.get("tag", [])]
+        tokens += [("_tag", f"{each['system']}|{each['code']}") for each in stored["meta"].get("tag", [])]
         tokens += [("type", each["code"]) for each in stored.get("type", {}).get("coding", [])]
         for token in [*tokens, ()]:
             self._index[stored["resourceType"], *token][reference] = None

@@ -2,11 +2,12 @@
 
 import base64
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
 
-import httpx
+import httpx2
 
 from codalta_integrations.hl7v2 import mllp
 from tests.support.messages import ENCOUNTER_SYSTEM, PATIENT_SYSTEM
@@ -48,14 +49,14 @@ class Listener(Process):
     def ready(self):
         try:
             return self.http("GET", "/healthz").is_success
-        except httpx.TransportError:
+        except httpx2.TransportError:
             return False
 
     def http(self, method, path, token=TOKEN, **options):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         # Plain HTTP on loopback: loading the trusted certificates for each call would only take time.
         options |= {"verify": False, "trust_env": False, "timeout": PATIENCE}
-        return httpx.request(method, self.url + path, headers=headers, **options)
+        return httpx2.request(method, self.url + path, headers=headers, **options)
 
     def send(self, *messages):
         """The acknowledgement code of each."""
@@ -75,6 +76,12 @@ class Listener(Process):
         (found,) = (each["id"] for each in listed if each["sender_id"] == sender_id)
         return self.http("GET", f"/api/documents/{found}").json()
 
+    def change(self, document, action, **fields):
+        """Make a coder's change on the review page, as the token's holder."""
+        version = re.search(r'data-version="(\d+)"', self.http("GET", f"/review/{document}").text)[1]
+        page = self.http("POST", f"/review/{document}", data={"action": action, "version": version, **fields})
+        assert page.is_success, re.findall(r'id="problem"[^>]*>([^<]*)', page.text)
+
 
 class Worker(Process):
     def __init__(self, folder, env, *queues, module="codalta_worker"):
@@ -92,7 +99,7 @@ class Worker(Process):
         return self.heartbeat.exists()
 
     def metrics(self):
-        return httpx.get(f"http://127.0.0.1:{self.metrics_port}/metrics", trust_env=False, timeout=PATIENCE).text
+        return httpx2.get(f"http://127.0.0.1:{self.metrics_port}/metrics", trust_env=False, timeout=PATIENCE).text
 
 
 def stands(resource):

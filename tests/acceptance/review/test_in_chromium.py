@@ -111,7 +111,7 @@ def test_a_report_goes_from_arrival_to_signature_by_keyboard(chromium, service, 
         if coder.chosen.get_attribute("data-code") != "E11.9":
             coder.press("ArrowRight")
     expect(page.locator("mark:focus")).to_contain_text("diabetes")
-    expect(coder.chosen).to_contain_text("Negado o descartado («No»)")
+    expect(coder.chosen).to_contain_text("Negado: «No»")
     coder.press("t")
 
     # Signing leads to what is missing, and accepting an incomplete code asks for its next axis.
