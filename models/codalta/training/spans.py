@@ -22,7 +22,7 @@ from codalta.training.lexical import fit_lexical
 from codalta.training.options import NeuralOptions, Progress
 
 # After validation, the network goes on over every document for this share of the epochs, at half the rates.
-_LAST_EPOCHS = 0.3
+_LAST_EPOCHS = 0.2
 _FEWEST_FOR_VALIDATION = 15
 # Shows what eight bits cost, which differs from one encoder to the next.
 _FULL_PRECISION = f"{FUSED}, in 32 bits"
@@ -129,6 +129,9 @@ class SpanTrainer:
         else:
             # The base's fusion was fitted for this network, and likely on more documents than are held back here.
             fusion, systems = pack.fusion, self._predict(replace(pack, neural=model), held)
+
+        validated_pack = replace(pack, neural=model, fusion=fusion)
+        validated_pack.save(options.checkpoints / "validated")
 
         everything = fitted + held
         pack = self._with_keyphrases(everything)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from codalta.pack import Pack
     from codalta.training.discharges.fit import HistoryOptions
     from codalta.training.options import NeuralOptions
+    from codalta.training.teaching import Teaching
     from codalta_worker.settings import Settings
 
 commands = typer.Typer()
@@ -25,7 +26,7 @@ commands = typer.Typer()
 _HISTORY = "Tables of coded reports"
 _SPANS = "Corpora with evidence spans"
 _NETWORK = "Their network (needs the train extra)"
-_NETWORK_OPTIONS = ("epochs", "trials", "parallel", "checkpoints")
+_NETWORK_OPTIONS = ("epochs", "trials", "parallel", "checkpoints", "teaching", "cases", "names")
 _SPAN_OPTIONS = ("validation", "predictions", "encoder", *_NETWORK_OPTIONS)
 _HISTORY_OPTIONS = ("texts", "hold_out", "rankers", "min_patients")
 
@@ -73,6 +74,18 @@ def train(
         Path | None,
         typer.Option(help="JSON Lines of texts in `es` and `en`, to learn a word list from.", rich_help_panel=_NETWORK),
     ] = None,
+    teaching: Annotated[
+        Path | None,
+        typer.Option(help="A teaching corpus, such as models/corpus.", exists=True, rich_help_panel=_NETWORK),
+    ] = None,
+    cases: Annotated[
+        list[Path] | None,
+        typer.Option(help="JSON Lines of the texts that its mentions are labelled in.", rich_help_panel=_NETWORK),
+    ] = None,
+    names: Annotated[
+        list[Path] | None,
+        typer.Option(help="A table of further names of diagnoses: `code` and `name`.", rich_help_panel=_NETWORK),
+    ] = None,
     checkpoints: Annotated[
         Path | None,
         typer.Option(help="Where an interrupted run resumes from. Default: beside --out.", rich_help_panel=_NETWORK),
@@ -107,6 +120,10 @@ def train(
             raise InputError(f"{option} must be outside --out, which holds the pack and nothing else")
     checkpoints = checkpoints or out.resolve().with_name(f"{out.resolve().name}-checkpoints")
     neural = _neural_options(encoder, checkpoints, epochs, trials, parallel) if encoder else None
+    if neural and teaching:
+        neural = replace(neural, teaching=_teaching(teaching, cases or (), names or ()))
+    else:
+        _refuse(context, ("cases", "names"), "goes with a teaching corpus; add --teaching")
     _train_on_spans(base, rulebook, sources, validation, neural, settings, out, predictions)
 
 
@@ -164,6 +181,13 @@ def _neural_options(
         parallel=read_parallel(parallel) if parallel else (),
         trials=trials,
     )
+
+
+def _teaching(folder: Path, cases: Sequence[Path], names: Sequence[Path]) -> "Teaching":
+    from codalta.training.codiesp import read_texts
+    from codalta.training.teaching import read_teaching
+
+    return read_teaching(folder, {name: text for path in cases for name, text in read_texts(path).items()}, names)
 
 
 def _train_on_spans(

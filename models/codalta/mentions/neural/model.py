@@ -17,6 +17,7 @@ class _Texts:
     tokenizer: str
     config: str
     translations: dict[str, dict[str, float]]
+    asserts: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,9 +27,11 @@ class NeuralModel:
     spaces: Mapping[Kind, CodeSpace]
     names: Mapping[Kind, Names]
     translations: dict[str, dict[str, float]]
+    # Whether its last training had labelled assertions. Otherwise that head's answers mean nothing.
+    asserts: bool = False
 
     def to_files(self) -> dict[str, bytes]:
-        texts = _Texts(tokenizer=self.tokenizer, config=self.network.config, translations=self.translations)
+        texts = _Texts(tokenizer=self.tokenizer, config=self.network.config, translations=self.translations, asserts=self.asserts)
         return {
             "texts.json.gz": dump(texts),
             "graph.onnx.gz": gzip.compress(self.network.graph, mtime=0),
@@ -47,4 +50,5 @@ class NeuralModel:
             spaces={kind: CodeSpace.from_arrays(parse_arrays(files[f"{kind}-codes.npz"])) for kind in Kind},
             names={kind: Names.from_arrays(parse_arrays(files[f"{kind}-names.npz"])) for kind in Kind},
             translations=texts.translations,
+            asserts=texts.asserts,
         )

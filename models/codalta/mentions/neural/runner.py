@@ -28,11 +28,6 @@ class StoredNetwork:
     graph: bytes
     weights: dict[str, NDArray[Any]]
 
-    @property
-    def asserts(self) -> bool:
-        """Whether it has the assertion head, which the first release's networks lack."""
-        return "assertions.weight" in self.weights
-
 
 class Runner(Protocol):
     device: str
@@ -51,7 +46,8 @@ class OnnxRunner:
 
     def __init__(self, network: StoredNetwork) -> None:
         self.threads = _thread_count()
-        self._outputs = OUTPUTS if network.asserts else OUTPUTS[:-1]
+        # The first release's networks have no assertion head.
+        self._outputs = OUTPUTS if "assertions.weight" in network.weights else OUTPUTS[:-1]
         self._session = _session(network, unsigned=False)
         # Without VNNI, x86's product of signed and unsigned bytes overflows. The unsigned one takes twice as long.
         if self._session.run([OVERFLOW], pad([Pieces((0, 0), ((0,),))])._asdict())[0].any():

@@ -55,7 +55,7 @@ class NeuralStages:
 
     def __init__(self, model: NeuralModel, runner: Runner, local_names: Iterable[tuple[Kind, str, str]] = ()) -> None:
         self.runner = runner
-        self._asserts = model.network.asserts
+        self._asserts = model.asserts
         self._encoding = Encoding(model.tokenizer)
         local = defaultdict(list)
         for kind, code, name in local_names:

@@ -132,6 +132,7 @@ class NeuralTrainer:
             tokenizer=learner.tokenizer,
             spaces=learner.spaces,
             names=names,
+            asserts=bool(self.options.teaching.documents),
             translations=translations | (self.base.translations if self.base else {}),
         )
 
