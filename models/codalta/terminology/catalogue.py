@@ -10,7 +10,7 @@ from typing import Self
 
 from codalta.codes import Kind
 from codalta.files.tables import read_table
-from codalta.terminology import bundled
+from codalta.terminology import bundled, commonness
 from codalta.terminology.code_sets import REMEMBERED_CODES, CodeSet
 from codalta.terminology.entry import Entry, Marker
 from codalta.terminology.imported import ImportedSet, load_stored
@@ -119,6 +119,13 @@ class Catalogue:
         code = bare(code)
         answers = (bundled.chronic_indicator(code[:length]) for length in range(len(code), 2, -1))
         return next((answer for answer in answers if answer is not None), False)
+
+    def commonness(self, code: str) -> int:
+        """How often a diagnosis is coded in inpatients: 0 is under one in a million, and 9 over one in a hundred.
+
+        Each tier is about three times as common as the one below. A prefix takes the highest tier under it.
+        """
+        return commonness.tier(spell(code, Kind.DIAGNOSIS))
 
     def carry_forward(self, code: str, kind: Kind) -> str | None:
         """A code of any edition as the edition in force writes it, or None if nothing is left of it.
