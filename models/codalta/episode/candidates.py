@@ -1,6 +1,6 @@
 """Turns the mention layer's output into findings, and decides how far each source is trusted."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from codalta.episode.case import Case
 from codalta.episode.finding import RULE_CONFIDENCE, Finding
@@ -8,21 +8,14 @@ from codalta.episode.tables import Group
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.mentions.vocabulary import STAGE as VOCABULARY
 from codalta.reasons import Cause, Reason
-from codalta.terminology.attributes import attributes
+from codalta.terminology.cognates import spells_out
 from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
-from codalta.text.spelling import root
 from codalta.text.surroundings import offsets_in
-from codalta.text.word_lists import WordLists
-
-_WORDS = WordLists(__file__)
 
 # A pack trained on a hospital's own discharges is calibrated against final codes, so its word counts for more.
 _HISTORY_STAGE = "history"
 _HISTORY_ALONE = 0.9
 _LISTS = DIAGNOSIS_SECTIONS | {Section.PERSONAL_HISTORY}
-_GENERIC = _WORDS["generic in English"]
-_GENERIC_SPANISH = _WORDS["generic in Spanish"]
-_ROOT_LENGTH = 10
 
 
 def gather(case: Case, ranked: Sequence[RankedCode], terms: Sequence[Mention]) -> list[Finding]:
@@ -84,15 +77,4 @@ def _stands_alone(case: Case, finding: Finding) -> bool:
     entry = case.catalogue.entry(finding.code, finding.kind)
     words = [word.folded for word in case.phrase(finding.start, finding.end)]
     opens_item = not any(word.folded.isalpha() for word in case.around.clause_before(finding.start, 2))
-    return finding.is_diagnosis and opens_item and entry is not None and _says_the_same(words, entry.names)
-
-
-def _root(word: str) -> str:
-    return root(word).rstrip("aeios")[:_ROOT_LENGTH]
-
-
-def _says_the_same(spanish: Iterable[str], names: Iterable[str]) -> bool:
-    """Whether one of a code's English names has, root for root, the folded words of a Spanish phrase."""
-    roots = {_root(word) for word in spanish if len(word) > 3 and word not in _GENERIC_SPANISH}
-    stated = (attributes(name) - {word.removesuffix("s") for word in _GENERIC} for name in names)
-    return bool(roots) and any(roots == {_root(word) for word in words if len(word) > 3} for words in stated)
+    return finding.is_diagnosis and opens_item and entry is not None and spells_out(words, entry)

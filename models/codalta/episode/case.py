@@ -12,11 +12,10 @@ from codalta.episode.clinical_words import ClinicalWords
 from codalta.episode.context import ContextReader
 from codalta.episode.finding import RULE_CONFIDENCE, Finding
 from codalta.episode.tables import Group, Occasion, RuleTables, Signal
-from codalta.episode.titles import Titles
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.reasons import Cause, Reason
-from codalta.terminology.attributes import Qualifier, Siblings
 from codalta.terminology.catalogue import Catalogue
+from codalta.terminology.siblings import Qualifier, Siblings
 from codalta.text.document import Document
 from codalta.text.patient import PatientSignal
 from codalta.text.phrases import Phrases, openings_in
@@ -37,7 +36,6 @@ class Rulebook:
         self.tables = RuleTables.load(site, self.catalogue, self.reader.patients)
         self.siblings = Siblings(self.catalogue)
         self.clinical_words = ClinicalWords(self.vocabulary)
-        self.titles = Titles(self.catalogue, self.vocabulary)
 
 
 class Case:
@@ -46,7 +44,7 @@ class Case:
     def __init__(self, report: Report, document: Document, contexts: Contexts, rulebook: Rulebook) -> None:
         self.report, self.document, self.contexts, self.patient = report, document, contexts, contexts.patient
         self.catalogue, self.vocabulary, self.tables = rulebook.catalogue, rulebook.vocabulary, rulebook.tables
-        self.siblings, self.clinical_words, self.titles = rulebook.siblings, rulebook.clinical_words, rulebook.titles
+        self.siblings, self.clinical_words = rulebook.siblings, rulebook.clinical_words
         self.around = Surroundings(document)
         # Whether the report has a section of final diagnoses.
         self.concludes = any(sentence.section in DIAGNOSIS_SECTIONS for sentence in document.sentences)

@@ -83,7 +83,7 @@ CHAPTERS: Phase = (
     infections.organisms_need_infection,
 )
 # Reads the catalogue and the patient. Carries codes forward to the edition in force, and sends conflicts to review.
-EDITS: Phase = (edits.require_final_codes, edits.check_sex_and_age, edits.check_excludes1)
+EDITS: Phase = (edits.require_final_codes, edits.check_sex_and_age, edits.check_pairs)
 
 
 def apply_conventions(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:

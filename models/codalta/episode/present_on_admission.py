@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from codalta.codes import Kind, PresentOnAdmission
+from codalta.codes import PresentOnAdmission
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.tables import Group, Signal
-from codalta.terminology.entry import Marker
+from codalta.terminology.edits import is_poa_exempt
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.words import split_words
 
@@ -20,7 +20,7 @@ def present_on_admission(
     first = findings[0]
     if not case.report.inpatient or not first.is_diagnosis:
         return None
-    if Marker.POA_EXEMPT in case.catalogue.markers(first.code, Kind.DIAGNOSIS):
+    if is_poa_exempt(first.code, case.catalogue):
         return "E"
     if case.is_in(first, Group.DURING_DELIVERY):
         return "N"

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-from codalta.codes import Kind, Status
+from codalta.codes import Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.present_on_admission import is_late
 from codalta.episode.tables import Group, Signal, Within
-from codalta.terminology.entry import Marker
+from codalta.terminology.edits import barred_as_principal, is_manifestation
 from codalta.text.sections import Section
 
-_NEVER_PRINCIPAL = frozenset({Marker.MANIFESTATION, Marker.NOT_PRINCIPAL})
 _STATEMENTS_READ = 3
 
 
@@ -28,13 +27,7 @@ def choose_principal(findings: Sequence[Finding], case: Case) -> str | None:
 
 
 def _may_lead(finding: Finding, case: Case) -> bool:
-    # The nature of an adverse effect goes before the drug.
-    is_drug = "T36" <= finding.code < "T51" and finding.code[6:7] in ("5", "6")
-    return (
-        finding.is_proposed
-        and not is_drug
-        and not case.catalogue.markers(finding.code, Kind.DIAGNOSIS) & _NEVER_PRINCIPAL
-    )
+    return finding.is_proposed and not barred_as_principal(finding.code, finding.kind, case.catalogue)
 
 
 def _concluded(diagnoses: Sequence[Finding], case: Case) -> Finding | None:
@@ -94,7 +87,7 @@ def _leading(said: Sequence[Finding], case: Case) -> Finding | None:
 
 def _follows_its_cause(finding: Finding, case: Case) -> bool:
     is_sequenced = bool(case.tables.sequencing.of(finding.code))
-    return is_sequenced or Marker.MANIFESTATION in case.catalogue.markers(finding.code, Kind.DIAGNOSIS)
+    return is_sequenced or is_manifestation(finding.code, case.catalogue)
 
 
 def _narrated(proposed: Sequence[Finding], case: Case) -> Finding | None:

@@ -10,10 +10,11 @@ from typing import Self
 from codalta.codes import Kind
 from codalta.files.tables import Row, choice, column_key, read_with_site
 from codalta.reasons import Hyphenated
-from codalta.terminology.attributes import Qualifier, singular
+from codalta.terminology.attributes import singular
 from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.code_sets import CodeRows, CodeSet
 from codalta.terminology.notation import spell
+from codalta.terminology.siblings import Qualifier
 from codalta.text.patient import PatientReader, PatientSignal
 from codalta.text.phrases import PhraseRows, Phrases
 

@@ -1,19 +1,20 @@
-"""A code's attributes, such as side and severity: the words of its official English title that assert something."""
+"""What a code states: side, encounter, acuity, stage, trimester, and what it is with or without.
+
+They are read from the bundled English titles, whose wording is regular, and from the procedure tables. Ask
+`Catalogue.attributes`: no other module reads a title to find these out.
+"""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import lru_cache
 
-from codalta.codes import Kind
-from codalta.terminology.catalogue import Catalogue
-from codalta.terminology.code_sets import REMEMBERED_CODES
+from codalta.terminology.procedure_tables import Value
 from codalta.text.word_lists import WordLists
 
 _WORDS = WordLists(__file__)
 
-# As the English titles and the Spanish vocabulary write them.
-SIDES = {"right": "derecho", "left": "izquierdo", "bilateral": "bilateral"}
 _OPTIONAL_WORDING = re.compile(
     r"\([^)]{0,200}\)|\[[^\]]{0,200}\]|"
     r"(?:unspecified|not specified) (?:whether|as)\b[^,]*|chronic or unspecified|single episode"
@@ -21,17 +22,106 @@ _OPTIONAL_WORDING = re.compile(
 _WITHOUT = re.compile(r"\bwithout\b(?:(?! of (?:right|left|unspecified))[^,])*")
 _WORD = re.compile(r"[a-z0-9]+")
 _FILLER = _WORDS["claim nothing"]
+# What is "left in" the body has no side.
+_SIDE = re.compile(r"\b(?:right|left(?! in\b| during\b)|bilateral)\b")
+_ENCOUNTER = re.compile(r", (initial(?= encounter)|subsequent(?= encounter)|sequela(?=$| of fracture))")
+_ACUITY = re.compile(r"\b(?:acute or chronic|acute|subacute|chronic)\b")
+_STAGE = re.compile(
+    r"\bstage (\d[ab]?|iv|i{1,3})\b(?! through| chronic kidney disease,? or)"
+    r"|\b(?<!or )(mild|moderate|severe|indeterminate|end|early dry|intermediate dry)[ -]stage\b|\b(unstageable)"
+)
+_STAGE_RANGE = re.compile(r"stage 1 through")
+_ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
+_TRIMESTERS = {"first trimester": 1, "second trimester": 2, "third trimester": 3}
+_EITHER_WAY = re.compile(r"\bwith (?:or|and) without\b[^,]*")
+_COMPANION = re.compile(r"\b(with|without) ((?:(?!,| (?:and |but )?with(?:out)? | of (?:right|left|unspecified)).)+)")
+
+
+class Side(StrEnum):
+    RIGHT = "right"
+    LEFT = "left"
+    BILATERAL = "bilateral"
+
+    @property
+    def spanish(self) -> str:
+        return {"right": "derecho", "left": "izquierdo"}.get(self, "bilateral")
+
+
+class Encounter(StrEnum):
+    INITIAL = "initial"
+    SUBSEQUENT = "subsequent"
+    SEQUELA = "sequela"
+
+
+class Acuity(StrEnum):
+    ACUTE = "acute"
+    SUBACUTE = "subacute"
+    CHRONIC = "chronic"
+    ACUTE_ON_CHRONIC = "acute-on-chronic"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Attributes:
+    """None, or empty, where the code does not say. A procedure has only a side and its claims."""
+
+    side: Side | None = None
+    encounter: Encounter | None = None
+    open_fracture: bool = False
+    acuity: Acuity | None = None
+    # "3a", "4", "end", "mild", "unstageable"...
+    stage: str | None = None
+    trimester: int | None = None
+    # What the condition comes with and without, as English keys to compare between codes: "hemorrhage".
+    present: frozenset[str] = frozenset()
+    absent: frozenset[str] = frozenset()
+    # Every word that asserts something, in the singular. The table `qualifiers` is written in these words.
+    claims: frozenset[str] = frozenset()
+
+
+def of_diagnosis(title: str) -> Attributes:
+    stated = _EITHER_WAY.sub("", _OPTIONAL_WORDING.sub("", title.lower()))
+    stated = " ".join(stated.split())
+    asserted = _WITHOUT.sub("", stated)
+    encounter = _ENCOUNTER.search(stated)
+    companions = _COMPANION.findall(stated)
+    return Attributes(
+        side=side_in(title),
+        encounter=Encounter(encounter[1]) if encounter else None,
+        open_fracture="encounter for open fracture" in stated,
+        acuity=_acuity(asserted),
+        stage=_stage(asserted),
+        trimester=next((number for words, number in _TRIMESTERS.items() if words in stated), None),
+        present=frozenset(what.strip() for word, what in companions if word == "with"),
+        absent=frozenset(one.strip() for word, what in companions if word == "without" for one in what.split(" or ")),
+        claims=claims(title),
+    )
+
+
+def of_procedure(title: str, values: Iterable[Value]) -> Attributes:
+    return Attributes(side=side_among(values), claims=claims(title))
+
+
+def side_in(title: str) -> Side | None:
+    """A title that names two sides, as "blindness right eye, low vision left eye" does, states neither."""
+    title = title.lower()
+    named = set(_SIDE.findall(title)) if "right" in title or "left" in title or "bilateral" in title else ()
+    return Side(*named) if len(named) == 1 else None
+
+
+def side_among(values: Iterable[Value]) -> Side | None:
+    """That of the first axis with a side: the body part's comes before that of a bypass's other end."""
+    return next((Side(value.side) for value in values if value.side != "none"), None)
 
 
 @lru_cache(maxsize=16_384)
-def attributes(title: str) -> frozenset[str]:
+def claims(title: str) -> frozenset[str]:
     """The words of a title that assert something."""
     stated = _WITHOUT.sub("", _OPTIONAL_WORDING.sub("", title.lower()))
     return singular(_WORD.findall(stated)) - _FILLER
 
 
-def may_have(title: str, words: Iterable[str]) -> bool:
-    """A quick test that spares working out the attributes of a category's thousand titles."""
+def may_claim(title: str, words: Iterable[str]) -> bool:
+    """A quick test that spares working out the claims of a category's thousand titles."""
     title = title.lower()
     return all(word.removesuffix("y") in title for word in words)
 
@@ -40,80 +130,14 @@ def singular(words: Iterable[str]) -> frozenset[str]:
     return frozenset([word[:-3] + "y" if word.endswith("ies") else word.removesuffix("s") for word in words])
 
 
-@dataclass(frozen=True, kw_only=True, slots=True, eq=False)
-class Qualifier:
-    """What some Spanish words change in a code's English title. The English words are in the singular."""
-
-    number: int = 0
-    adds: frozenset[str]
-    may_add: frozenset[str]
-    may_drop: frozenset[str]
-
-    @property
-    def is_side(self) -> bool:
-        return self.adds <= SIDES.keys()
+def _acuity(asserted: str) -> Acuity | None:
+    named = set(_ACUITY.findall(asserted))
+    if {"acute", "chronic"} <= named:
+        return Acuity.ACUTE_ON_CHRONIC
+    return next((acuity for acuity in Acuity if acuity in named), None)
 
 
-class Siblings:
-    """Finds the code that says the same as another, plus a side, a severity or an approach. Answers are cached."""
-
-    def __init__(self, catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
-        remembered = lru_cache(REMEMBERED_CODES)
-        self.qualified = remembered(self._qualified)
-        self.is_refinement = remembered(self._is_refinement)
-        self.saying_both = remembered(self._saying_both)
-
-    def attributes(self, code: str, kind: Kind = Kind.DIAGNOSIS) -> frozenset[str]:
-        return attributes(self._catalogue.english_title(code, kind) or "")
-
-    def _qualified(self, code: str, kind: Kind, qualifiers: tuple[Qualifier, ...]) -> str:
-        """The sibling that takes up most of the qualifiers and claims nothing else, or else the code itself."""
-        own = self.attributes(code, kind)
-        wanted = [qualifier for qualifier in qualifiers if not qualifier.adds <= own]
-        kept = own.difference(*(qualifier.may_drop for qualifier in wanted))
-        best, best_fit = code, (0, 0, 0)
-        for sibling in self._siblings(code, kind) if wanted and own else ():
-            title = self._catalogue.english_title(sibling, kind) or ""
-            if not may_have(title, kept):
-                continue
-            theirs = attributes(title)
-            taken = [qualifier for qualifier in wanted if qualifier.adds <= theirs]
-            if taken and _explains(taken, gained=theirs - own, lost=own - theirs):
-                alike = sum(ours == other for ours, other in zip(code, sibling, strict=False))
-                if (fit := (len(taken), alike, -len(theirs))) > best_fit:
-                    best, best_fit = sibling, fit
-        return best
-
-    def _siblings(self, code: str, kind: Kind) -> Sequence[str]:
-        finals = self._catalogue.finals(code[:3], kind)
-        if kind is Kind.DIAGNOSIS:
-            return finals
-        # A procedure's sibling differs in body part or approach. An approach makes a prefix one character longer.
-        same_rest = [final for final in finals if final[5 : len(code)] == code[5:]]
-        lengths = {len(code), 5} if len(code) == 4 else {len(code)}
-        return sorted({final[:length] for final in same_rest for length in lengths})
-
-    def _is_refinement(self, specific: str, general: str) -> bool:
-        """Whether two diagnoses of a category say the same, but the first says more."""
-        broad, narrow = self.attributes(general), self.attributes(specific)
-        if specific[:3] != general[:3] or not broad or narrow <= broad or "other" in broad:
-            return False
-        # "Heart failure, unspecified" says no more than the level above it, so everything under that level says more.
-        above = (entry.code for entry in self._catalogue.lineage(general)[:-1] if attributes(entry.title) == broad)
-        return broad < narrow or specific.startswith(tuple(above))
-
-    def _saying_both(self, code: str, other: str) -> str | None:
-        """The diagnosis of their category that says just what the two say between them."""
-        ours, theirs = self.attributes(code), self.attributes(other)
-        if ours <= theirs or theirs <= ours:
-            return None
-        both = ours | theirs
-        return next((one for one in self._siblings(code, Kind.DIAGNOSIS) if self.attributes(one) == both), None)
-
-
-def _explains(qualifiers: Sequence[Qualifier], *, gained: frozenset[str], lost: frozenset[str]) -> bool:
-    for qualifier in qualifiers:
-        gained -= qualifier.adds | qualifier.may_add
-        lost -= qualifier.may_drop
-    return not (gained or lost)
+def _stage(asserted: str) -> str | None:
+    found = None if _STAGE_RANGE.search(asserted) else _STAGE.search(asserted)
+    stage = found[found.lastindex or 0] if found else None
+    return _ROMAN.get(stage, stage) if stage else None

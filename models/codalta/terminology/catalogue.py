@@ -10,11 +10,16 @@ from typing import Self
 
 from codalta.codes import Kind
 from codalta.files.tables import read_table
-from codalta.terminology import bundled, commonness
-from codalta.terminology.code_sets import REMEMBERED_CODES, CodeSet
+from codalta.terminology import attributes, bundled, commonness, procedure_tables
+from codalta.terminology.attributes import Attributes
+from codalta.terminology.code_sets import REMEMBERED_CODES, CodeRows, CodeSet
 from codalta.terminology.entry import Entry, Marker
 from codalta.terminology.imported import ImportedSet, load_stored
 from codalta.terminology.notation import bare, spell
+from codalta.terminology.titles import diagnoses, procedures
+from codalta.text.word_lists import WordLists
+
+_WORDS = WordLists(__file__)
 
 _DATA = Path(__file__).parent / "data"
 _CITED_CODES = re.compile(r"\(([A-Z]\d[0-9A-Z.,\- ]*)\)")
@@ -35,7 +40,8 @@ class Catalogue:
         # The rules ask about the same few thousand codes in every document.
         for look_up in (
             *(self.is_final, self.entry, self.english_title, self.lineage, self.excludes1, self.code_first),
-            *(self.markers, self.is_chronic, self.carry_forward),
+            *(self.markers, self.is_chronic, self.carry_forward, self.spanish_title, self.attributes),
+            self.without_side,
         ):
             setattr(self, look_up.__name__, lru_cache(REMEMBERED_CODES)(look_up))
 
@@ -75,7 +81,7 @@ class Catalogue:
         return (Entry(code=code, kind=kind, title=title) for code, title in bundled.procedure_titles("").items())
 
     def english_title(self, code: str, kind: Kind) -> str | None:
-        """A procedure prefix is titled with the words that all its codes start with."""
+        """For models to learn from, never to show. A procedure prefix gets the words that its codes start with."""
         code = bare(code)
         if kind is Kind.DIAGNOSIS:
             return bundled.tabular_list().title(code)
@@ -84,13 +90,46 @@ class Catalogue:
         return titles.get(code) or _shared_start(below) or None
 
     def spanish_title(self, code: str, kind: Kind) -> str | None:
-        row = self._imported[kind].codes.get(bare(code)) if kind in self._imported else None
-        return row.title if row and row.title else None
+        """The imported title, else Codalta's unofficial one. None for a code of neither edition."""
+        code = bare(code)
+        row = self._imported[kind].codes.get(code) if kind in self._imported else None
+        if row and row.title:
+            return row.title
+        if kind is Kind.PROCEDURE:
+            return procedures.spanish_title(self._nearest_bundled(code, kind))
+        english = self.english_title(self._nearest_bundled(code, kind), kind)
+        return diagnoses.spanish_title(english) if english else None
 
     def imported_titles(self) -> Iterator[tuple[Kind, str, str]]:
-        """Each imported code with its Spanish title."""
+        """Each imported code with its imported title."""
         for kind, table in self._imported.items():
             yield from ((kind, spell(code, kind), row.title) for code, row in table.codes.items() if row.title)
+
+    def attributes(self, code: str, kind: Kind) -> Attributes:
+        code = self._nearest_bundled(bare(code), kind)
+        title = self.english_title(code, kind) or ""
+        if kind is Kind.PROCEDURE:
+            return attributes.of_procedure(title, procedure_tables.values_of(code))
+        return attributes.of_diagnosis(title)
+
+    def without_side(self, code: str, kind: Kind) -> str | None:
+        """The sibling that says the same but states no side, or None. A code that states none is its own answer.
+
+        S72.141A gives S72.143A. Most procedures on a paired organ have no such sibling.
+        """
+        code = spell(code, kind)
+        own = self.attributes(code, kind)
+        if own.side is None:
+            return code
+        kept, allowed = own.claims - _WORDS["go with a side"], own.claims | _WORDS["stand for a side"]
+        fits = {}
+        for sibling in self._on_other_sites(code, kind):
+            if attributes.may_claim(self.english_title(sibling, kind) or "", kept):
+                theirs = self.attributes(sibling, kind)
+                if theirs.side is None and kept <= theirs.claims <= allowed and theirs.absent == own.absent:
+                    alike = sum(map(str.__eq__, code, sibling))
+                    fits[sibling] = (len(theirs.claims & own.claims), alike, sibling)
+        return max(fits, key=fits.__getitem__, default=None)
 
     def lineage(self, code: str) -> tuple[Entry, ...]:
         """A diagnosis's category first, the code itself last."""
@@ -107,9 +146,8 @@ class Catalogue:
 
     def markers(self, code: str, kind: Kind) -> frozenset[Marker]:
         code = bare(code)
-        found = {marker for marker, codes in _bundled_markers()[kind] if code in codes}
-        if kind is Kind.DIAGNOSIS and "classified elsewhere" in (title := self.english_title(code, kind) or ""):
-            found.add(Marker.NOT_PRINCIPAL if "cause of" in title else Marker.MANIFESTATION)
+        rows = _bundled_markers()[kind].of(code) if code else ()
+        found = {marker for marker, sevenths in rows if not sevenths or code[6:] in sevenths}
         if kind in self._imported and (row := self._imported[kind].codes.get(code)):
             found = (found - self._imported[kind].markers) | set(map(Marker, row.markers))
         return frozenset(found)
@@ -144,6 +182,25 @@ class Catalogue:
         while not self.is_final(code, kind) and (child := self._default_child(code, kind)):
             code = child
         return spell(code, kind)
+
+    def _nearest_bundled(self, code: str, kind: Kind) -> str:
+        """The code itself or, if it is in force but has no bundled title, as W19.XXX, its nearest ancestor."""
+
+        def is_bundled(prefix: str) -> bool:
+            if kind is Kind.PROCEDURE:
+                return bool(procedure_tables.values_of(prefix))
+            return self.english_title(prefix, kind) is not None
+
+        if is_bundled(code) or not self.knows(code, kind):
+            return code
+        return next(filter(is_bundled, (code[:length] for length in range(len(code) - 1, 2, -1))), code)
+
+    def _on_other_sites(self, code: str, kind: Kind) -> Iterable[str]:
+        """The codes of its category. For a procedure, those that differ in the body part alone."""
+        finals = self.finals(code[:3], kind)
+        if kind is Kind.PROCEDURE:
+            return {final[: len(code)] for final in finals if final[4 : len(code)] == code[4:]}
+        return finals if self.is_final(code, kind) else {final[: len(code)] for final in finals}
 
     def _default_child(self, code: str, kind: Kind) -> str | None:
         children = sorted({bare(final)[: len(code) + 1] for final in self.finals(code, kind)})
@@ -205,10 +262,14 @@ def _is_code_set(item: str) -> bool:
 
 
 @cache
-def _bundled_markers() -> Mapping[Kind, tuple[tuple[Marker, CodeSet], ...]]:
+def _bundled_markers() -> Mapping[Kind, CodeRows[tuple[Marker, frozenset[str]]]]:
     rows = list(read_table(_DATA / "markers.tsv", ("kind", "marker", "codes")))
     return {
-        kind: tuple((Marker(row["marker"]), CodeSet.parse(row["codes"])) for row in rows if row["kind"] == kind)
+        kind: CodeRows(
+            (CodeSet.parse(row["codes"]), (Marker(row["marker"]), frozenset(row["seventh"])))
+            for row in rows
+            if row["kind"] == kind
+        )
         for kind in Kind
     }
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from codalta.codes import Kind, Sex, Span
+from codalta.codes import Sex, Span
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.tables import Group, Occasion, Signal
 from codalta.reasons import Cause, Reason, Rule
-from codalta.terminology.attributes import Qualifier
 from codalta.terminology.code_sets import CodeSet
+from codalta.terminology.siblings import PregnancyStage
 from codalta.text.patient import PatientSignal
 from codalta.text.quantities import weeks_in
 from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, HISTORY_SECTIONS
@@ -25,11 +25,6 @@ _TWINS = CodeSet.parse("O30.0")
 _MULTIPLE = CodeSet.parse("O30")
 _FETAL_DEATH = CodeSet.parse("O36.4")
 _ELAPSED = _WORDS["before time gone by"]
-_STAGE_WORDS = _WORDS["English words of a stage"]
-_STAGES = {
-    name: Qualifier(adds=frozenset({name}), may_add=_STAGE_WORDS, may_drop=_STAGE_WORDS)
-    for name in ("first", "second", "third", "childbirth", "puerperium")
-}
 
 
 def pregnancy(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
@@ -59,17 +54,18 @@ def _in_chapter_15(finding: Finding, case: Case) -> Iterator[Finding]:
         yield replace(finding.recoded(Rule.OBSTETRIC_PRIORITY, code), coincidental=True)
 
 
-def _stages(weeks: int | None, *, delivered: bool, puerperal: bool) -> list[Qualifier]:
-    """The wordings to try in turn."""
-    names = ["childbirth"] if delivered else ["puerperium"] if puerperal else []
+def _stages(weeks: int | None, *, delivered: bool, puerperal: bool) -> list[PregnancyStage]:
+    """The stages to try in turn."""
+    stages = [PregnancyStage.CHILDBIRTH] if delivered else [PregnancyStage.PUERPERIUM] if puerperal else []
     if weeks is not None:
-        names.append("first" if weeks < 14 else "second" if weeks < 28 else "third")
-    return [_STAGES[name] for name in names]
+        later = PregnancyStage.SECOND_TRIMESTER if weeks < 28 else PregnancyStage.THIRD_TRIMESTER
+        stages.append(PregnancyStage.FIRST_TRIMESTER if weeks < 14 else later)
+    return stages
 
 
-def _staged(finding: Finding, case: Case, stages: Sequence[Qualifier]) -> Finding:
+def _staged(finding: Finding, case: Case, stages: Sequence[PregnancyStage]) -> Finding:
     for stage in stages if finding.proposes(_OBSTETRIC) else ():
-        if (code := case.siblings.qualified(finding.code, Kind.DIAGNOSIS, (stage,))) != finding.code:
+        if (code := case.siblings.in_stage(finding.code, stage)) != finding.code:
             return finding.recoded(Rule.TRIMESTER, code)
     return finding
 

@@ -11,7 +11,8 @@ from codalta.episode.rules.precedence import winners
 from codalta.episode.tables import Occasion
 from codalta.mentions.vocabulary import STAGE as VOCABULARY
 from codalta.reasons import Cause, Reason, Rule
-from codalta.terminology.attributes import SIDES, Qualifier
+from codalta.terminology.attributes import Side
+from codalta.terminology.siblings import Qualifier
 from codalta.text.phrases import Phrases
 from codalta.text.quantities import durations_in
 from codalta.text.surroundings import Words, offsets_in
@@ -53,9 +54,9 @@ def take_side(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
         yield _on_side(finding, case, *next(iter(sides.items()))) if len(sides) == 1 else finding
 
 
-def _on_side(finding: Finding, case: Case, side: Qualifier, span: Span) -> Finding:
+def _on_side(finding: Finding, case: Case, stated: Qualifier, span: Span) -> Finding:
     term = " ".join(map(case.quote, finding.spans))
-    codes = case.vocabulary.codes_named(f"{term} {SIDES[min(side.adds)]}", Kind.PROCEDURE)
+    codes = case.vocabulary.codes_named(f"{term} {stated.side.spanish}", Kind.PROCEDURE) if stated.side else ()
     longer = [code for code in codes if code.startswith(finding.code) and code != finding.code]
     return finding.recoded(Rule.LATERALITY, longer[0], (span,)) if len(longer) == 1 else finding
 
@@ -65,9 +66,9 @@ def site_of_fixation(findings: Sequence[Finding], case: Case) -> Iterator[Findin
     sites: dict[str, dict[str, Finding]] = defaultdict(dict)
     for fracture in findings:
         part = case.conversion(Occasion.FIXATION, fracture) if fracture.is_proposed and fracture.is_diagnosis else None
-        side = case.siblings.attributes(fracture.code) & {"right", "left"} if part else None
-        if part and side:
-            stated = tuple(one for one in case.tables.qualifiers[Kind.PROCEDURE].near.rows if one.adds == side)
+        side = case.catalogue.attributes(fracture.code, fracture.kind).side if part else None
+        if part and side in (Side.RIGHT, Side.LEFT):
+            stated = tuple(one for one in case.tables.qualifiers[Kind.PROCEDURE].near.rows if one.side is side)
             sites[part[:3]].setdefault(case.siblings.qualified(part, Kind.PROCEDURE, stated), fracture)
     for finding in findings:
         if finding.is_proposed and not finding.is_diagnosis and len(sites.get(finding.code, ())) == 1:

@@ -6,7 +6,7 @@ from codalta.codes import Span, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.reasons import Rule
-from codalta.terminology.attributes import SIDES, Qualifier
+from codalta.terminology.siblings import Qualifier
 from codalta.text.surroundings import Words
 from codalta.text.word_lists import WordLists
 from codalta.text.words import STOP_WORDS
@@ -43,8 +43,8 @@ def _qualified(finding: Finding, case: Case, list_end: int) -> Finding:
     code = case.siblings.qualified(finding.code, finding.kind, tuple(stated))
     if code == finding.code:
         return finding
-    gained = case.siblings.attributes(code, finding.kind) - case.siblings.attributes(finding.code, finding.kind)
-    rule = Rule.LATERALITY if gained & SIDES.keys() else Rule.SPECIFICITY if finding.is_diagnosis else Rule.APPROACH
+    new, old = (case.catalogue.attributes(each, finding.kind).side for each in (code, finding.code))
+    rule = Rule.LATERALITY if new is not old else Rule.SPECIFICITY if finding.is_diagnosis else Rule.APPROACH
     return finding.recoded(rule, code, *((span,) for span in stated.values() if span.start >= finding.end))
 
 

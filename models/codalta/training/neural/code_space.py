@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from codalta.codes import Kind
 from codalta.mentions.neural.code_space import CodeSpace, Floats
+from codalta.terminology.attributes import Attributes, Encounter
 from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.notation import bare
 from codalta.training.neural.pairs import Pairs
@@ -56,8 +57,12 @@ def _catalogue_codes(kind: Kind, trained: Set[str], catalogue: Catalogue) -> Ite
             yield entry.code[:4]
             if entry.code[:4] in prefixes:
                 yield entry.code
-        elif not re.search(r"subsequent encounter|, sequela|encounter for open", entry.title):
+        elif _is_first_and_closed(catalogue.attributes(entry.code, kind)):
             yield entry.code
+
+
+def _is_first_and_closed(attributes: Attributes) -> bool:
+    return attributes.encounter in (None, Encounter.INITIAL) and not attributes.open_fracture
 
 
 def _title_words(code: str, kind: Kind, catalogue: Catalogue) -> list[str]:
