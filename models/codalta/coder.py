@@ -1,6 +1,7 @@
 """The whole pipeline: segment, find, link, assert, apply the conventions, decide."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -8,12 +9,14 @@ from codalta.codes import MAX_TEXT_LENGTH, Coding, Device, Method, Report
 from codalta.episode.candidates import gather
 from codalta.episode.case import Case, Rulebook
 from codalta.episode.decision import decide
-from codalta.episode.phases import apply_conventions
+from codalta.episode.finding import Finding
+from codalta.episode.phases import OF_CODES, OF_MENTIONS, apply
+from codalta.episode.signing import Signer
 from codalta.errors import InputError
 from codalta.garbage import collection_paused
 from codalta.mention_layer import MentionLayer
-from codalta.mentions.mention import Mention, RankedCode
-from codalta.pack import Pack
+from codalta.mentions.mention import Linked, Mention, RankedCode
+from codalta.pack import Pack, shipped_decision
 from codalta.reasons import Reason
 from codalta.text.document import Document, Segmenter
 from codalta.text.language import language_problem
@@ -27,6 +30,7 @@ class Coder:
         self.catalogue, self.vocabulary = self.rulebook.catalogue, self.rulebook.vocabulary
         self.mentions = MentionLayer(pack, device, method, self.catalogue.imported_titles())
         self.device = self.mentions.device
+        self.decision = pack.decision or shipped_decision()
 
     @classmethod
     @collection_paused()
@@ -46,34 +50,39 @@ class Coder:
         # Find: the ward vocabulary's terms. The pack's own finders run with the next step, which shares their encoder.
         terms = [self.vocabulary.find(document) for document in documents]
         # Link: every code that is mentioned, negated or not, with a confidence.
-        ranked = self._link(documents, terms)
-        return list(map(self.code_mentions, reports, documents, terms, ranked))
+        linked = self.link(documents, terms)
+        return list(map(self.code_mentions, reports, documents, terms, linked))
 
-    def code_mentions(
-        self, report: Report, document: Document, terms: Sequence[Mention], ranked: Sequence[RankedCode]
-    ) -> Coding:
+    def code_mentions(self, report: Report, document: Document, terms: Sequence[Mention], linked: Linked) -> Coding:
         if problem := language_problem(document):
             return Coding(codes=(), why=Reason(problem), pack=self.pack_id, edition=self.catalogue.edition)
-        # Assert: whether each mention is negated, doubtful, planned, past or a relative's.
-        contexts = self.rulebook.reader.read(document, report.sex, report.age_years)
-        case = Case(report, document, contexts, self.rulebook)
-        # Conventions: history codes, detail, combinations, precedence, chapters and edits.
-        findings = apply_conventions(gather(case, ranked, terms), case)
-        # Decide: one status for each code, the principal diagnosis and POA.
-        return Coding(codes=decide(findings, ranked, case), pack=self.pack_id, edition=self.catalogue.edition)
+        case = self.rulebook.case(report, document)
+        signer = Signer(case, self.decision, with_network=linked.assertions is not None)
+        findings = self.findings(case, terms, linked, signer)
+        # Decide: the probability that a coder signs each code gives its status. Then the principal diagnosis and POA.
+        codes = decide(list(signer.settle(findings)), linked.ranked, case)
+        return Coding(codes=codes, pack=self.pack_id, edition=self.catalogue.edition)
+
+    def findings(self, case: Case, terms: Sequence[Mention], linked: Linked, signer: Signer) -> Sequence[Finding]:
+        # Assert: whether each mention is present, absent, doubtful, planned, past or a relative's.
+        findings = gather(case, linked, terms, self.decision.assertion)
+        # Conventions: history codes and detail. Then, for the codes that would be signed: combinations and edits.
+        screened = signer.screen(apply(OF_MENTIONS, findings, case))
+        return apply(OF_CODES, screened, case)
 
     @collection_paused()
     def rank(self, texts: Sequence[str]) -> list[tuple[RankedCode, ...]]:
         """The first three steps alone: every code that a text mentions, negated or not, best first."""
         documents = [self._segment(text) for text in texts]
-        return self._link(documents, [self.vocabulary.find(document) for document in documents])
+        return [one.ranked for one in self.link(documents, [self.vocabulary.find(document) for document in documents])]
 
-    def _link(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[tuple[RankedCode, ...]]:
-        ranked = self.mentions.rank(documents, terms)
-        if self.pack.history:
-            # What was learned from a hospital's own coded discharges ranks them again.
-            return self.pack.history.rank(documents, ranked, self.rulebook.reader.negated_spans)
-        return ranked
+    def link(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[Linked]:
+        linked = self.mentions.link(documents, terms)
+        if self.pack.history is None:
+            return linked
+        # What was learned from a hospital's own coded discharges ranks them again.
+        again = self.pack.history.rank(documents, [one.codes for one in linked], self.rulebook.reader.negated_spans)
+        return [replace(one, by_hospital=codes) for one, codes in zip(linked, again, strict=True)]
 
     def _segment(self, text: str) -> Document:
         if len(text) > MAX_TEXT_LENGTH:

@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from codalta.codes import Device, Kind, Method
 from codalta.errors import InputError
-from codalta.mentions.mention import Mention, RankedCode
+from codalta.mentions.mention import Linked, Mention, RankedCode
 from codalta.mentions.neural.runner import choose_runner, uses_gpu
 from codalta.mentions.neural.stages import NeuralStages
 from codalta.pack import Pack
@@ -36,35 +36,37 @@ class MentionLayer:
         self._libraries = ThreadpoolController()
         self.device = self.stages.runner.device if self.stages else "cpu"
 
-    def rank(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[tuple[RankedCode, ...]]:
+    def link(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[Linked]:
         """`terms` are the ward vocabulary's mentions in each document."""
         if self.stages is None:
-            return self._rank(documents, terms)
+            return self._link(documents, terms)
         threads = self.stages.runner.threads
         groups = list(_groups([len(document.text) for document in documents], threads))
 
-        def rank(group: slice) -> list[tuple[RankedCode, ...]]:
-            return self._rank(documents[group], terms[group])
+        def link(group: slice) -> list[Linked]:
+            return self._link(documents[group], terms[group])
 
         # The network lets go of the interpreter, so one thread's Python runs beside the others' arithmetic.
         # NumPy's own threads would only spin between its small products.
         with self._libraries.limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads, "mentions") as pool:
-            ranked = pool.map(rank, groups) if min(threads, len(groups)) > 1 else map(rank, groups)
-            return list(chain.from_iterable(ranked))
+            linked = pool.map(link, groups) if min(threads, len(groups)) > 1 else map(link, groups)
+            return list(chain.from_iterable(linked))
 
-    def _rank(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[tuple[RankedCode, ...]]:
+    def _link(self, documents: Sequence[Document], terms: Sequence[Sequence[Mention]]) -> list[Linked]:
         lexical, fusion = self._pack.lexical, self._pack.fusion
         if lexical is None:
-            return list(map(_as_ranked, terms))
+            return [Linked(codes=_as_ranked(own)) for own in terms]
         if self.stages is None or fusion is None:
-            return list(map(lexical.rank, documents, terms))
-        entities = self.stages.find(documents)
+            return [Linked(codes=codes) for codes in map(lexical.rank, documents, terms)]
+        found, logits = self.stages.read(documents)
+        entities = self.stages.link(documents, found)
         if self._method == "cascade":
-            return [cascade(own, fusion.cascade["F1"]) for own in entities]
-        return [
-            fusion.ranker.rank(fused_candidates(*found, lexical, self._pack.keyphrases))
-            for found in zip(documents, terms, entities, strict=True)
-        ]
+            return [Linked(codes=cascade(own, fusion.cascade["F1"])) for own in entities]
+        fused = (
+            fusion.ranker.rank(fused_candidates(*own, lexical, self._pack.keyphrases))
+            for own in zip(documents, terms, entities, strict=True)
+        )
+        return [Linked(codes=codes, assertions=said or None) for codes, said in zip(fused, logits, strict=True)]
 
 
 def _groups(lengths: Sequence[int], threads: int) -> Iterator[slice]:

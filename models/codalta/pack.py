@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
+from codalta.episode.decision_model import DecisionModel
 from codalta.errors import InputError
 from codalta.mentions.keyphrases import KnowledgeBase
 from codalta.mentions.neural.model import NeuralModel
@@ -28,6 +29,7 @@ _PARTS: dict[str, Any] = {
     "neural": NeuralModel,
     "fusion": Fusion,
     "history": DischargeModel,
+    "decision": DecisionModel,
 }
 _NETWORK_PARTS = frozenset({"keyphrases", "neural", "fusion"})
 
@@ -58,6 +60,8 @@ class Pack:
     neural: NeuralModel | None = None
     fusion: Fusion | None = None
     history: DischargeModel | None = None
+    # Without it, the shipped pack's decides, with no help from a network.
+    decision: DecisionModel | None = None
 
     @property
     def id(self) -> str:
@@ -105,6 +109,12 @@ class Pack:
                 folder.rename(old)
             new.rename(folder)
         return replace(self, manifest=manifest)
+
+
+def shipped_decision() -> DecisionModel:
+    files = {name: digest for name, digest in _read_manifest(SHIPPED).files.items() if name.startswith("decision/")}
+    read = {name.partition("/")[2]: _read_checked(SHIPPED, name, digest) for name, digest in files.items()}
+    return DecisionModel.from_files(read).without_network()
 
 
 def check_destination(folder: Path) -> None:

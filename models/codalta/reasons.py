@@ -70,6 +70,7 @@ class Rule(Hyphenated):
     SPURIOUS = auto()
     TRIMESTER = auto()
     UNKNOWN_WORDING = auto()
+    UNLIKELY = auto()
     WEEKS_OF_GESTATION = auto()
 
 
@@ -110,6 +111,12 @@ class Cause(Hyphenated):
     UNKNOWN_WORDING = auto()
     MODEL_ONLY = auto()
     NO_EVIDENCE = auto()
+    SELDOM_SIGNED = auto()
+    SEEMS_ABSENT = auto()
+    SEEMS_PLANNED = auto()
+    SEEMS_ANOTHERS = auto()
+    NO_CONDITION = auto()
+    PERHAPS_REVISED = auto()
     REPLACED = auto()
     INTEGRAL_SYMPTOM = auto()
     INTEGRAL_INSPECTION = auto()

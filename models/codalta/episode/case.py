@@ -8,9 +8,8 @@ from pathlib import Path
 
 from codalta.assertion.context import Context, Contexts
 from codalta.codes import Kind, Report, Span
-from codalta.episode.clinical_words import ClinicalWords
 from codalta.episode.context import ContextReader
-from codalta.episode.finding import RULE_CONFIDENCE, Finding
+from codalta.episode.finding import Finding, Source
 from codalta.episode.tables import Group, Occasion, RuleTables, Signal
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.reasons import Cause, Reason
@@ -35,7 +34,9 @@ class Rulebook:
         self.reader = ContextReader(site)
         self.tables = RuleTables.load(site, self.catalogue, self.reader.patients)
         self.siblings = Siblings(self.catalogue)
-        self.clinical_words = ClinicalWords(self.vocabulary)
+
+    def case(self, report: Report, document: Document) -> "Case":
+        return Case(report, document, self.reader.read(document, report.sex, report.age_years), self)
 
 
 class Case:
@@ -44,7 +45,7 @@ class Case:
     def __init__(self, report: Report, document: Document, contexts: Contexts, rulebook: Rulebook) -> None:
         self.report, self.document, self.contexts, self.patient = report, document, contexts, contexts.patient
         self.catalogue, self.vocabulary, self.tables = rulebook.catalogue, rulebook.vocabulary, rulebook.tables
-        self.siblings, self.clinical_words = rulebook.siblings, rulebook.clinical_words
+        self.siblings = rulebook.siblings
         self.around = Surroundings(document)
         # Whether the report has a section of final diagnoses.
         self.concludes = any(sentence.section in DIAGNOSIS_SECTIONS for sentence in document.sentences)
@@ -117,8 +118,7 @@ class Case:
             kind=Kind.DIAGNOSIS,
             spans=(span,),
             context=Context(section=self.contexts.of((span,)).section),
-            confidence=RULE_CONFIDENCE,
-            stages=("rules",),
+            source=Source(code=code, stages=("rules",)),
             rules=(rule,),
         )
 

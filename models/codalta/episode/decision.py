@@ -41,14 +41,14 @@ def _decided(findings: Sequence[Finding], case: Case, principal: str | None, pri
         code=first.code,
         kind=first.kind,
         status=first.status,
-        confidence=max([finding.confidence for finding in deciding]),
+        confidence=max([finding.probability for finding in deciding]),
         title=case.catalogue.spanish_title(first.code, first.kind),
         complete=case.catalogue.is_final(first.code, first.kind),
         principal=is_principal,
         poa=present_on_admission(deciding, case, principal, principal_statements) if first.is_proposed else None,
         why=first.why,
         evidence=tuple([Evidence.quote(case.document.text, spans) for spans in list(places)[:_MAX_EVIDENCE]]),
-        stages=tuple({stage: None for finding in deciding for stage in finding.stages}),
+        stages=tuple({stage: None for finding in deciding for stage in finding.source.stages}),
         rules=tuple(dict.fromkeys(map(str, rules))),
     )
 

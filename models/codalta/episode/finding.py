@@ -1,17 +1,43 @@
 """The value that the rules pass along: one place in the text, and the code that it stands for so far."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from codalta.assertion.context import Context
+from codalta.assertion.model import Assessment
 from codalta.codes import Kind, Span, Status
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 
-# The weight of what the vocabulary or a rule finds. It is fixed, not a calibrated probability.
-RULE_CONFIDENCE = 0.9
+# The causes for review that the decision may overrule. The others follow from the guidelines or the edits.
+DOUBTS = frozenset(
+    {Cause.AMBIGUOUS_TERM, Cause.DOUBTFUL, Cause.PERHAPS_REVISED, Cause.PERHAPS_OVER, Cause.MINOR_SYMPTOM}
+    | {Cause.ONLY_ON_ARRIVAL, Cause.ONLY_IN_STAY, Cause.ONLY_IN_ADVICE, Cause.ONLY_IN_TESTS, Cause.PERHAPS_PLANNED}
+    | {Cause.NAMED_AS_ROUTE, Cause.NAMED_AS_CAUSE, Cause.NAMED_IN_DIAGNOSIS, Cause.OPERATION_IN_TESTS}
+)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True, eq=False)
+class Source:
+    """What put a finding forward, and how surely."""
+
+    code: str
+    stages: tuple[str, ...]
+    # The mention layer's probability that the report mentions the code. None for what a rule derives.
+    confidence: float | None = None
+    # The vocabulary's share for this meaning of the term, or 0 if it is no term.
+    term_score: float = 0.0
+    # The mention's score beside the best of its code.
+    strength: float = 1.0
+    features: Mapping[str, float] = field(default_factory=dict)
+    # The probability that the hospital's own coders give the code, if the pack learned their discharges.
+    by_hospital: float | None = None
+    # From the hospital's own vocabulary, which is taken at its word.
+    local: bool = False
+    # False for a guess that the mention layer would not accept. No rule acts on other findings because of it.
+    firm: bool = True
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -20,11 +46,15 @@ class Finding:
     kind: Kind
     spans: tuple[Span, ...]
     context: Context
-    confidence: float
-    stages: tuple[str, ...]
+    source: Source
+    assessment: Assessment = field(default_factory=Assessment)
     status: Status = Status.PROPOSED
     # Why it is not proposed.
     why: Reason | None = None
+    # What a rule held against it, if the decision then overruled or went on from that.
+    doubt: Cause | None = None
+    # The probability that a coder signs its code, once that is estimated.
+    probability: float = 0.0
     # The audit trail, for people to read. No rule may depend on it.
     rules: tuple[str, ...] = ()
     # An obstetric code for a condition that only coincides with the pregnancy.
@@ -61,7 +91,8 @@ class Finding:
         return self.status is Status.PROPOSED and self.kind is kind and self.code in codes
 
     def is_held_by(self, rule: Rule) -> bool:
-        return self.status is Status.REVIEW and self.why is not None and self.why.cause.rule is rule
+        is_held = self.status is Status.REVIEW and self.source.firm
+        return is_held and self.why is not None and self.why.cause.rule is rule
 
     def touched(self, rule: str) -> Self:
         return replace(self, rules=(*self.rules, rule))
@@ -74,13 +105,20 @@ class Finding:
 
     def excluded(self, why: Reason, rule: str | None = None) -> Self:
         """`rule` replaces the cause's own in the audit trail."""
-        return replace(self, status=Status.EXCLUDED, why=why, rules=(*self.rules, rule or why.cause.rule))
+        rules = (*self.rules, rule or why.cause.rule)
+        return replace(self, status=Status.EXCLUDED, why=why, rules=rules, probability=0.0)
 
     def for_review(self, why: Reason | None) -> Self:
-        """Without a reason it stays as it is. So does a finding that is already set aside."""
-        if why is None or not self.is_proposed:
+        """Without a reason it stays as it is. One that is set aside keeps its reason, unless that was a mere doubt."""
+        is_doubted = self.status is Status.REVIEW and self.why is not None and self.why.cause in DOUBTS
+        if why is None or not (self.is_proposed or (is_doubted and why.cause not in DOUBTS)):
             return self
         return replace(self, status=Status.REVIEW, why=why, rules=(*self.rules, why.cause.rule))
+
+    def overruled(self) -> Self:
+        """Proposed again, without the mark of the rule that held it."""
+        mark = self.why.cause.rule if self.why else None
+        return replace(self, status=Status.PROPOSED, why=None, rules=tuple(rule for rule in self.rules if rule != mark))
 
     def replaced(self, rule: str, code: str, *support: tuple[Span, ...]) -> tuple[Self, Self]:
         """The new code, and the old one with the reason why it went."""

@@ -16,7 +16,6 @@ from codalta.episode.rules import (
     documentation,
     edits,
     history,
-    permitted_words,
     precedence,
     revisions,
 )
@@ -38,6 +37,7 @@ WHOSE_AND_WHEN: Phase = (
 )
 # Reads the words beside each mention. Changes its code to the sibling with that side, severity or approach.
 DETAIL: Phase = (
+    detail.drop_unstated_side,
     detail.apply_qualifiers,
     procedures.drop_named_in_diagnosis,
     procedures.take_side,
@@ -46,7 +46,7 @@ DETAIL: Phase = (
 # Reads where a mention stands, and what the report says afterwards. Changes statuses only.
 DOCUMENTATION: Phase = (
     documentation.require_clinician,
-    permitted_words.require_known_wording,
+    documentation.require_uptake,
     revisions.heed_second_thoughts,
     revisions.heed_second_look,
     revisions.heed_addenda,
@@ -60,13 +60,11 @@ COMBINATION: Phase = (
     detail.qualify_combinations,
     injuries.loss_of_consciousness,
 )
-# Reads the proposed codes together. Keeps the most specific of each condition, and sets aside its symptoms and the
-# working diagnoses that the report dropped.
+# Reads the proposed codes together. Keeps the most specific of each condition, and excludes its symptoms.
 PRECEDENCE: Phase = (
     precedence.site_from_tests,
     precedence.merge_details,
     precedence.prefer_specific,
-    documentation.require_uptake,
     precedence.drop_integral_symptoms,
 )
 # Reads the patient, and quantities anywhere in the report. Adds and completes the codes that a chapter asks for.
@@ -86,8 +84,12 @@ CHAPTERS: Phase = (
 EDITS: Phase = (edits.require_final_codes, edits.check_sex_and_age, edits.check_pairs)
 
 
-def apply_conventions(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
-    for phase in (WHOSE_AND_WHEN, DETAIL, DOCUMENTATION, COMBINATION, PRECEDENCE, CHAPTERS, EDITS):
-        for rule in phase:
-            findings = list(rule(findings, case))
+# The first group reads mentions one by one. The second joins codes, so it runs on those that pass the decision.
+OF_MENTIONS = (WHOSE_AND_WHEN, DETAIL, DOCUMENTATION)
+OF_CODES = (COMBINATION, PRECEDENCE, CHAPTERS, EDITS)
+
+
+def apply(phases: Sequence[Phase], findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
+    for rule in (rule for phase in phases for rule in phase):
+        findings = list(rule(findings, case))
     return findings

@@ -31,14 +31,14 @@ def evaluate_discharges(
 
 
 def _code(coder: Coder, batch: Sequence[LabelledDocument]) -> Iterator[Outcome]:
-    for labelled, ranked in zip(batch, coder.rank([labelled.text for labelled in batch]), strict=True):
-        # The ranking is the slow part, so the episode is decided from it instead of by a second call.
-        document = coder.segmenter.segment(labelled.text)
-        terms = coder.vocabulary.find(document)
-        codes = coder.code_mentions(Report(text=labelled.text), document, terms, ranked).codes
+    documents = [coder.segmenter.segment(labelled.text) for labelled in batch]
+    terms = [coder.vocabulary.find(document) for document in documents]
+    # The linking is the slow part, so both the ranking and the codes come from one call.
+    for labelled, document, own, linked in zip(batch, documents, terms, coder.link(documents, terms), strict=True):
+        codes = coder.code_mentions(Report(text=labelled.text), document, own, linked).codes
         yield Outcome(
             document=labelled,
-            ranked={kind: [code.code for code in ranked if code.kind is kind] for kind in Kind},
+            ranked={kind: [code.code for code in linked.ranked if code.kind is kind] for kind in Kind},
             proposed=_by_kind(codes, Status.PROPOSED),
             to_review=_by_kind(codes, Status.REVIEW),
             principal=next((code.code for code in codes if code.principal), None),

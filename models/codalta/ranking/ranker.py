@@ -48,6 +48,7 @@ class Ranker:
             confidence=confidence,
             accepted=confidence >= self.thresholds[candidate.kind],
             mentions=_one_per_place(strong),
+            features=candidate.features,
             stages=tuple(sorted({mention.stage for mention in candidate.mentions})),
         )
 

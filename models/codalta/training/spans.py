@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from codalta.codes import Device
 from codalta.corpus import LabelledDocument
 from codalta.episode.case import Rulebook
+from codalta.episode.decision_model import DecisionModel
 from codalta.errors import InputError
 from codalta.evaluation.codiesp import Predictions, score
 from codalta.evaluation.mentions import views
@@ -14,12 +15,14 @@ from codalta.mention_layer import MentionLayer
 from codalta.pack import Pack, fingerprint
 from codalta.ranking.fusion import Fusion
 from codalta.text.document import Segmenter
+from codalta.training.decision import fit_decision
 from codalta.training.discharges.corpus import Readers
 from codalta.training.discharges.keyphrases import fit_keyphrases
 from codalta.training.examples import Example, prepare
 from codalta.training.fusion import FUSED, fit_fusion
 from codalta.training.lexical import fit_lexical
 from codalta.training.options import NeuralOptions, Progress
+from codalta.training.teaching import Teaching
 
 # After validation, the network goes on over every document for this share of the epochs, at half the rates.
 _LAST_EPOCHS = 0.2
@@ -82,7 +85,7 @@ class SpanTrainer:
 
     def _predict(self, pack: Pack, held: Sequence[Example]) -> dict[str, Predictions]:
         layer = MentionLayer(pack, self.device, "fused")
-        return {FUSED: {e.labelled.id: layer.rank([e.document], [e.terms])[0] for e in held}}
+        return {FUSED: {e.labelled.id: layer.link([e.document], [e.terms])[0].ranked for e in held}}
 
     def _with_keyphrases(self, examples: Sequence[Example]) -> Pack:
         """Only the fusion knows how far to trust keyphrases, so they come with the network."""
@@ -130,8 +133,12 @@ class SpanTrainer:
             # The base's fusion was fitted for this network, and likely on more documents than are held back here.
             fusion, systems = pack.fusion, self._predict(replace(pack, neural=model), held)
 
-        validated_pack = replace(pack, neural=model, fusion=fusion)
-        validated_pack.save(options.checkpoints / "validated")
+        marks = {fingerprint(example.labelled.text) for example in fitted + held}
+        learned = replace(pack.manifest, fitted_on=tuple(sorted({*pack.manifest.fitted_on, *marks})))
+        scored = replace(pack, neural=model, fusion=fusion, manifest=learned)
+        scored.save(options.checkpoints / "scored")
+        decision = self._decision(scored, options.teaching)
+        replace(scored, decision=decision).save(options.checkpoints / "scored")
 
         everything = fitted + held
         pack = self._with_keyphrases(everything)
@@ -142,7 +149,13 @@ class SpanTrainer:
             head_rate=schedule.head_rate / 2,
         )
         model = trainer.finish(trainer.learn(learner, everything, last), everything, pack.keyphrases)
-        return replace(pack, neural=model, fusion=fusion), systems
+        return replace(pack, neural=model, fusion=fusion, decision=decision), systems
+
+    def _decision(self, pack: Pack, teaching: Teaching) -> DecisionModel | None:
+        """Without a teaching corpus, the base's decision stays, less what it knew of the base's network."""
+        if teaching.documents:
+            return fit_decision(pack, teaching.documents, self.progress)
+        return self.base.decision and self.base.decision.without_network()
 
 
 def _check_apart(base: Pack, corpus: Sequence[LabelledDocument], validation: Sequence[LabelledDocument]) -> None:

@@ -26,10 +26,11 @@ _BIRTH_WEIGHTS = (
 def mother_or_baby(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     age = case.patient.age_years
     is_child = age is not None and age < 9
+    firm = [finding for finding in findings if finding.source.firm]
     is_mother = (
         not is_child
-        and any(finding.code in _BABYS for finding in findings)
-        and any(finding.proposes(_MOTHERS) or case.is_in(finding, Group.DELIVERY) for finding in findings)
+        and any(finding.code in _BABYS for finding in firm)
+        and any(finding.proposes(_MOTHERS) or case.is_in(finding, Group.DELIVERY) for finding in firm)
     )
     if not (is_child or is_mother):
         yield from findings

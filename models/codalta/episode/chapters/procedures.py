@@ -9,7 +9,6 @@ from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.rules.precedence import winners
 from codalta.episode.tables import Occasion
-from codalta.mentions.vocabulary import STAGE as VOCABULARY
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.attributes import Side
 from codalta.terminology.siblings import Qualifier
@@ -28,7 +27,7 @@ _DRUG_ELUTING = {str(count + 3): Phrases(_WORDS.in_order(f"stents: {count}")) fo
 
 def drop_named_in_diagnosis(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """`Infección de prótesis total de rodilla` tells of no new prosthesis."""
-    diagnoses = (finding for finding in findings if finding.is_diagnosis and VOCABULARY in finding.stages)
+    diagnoses = (finding for finding in findings if finding.is_diagnosis and finding.source.term_score)
     inside = offsets_in(Span(start + 1, end) for finding in diagnoses for start, end in finding.spans)
     for finding in findings:
         if not finding.is_diagnosis and finding.start in inside and finding.code[0] != "1":

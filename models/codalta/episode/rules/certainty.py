@@ -25,14 +25,14 @@ def _weigh_doubt(finding: Finding, case: Case) -> Finding:
     """A doubt that remains among an inpatient's final diagnoses is coded as established (guidelines II.H and III.C)."""
     if not finding.is_proposed or not (cue := finding.context.doubtful):
         return finding
-    if not (finding.is_diagnosis and _is_concluded(finding, case)):
-        cause = Cause.DOUBTFUL
-    elif case.signal(Signal.UNSETTLED, case.around.inside(*cue.span)[:2]):
+    if case.signal(Signal.UNSETTLED, case.around.inside(*cue.span)[:2]):
         cause = Cause.OPEN_QUESTION
     elif not case.report.inpatient:
         cause = Cause.DOUBTFUL_OUTPATIENT
     elif case.is_in(finding, Group.CONFIRMED_ONLY):
         cause = Cause.NEEDS_CONFIRMATION
+    elif not (finding.is_diagnosis and _is_concluded(finding, case)):
+        cause = Cause.DOUBTFUL
     else:
         return finding.touched(Rule.DOUBTFUL_AT_DISCHARGE)
     return finding.for_review(Reason(cause, cue.text))

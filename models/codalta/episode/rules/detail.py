@@ -19,6 +19,19 @@ _APPOSITION_FILLER = STOP_WORDS | _WORDS["fill an apposition"]
 _NOUN_ENDINGS = _WORDS.in_order("endings of nouns")
 
 
+def drop_unstated_side(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A model may link "fractura de cadera" to the right hip's code. No side is ever assumed."""
+    for finding in findings:
+        is_guess = finding.source.confidence is not None and not finding.source.term_score
+        side = case.catalogue.attributes(finding.code, finding.kind).side if is_guess else None
+        if side is None or any(one.side is side for one in case.sides(finding.kind, case.sentence(finding))):
+            yield finding
+        elif code := case.catalogue.without_side(finding.code, finding.kind):
+            yield finding.recoded(Rule.LATERALITY, code)
+        else:
+            yield finding if finding.is_diagnosis else finding.recoded(Rule.LATERALITY, finding.code[:3])
+
+
 def apply_qualifiers(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     ends = _list_ends(findings)
     for finding in findings:

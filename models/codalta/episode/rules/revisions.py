@@ -10,10 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from codalta.codes import Span, Status
+from codalta.codes import Assertion, Span, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
-from codalta.episode.rules.permitted_words import unknown_detail
 from codalta.episode.tables import Group, Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.text.layout import LINE_BREAK
@@ -50,6 +49,7 @@ class _Revision:
     cue: Span
     categories: frozenset[str]
     until: int
+    cause: Cause = Cause.TAKEN_BACK
 
 
 def _categories_of(findings: Iterable[Finding]) -> frozenset[str]:
@@ -61,7 +61,8 @@ class _Diagnoses:
 
     def __init__(self, findings: Sequence[Finding], case: Case) -> None:
         self._findings, self._case = findings, case
-        self._in_order = sorted((one for one in findings if one.is_diagnosis), key=lambda one: one.start)
+        firm = (one for one in findings if one.is_diagnosis and one.source.firm)
+        self._in_order = sorted(firm, key=lambda one: one.start)
         self._starts = [finding.start for finding in self._in_order]
         self._first_named = {finding.code[:3]: finding.start for finding in reversed(self._in_order)}
         concluding = (one.span.start for one in case.document.sentences if one.section in DIAGNOSIS_SECTIONS)
@@ -89,8 +90,8 @@ class _Diagnoses:
         last = {category: revision for revision in in_order for category in revision.categories}
         # By place, so that the history code of a disease that never was goes with it.
         reasons = {
-            finding.spans: self._case.reason(Cause.TAKEN_BACK, revision.cue)
-            for finding in self._in_order
+            finding.spans: self._case.reason(revision.cause, revision.cue)
+            for finding in self._findings
             if (revision := last.get(finding.code[:3])) and finding.start < revision.until
         }
         return [one.for_review(reasons.get(one.spans)) if one.is_diagnosis else one for one in self._findings]
@@ -98,7 +99,8 @@ class _Diagnoses:
 
 def heed_last_word(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A diagnosis falls when the report later rules it out by name, or concludes with a doubt about it."""
-    last_word = {_UNSPECIFIED.sub("", one.code): one for one in findings if one.is_diagnosis and _retracts(one, case)}
+    firm = (one for one in findings if one.is_diagnosis and one.source.firm)
+    last_word = {_UNSPECIFIED.sub("", one.code): one for one in firm if _retracts(one, case)}
     for finding in findings:
         levels = (finding.code[:length] for length in range(3, len(finding.code) + 1))
         later = max(filter(None, map(last_word.get, levels)), key=lambda one: one.start, default=None)
@@ -253,7 +255,7 @@ def heed_second_look(findings: Sequence[Finding], case: Case) -> Iterator[Findin
         is_open = finding.is_proposed and finding.is_diagnosis and not finding.context.past
         is_loose = is_open and finding.section is Section.COURSE and finding.code[:3] not in concluded
         cue = _second_look(finding, case, busy) if is_loose else None
-        yield finding.for_review(case.reason(Cause.TAKEN_BACK, cue))
+        yield finding.for_review(case.reason(Cause.PERHAPS_REVISED, cue))
 
 
 def _second_look(finding: Finding, case: Case, busy: set[int]) -> Span | None:
@@ -288,7 +290,10 @@ def heed_addenda(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     meant = _meant([one for one in named if one.code[:3] in elsewhere], diagnoses.of_this_stay() & elsewhere)
     words = unsettling[0].words[:_QUOTED_WORDS]
     cue = Span(words[0].start, words[-1].end)
-    return diagnoses.revised([_Revision(cue=cue, categories=meant, until=len(case.document.text))])
+    # One that denies or contrasts nothing may only add to the report, so the decision may overrule it.
+    disputes = any(_argues(sentence.words, case) for sentence in unsettling)
+    cause = Cause.TAKEN_BACK if disputes else Cause.PERHAPS_REVISED
+    return diagnoses.revised([_Revision(cue=cue, categories=meant, until=len(case.document.text), cause=cause)])
 
 
 def _untitled_addenda(case: Case) -> set[int]:
@@ -352,7 +357,7 @@ def _is_routine(sentence: Sentence, diagnoses: _Diagnoses, case: Case) -> bool:
         return False
     is_bare_result = any(not case.around.clause_before(finding.start) for finding in named)
     if is_bare_result or (named and case.signal(Signal.CONFIRMS, words)):
-        return not any(unknown_detail(finding, case, terms) for finding in named)
+        return all(finding.assessment.likeliest is Assertion.PRESENT for finding in named)
     # One routine clause does not excuse another: "el infiltrado es antiguo, se mantiene la cita".
     neutral.update(word for word in words if word.start in terms)
     clauses = [clause for clause in _clauses(sentence) if not _says_nothing(clause, neutral)]

@@ -31,7 +31,9 @@ class NeuralModel:
     asserts: bool = False
 
     def to_files(self) -> dict[str, bytes]:
-        texts = _Texts(tokenizer=self.tokenizer, config=self.network.config, translations=self.translations, asserts=self.asserts)
+        texts = _Texts(
+            tokenizer=self.tokenizer, config=self.network.config, translations=self.translations, asserts=self.asserts
+        )
         return {
             "texts.json.gz": dump(texts),
             "graph.onnx.gz": gzip.compress(self.network.graph, mtime=0),

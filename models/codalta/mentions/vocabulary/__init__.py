@@ -77,9 +77,10 @@ class Vocabulary:
         edges = tokens.edges(offset)
         for place in _longest(readings):
             spans = tuple([Span(edges[2 * first], edges[2 * last + 1]) for first, last in _runs(tokens, place)])
-            for code, kind, score in _meanings(_closest(readings[place], tokens, place)):
+            terms = _closest(readings[place], tokens, place)
+            for code, kind, score in _meanings(terms):
                 if code != NO_CODE:
-                    yield Mention(code=code, kind=kind, spans=spans, score=score, stage=STAGE)
+                    yield Mention(code=code, kind=kind, spans=spans, score=score, stage=STAGE, local=terms[0].local)
 
 
 class _Clues:

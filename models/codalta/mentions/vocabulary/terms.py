@@ -24,6 +24,8 @@ class Term(NamedTuple):
     when: tuple[str, ...] = ()
     # English words of the code's official title. Only a row's preferred name has them.
     gloss: str = ""
+    # From a hospital's own table.
+    local: bool = False
 
 
 def shipped_terms() -> Iterator[Term]:
@@ -37,7 +39,7 @@ def shipped_terms() -> Iterator[Term]:
 def site_terms(site: Path | None, catalogue: Catalogue) -> Iterator[Term]:
     for path in site_files("vocabulary", site):
         for row in read_table(path, _COLUMNS):
-            yield from _terms(row, _checked_kind(row, catalogue))
+            yield from (term._replace(local=True) for term in _terms(row, _checked_kind(row, catalogue)))
 
 
 def _items(cell: str) -> tuple[str, ...]:

@@ -199,9 +199,9 @@ def add_history(
 
 def readers_of(coder: Coder) -> tuple[Readers, Base]:
     """The coder's own ways of reading, so that training sees a report as serving will."""
-    episode = coder.rulebook
 
     def base(documents: Sequence[Document]) -> list[tuple[RankedCode, ...]]:
-        return coder.mentions.rank(documents, [episode.vocabulary.find(document) for document in documents])
+        terms = [coder.vocabulary.find(document) for document in documents]
+        return [linked.ranked for linked in coder.mentions.link(documents, terms)]
 
-    return Readers.of(coder.segmenter, episode), base
+    return Readers.of(coder.segmenter, coder.rulebook), base

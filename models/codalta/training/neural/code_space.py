@@ -81,6 +81,8 @@ def _structure(code: str, kind: Kind, ancestors: Set[str], catalogue: Catalogue)
     if kind is Kind.DIAGNOSIS:
         # Lets the network learn when coders fall back on "other" and "unspecified".
         yield f"ends {letters[-1]}"
+        # The prior: how often hospitals give the code.
+        yield f"commonness {catalogue.commonness(code)}"
         return
     section = letters[0]
     yield f"operation {section}{letters[2:3]}"

@@ -102,7 +102,7 @@ class NeuralTrainer:
     def start(self, examples: Sequence[Example]) -> Learner:
         if self.options.encoder:
             texts = [*(example.document.text for example in examples), *(es for es, _ in self.options.parallel)]
-            texts += (document.text for document in self.options.teaching.documents)
+            texts += (document.text for document in self.options.teaching.documents if not is_held(document))
             return Learner.start(self.options.encoder, texts, self._pairs(examples), self.catalogue)
         assert self.base, "checked with the options"
         lineage = hashlib.sha256(self.base.to_files()["weights.npz"]).hexdigest()

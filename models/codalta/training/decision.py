@@ -1,0 +1,229 @@
+"""Fits the assert and decide steps on the teaching corpus, and adapts them to a hospital's signed stays."""
+
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import lightgbm
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from sklearn.linear_model import LogisticRegression
+
+from codalta.assertion.model import ASSERTIONS, AssertionModel, Logits, blend_inputs
+from codalta.coder import Coder
+from codalta.codes import Assertion, Kind, Report
+from codalta.corpus import CodedStay, LabelledMention, TeachingDocument
+from codalta.episode.candidates import assertion_features, network_logits
+from codalta.episode.case import Case
+from codalta.episode.decision_model import DecisionModel, SigningModel
+from codalta.episode.features import NEURAL, Describer, Key, standing
+from codalta.episode.finding import Finding
+from codalta.episode.signing import Signer
+from codalta.mentions.mention import Linked, Mention
+from codalta.pack import Pack, fingerprint
+from codalta.training.options import Progress
+from codalta.training.teaching import is_held
+
+_FOLDS = 4
+_DOCUMENTS_AT_ONCE = 32
+_FEWEST_OCCURRENCES = 3
+# A code that a coder might add or not is true, but says less about what is signed.
+_OPTIONAL_WEIGHT = 0.4
+# A false diagnosis is the worst fault, so a code is proposed only when it is more likely signed than not.
+_PROPOSE_FROM, _REVIEW_FROM = 0.5, 0.2
+_ROUNDS = 400
+_PARAMETERS = {
+    "objective": "binary",
+    "learning_rate": 0.05,
+    "num_leaves": 16,
+    "min_data_in_leaf": 30,
+    "feature_fraction": 0.4,
+    "extra_trees": True,
+    "lambda_l2": 10,
+    "max_bin": 127,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "seed": 0,
+    "verbose": -1,
+}
+# More of these can only speak for a code, or only against it. That keeps rare wording from being read backwards.
+_FOR = ("confidence", "said.present", "present_sum", "kin.last_present", "in.diagnoses", "term", "strength")
+_AGAINST = ("said.absent", "said.planned", "said.relative", "said.none", "kin.last_absent", "against.longer")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Read:
+    """A teaching document as far as the steps before the assertion take it."""
+
+    taught: TeachingDocument
+    case: Case
+    terms: Sequence[Mention]
+    lexical: Linked
+    # None where the pack's network learned the document, and so knows it too well.
+    fused: Linked | None
+    features: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class _Sample:
+    features: Mapping[str, float]
+    signed: bool
+    weight: float
+
+
+def fit_decision(pack: Pack, documents: Sequence[TeachingDocument], progress: Progress) -> DecisionModel:
+    """`pack` has not learned the held documents. Its own corpus teaches the assertion's regression only."""
+    untrained = DecisionModel(assertion=AssertionModel(features=(), weights=np.zeros((1, 1), np.float32)))
+    coder = Coder(replace(pack, decision=untrained))
+    lexicon = Coder(replace(pack, decision=untrained), method="lexicon")
+    return fit_read(coder, list(read_all(coder, lexicon, documents, progress)), progress)
+
+
+def read_all(coder: Coder, lexicon: Coder, documents: Sequence[TeachingDocument], progress: Progress) -> Iterator[Read]:
+    learned = set(coder.pack.manifest.fitted_on)
+    for start in range(0, len(documents), _DOCUMENTS_AT_ONCE):
+        batch = documents[start : start + _DOCUMENTS_AT_ONCE]
+        texts = [coder.segmenter.segment(taught.text) for taught in batch]
+        terms = [coder.vocabulary.find(text) for text in texts]
+        is_new = [fingerprint(taught.text) not in learned for taught in batch]
+        is_unseen = [new and is_held(taught) for new, taught in zip(is_new, batch, strict=True)]
+        fused = iter(coder.link(list(compress(texts, is_unseen)), list(compress(terms, is_unseen))))
+        for taught, text, own, new, unseen in zip(batch, texts, terms, is_new, is_unseen, strict=True):
+            case = coder.rulebook.case(Report(text=taught.text), text)
+            yield Read(
+                taught=taught,
+                case=case,
+                terms=own if new else (),
+                lexical=lexicon.link([text], [own])[0] if new else Linked(),
+                fused=next(fused) if unseen else None,
+                features=[_features(case, mention) for mention in taught.mentions],
+            )
+        progress("Reading the teaching corpus", start + len(batch), len(documents))
+
+
+def _features(case: Case, mention: LabelledMention) -> list[str]:
+    code = mention.vague_code or mention.wrong_code or mention.code or ""
+    return assertion_features(case, mention.spans, code, mention.kind, case.context(mention.spans, mention.kind))
+
+
+def fit_read(coder: Coder, read: Sequence[Read], progress: Progress) -> DecisionModel:
+    """Each document is judged by a regression that did not learn it. The trees are fitted twice: the second time on
+    the codes that result when the first trees screen the mentions."""
+    folds = [read[fold::_FOLDS] for fold in range(_FOLDS)]
+    regressions = [_fit_regression([one for other in folds if other is not fold for one in other]) for fold in folds]
+    blend = _fit_blend(folds, regressions)
+    model = DecisionModel(assertion=replace(_fit_regression(read), blend=blend))
+    for turn in range(2):
+        plain: list[_Sample] = []
+        neural: list[_Sample] = []
+        for fold, regression in zip(folds, regressions, strict=True):
+            coder.decision = replace(model, assertion=replace(regression, blend=blend))
+            for one in fold:
+                plain += _samples(coder, one, one.lexical)
+                if one.fused:
+                    neural += _samples(coder, one, one.fused)
+                    # As a pack whose network has no assertion head would give it.
+                    plain += _samples(coder, one, replace(one.fused, assertions=None)) if turn else []
+        model = replace(model, plain=_fit_trees(plain, NEURAL), with_network=_fit_trees(neural, ()))
+        progress("Fitting the decision", turn + 1, 2)
+    return model
+
+
+def _fit_regression(read: Sequence[Read]) -> AssertionModel:
+    rows = [dict.fromkeys(features) for one in read for features in one.features]
+    counts = Counter(name for row in rows for name in row)
+    names = sorted(name for name, count in counts.items() if count >= _FEWEST_OCCURRENCES)
+    columns = {name: column for column, name in enumerate(names)}
+    known = [[columns[name] for name in row if name in columns] for row in rows]
+    cells = [column for row in known for column in row]
+    starts = np.cumsum([0, *map(len, known)], dtype=np.int32)
+    inputs = csr_array((np.ones(len(cells)), np.array(cells, np.int32), starts), (len(rows), len(names)))
+    weights = _regress(inputs, [mention for one in read for mention in one.taught.mentions], 0.4)
+    return AssertionModel(features=names, weights=weights)
+
+
+def _fit_blend(folds: Sequence[Sequence[Read]], regressions: Sequence[AssertionModel]) -> Logits | None:
+    inputs: list[Logits] = []
+    mentions: list[LabelledMention] = []
+    for fold, regression in zip(folds, regressions, strict=True):
+        for one in fold:
+            if one.fused and one.fused.assertions and one.features:
+                places = [mention.spans for mention in one.taught.mentions]
+                network = network_logits(one.case, places, one.fused.assertions)
+                inputs.append(blend_inputs(regression.logits(one.features), network))
+                mentions += one.taught.mentions
+    return _regress(np.vstack(inputs), mentions, 0.1) if inputs else None
+
+
+def _regress(inputs: Any, mentions: Sequence[LabelledMention], freedom: float) -> Logits:
+    """Weights, with the intercept as their last row, for the assertions and for `arose`."""
+    weights = np.zeros((inputs.shape[1] + 1, len(ASSERTIONS) + 1), np.float32)
+    weights[-1] = -20
+    said = [ASSERTIONS.index(mention.assertion) for mention in mentions]
+    fitted = LogisticRegression(C=freedom, max_iter=400, tol=1e-3).fit(inputs, said)
+    weights[:, fitted.classes_] = np.vstack([fitted.coef_.T, fitted.intercept_])
+    fitted = LogisticRegression(C=freedom, max_iter=400, tol=1e-3).fit(inputs, [one.arose for one in mentions])
+    weights[:, -1] = np.append(fitted.coef_, fitted.intercept_)
+    return weights
+
+
+def _samples(coder: Coder, read: Read, linked: Linked) -> Iterator[_Sample]:
+    signer = Signer(read.case, coder.decision, with_network=linked.assertions is not None)
+    findings = coder.findings(read.case, read.terms, linked, signer)
+    by_code, describer = standing(findings), Describer(findings, read.case)
+    for key, own in by_code.items():
+        stay = read.taught.stay
+        label = _in_stay(key, stay) if stay else _in_mentions(own, read, by_code.keys())
+        if label:
+            yield _Sample(features=describer.describe(own), signed=label[0], weight=label[1])
+
+
+def _in_stay(key: Key, stay: CodedStay) -> tuple[bool, float]:
+    """Whether the code is signed, and how much that counts. A coder completes a procedure's prefix, and signs it."""
+    code, kind = key
+    if code in stay.diagnoses if kind is Kind.DIAGNOSIS else any(one.startswith(code) for one in stay.procedures):
+        return True, 1.0
+    is_optional = code.startswith(stay.optional) or (kind is Kind.PROCEDURE and code[:3] in map(_table, stay.optional))
+    return (True, _OPTIONAL_WEIGHT) if is_optional and not code.startswith(stay.never) else (False, 1.0)
+
+
+def _table(code: str) -> str:
+    return code[:3]
+
+
+def _in_mentions(own: Sequence[Finding], read: Read, others: Container[Key]) -> tuple[bool, float] | None:
+    """In a case only some mentions are labelled, so a code that no label touches teaches nothing."""
+    code, kind, catalogue = own[0].code, own[0].kind, read.case.catalogue
+    labelled = [one for one in read.taught.mentions if one.kind is kind]
+    touching = [one for one in labelled if any(_overlap(one, finding) for finding in own)]
+
+    def means(mention: LabelledMention) -> bool:
+        exact = catalogue.carry_forward(mention.code, kind) if mention.code else None
+        return code == exact or (code == mention.vague_code and (exact or "", kind) not in others)
+
+    if meant := [one for one in labelled if means(one)]:
+        is_present = any(one.assertion is Assertion.PRESENT and not one.overturned for one in meant)
+        # Whether a coder would sign a symptom is not labelled there.
+        return None if is_present and kind is Kind.DIAGNOSIS and code[0] == "R" else (is_present, 1.0)
+    is_derived = any(finding.code != finding.source.code or finding.source.confidence is None for finding in own)
+    return (False, 1.0) if touching and not is_derived else None
+
+
+def _overlap(mention: LabelledMention, finding: Finding) -> bool:
+    return any(a < d and c < b for a, b in mention.spans for c, d in finding.spans)
+
+
+def _fit_trees(samples: Sequence[_Sample], left_out: Sequence[str]) -> SigningModel | None:
+    if len({sample.signed for sample in samples}) < 2:
+        return None
+    names = sorted({name for sample in samples for name in sample.features} - set(left_out))
+    rows: NDArray[np.float32] = np.array([[one.features.get(n, np.nan) for n in names] for one in samples], np.float32)
+    signed, weights = [sample.signed for sample in samples], [sample.weight for sample in samples]
+    monotone = {"monotone_constraints": [(name in _FOR) - (name in _AGAINST) for name in names]}
+    data = lightgbm.Dataset(rows, np.array(signed), weight=np.array(weights), feature_name=names)
+    trees = lightgbm.train(_PARAMETERS | monotone, data, _ROUNDS).model_to_string()
+    return SigningModel(trees=trees, propose_from=_PROPOSE_FROM, review_from=_REVIEW_FROM)
