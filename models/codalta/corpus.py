@@ -61,3 +61,5 @@ class TeachingDocument:
     mentions: tuple[LabelledMention, ...]
     # With a stay, every mention is labelled. Without one, only the candidates that were shown to the labeller.
     stay: CodedStay | None = None
+    # Kept from the network, so that the decision is fitted on its answers for text that it has not learned.
+    held: bool = False

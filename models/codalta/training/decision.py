@@ -25,7 +25,6 @@ from codalta.episode.signing import Signer
 from codalta.mentions.mention import Linked, Mention
 from codalta.pack import Pack, fingerprint
 from codalta.training.options import Progress
-from codalta.training.teaching import is_held
 
 _FOLDS = 4
 _DOCUMENTS_AT_ONCE = 32
@@ -90,7 +89,7 @@ def read_all(coder: Coder, lexicon: Coder, documents: Sequence[TeachingDocument]
         texts = [coder.segmenter.segment(taught.text) for taught in batch]
         terms = [coder.vocabulary.find(text) for text in texts]
         is_new = [fingerprint(taught.text) not in learned for taught in batch]
-        is_unseen = [new and is_held(taught) for new, taught in zip(is_new, batch, strict=True)]
+        is_unseen = [new and taught.held for new, taught in zip(is_new, batch, strict=True)]
         fused = iter(coder.link(list(compress(texts, is_unseen)), list(compress(terms, is_unseen))))
         for taught, text, own, new, unseen in zip(batch, texts, terms, is_new, is_unseen, strict=True):
             case = coder.rulebook.case(Report(text=taught.text), text)

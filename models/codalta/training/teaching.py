@@ -7,7 +7,7 @@ import json
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from codalta.corpus import CodedStay, LabelledMention, TeachingDocument
 from codalta.errors import InputError
 from codalta.files.tables import Row, choice, read_table, read_text
 
-# The share of the documents that the network never learns, so that the decision is fitted on its honest answers.
+# The share of the labelled cases that is held back from the network.
 _HELD_PERCENT = 40
 _WORDINGS = {Kind.DIAGNOSIS: "diagnoses.tsv", Kind.PROCEDURE: "procedures.tsv"}
 _NAME_COLUMNS = {"entry": "name", "es": "name", "icd10who": "code"}
@@ -45,8 +45,6 @@ class Teaching:
     names: Sequence[Pair] = ()
 
 
-def is_held(document: TeachingDocument) -> bool:
-    return zlib.crc32(document.id.encode()) % 100 < _HELD_PERCENT
 
 
 def read_teaching(folder: Path, texts: Mapping[str, str], name_tables: Sequence[Path] = ()) -> Teaching:
@@ -58,8 +56,9 @@ def read_teaching(folder: Path, texts: Mapping[str, str], name_tables: Sequence[
         for text in row["wordings"].split("|")
     ]
     rows = (row for path in name_tables for row in read_table(path, ("code", "name"), _NAME_COLUMNS))
+    held = (replace(report, held=True) for report in read_reports(folder / "reports/decide"))
     return Teaching(
-        documents=[*read_reports(folder / "reports/train"), *_read_cases(folder / "mentions/labels.tsv", texts)],
+        documents=[*read_reports(folder / "reports/train"), *held, *_read_cases(folder / "mentions/labels.tsv", texts)],
         wordings=wordings,
         names=[Pair(row["name"], row["code"], Kind.DIAGNOSIS) for row in rows if "|" not in row["code"]],
     )
@@ -94,7 +93,9 @@ def _read_cases(path: Path, texts: Mapping[str, str]) -> Iterator[TeachingDocume
         if row["document"] not in texts:
             raise row.error(f"no text has the id {row['document']}; name its file with --cases")
         mentions[row["document"]].append(_mention(row))
-    return (TeachingDocument(id=name, text=texts[name], mentions=tuple(own)) for name, own in mentions.items())
+    for name, own in mentions.items():
+        held = zlib.crc32(name.encode()) % 100 < _HELD_PERCENT
+        yield TeachingDocument(id=name, text=texts[name], mentions=tuple(own), held=held)
 
 
 def _mention(row: Row) -> LabelledMention:

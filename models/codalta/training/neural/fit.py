@@ -37,7 +37,7 @@ from codalta.training.neural.names import build_names, learn_translations
 from codalta.training.neural.pairs import Pairs, collect_pairs
 from codalta.training.neural.targets import Lesson, tag_windows
 from codalta.training.options import NeuralOptions, Progress, Schedule
-from codalta.training.teaching import Pair, is_held
+from codalta.training.teaching import Pair
 
 _KEYPHRASES_PER_CODE = 2
 _SEARCH_THRESHOLDS = dict.fromkeys(Kind, Thresholds(classifier=0.5, similarity=0.5))
@@ -102,7 +102,7 @@ class NeuralTrainer:
     def start(self, examples: Sequence[Example]) -> Learner:
         if self.options.encoder:
             texts = [*(example.document.text for example in examples), *(es for es, _ in self.options.parallel)]
-            texts += (document.text for document in self.options.teaching.documents if not is_held(document))
+            texts += (document.text for document in self.options.teaching.documents if not document.held)
             return Learner.start(self.options.encoder, texts, self._pairs(examples), self.catalogue)
         assert self.base, "checked with the options"
         lineage = hashlib.sha256(self.base.to_files()["weights.npz"]).hexdigest()
@@ -171,7 +171,7 @@ class NeuralTrainer:
 
     def _pairs(self, examples: Sequence[Example]) -> Pairs:
         corpus, teaching = [example.labelled for example in examples], self.options.teaching
-        reports = (document for document in teaching.documents if document.stay and not is_held(document))
+        reports = (document for document in teaching.documents if document.stay and not document.held)
         return collect_pairs(corpus, reports, teaching, self.vocabulary, self.catalogue)
 
     def _lessons(self, examples: Sequence[Example], pairs: Pairs) -> Iterator[Lesson]:
@@ -181,7 +181,7 @@ class NeuralTrainer:
             own = by_text.pop(example.labelled.text, None)
             mentions = own.mentions if own else ()
             yield Lesson(document=example.document, labels=example.labelled.labels, mentions=mentions, complete=True)
-        for taught in (document for document in by_text.values() if not is_held(document)):
+        for taught in (document for document in by_text.values() if not document.held):
             labels = [
                 Label(code=pairs.spelling.get((one.code, one.kind), one.code), kind=one.kind, spans=one.spans)
                 for one in taught.mentions
