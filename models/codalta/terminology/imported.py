@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import NamedTuple
 from codalta.codes import Kind
 from codalta.errors import InputError
 from codalta.files.tables import Row, column_key, read_table, read_text
+from codalta.terminology import bundled
 from codalta.terminology.entry import Marker
-from codalta.terminology.notation import bare, is_well_formed
+from codalta.terminology.notation import bare, is_well_formed, spell
 
 FORMAT_VERSION = 1
 
@@ -40,7 +42,7 @@ _ALIASES = {
 }
 _COLUMNS = ("codigo", "descripcion")
 # CodiEsp's lists have no header: they start with a code and a tab.
-_HEADLESS = re.compile(r" *(?:[A-Za-z]\d\w[\w.]{0,5}|\d\w{3,6}) *(?:\t|$)")
+_HEADLESS = re.compile(r" *(?:[A-Z]{1,2}\d[\w.]{1,6}|\d\w{3,6}|[A-Z]{3}\w\wZZ) *(?:\t|$)", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _YES = frozenset({"1", "10", "s", "si", "x", "y", "yes", "true", "verdadero"})
 _NO = frozenset({"", "0", "00", "n", "no", "false", "falso"})
@@ -63,12 +65,17 @@ class ImportedSet:
     codes: Mapping[str, ImportedCode]
 
 
-def read_published(path: Path, edition: str | None = None) -> tuple[ImportedSet, tuple[str, ...]]:
-    """The codes of a Ministry table or a CodiEsp list, and the expected columns that it lacks."""
+def read_published(
+    path: Path, edition: str | None = None, kind: Kind | None = None
+) -> tuple[ImportedSet, tuple[str, ...]]:
+    """The codes of a Ministry table or a CodiEsp list, and the expected columns that it lacks.
+
+    Without `kind`, the codes tell whether they are diagnoses or procedures.
+    """
     rows = [row for row in _rows(path) if row["codigo"] and not _GROUP.fullmatch(row["codigo"])]
     if not rows:
         raise InputError(f"{path}: no codes found")
-    kind = _kind(row["codigo"] for row in rows)
+    kind = _kind(rows, kind)
     columns = {column for row in rows for column in row.cells}
     ordered = sorted({bare(row["codigo"]) for row in rows})
     parents = {code for code, following in pairwise(ordered) if following.startswith(code)}
@@ -103,10 +110,40 @@ def _rows(path: Path) -> Iterator[Row]:
         yield Row(path=path, line=number, cells=dict(zip(_COLUMNS, cells, strict=False)))
 
 
-def _kind(codes: Iterable[str]) -> Kind:
-    """Most procedure codes start with a digit, and no diagnosis does."""
-    starts = [code[0].isdigit() for code in codes]
-    return Kind.PROCEDURE if 4 * sum(starts) > len(starts) else Kind.DIAGNOSIS
+def _kind(rows: Sequence[Row], stated: Kind | None) -> Kind:
+    """By the codes that can be of one kind only, else by the kind that has most of them in the bundled edition."""
+    certain: dict[Kind, list[Row]] = {kind: [] for kind in Kind}
+    for row in rows:
+        if kind := _only_kind(row["codigo"]):
+            certain[kind].append(row)
+    most, other = sorted(Kind, key=lambda kind: (kind is stated, len(certain[kind])), reverse=True)
+    if certain[other]:
+        stray = certain[other][0]
+        advice = "import each kind from a table of its own" if certain[most] else f"use --kind {other}"
+        raise stray.error(f"{stray['codigo'][:20]} is a {other} code, in a table of {most} codes; {advice}")
+    if stated or certain[most]:
+        return most
+    known = {kind: sum(_is_bundled(row["codigo"], kind) for row in rows) for kind in Kind}
+    if min(known.values()) * 2 >= max(known.values()):
+        raise InputError(
+            f"{rows[0].path}: codes such as {rows[0]['codigo'][:20]} do not tell whether these are diagnoses or "
+            "procedures; add --kind diagnosis or --kind procedure"
+        )
+    return max(known, key=known.__getitem__)
+
+
+def _only_kind(code: str) -> Kind | None:
+    """B01 and F020 have the form of both kinds. So has B020ZZZ, but no diagnosis is written so."""
+    if not is_well_formed(code, Kind.PROCEDURE) or ("." in code and code[0].isalpha()):
+        return Kind.DIAGNOSIS if is_well_formed(code, Kind.DIAGNOSIS) else None
+    is_procedure = code[0].isdigit() or code[1:2].isalpha() or (len(code) == 7 and _is_bundled(code, Kind.PROCEDURE))
+    return Kind.PROCEDURE if is_procedure and not _is_bundled(code, Kind.DIAGNOSIS) else None
+
+
+def _is_bundled(code: str, kind: Kind) -> bool:
+    """Whether a code of the bundled edition starts so."""
+    finals, code = bundled.finals(kind), spell(code, kind)
+    return "".join(finals[(at := bisect_left(finals, code)) : at + 1]).startswith(code)
 
 
 def _flag(row: Row, column: str) -> bool:

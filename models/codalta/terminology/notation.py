@@ -1,6 +1,7 @@
 """How a code is written."""
 
 import re
+from itertools import takewhile
 
 from codalta.codes import Kind
 
@@ -22,3 +23,7 @@ def spell(code: str, kind: Kind) -> str:
 
 def is_well_formed(code: str, kind: Kind) -> bool:
     return _SHAPES[kind].fullmatch(bare(code)) is not None
+
+
+def shared_start(one: str, other: str) -> str:
+    return one[: sum(takewhile(bool, map(str.__eq__, one, other)))]

@@ -62,6 +62,11 @@ def describe(prefix: str) -> Sequence[tuple[Axis, Value]]:
     return list(zip(_axes(prefix[:1]), values_of(prefix), strict=False))
 
 
+def axis_names(section: str) -> tuple[str, ...]:
+    """In Spanish. Until a section is chosen, those of the medical and surgical one."""
+    return tuple(axis.spanish for axis in _axes(section) or _axes("0"))
+
+
 def values_of(prefix: str) -> Sequence[Value]:
     """The value of each character of a code or prefix. Empty if no code starts so."""
     if not prefix or not _starts_a_code(prefix):

@@ -18,6 +18,10 @@ from codalta.terminology.notation import spell
 
 _CATEGORY_NAME = re.compile(rb"<name>(\w{3})</name>")
 _TITLE_OR_EXTENSION = re.compile(rb'<(?:name>([A-Z][^<]+)</name>\s*<desc>|extension char="(.)">)([^<]*)')
+_NAME_OR_INCLUSIONS = re.compile(
+    rb"<(?:name>([A-Z][^<]+)<|section |chapter>|(inclusionTerm|includes)>(.*?)</\2>)", re.DOTALL
+)
+_NOTE = re.compile(rb"<note>([^<]+)")
 # An element's own notes come before any of these.
 _END_OF_HEAD = re.compile(rb"</?(?:diag|section|sectionIndex)[ >]")
 
@@ -92,6 +96,20 @@ class TabularList:
                 extended = (code.ljust(6, "X") + character for character in category.extensions_of(code))
                 own = (longer for longer in extended if len(code) < 7 and category.listed(longer) == code)
                 yield from filter(None, map(self.entry, (code, *own)))
+
+    def listed_titles(self) -> Iterator[tuple[str, str]]:
+        """Each code that the list spells out, with its title."""
+        for name in self._extents:
+            yield from self._read_category(name).titles.items()
+
+    def inclusion_terms(self) -> Iterator[tuple[str, str]]:
+        """Each listed code with each of its inclusion terms."""
+        code = ""
+        for found in _NAME_OR_INCLUSIONS.finditer(self._xml):
+            if found[3] is None:
+                code = (found[1] or b"").decode().replace(".", "")
+            elif code:
+                yield from ((code, unescape(note.decode())) for note in _NOTE.findall(found[3]))
 
     def _read_category(self, name: str) -> _Category:
         category = _Category({}, {}, {})

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from codalta.codes import Kind
 from codalta_worker.cli.arguments import SiteFolder
 
 commands = typer.Typer()
@@ -17,13 +18,16 @@ def import_table(
     file: Annotated[Path, typer.Argument(help="A Ministry reference table, or one of CodiEsp's code lists.")],
     site: SiteFolder = None,
     edition: Annotated[str | None, typer.Option(help="The edition's name. Default: the year in the file name.")] = None,
+    kind: Annotated[
+        Kind | None, typer.Option(case_sensitive=False, help="What the table holds. Default: what its codes show.")
+    ] = None,
 ) -> None:
     """Take Spanish titles, validity and markers from a table of diagnoses or of procedures."""
     from codalta.terminology.catalogue import Catalogue
     from codalta.terminology.imported import read_published, store
     from codalta_worker.settings import Settings
 
-    imported, lacking = read_published(file, edition)
+    imported, lacking = read_published(file, edition, kind)
     path = store(imported, site or Settings.load().site_dir).absolute()
     finals = sum(code.final for code in imported.codes.values())
     typer.echo(f"{imported.edition}: {len(imported.codes)} {imported.kind} codes, {finals} of them final, in {path}")

@@ -51,7 +51,7 @@ def explain(
         hint = f"; there are some for {', '.join(near)}" if near else ""
         raise InputError(f"neither the vocabulary nor the pack has words for {code.strip()}{hint}")
     for kind, each in named:
-        typer.echo(f"{each}  {catalogue.spanish_title(each, kind) or catalogue.english_title(each, kind) or kind}")
+        typer.echo(f"{each}  {catalogue.spanish_title(each, kind) or kind}")
         terms = dict.fromkeys(term.text for term in vocabulary if (term.kind, term.code) == (kind, each))
         typer.echo(f"Vocabulary: {', '.join(terms) or 'none'}")
         _print_phrases(knowledge.explain(each, kind) if knowledge else [])

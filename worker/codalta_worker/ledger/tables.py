@@ -3,14 +3,16 @@
 A column with a `key` goes by that name in Python, and by its first argument in SQL.
 """
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import sqlalchemy as sa
-from pydantic import BeforeValidator, TypeAdapter
+from pydantic import AfterValidator, BeforeValidator, TypeAdapter
 
-from codalta.codes import Coding, Report, with_typed_reasons
+from codalta.codes import Code, Coding, Report, with_typed_reasons
+from codalta.terminology.titles.stored import in_spanish
 from codalta_integrations.delivery import Receipt
 from codalta_integrations.submission import Submission
 from codalta_worker.domain.audit import AuditAction
@@ -55,6 +57,20 @@ def _choice(kind: type[StrEnum]) -> sa.Enum:
     return sa.Enum(kind, native_enum=False, length=32, values_callable=lambda members: [str(m) for m in members])
 
 
+_Titled = TypeVar("_Titled", Code, ReviewDecision)
+
+
+def _titled_in_spanish(stored: tuple[_Titled, ...]) -> tuple[_Titled, ...]:
+    """Older rows hold English titles. They are changed as they are read, and the rows stay as they are."""
+    return tuple(replace(one, title=in_spanish(one.code, one.kind, one.title)) for one in stored)
+
+
+def _coding_in_spanish(coding: Coding) -> Coding:
+    return replace(coding, codes=_titled_in_spanish(coding.codes))
+
+
+_StoredCoding = Annotated[Coding, BeforeValidator(with_typed_reasons), AfterValidator(_coding_in_spanish)]
+_StoredDecisions = Annotated[tuple[ReviewDecision, ...], AfterValidator(_titled_in_spanish)]
 _KEY = sa.String(32)
 _UNPURGED = sa.text("purged_at IS NULL")
 
@@ -99,7 +115,7 @@ documents = sa.Table(
     sa.Column("flagged", sa.Boolean, nullable=False, default=False, index=True),
     sa.Column("purged_at", UtcDateTime),
     # The long columns come last: SQLite reads a row up to the last column asked for.
-    sa.Column("coding", JsonText(Annotated[Coding, BeforeValidator(with_typed_reasons)])),
+    sa.Column("coding", JsonText(_StoredCoding)),
     sa.Column("report", JsonText(Report)),
     sa.Index("ix_documents_unpurged", "changed_at", postgresql_where=_UNPURGED, sqlite_where=_UNPURGED),
 )
@@ -190,7 +206,7 @@ reviews = sa.Table(
     # Who last asked to retract the decided codes that the document no longer supports.
     sa.Column("withdrawn_by", sa.Text),
     sa.Column("withdrawn_at", UtcDateTime),
-    sa.Column("verdicts", JsonText(tuple[ReviewDecision, ...]), key="decisions", nullable=False),
+    sa.Column("verdicts", JsonText(_StoredDecisions), key="decisions", nullable=False),
     sa.Index("ix_reviews_by_doubt", "progress", "doubt", "document_id", "principal", "arrived_at"),
     sa.Index("ix_reviews_by_age", "progress", "document_id", "principal", "arrived_at"),
 )

@@ -1,22 +1,19 @@
 """The catalogue as a coder chooses from it: by a search, or one character at a time."""
 
-import re
-import threading
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
+from threading import Lock
 
 from codalta.codes import Kind
-from codalta.episode.titles import Titles
 from codalta.mentions.vocabulary import Vocabulary
+from codalta.search import Hit, Search
+from codalta.terminology import procedure_tables
 from codalta.terminology.catalogue import Catalogue
-from codalta.terminology.notation import bare, spell
-from codalta_worker.review import axes
-from codalta_worker.review.name_search import NameIndex, shared_start
+from codalta.terminology.notation import bare, shared_start, spell
 
-_FILLERS = ("Approach", "abordaje", "with", "using")
-_TITLE_WORD = re.compile(r"[^\s,()]+")
+_MOST_FOUND = 40
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -24,7 +21,7 @@ class Option:
     code: str
     final: bool
     title: str
-    # The name that matched, or the whole title of a final code.
+    # The ward's name that matched, or the whole title of a final code.
     note: str = ""
 
 
@@ -34,6 +31,8 @@ class Choice:
     # The code so far, when the options are the ways to go on.
     prefix: str = ""
     title: str = ""
+    # The names of the seven characters, when a procedure is being built.
+    axes: tuple[str, ...] = ()
 
 
 class Codebook:
@@ -41,23 +40,18 @@ class Codebook:
 
     def __init__(self, site: Path | None) -> None:
         self._site = site
-        self._lock = threading.Lock()
-        self._indexes: dict[Kind, NameIndex] = {}
+        self._lock = Lock()
 
     @cached_property
     def catalogue(self) -> Catalogue:
         return Catalogue.load(self._site)
 
     @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary.load(self._site, self.catalogue)
-
-    @cached_property
-    def _titles(self) -> Titles:
-        return Titles(self.catalogue, self._vocabulary)
+    def _search(self) -> Search:
+        return Search(self.catalogue, Vocabulary.load(self._site, self.catalogue))
 
     def title(self, code: str, kind: Kind) -> str:
-        return self._titles.of(code, kind) or ""
+        return self.catalogue.spanish_title(code, kind) or ""
 
     def load(self, kind: Kind) -> None:
         """Read now what checking and titling a code of that kind would read."""
@@ -67,54 +61,44 @@ class Codebook:
         self.title(sample, kind)
 
     def choose(self, query: str, kind: Kind) -> Choice:
-        # Whatever the query, so that the page's first, empty one gets the index ready.
         with self._lock:
-            if kind not in self._indexes:
-                self._indexes[kind] = NameIndex(kind, self.catalogue, self._vocabulary)
+            search = self._search
+        # Whatever the query, so that the page's first, empty one gets the index ready.
+        search.prepare(kind)
         code = bare(query.replace(",", ""))
         if (code or kind is Kind.PROCEDURE) and self.catalogue.finals(code, kind):
             return self._continuations(code, kind)
-        return Choice(options=[self._option(found, kind, name) for found, name in self._indexes[kind].search(query)])
-
-    def _option(self, code: str, kind: Kind, name: str = "") -> Option:
-        title = self.title(code, kind)
-        note = "" if name.casefold() == title.casefold() else name
-        return Option(code=spell(code, kind), final=self.catalogue.is_final(code, kind), title=title, note=note)
+        return Choice(options=list(map(_found, search.find(query, kind, _MOST_FOUND))))
 
     def _continuations(self, code: str, kind: Kind) -> Choice:
         """Characters that leave no choice are filled in."""
         finals = [bare(final) for final in self.catalogue.finals(code, kind)]
-        if len(finals) == 1:
-            return Choice(options=[self._option(finals[0], kind)], prefix=spell(finals[0], kind))
         prefix = shared_start(finals[0], finals[-1])
+        axes = procedure_tables.axis_names(prefix[:1]) if kind is Kind.PROCEDURE else ()
+        if len(finals) == 1:
+            return Choice(options=[self._option(prefix, kind)], prefix=spell(prefix, kind), axes=axes)
         length = max(len(prefix) + 1, 3) if kind is Kind.DIAGNOSIS else len(prefix) + 1
-        branches: dict[str, list[str]] = {}
-        for final in finals:
-            branches.setdefault(final[:length], []).append(final)
+        branches = {start: list(below) for start, below in groupby(finals, key=lambda final: final[:length])}
         if kind is Kind.DIAGNOSIS:
             options = [self._option(below[0] if len(below) == 1 else each, kind) for each, below in branches.items()]
         else:
-            options = list(self._axis_values(branches))
+            options = [self._axis_value(each, below) for each, below in branches.items()]
         title = self.title(prefix, kind) if len(prefix) >= 3 else ""
-        return Choice(options=options, prefix=spell(prefix, kind), title=title)
+        return Choice(options=options, prefix=spell(prefix, kind), title=title, axes=axes)
 
-    def _axis_values(self, branches: dict[str, list[str]]) -> Iterator[Option]:
-        """Where the value has no fixed name, it is called by the words that set its titles apart from the others."""
-        shared = {each: self._shared_words(below) for each, below in branches.items() if not axes.value_name(each)}
-        everywhere = self._shared_words([final for below in branches.values() for final in below]) if shared else []
-        for each, below in branches.items():
-            own = " ".join(word for word in shared.get(each, ()) if word not in everywhere and word not in _FILLERS)
-            name = axes.value_name(each) or own or f"P. ej.: {self._procedure_title(below[0])}"
-            if len(below) == 1:
-                yield Option(code=below[0], final=True, title=name, note=self._procedure_title(below[0]))
-            else:
-                yield Option(code=each, final=False, title=name)
+    def _option(self, code: str, kind: Kind) -> Option:
+        return Option(code=spell(code, kind), final=self.catalogue.is_final(code, kind), title=self.title(code, kind))
 
-    def _shared_words(self, finals: list[str]) -> list[str]:
-        # An even sample is enough, where a section has thousands of codes.
-        titles = [_TITLE_WORD.findall(self._procedure_title(final)) for final in finals[:: len(finals) // 200 + 1]]
-        common = set(titles[0]).intersection(*titles)
-        return [word for word in dict.fromkeys(titles[0]) if word in common]
+    def _axis_value(self, prefix: str, below: list[str]) -> Option:
+        """A value that only an imported edition has is shown by one of its codes."""
+        values, example = procedure_tables.values_of(prefix), self.title(below[0], Kind.PROCEDURE)
+        if len(below) > 1:
+            return Option(code=prefix, final=False, title=values[-1].label if values else f"P. ej.: {example}")
+        if values:
+            return Option(code=below[0], final=True, title=values[-1].label, note=example)
+        return Option(code=below[0], final=True, title=example)
 
-    def _procedure_title(self, final: str) -> str:
-        return self.title(final, Kind.PROCEDURE)
+
+def _found(hit: Hit) -> Option:
+    note = "" if hit.wording.casefold() == hit.title.casefold() else hit.wording
+    return Option(code=hit.code, final=True, title=hit.title, note=note)

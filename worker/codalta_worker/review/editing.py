@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from codalta.codes import Kind, PresentOnAdmission, Span
-from codalta.terminology.entry import Marker
+from codalta.terminology.edits import barred_as_principal, is_poa_exempt, not_final
 from codalta.terminology.notation import spell
 from codalta_worker.domain.decisions import EvidenceSpans, ReviewDecision, key_of, spans_of
 from codalta_worker.domain.worksheet import Line, LineStatus, Worksheet
@@ -104,7 +104,7 @@ class Editor:
 
     def _added(self, kind: Kind, code: str, places: EvidenceSpans) -> ReviewDecision:
         code = spell(code, kind)
-        if not self.codebook.catalogue.is_final(code, kind):
+        if not_final(code, kind, self.codebook.catalogue):
             raise ChangeRefusedError("Ese no es un código final del catálogo en vigor.")
         if line := self.sheet.lines.get((kind, code)):
             known = self._accepted(replace(line, code=replace(line.code, complete=True)))
@@ -122,11 +122,10 @@ class Editor:
 
     def _exemption(self, kind: Kind, code: str) -> PresentOnAdmission | None:
         takes_poa = kind is Kind.DIAGNOSIS and self.sheet.report and self.sheet.report.inpatient
-        return "E" if takes_poa and Marker.POA_EXEMPT in self.codebook.catalogue.markers(code, kind) else None
+        return "E" if takes_poa and is_poa_exempt(code, self.codebook.catalogue) else None
 
     def _may_lead(self, kind: Kind, code: str) -> bool:
-        barred = {Marker.MANIFESTATION, Marker.NOT_PRINCIPAL}
-        return kind is Kind.DIAGNOSIS and not barred & self.codebook.catalogue.markers(code, kind)
+        return barred_as_principal(code, kind, self.codebook.catalogue) is None
 
     def _with(self, *new: ReviewDecision) -> Decisions:
         leads = any(decision.principal for decision in new)

@@ -29,7 +29,8 @@ class Vocabulary:
     def __init__(
         self, shipped: Iterable[Term], local: Iterable[Term], modifiers: Iterable[str], synonyms: Iterable[str]
     ) -> None:
-        self._tokenizer = Tokenizer(synonyms)
+        self.synonyms = tuple(synonyms)
+        self._tokenizer = Tokenizer(self.synonyms)
         self._terms = self._by_phrase(shipped) | self._by_phrase(local)
         modifier_keys = frozenset(key for line in modifiers for key in self._tokenizer.split(line).keys)
         self._matcher = Matcher(self._terms, modifier_keys)

@@ -16,6 +16,8 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from codalta.codes import Kind
+from codalta.terminology.titles.stored import in_spanish
 from codalta_integrations.submission import fingerprint
 from codalta_worker.ledger.database import LedgerUnavailableError
 from codalta_worker.review import spanish
@@ -47,6 +49,10 @@ def _age(moment: datetime) -> str:
     return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // 1440} d"
 
 
+def _principal_title(stored: str | None, code: str) -> str:
+    return in_spanish(code, Kind.DIAGNOSIS, stored) or ""
+
+
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -55,7 +61,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {"local_time": _local_time, "age": _age}
+_templates.filters |= {"local_time": _local_time, "age": _age, "title_of": _principal_title}
 # Goes in the static files' URLs, so that no browser runs a cached old script on a new page.
 _RELEASE = fingerprint(*(file.read_text("utf-8") for file in sorted(STATIC.iterdir())))[:8]
 _templates.globals |= {"spanish": spanish, "root": ROOT, "release": _RELEASE}

@@ -10,7 +10,6 @@ from codalta_worker.domain.audit import AuditAction, Person
 from codalta_worker.exports.cmbd import MAX_CODES
 from codalta_worker.ledger import audit, overview, reviews
 from codalta_worker.review import changes, worklist
-from codalta_worker.review.axes import axis_names
 from codalta_worker.review.changes import Change, ConflictError
 from codalta_worker.review.codebook import Codebook
 from codalta_worker.review.editing import ChangeRefusedError
@@ -59,9 +58,7 @@ def find(request: Request, service: TheService, person: ThePerson, number: _Word
 @_router.post("/catalogue")
 def search_catalogue(request: Request, _: ThePerson, kind: Annotated[Kind, Form()], query: _Words = "") -> Response:
     choice = request.app.state.codebook.choose(query, kind)
-    is_procedure_walk = kind is Kind.PROCEDURE and bool(choice.prefix or not query.strip())
-    axes = axis_names(choice.prefix) if is_procedure_walk else ()
-    return render(request, "options.html", choice=choice, axes=axes, query=query)
+    return render(request, "options.html", choice=choice, query=query)
 
 
 @_router.get("/next")
