@@ -65,3 +65,11 @@ def test_the_lexicon_profile_is_scored_and_timed_beside_iamsystem(tmp_path):
     # Only phrases with a long gap, and the corpus's distractions, defeat iamsystem.
     assert ours > max(exact, stemmed) >= min(exact, stemmed) > 0.6
     assert "Documents a second on dev" in result.stdout
+
+
+def test_the_search_benchmark_scores_a_file_of_queries(tmp_path):
+    (queries := tmp_path / "queries.tsv").write_text("query\tkind\tcodes\nhta\tdiagnosis\tI10\nhta\tdiagnosis\tA00.0\n")
+    result = run("benchmarks.search", queries, "--misses")
+    assert "1 of 2 queries found in the first 5" in result.stdout
+    assert "hta: wanted A00.0" in result.stdout
+    assert number(result.stdout, "keystrokes") == 6

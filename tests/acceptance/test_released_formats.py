@@ -10,6 +10,8 @@ import psycopg
 import pytest
 
 from codalta import Coder
+from codalta.codes import Kind
+from codalta.terminology.catalogue import Catalogue
 from tests.released import traffic
 from tests.support.fake_fhir import FakeFhirServer
 from tests.support.messages import mdm
@@ -40,6 +42,15 @@ def only_keys_of(released, now):
     if isinstance(released, list) and isinstance(now, list) and len(released) == len(now):
         return list(map(only_keys_of, released, now))
     return now
+
+
+def with_spanish_titles(answer):
+    """The release gave most codes their English title."""
+    catalogue = Catalogue.load()
+    for code in answer["coding"]["codes"] if answer["coding"] else ():
+        if code["title"] == catalogue.english_title(code["code"], Kind(code["kind"])):
+            code["title"] = catalogue.spanish_title(code["code"], Kind(code["kind"]))
+    return answer
 
 
 def exported(service, what, file):
@@ -80,7 +91,7 @@ def test_a_ledger_keeps_its_documents_decisions_signature_and_audit_trail(servic
     *finished, _ = json.loads(unzipped(folder / "api.json.gz"))
     for released in finished:
         now = service.http("GET", f"/api/documents/{released['document']['id']}").json()
-        assert only_keys_of(released, now) == released
+        assert only_keys_of(released, now) == with_spanish_titles(released)
     listed = json.loads(codalta("status", "--json", env=service.env).stdout)["documents"]
     troubled = {each["sender_id"]: each["reason"] or each["flagged"] for each in listed}
     assert troubled == {"ORPHAN": "no_parent", "SCANNED": "scanned", "CANCELLED": True}
@@ -93,6 +104,10 @@ def test_a_ledger_keeps_its_documents_decisions_signature_and_audit_trail(servic
         "D64.9": "review",
     }
     assert "Firmado</span> Token de la API" in signed.text
+    pages = signed.text + service.http("GET", "/review?tray=signed").text
+    assert "Calculus of" not in pages
+    assert "Resection of" not in pages
+    assert "Idiopathic gout" not in pages
     assert "En lugar de M10.9" in signed.text
     assert "«A descartar»" in signed.text
     assert standings(started) == {"J18.9": "accepted", "G43.909": "rejected"}

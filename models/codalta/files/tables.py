@@ -1,9 +1,11 @@
 """Reads text files and tables as people save them, and the shipped tables that a hospital's site folder extends."""
 
 import csv
+import gzip
 import io
 import re
 import unicodedata
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -56,8 +58,10 @@ def decode(data: bytes) -> str:
 def read_text(path: Path) -> str:
     """A file's text with its line ends untouched, so that offsets point into the file as saved."""
     try:
-        data = path.read_bytes()
+        data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
         return data.decode() if path.is_relative_to(_PACKAGE) else decode(data)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path}: not a whole gzip file") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except InputError as error:

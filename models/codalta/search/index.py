@@ -22,6 +22,7 @@ _FROM_TWIN = 0.96
 _FROM_FAMILY = {Kind.DIAGNOSIS: 0.5, Kind.PROCEDURE: 0.75}
 # "Sin complicaciones" is what a coder means by saying nothing, so it hardly counts as left unsaid.
 _DENIED_MASS = 0.1
+_WITHOUT_HEAD = 0.8
 # The group of a name or a code that has none. It never scores.
 _NONE = 0
 
@@ -30,12 +31,12 @@ class Index:
     def __init__(self, kind: Kind, finals: Sequence[Final], names: Sequence[Name], terms: Terms) -> None:
         # Every word that is written anywhere, with its term.
         self.words: dict[str, str] = {word: terms.of(word) for word in terms.synonyms}
-        self.columns: dict[str, int] = {}
+        self._columns: dict[str, int] = {}
         by_name = self._terms_by_name(names, terms)
         self._by_term = by_name.tocsc()
-        self.rarity = np.log1p(len(names) / np.maximum(np.diff(self._by_term.indptr), 1)).astype(np.float32)
-        denied = np.array([term.startswith(DENIED) for term in self.columns])
-        self._term_mass = self.rarity * np.where(denied, _DENIED_MASS, 1).astype(np.float32)
+        rarity = np.log1p(len(names) / np.maximum(np.diff(self._by_term.indptr), 1)).astype(np.float32)
+        denied = np.array([term.startswith(DENIED) for term in self._columns])
+        self._term_mass = rarity * np.where(denied, _DENIED_MASS, 1).astype(np.float32)
         self._name_mass = np.maximum(by_name @ self._term_mass, 1e-6)
         self._name_mass[[name.source is Source.SEVENTH_CHARACTER for name in names]] = np.inf
         self.is_ward = np.array([name.source is Source.WARD for name in names])
@@ -46,15 +47,19 @@ class Index:
         found = np.zeros(len(self._name_mass), np.float32)
         starts, rows = self._by_term.indptr, self._by_term.indices
         for term, quality in sorted(qualities.items(), key=lambda item: item[1]):
-            if (column := self.columns.get(term)) is not None:
+            if (column := self._columns.get(term)) is not None:
                 found[rows[starts[column] : starts[column + 1]]] = quality
         return found
 
     def share_said(self, qualities: dict[str, float]) -> Array:
-        """For each name, how much of it these terms are, from 0 to 1."""
-        known = {self.columns[term]: quality for term, quality in qualities.items() if term in self.columns}
+        """For each name, how much of it these terms are, from 0 to 1. Its first word counts for more.
+
+        So "prótesis de rodilla" is more of "prótesis total de rodilla" than of "retirada de prótesis de rodilla".
+        """
+        known = {self._columns[term]: quality for term, quality in qualities.items() if term in self._columns}
         masses = self._term_mass[list(known)] * np.array(list(known.values()), np.float32)
-        return np.asarray(self._by_term[:, list(known)] @ masses / self._name_mass, np.float32)
+        shares = self._by_term[:, list(known)] @ masses / self._name_mass
+        return np.asarray(shares * np.where(np.isin(self._heads, list(known)), 1, _WITHOUT_HEAD), np.float32)
 
     def by_code(self, by_name: Array) -> Array:
         """For each final code, the best score of the names that reach it."""
@@ -78,11 +83,13 @@ class Index:
         written = [words_of(clause) for clause in clauses]
         self.words |= {word: terms.of(word) for word in dict.fromkeys(chain.from_iterable(written))}
         columns = {
-            word: self.columns.setdefault(term, len(self.columns))
+            word: self._columns.setdefault(term, len(self._columns))
             for word, term in self.words.items()
             if term not in terms.sides
         }
-        by_clause = _matrix(([columns[word] for word in words if word in columns] for words in written), self.columns)
+        by_clause = _matrix(([columns[word] for word in words if word in columns] for words in written), self._columns)
+        heads = np.array([next((columns[word] for word in words if word in columns), -1) for words in written])
+        self._heads = heads[by_name.indices[by_name.indptr[:-1]]]
         product = csr_array(by_name @ by_clause)
         product.data[:] = 1
         return product

@@ -12,15 +12,18 @@ from codalta.files.tables import read_table
 from codalta.search.terms import DENIED, Terms, words_of
 from codalta.terminology.attributes import Side
 from codalta.terminology.notation import shared_start
+from codalta.text.word_lists import WordLists
 
 # Terms, each with how surely a word stands for it, from 0 to 1.
 Qualities = dict[str, float]
 
-_MOST_WORDS = 12
+_FILLERS = WordLists(__file__)["say little"]
+_MOST_WORDS = 24
 _LONGEST_WORD = 30
 _SHORTEST_START = 3
 _SHORTEST_SLIP = 5
 _SLIP = 0.85
+_SLIP_IN_ROOT = 0.8
 _SAME_START = 0.7
 _SPELLED_OUT = 0.95
 _HAS_DIGIT = re.compile(r"\d")
@@ -33,16 +36,15 @@ class QueryWord:
     phrases: Sequence[Sequence[Qualities]] = ()
     # The term that says the opposite: "gangrena" for "sin gangrena".
     opposite: str = ""
+    # Such as "paciente": it may help to choose, but it names nothing.
+    is_filler: bool = False
 
 
 @dataclass(kw_only=True, slots=True)
 class Query:
     words: list[QueryWord] = field(default_factory=list)
-    sides: set[Side] = field(default_factory=set)
-
-    @property
-    def side(self) -> Side | None:
-        return min(self.sides) if len(self.sides) == 1 else None
+    # The first that is named: a bypass's second side is that of its other end.
+    side: Side | None = None
 
 
 class QueryReader:
@@ -72,21 +74,28 @@ class QueryReader:
                 continue
             best = max(qualities, key=qualities.__getitem__)
             if side := self._terms.sides.get(best):
-                query.sides.add(side)
+                query.side = query.side or side
                 continue
             meanings = self._phrases.get(best, [])
-            query.sides |= self._side_of_all(meanings)
+            query.side = query.side or self._side_of_all(meanings)
             sure = _SPELLED_OUT * qualities[best]
             phrases = [[{term: sure} for term in phrase if term not in self._terms.sides] for phrase in meanings]
             opposite = best[1:] if best.startswith(DENIED) else DENIED + best
-            query.words.append(QueryWord(qualities=qualities, phrases=list(filter(None, phrases)), opposite=opposite))
+            query.words.append(
+                QueryWord(
+                    qualities=qualities,
+                    phrases=list(filter(None, phrases)),
+                    opposite=opposite,
+                    is_filler=word in _FILLERS,
+                )
+            )
         return query
 
-    def _side_of_all(self, phrases: Sequence[Sequence[str]]) -> set[Side]:
+    def _side_of_all(self, phrases: Sequence[Sequence[str]]) -> Side | None:
         """OD is an eye or an ear, and the right one either way."""
         sides = self._terms.sides
         named = [{sides[term] for term in phrase if term in sides} for phrase in phrases]
-        return set.intersection(*named) if named else set()
+        return min(set.intersection(*named), default=None) if named else None
 
     def _respaced(self, words: Sequence[str]) -> list[str]:
         """Joins `tako tsubo` and splits `ansiosodepresivo`, where that gives words of the index."""
@@ -113,10 +122,9 @@ class QueryReader:
             for other in self._starting(word):
                 found.append((0.45 + 0.3 * len(word) / len(other) + 0.2 * (not is_known), self._words[other]))
             found += [(_SAME_START, self._words[other]) for other in self._relatives(word)]
-            if not is_known and len(word) >= _SHORTEST_SLIP:
-                slips = (self._terms.of(slip) for slip in _slips(word) if slip in self._words)
-                found += [(_SLIP, term) for term in slips]
-                found += [(_SLIP - 0.05, term) for term in _slips(self._terms.of(word)) if term in self._known]
+            if not is_known:
+                found += [(_SLIP, self._words[slip]) for slip in _slips(word) if slip in self._words]
+                found += [(_SLIP_IN_ROOT, term) for term in _slips(self._terms.of(word)) if term in self._known]
         if is_known:
             found.append((1, self._terms.of(word)))
         return {term: quality for quality, term in sorted(found)}
@@ -133,8 +141,8 @@ class QueryReader:
 
 
 def _slips(word: str) -> Iterator[str]:
-    """The word with one letter left out, added, changed, or swapped with the next."""
-    for cut in range(len(word) + 1):
+    """The word with one letter left out, added, changed, or swapped with the next. A short word has too many."""
+    for cut in range(len(word) + 1) if len(word) >= _SHORTEST_SLIP else ():
         head, tail = word[:cut], word[cut:]
         yield head + tail[1:]
         yield head + tail[1:2] + tail[:1] + tail[2:]

@@ -24,6 +24,7 @@ _LATER_ENCOUNTER = -0.04
 _OPPOSITE = 0.35
 # A coder starts with the word that matters.
 _FIRST_WORD = 1.4
+_FILLER = 0.25
 # A code is shown if it holds this share of what the best one holds.
 _ENOUGH = 0.55
 _CANDIDATES = 1000
@@ -73,9 +74,10 @@ class Ranker:
         by_code, by_name = np.zeros(len(self._codes), np.float32), index.holding({})
         said: Qualities = {}
         total = 0.0
-        for position, word in enumerate(query.words):
+        first = next((word for word in query.words if not word.is_filler), None)
+        for word in query.words:
             holding = self._holding(word)
-            weight = self._weight(holding) * (_FIRST_WORD if position == 0 else 1)
+            weight = self._weight(holding) * (_FIRST_WORD if word is first else _FILLER if word.is_filler else 1)
             held = index.by_code(holding)
             if (opposite := index.holding({word.opposite: 1})).any():
                 held -= _OPPOSITE * (index.by_code(opposite) > 0.9) * (held < 0.9)

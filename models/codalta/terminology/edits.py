@@ -26,6 +26,7 @@ from codalta.terminology.entry import Marker
 from codalta.terminology.notation import bare, spell
 from codalta.text.patient import Patient
 
+ALTERNATIVES = Path(__file__).with_name("data") / "alternatives.tsv"
 _SEXES = {Marker.FEMALE: Sex.FEMALE, Marker.MALE: Sex.MALE}
 _AGES = {Marker.PERINATAL: (0, 1), Marker.PAEDIATRIC: (0, 18), Marker.OBSTETRIC: (9, 65), Marker.ADULT: (15, inf)}
 # A drug's adverse effect or underdosing. What it caused goes first (guidelines I.C.19.e.5).
@@ -170,7 +171,7 @@ def _out_of_order(
 
 @cache
 def _alternatives() -> CodeRows[tuple[Cause, str, int]]:
-    rows = read_table(Path(__file__).with_name("data") / "alternatives.tsv", ("differin", "disease", "alternatives"))
+    rows = read_table(ALTERNATIVES, ("differin", "disease", "alternatives"))
     return CodeRows(
         (CodeSet.parse(codes), (_TWO[row["differin"]], row["disease"], number))
         for row in rows

@@ -4,7 +4,7 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -72,7 +72,7 @@ def read_published(
 
     Without `kind`, the codes tell whether they are diagnoses or procedures.
     """
-    rows = [row for row in _rows(path) if row["codigo"] and not _GROUP.fullmatch(row["codigo"])]
+    rows = [_with_zeros(row) for row in _rows(path) if row["codigo"] and not _GROUP.fullmatch(row["codigo"])]
     if not rows:
         raise InputError(f"{path}: no codes found")
     kind = _kind(rows, kind)
@@ -108,6 +108,14 @@ def _rows(path: Path) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
         cells = [cell.strip() for cell in line.split("\t")]
         yield Row(path=path, line=number, cells=dict(zip(_COLUMNS, cells, strict=False)))
+
+
+def _with_zeros(row: Row) -> Row:
+    """A spreadsheet takes the procedure 0016070 for a number, and saves 16070."""
+    code = row["codigo"]
+    if code.isdigit() and not _is_bundled(code, Kind.PROCEDURE) and _is_bundled(code.zfill(7), Kind.PROCEDURE):
+        return replace(row, cells={**row.cells, "codigo": code.zfill(7)})
+    return row
 
 
 def _kind(rows: Sequence[Row], stated: Kind | None) -> Kind:

@@ -139,9 +139,9 @@ def test_a_combination_shows_both_conditions():
     assert [evidence.text for evidence in found.evidence] == ["HTA", "Insuficiencia cardiaca"]
 
 
-def test_a_spanish_name_is_the_title_only_where_it_means_the_whole_code():
+def test_the_title_is_the_codes_and_not_the_reports_name_for_it():
     codes = codes_of(DX + "Erisipela. Síndrome de Brugada.")
-    assert (codes["A46"].title, codes["I49.8"].title) == ("Erisipela", "Other specified cardiac arrhythmias")
+    assert (codes["A46"].title, codes["I49.8"].title) == ("Erisipela", "Otras arritmias cardiacas especificadas")
 
 
 @pytest.mark.parametrize("text", ["", " \n", "The patient was admitted with pneumonia and has a history of HTA."])
@@ -202,3 +202,16 @@ def test_whatever_is_proposed_is_reportable_and_has_evidence(pieces):
         assert (code.reason is None) == (code.status == "proposed")
         if code.status == "proposed" and code.kind is Kind.DIAGNOSIS:
             assert shipped().catalogue.is_final(code.code, code.kind)
+
+
+@pytest.mark.parametrize(
+    ("text", "stays", "goes"),
+    [
+        (AP + "ERC estadio 2. " + DX + "ERC estadio 4.", {"N18.4"}, {"N18.2"}),
+        (DX + "ERC estadio 2. ERC estadio 4.", set(), {"N18.2", "N18.4"}),
+    ],
+)
+def test_of_two_stages_the_better_documented_stays(text, stays, goes):
+    codes = codes_of(text)
+    assert {code for code, found in codes.items() if found.status == "proposed"} == stays
+    assert {code for code, found in codes.items() if "one-stage-or-type" in found.rules} == goes

@@ -1,4 +1,6 @@
+import gzip
 import json
+import re
 
 import openpyxl
 import pytest
@@ -11,6 +13,7 @@ from codalta.terminology.code_sets import CodeSet
 from codalta.terminology.entry import Marker
 from codalta.terminology.imported import read_published, store
 from codalta.terminology.mapped_file import SortedLines
+from codalta.terminology.titles.stored import in_spanish
 from codalta_worker.cli import app
 from tests.support.episodes import codes_of, packless_coder
 
@@ -189,3 +192,77 @@ def test_the_command_stores_the_table_and_names_missing_columns(tmp_path):
     assert "4 diagnosis codes, 3 of them final" in result.output
     assert "no column Perinatal" in result.output
     assert Catalogue.load(tmp_path).edition.startswith("Mía")
+
+
+def table_of(folder, codes):
+    (path := folder / "tabla.csv").write_text("Código;Descripción\n" + "".join(f"{c};Uno\n" for c in codes), "utf-8")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("codes", "kind"),
+    [
+        ("BW03ZZZ", PROCEDURE),
+        ("B020ZZZ", PROCEDURE),
+        ("B02.1", DIAGNOSIS),
+        ("C61 D62", DIAGNOSIS),
+        ("F02 J13", DIAGNOSIS),
+    ],
+)
+def test_a_tables_codes_tell_its_kind(tmp_path, codes, kind):
+    assert read_published(table_of(tmp_path, codes.split()))[0].kind is kind
+
+
+@pytest.mark.parametrize(
+    ("codes", "kind", "message"),
+    [
+        ("I10 BW03ZZZ J13", None, "line 3: BW03ZZZ is a procedure code.*a table of its own"),
+        ("B02 F01", None, "add --kind diagnosis or --kind procedure"),
+        ("BW03ZZZ", DIAGNOSIS, "use --kind procedure"),
+    ],
+)
+def test_a_mixed_or_ambiguous_table_is_refused(tmp_path, codes, kind, message):
+    with pytest.raises(InputError, match=message):
+        read_published(table_of(tmp_path, codes.split()), kind=kind)
+
+
+def test_a_stated_kind_settles_an_ambiguous_table(tmp_path):
+    assert read_published(table_of(tmp_path, ["B02"]), kind=PROCEDURE)[0].kind is PROCEDURE
+
+
+def test_zeros_that_a_spreadsheet_dropped_are_put_back(tmp_path):
+    assert list(read_published(table_of(tmp_path, ["16070", "302"]))[0].codes) == ["0016070", "302"]
+
+
+def test_a_gzipped_table_is_read_unless_it_is_cut_short(tmp_path):
+    packed = gzip.compress(table_of(tmp_path, ["I10"]).read_bytes())
+    (path := tmp_path / "tabla.csv.gz").write_bytes(packed)
+    assert list(read_published(path)[0].codes) == ["I10"]
+    path.write_bytes(packed[:-9])
+    with pytest.raises(InputError, match="not a whole gzip file"):
+        read_published(path)
+
+
+def test_own_titles_fill_what_an_imported_table_lacks(tmp_path):
+    catalogue = imported(table_of(tmp_path, ["I50.9", "I50.77"]), tmp_path)
+    titles = [catalogue.spanish_title(code, DIAGNOSIS) for code in ("I50.9", "I50", "I50.7", "U99")]
+    assert titles == ["Uno", "Insuficiencia cardiaca", "Insuficiencia cardiaca", None]
+    assert [code for _, code, _ in catalogue.imported_titles()] == ["I50.9", "I50.77"]
+
+
+@pytest.mark.parametrize("kind", Kind)
+def test_every_code_and_prefix_has_a_title_that_is_not_the_english(kind):
+    finals = [code.replace(".", "") for code in CATALOGUE.finals("", kind)]
+    english = re.compile(r"\b(of|with|without|and|the|other|unspecified|right|left|approach|encounter)\b", re.I)
+    codes = sorted({code[:length] for code in finals for length in range(3, len(code) + 1)})
+    titles = {code: CATALOGUE.spanish_title(code, kind) for code in codes}
+    assert len(titles) > 98_000
+    assert [code for code, title in titles.items() if not title or english.search(title)] == []
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"), [("I10", DIAGNOSIS), ("S72.141A", DIAGNOSIS), ("0FT44ZZ", PROCEDURE), ("0QS6", PROCEDURE)]
+)
+def test_a_stored_title_is_replaced_only_if_it_is_the_english(code, kind):
+    assert in_spanish(code, kind, CATALOGUE.english_title(code, kind)) == CATALOGUE.spanish_title(code, kind)
+    assert in_spanish(code, kind, "Título importado") == "Título importado"

@@ -9,7 +9,7 @@ from codalta.terminology.procedure_tables import AXIS_COUNT, OPEN, read_rows, va
 _SHORTEST_PREFIX = 3
 _NOTHING = "Z"
 # Either a bracketed clause, or the text between two of them.
-_CLAUSE = re.compile(r"\[([^]]*)]|([^[]+)")
+_CLAUSE = re.compile(r"\[([^]\[]*)]|([^[]+)")
 _FIELD = re.compile(r"{(\d)}")
 
 

@@ -22,7 +22,7 @@ def offered(query, kind):
         ("e119", D, "E11.9"),
         ("E11,9 ", D, "E11.9"),
         ("colecistectomia laparosc", P, "0FT44ZZ"),
-        ("resection gallbladder open", P, "0FT40ZZ"),
+        ("resección vesícula abierta", P, "0FT40ZZ"),
         ("0ft44zz", P, "0FT44ZZ"),
     ],
 )
@@ -38,8 +38,10 @@ def test_nonsense_finds_nothing(query):
 def test_a_procedure_is_built_axis_by_axis():
     assert offered("", P)["0"] == "Médico-quirúrgica"
     assert offered("0F", P)["0FT"] == "Resección"
-    assert offered("0FT", P)["0FT4"] == "Gallbladder"
+    assert offered("0FT", P)["0FT4"] == "Vesícula biliar"
     assert offered("0FT4", P) == {"0FT40ZZ": "Abierto", "0FT44ZZ": "Endoscópico percutáneo"}
+    assert offered("0W993", P)["0W9930Z"] == "Dispositivo de drenaje"
+    assert codebook().choose("BW2", P).axes[4] == "Contraste"
 
 
 @pytest.mark.parametrize(
@@ -59,6 +61,6 @@ def test_an_imported_catalogue_gives_the_titles_and_the_codes_in_force(tmp_path)
     table.write_text("Código;Descripción\n0FT40ZZ;Resección de vesícula biliar, abordaje abierto\n", "utf-8")
     store(read_published(table)[0], tmp_path)
     imported = Codebook(tmp_path)
-    for query in ("reseccion vesicula", "resection gallbladder"):
+    for query in ("reseccion vesicula", "colecistectomía"):
         (option,) = (option for option in imported.choose(query, P).options if option.final)
         assert (option.code, option.title) == ("0FT40ZZ", "Resección de vesícula biliar, abordaje abierto")
