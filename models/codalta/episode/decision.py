@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from codalta.codes import Code, Evidence, Kind, Status
+from codalta.codes import Code, Evidence, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.present_on_admission import present_on_admission
@@ -22,15 +22,13 @@ def decide(findings: Sequence[Finding], ranked: Sequence[RankedCode], case: Case
     for finding in sorted(findings, key=lambda finding: (not finding.is_final_statement, finding.start)):
         by_code[finding.code, finding.kind].append(finding)
     principal = choose_principal(findings, case)
-    leading = [finding for finding in by_code.get((principal or "", Kind.DIAGNOSIS), ()) if finding.is_proposed]
-    principal_statements = {case.around.statement(one.start) for one in leading if one.is_final_statement}
-    codes = [_decided(own, case, principal, principal_statements) for own in by_code.values()]
+    codes = [_decided(own, case, principal) for own in by_code.values()]
     suggested = {(code.code, code.kind): code for code in _suggestions(ranked, case)}
     codes += [code for key, code in suggested.items() if key not in by_code]
     return tuple(sorted(codes, key=lambda code: (not code.principal, _RANKS[code.status], code.kind)))
 
 
-def _decided(findings: Sequence[Finding], case: Case, principal: str | None, principal_statements: set[int]) -> Code:
+def _decided(findings: Sequence[Finding], case: Case, principal: str | None) -> Code:
     """One mention that stands is enough. Only the mentions that share its status are its evidence."""
     first = min(findings, key=lambda finding: _RANKS[finding.status])
     deciding = [finding for finding in findings if finding.status is first.status]
@@ -45,7 +43,7 @@ def _decided(findings: Sequence[Finding], case: Case, principal: str | None, pri
         title=case.catalogue.spanish_title(first.code, first.kind),
         complete=case.catalogue.is_final(first.code, first.kind),
         principal=is_principal,
-        poa=present_on_admission(deciding, case, principal, principal_statements) if first.is_proposed else None,
+        poa=present_on_admission(deciding, case, is_principal=is_principal) if first.is_proposed else None,
         why=first.why,
         evidence=tuple([Evidence.quote(case.document.text, spans) for spans in list(places)[:_MAX_EVIDENCE]]),
         stages=tuple({stage: None for finding in deciding for stage in finding.source.stages}),

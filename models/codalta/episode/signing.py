@@ -73,10 +73,10 @@ class Signer:
         """With what the hospital's own vocabulary, signed stays and coded discharges say."""
         offsets = self._model.offsets
         offset = sum(offsets.get(name, 0) for name in offset_names(own[0].code, own[0].kind)) if offsets else 0
-        odds = _log_odds(probability) + offset
+        odds = log_odds(probability) + offset
         direct = [one for one in own if one.code == one.source.code]
         if learned := [one.source.by_hospital for one in direct if one.source.by_hospital is not None]:
-            theirs = _log_odds(learned[0] * max(one.assessment.present for one in direct))
+            theirs = log_odds(learned[0] * max(one.assessment.present for one in direct))
             odds = (odds + theirs) / 2 if any(one.source.confidence for one in direct) else theirs
         stated = (one.assessment.present for one in own if one.source.local and one.doubt is None)
         return max(1 / (1 + exp(-odds)), *stated, 0.0)
@@ -109,6 +109,6 @@ def _stated(finding: Finding) -> float:
     return 1.0 if is_history else said.present + said.doubtful * finding.is_final_statement
 
 
-def _log_odds(probability: float) -> float:
+def log_odds(probability: float) -> float:
     bounded = min(max(probability, 1e-6), 1 - 1e-6)
     return log(bounded / (1 - bounded))

@@ -1,7 +1,7 @@
 """Fits the assert and decide steps on the teaching corpus, and adapts them to a hospital's signed stays."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
@@ -9,19 +9,21 @@ from typing import Any
 import lightgbm
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
 from scipy.sparse import csr_array
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from codalta.assertion.model import ASSERTIONS, AssertionModel, Logits, blend_inputs
 from codalta.coder import Coder
 from codalta.codes import Assertion, Kind, Report
-from codalta.corpus import CodedStay, LabelledMention, TeachingDocument
+from codalta.corpus import CodedStay, LabelledDocument, LabelledMention, TeachingDocument
 from codalta.episode.candidates import assertion_features, network_logits
 from codalta.episode.case import Case
 from codalta.episode.decision_model import DecisionModel, SigningModel
 from codalta.episode.features import NEURAL, Describer, Key, standing
 from codalta.episode.finding import Finding
-from codalta.episode.signing import Signer
+from codalta.episode.signing import Signer, log_odds, offset_names
 from codalta.mentions.mention import Linked, Mention
 from codalta.pack import Pack, fingerprint
 from codalta.training.options import Progress
@@ -33,6 +35,9 @@ _FEWEST_OCCURRENCES = 3
 _OPTIONAL_WEIGHT = 0.4
 # A false diagnosis is the worst fault, so a code is proposed only when it is more likely signed than not.
 _PROPOSE_FROM, _REVIEW_FROM = 0.5, 0.2
+# Of a hospital's stays, the last so many adapt the decision: the network has to read each.
+_MOST_STAYS = 2000
+_PENALTY = 0.5
 _ROUNDS = 400
 _PARAMETERS = {
     "objective": "binary",
@@ -133,14 +138,7 @@ def fit_read(coder: Coder, read: Sequence[Read], progress: Progress) -> Decision
 
 
 def _fit_regression(read: Sequence[Read]) -> AssertionModel:
-    rows = [dict.fromkeys(features) for one in read for features in one.features]
-    counts = Counter(name for row in rows for name in row)
-    names = sorted(name for name, count in counts.items() if count >= _FEWEST_OCCURRENCES)
-    columns = {name: column for column, name in enumerate(names)}
-    known = [[columns[name] for name in row if name in columns] for row in rows]
-    cells = [column for row in known for column in row]
-    starts = np.cumsum([0, *map(len, known)], dtype=np.int32)
-    inputs = csr_array((np.ones(len(cells)), np.array(cells, np.int32), starts), (len(rows), len(names)))
+    names, inputs = _indicators([features for one in read for features in one.features])
     weights = _regress(inputs, [mention for one in read for mention in one.taught.mentions], 0.4)
     return AssertionModel(features=names, weights=weights)
 
@@ -226,3 +224,49 @@ def _fit_trees(samples: Sequence[_Sample], left_out: Sequence[str]) -> SigningMo
     data = lightgbm.Dataset(rows, np.array(signed), weight=np.array(weights), feature_name=names)
     trees = lightgbm.train(_PARAMETERS | monotone, data, _ROUNDS).model_to_string()
     return SigningModel(trees=trees, propose_from=_PROPOSE_FROM, review_from=_REVIEW_FROM)
+
+
+def adapt(coder: Coder, signed: Sequence[LabelledDocument]) -> DecisionModel:
+    """The coder's decision, moved towards a hospital's signed stays: each code's log odds get an offset.
+
+    A code that the hospital's coders keep rejecting falls below the threshold, and one that they keep taking from
+    review rises above it.
+    """
+    taught = {label.kind for document in signed for label in document.labels}
+    stays = [document for document in signed if document.labels][-_MOST_STAYS:]
+    odds, outcomes, names = [], [], []
+    for start in range(0, len(stays), _DOCUMENTS_AT_ONCE):
+        batch = stays[start : start + _DOCUMENTS_AT_ONCE]
+        for stay, coding in zip(batch, coder.code_batch([Report(text=one.text) for one in batch]), strict=True):
+            for code in (code for code in coding.codes if code.confidence and code.kind in taught):
+                given = {coder.catalogue.carry_forward(one, code.kind) or one for one in stay.codes(code.kind)}
+                odds.append(log_odds(code.confidence))
+                outcomes.append(any(one.startswith(code.code) for one in given))
+                names.append(offset_names(code.code, code.kind))
+    return replace(coder.decision, offsets=_offsets(np.array(odds), np.array(outcomes), names))
+
+
+def _offsets(odds: NDArray[Any], signed: NDArray[Any], names: Sequence[Sequence[str]]) -> dict[str, float]:
+    """A logistic regression on top of the given odds. Its penalty keeps a code of few stays near where it was."""
+    known, inputs = _indicators(names)
+    if not known:
+        return {}
+
+    def loss(offsets: NDArray[Any]) -> tuple[float, NDArray[Any]]:
+        moved = odds + inputs @ offsets
+        cost = np.sum(np.logaddexp(0, moved) - signed * moved) + _PENALTY * offsets @ offsets / 2
+        return float(cost), inputs.T @ (expit(moved) - signed) + _PENALTY * offsets
+
+    fitted = minimize(loss, np.zeros(len(known)), jac=True, method="L-BFGS-B").x
+    return dict(zip(known, fitted.round(3).tolist(), strict=True))
+
+
+def _indicators(rows: Sequence[Iterable[str]]) -> tuple[list[str], csr_array]:
+    """The names that occur often enough, and a matrix that says which of them each row has."""
+    counts = Counter(name for row in rows for name in set(row))
+    names = sorted(name for name, count in counts.items() if count >= _FEWEST_OCCURRENCES)
+    columns = {name: column for column, name in enumerate(names)}
+    known = [sorted({columns[name] for name in row if name in columns}) for row in rows]
+    cells = np.array([column for row in known for column in row], np.int32)
+    starts = np.cumsum([0, *map(len, known)], dtype=np.int32)
+    return names, csr_array((np.ones(len(cells)), cells, starts), (len(rows), len(names)))

@@ -45,8 +45,6 @@ class Teaching:
     names: Sequence[Pair] = ()
 
 
-
-
 def read_teaching(folder: Path, texts: Mapping[str, str], name_tables: Sequence[Path] = ()) -> Teaching:
     """`texts` are the labelled cases by id. The reports' dev and test parts are never read here."""
     wordings = [

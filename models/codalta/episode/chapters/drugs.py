@@ -1,6 +1,7 @@
 """Rules for drugs and other substances: allergies, adverse effects, poisonings and long-term use."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from codalta.codes import Span
 from codalta.episode.case import Case
@@ -51,7 +52,8 @@ def adverse_effects(findings: Sequence[Finding], case: Case) -> Iterator[Finding
             continue
         for code, span in case.tables.substances[Use.ADVERSE].find(case.around.after(cue.end, 3)):
             if case.is_affirmed(span):
-                yield case.derived(code, Span(cue.start, span.end), Rule.ADVERSE_EFFECT)
+                effect = case.derived(code, Span(cue.start, span.end), Rule.ADVERSE_EFFECT)
+                yield replace(effect, assessment=finding.assessment)
 
 
 def poisonings(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:

@@ -20,6 +20,7 @@ from codalta.ranking.documents import FUSIONS, RANKERS, DischargeModel
 from codalta.ranking.documents.shortlist import ANCHORS, Panel
 from codalta.ranking.documents.terms import Terms
 from codalta.text.document import Document
+from codalta.training.decision import adapt
 from codalta.training.discharges.affinity import Affinity
 from codalta.training.discharges.corpus import MIN_PATIENTS, Corpus, Readers, read_corpus
 from codalta.training.discharges.fusions import Ballots, calibrate, choose_members, fit_fusion, merit
@@ -189,12 +190,15 @@ def add_history(
         raise InputError("the pack to build on was fitted on most of these reports; add --from-scratch")
     if left_out := len(documents) - len(fresh):
         progress(f"Leaving out {left_out:,} reports that the pack to build on was fitted on")
-    history, validation = fit_history(fresh, *readers_of(Coder(base, site, device)), options, progress)
+    coder = Coder(base, site, device)
+    history, validation = fit_history(fresh, *readers_of(coder), options, progress)
+    progress("Adapting the decision")
+    decision = adapt(coder, fresh)
     fitted_on = tuple(sorted(known | {fingerprint(document.text) for document in fresh}))
     diagnoses, procedures = validation.quality[history.fusion_name]
     scores = {"history, on the reports that chose its members": {"D": {"MAP": diagnoses}, "P": {"MAP": procedures}}}
     manifest = replace(base.manifest, fitted_on=fitted_on, scores=scores)
-    return replace(base, history=history, manifest=manifest), validation
+    return replace(base, history=history, decision=decision, manifest=manifest), validation
 
 
 def readers_of(coder: Coder) -> tuple[Readers, Base]:
