@@ -8,14 +8,10 @@ from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
 from codalta.codes import Kind, Span
-from codalta.mentions.keyphrases import KnowledgeBase
-from codalta.mentions.keyphrases.knowledge import MENTIONED
-from codalta.mentions.keyphrases.phrases import tokenise
-from codalta.training.discharges.corpus import read_corpus
-from codalta.training.discharges.extraction import extract
-from codalta.training.discharges.identifiers import Doubt, Screen
-from codalta.training.discharges.keyphrases import fit_keyphrases
-from codalta.training.discharges.links import link_weights
+from codalta.mentions.keyphrases import MENTIONED, KnowledgeBase, tokenise
+from codalta.training.discharges.corpus import extract, read_corpus
+from codalta.training.discharges.identifiers import Risk, Screen
+from codalta.training.discharges.keyphrases import fit_keyphrases, link_weights
 from tests.support.history import DIAGNOSES, discharges, readers
 
 
@@ -126,8 +122,8 @@ def test_without_a_patient_column_such_a_word_never_enters():
 
 def test_a_word_of_the_sites_vocabulary_is_familiar():
     words = readers().segment("zutanitis").sentences[0].words
-    assert Screen(["zutanitis aguda"]).doubts("zutanitis", words) == [Doubt.NONE]
-    assert Screen(["mal de Zutanitis"]).doubts("zutanitis", words) == [Doubt.UNFAMILIAR]
+    assert Screen(["zutanitis aguda"]).risks("zutanitis", words) == [Risk.NONE]
+    assert Screen(["mal de Zutanitis"]).risks("zutanitis", words) == [Risk.UNFAMILIAR]
 
 
 def test_rare_means_few_patients_however_many_reports():

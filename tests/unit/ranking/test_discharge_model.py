@@ -164,7 +164,7 @@ def test_borda_on_a_worked_example():
         length=np.array([3, 3]),
         scores=np.zeros((2, 2)),
         positions=np.array([[0, UNRANKED], [1, 0]]),
-        clues=np.zeros((2, 0)),
+        features=np.zeros((2, 0)),
     )
     assert Borda(trust=trust).score(votes) == pytest.approx([0.5, 0.2 * 0.85 + 0.8])
 

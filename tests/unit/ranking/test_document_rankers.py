@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from codalta.files.arrays import from_bytes, to_bytes
-from codalta.mentions.keyphrases.phrases import match, tokenise
+from codalta.mentions.keyphrases import match, tokenise
 from codalta.ranking.documents import RANKERS
-from codalta.ranking.documents.terms import Terms
+from codalta.ranking.documents.rankers import Terms
 from codalta.training.discharges.corpus import read_corpus
 from codalta.training.discharges.rankers import NEED_TORCH, fit_ranker
 from codalta.training.discharges.splits import mean_average_precision
@@ -60,10 +60,10 @@ def test_ranker_fits_when_every_code_is_rare(name, corpus):
 
 @pytest.mark.parametrize("network", ["Lstm", "XmlCnn"])
 def test_network_serves_what_torch_computes(network, corpus, torch):
-    from codalta.training.discharges.rankers import neural
+    from codalta.training.discharges import networks
 
     few = terms(corpus, slice(6))
-    model = getattr(neural, network)(few, corpus.labels[:6])
+    model = getattr(networks, network)(few, corpus.labels[:6])
     batch = model.pad(list(few.sequences))
     with torch.no_grad():
         model.output.weight.normal_(std=0.1)

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from codalta.codes import Kind
 from codalta.errors import InputError
 from codalta.terminology.catalogue import Catalogue
-from codalta.training.discharges.columns import CodeValidity, read_codes
-from codalta.training.discharges.exports import read_export
+from codalta.training.discharges.exports import CodeValidity, read_codes, read_export
 from codalta.training.discharges.sources import read_sources
 
 CATALOGUE = Catalogue.load()

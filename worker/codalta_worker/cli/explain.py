@@ -64,7 +64,7 @@ def _known_codes(vocabulary: "Vocabulary", knowledge: "KnowledgeBase | None") ->
 
 def _print_phrases(phrases: list["Keyphrase"]) -> None:
     """Print each phrase once, for the section in which it is strongest."""
-    from codalta.mentions.keyphrases.knowledge import AFFIRMED, MENTIONED
+    from codalta.mentions.keyphrases import AFFIRMED, MENTIONED
 
     if not phrases:
         typer.echo("Learnt phrases: none")

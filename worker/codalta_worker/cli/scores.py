@@ -100,7 +100,7 @@ def print_results(results: "Results", against: "Results | None") -> None:
 def print_validation(history: "DischargeModel", validation: "Validation") -> None:
     from codalta.ranking.documents import FUSIONS
 
-    chosen = (*history.panel.members, history.fusion_name)
+    chosen = (*history.ensemble.members, history.fusion_name)
     rows = [
         (f"{name} fusion" if name in FUSIONS else name, *map(_figure, figures), "chosen" if name in chosen else "")
         for name, figures in validation.quality.items()

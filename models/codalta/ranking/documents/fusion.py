@@ -1,8 +1,9 @@
 """Three ways to turn the members' votes into one score, and the map from a score to a probability."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -34,13 +35,13 @@ def regression_inputs(votes: Votes) -> Array:
 
 
 def boosting_inputs(votes: Votes) -> Array:
-    columns = [votes.is_procedure, votes.frequency, votes.length, votes.scores, votes.positions, votes.clues]
+    columns = [votes.is_procedure, votes.frequency, votes.length, votes.scores, votes.positions, votes.features]
     return np.column_stack(columns).astype(np.float32)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Borda:
-    """Voting. `trust` is by kind, frequency range and member."""
+    """A weighted Borda count. `trust` is the weight, by kind, frequency range and member."""
 
     trust: Array
 
@@ -62,7 +63,7 @@ class Regression:
 
 @dataclass(frozen=True, kw_only=True)
 class Boosted:
-    """Boosted trees, which also read the clues. `model` is the bytes of LightGBM's text format."""
+    """Boosted trees, which also read the features of the evidence. `model` is the bytes of LightGBM's text format."""
 
     model: Array
 
@@ -84,3 +85,6 @@ class Calibration:
 
     def probability(self, scores: Array) -> Array:
         return np.asarray(np.interp(scores, self.scores, self.probabilities))
+
+
+FUSIONS: Mapping[str, type[Any]] = {"borda": Borda, "regression": Regression, "boosted": Boosted}

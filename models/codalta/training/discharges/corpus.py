@@ -1,23 +1,39 @@
-"""Labelled reports as arrays: their phrases, where those occur, and their codes."""
+"""Labelled reports as arrays: their phrases, where those occur, and their codes.
 
+A report's candidate phrases come from a part-of-speech pattern and from the medical tagger. Those that enough patients
+share, and that could identify no one, are kept.
+"""
+
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
+import simplemma
 from scipy.sparse import csr_array
 
 from codalta.codes import Kind, Span
 from codalta.corpus import LabelledDocument
 from codalta.episode.case import Rulebook
 from codalta.files.arrays import Array, join, ranks_within, take
-from codalta.mentions.keyphrases.knowledge import Keyphrases
-from codalta.mentions.keyphrases.phrases import SECTIONS, Occurrences, match, tokenise
+from codalta.mentions.keyphrases import (
+    SECTIONS,
+    ContentWords,
+    Keyphrases,
+    Occurrences,
+    content_words,
+    match,
+    tokenise,
+    windows,
+)
 from codalta.mentions.mention import Mention
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.document import Document, Segmenter
-from codalta.training.discharges.extraction import Candidates, extract
-from codalta.training.discharges.identifiers import Screen
+from codalta.text.words import Word
+from codalta.training.discharges import WORDS
+from codalta.training.discharges.identifiers import Risk, Screen
 from codalta.training.discharges.splits import patient_numbers
 
 # A phrase is rare, and stays out of the pack, unless the reports of this many patients hold it.
@@ -26,10 +42,20 @@ MIN_PATIENTS = 3
 PATIENTS_FOR_UNFAMILIAR = 10
 _PHRASES_PER_SECTION = 100
 
+# One letter a word: Negation trigger, Preposition, Determiner, Word (noun, adjective or infinitive), X for the rest.
+# Clinical Spanish uses adjectives as nouns ("diabético", "fumador"), so the pattern does not tell the two apart.
+_NOUN_PHRASE = re.compile(r"N?W+(?:(?:PD?|N)W+)*")
+_CLOSED_CLASSES = {"N": "negations", "P": "prepositions", "D": "determiners", "X": "other function words"}
+_CLOSED = {word: tag for tag, name in _CLOSED_CLASSES.items() for word in WORDS[name]}
+# These may open a phrase or stand inside one, but not end it.
+_TRIGGERS = ("no", "ni", "sin", "tras")
+_INFINITIVE = re.compile(r"[aeií]r(se)?$")
+_PARTICIPLE = re.compile(r"([aií]d|uest|iert|ot|elt)[oa]s?$")
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Readers:
-    """The product's own readers of text. `tag` is the medical tagger."""
+    """What training uses of the coder to read a text. `tag` is the medical tagger."""
 
     segment: Callable[[str], Document]
     negated: Callable[[Document], Iterable[Span]]
@@ -82,6 +108,20 @@ class Corpus:
         )
 
 
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Candidates:
+    """Phrases as they occur in a report, as columns."""
+
+    key: Array
+    start: Array
+    end: Array
+    section: Array
+    # Found by the medical tagger.
+    tagged: Array
+    # Has a word that is neither clinical nor in the dictionary.
+    unfamiliar: Array
+
+
 def read_corpus(documents: Sequence[LabelledDocument], readers: Readers, min_patients: int) -> Corpus:
     tokens, candidates = [], []
     for labelled in documents:
@@ -116,7 +156,7 @@ def _choose_phrases(
     sizes = [len(found.key) for found in by_report]
     reports = np.repeat(np.arange(len(documents), dtype=np.int32), sizes)
     found = join(by_report)
-    # The candidates of a large history are the peak of its memory.
+    # The candidates of many reports are the peak of training's memory.
     by_report.clear()
     # Reports that do not say whose they are may all be one patient's.
     identified = np.where([bool(document.patient) for document in documents], patients + 1, 0)
@@ -155,3 +195,76 @@ def _label_matrix(documents: Sequence[LabelledDocument], codes: Sequence[tuple[K
     pairs = {(row, columns[label.kind, label.code]) for row, found in enumerate(documents) for label in found.labels}
     cells = np.array(sorted(pairs), np.int32).reshape(-1, 2).T
     return csr_array((np.ones(len(pairs), np.float32), tuple(cells)), shape=(len(documents), len(codes)))
+
+
+def extract(document: Document, tokens: ContentWords, entities: Iterable[Span], screen: Screen) -> Candidates:
+    """Every part of a noun phrase, and every tagged entity. None holds a word that may identify someone."""
+    bounds = np.searchsorted(tokens.start, np.array(list(entities), np.int64).reshape(-1, 2))
+    noun_phrases, triggers, risks = _describe_tokens(document, screen)
+    for first, stop in bounds.tolist():
+        # The tagger's entities are medical terms, however much "Crohn" looks like a name.
+        in_entity = risks[first:stop]
+        in_entity[in_entity < Risk.IDENTIFYING] = Risk.NONE
+    # A stretch of tokens as one number, so that stretches can be looked up.
+    stride = len(risks) + 1
+    entity_stretches = bounds[:, 0] * stride + bounds[:, 1]
+    barred_before = np.cumsum([0, *(risks >= Risk.NAME_LIKE)])
+    unfamiliar_before = np.cumsum([0, *(risks == Risk.UNFAMILIAR)])
+    found = []
+    for length, first, keys in windows(tokens, tokens.run):
+        stop = first + length
+        last = stop - 1
+        tagged = np.isin(first.astype(np.int64) * stride + stop, entity_stretches)
+        in_pattern = (noun_phrases[first] > 0) & (noun_phrases[first] == noun_phrases[last]) & ~triggers[last]
+        every = Candidates(
+            key=keys,
+            start=tokens.start[first],
+            end=tokens.end[last],
+            section=tokens.section[first],
+            tagged=tagged,
+            unfamiliar=unfamiliar_before[stop] > unfamiliar_before[first],
+        )
+        found.append(take(every, (tagged | in_pattern) & (barred_before[stop] == barred_before[first])))
+    return join(found)
+
+
+def _describe_tokens(document: Document, screen: Screen) -> tuple[Array, Array, Array]:
+    """By token: its noun phrase (0 for none), whether it is a trigger, and its `Risk`."""
+    text = document.text
+    noun_phrases: list[int] = []
+    triggers: list[bool] = []
+    risks: list[Risk] = []
+    for sentence in document.sentences:
+        noun_phrase_of = {
+            word: sentence.words[phrase.start()].start + 1
+            for phrase in _NOUN_PHRASE.finditer(_tag_words(text, sentence.words))
+            for word in sentence.words[phrase.start() : phrase.end()]
+        }
+        risk_of = dict(zip(sentence.words, screen.risks(text, sentence.words), strict=True))
+        for word in content_words(text, sentence):
+            noun_phrases.append(noun_phrase_of.get(word, 0))
+            triggers.append(word.folded in _TRIGGERS)
+            risks.append(risk_of[word])
+    return np.array(noun_phrases, np.int64), np.array(triggers, bool), np.array(risks, np.int8)
+
+
+def _tag_words(text: str, words: Iterable[Word]) -> str:
+    """A letter for each word of a sentence."""
+    tags = ""
+    for word in words:
+        written = text[word.start : word.end]
+        tag = "W" if tags and written in ("A", "E") else _CLOSED.get(word.folded) or _open_class(written.lower())
+        # After an article or a preposition, "consulta" and "ingreso" are nouns.
+        tags += ("W" if tags[-1:] in ("D", "P") else "X") if tag == "V" else tag
+    return tags
+
+
+@lru_cache(maxsize=200_000)
+def _open_class(word: str) -> str:
+    """V is a finite verb or a gerund: the lemmatiser leads it back to an infinitive."""
+    if word.endswith("mente"):
+        return "X"
+    lemma = simplemma.lemmatize(word, "es")
+    if not _INFINITIVE.search(lemma) or _PARTICIPLE.search(word) or word.startswith(lemma):
+        return "W"
+    return "V"

@@ -1,20 +1,70 @@
-"""Reading a hospital's export of coded discharges: CSV, xlsx or JSON Lines."""
+"""Reads a hospital's export of coded discharges: CSV, xlsx or JSON Lines.
+
+Columns are recognised by their headings, such as "Dx principal" or "PROC2". Codes that a spreadsheet has turned into
+numbers are left out, and reported.
+"""
 
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path, PureWindowsPath
+from typing import Self
 
 from codalta.codes import MAX_TEXT_LENGTH, Kind
 from codalta.corpus import Label, LabelledDocument
 from codalta.errors import InputError
 from codalta.files.tables import Row, column_key, read_table, read_text
 from codalta.terminology.catalogue import Catalogue
-from codalta.training.discharges.columns import ALIASES, DIAGNOSES, PRINCIPAL, CodeValidity, Columns, read_codes
+from codalta.terminology.notation import bare, is_well_formed, spell
+
+PRINCIPAL, DIAGNOSES = "principal", "diagnoses"
+
+# The patterns are of column keys, which have no case, accents or punctuation: "Nº de historia" is `nodehistoria`.
+_NUMBER_OF = r"(?:(?:n|no|nro|num|numero|id|cod|codigo)(?:de|del)?)?"
+# In order of preference.
+_ID = ("id|idinforme", *(_NUMBER_OF + word for word in ("episodio", "icu", "contacto", "documento")))
+_PATIENT = ("patient(id)?|idpaciente", _NUMBER_OF + "(n?hc|historia(clinica)?)", "cip(a|sns)?", _NUMBER_OF + "paciente")
+_TEXT = ("texto?|report|epicrisis|texto(del?)?alta|(texto(del?)?)?informe(clinico)?((del?)?alta)?",)
+_FILE = ("file|(nombre(del?)?)?(fichero|archivo)|ruta",)
+
+_CODE_OF = ("", "cod", "codigo", "cie", "cie10", "cie10es")
+_DIAGNOSIS = ("d", "dx", "dg", "diag", "diagn", "diagnostico")
+_FIRST = ("1", "01", "p", "pr", "ppal", "pral", "princ", "principal")
+_LABELLED = f"(?:{'|'.join(_CODE_OF)})"
+_SECONDARY = r"(?:s|sec|secund|secundarios?)"
+_OTHER_DIAGNOSES = re.compile(
+    rf"{DIAGNOSES}|c\d\d?|{_LABELLED}(?:"
+    rf"(?:otros)?diagnosticos|(?:{'|'.join(_DIAGNOSIS)})s?(?:{_SECONDARY}\d?\d?|\d\d?)"
+    rf"){_LABELLED}"
+)
+_PROCEDURES = re.compile(
+    rf"procedures|pq?\d\d?|{_LABELLED}(?:otros)?(?:proc|proced|procedimientos?)"
+    rf"(?:{_SECONDARY}|{'|'.join(_FIRST)}|ext|externos?|quir|quirurgicos?)?\d?\d?{_LABELLED}"
+)
+
+# The header row is found by one of these two columns, so their many spellings become one.
+ALIASES = {
+    **dict.fromkeys(map("".join, product(_CODE_OF, _DIAGNOSIS, _FIRST, _CODE_OF)), PRINCIPAL),
+    **dict.fromkeys(("c1", "c01", "principaldiagnosis"), PRINCIPAL),
+    **dict.fromkeys(map("".join, product(_CODE_OF, ("diagnostico", "diagnosticos"), _CODE_OF)), DIAGNOSES),
+}
+# What a spreadsheet makes of 3E00305: 3E+305, or 3,00E+305.
+_EXPONENT = r"\d(?:[.,]\d+)?E[+-]\d+"
+_GROUPED_THOUSANDS = r"[1-9]\d{0,2}(?:[.,]\d{3})+(?!\w)"
+_ITEMS = {
+    # The comma of "E11,9" is a mistyped dot: no diagnosis starts with a digit.
+    Kind.DIAGNOSIS: re.compile(r"[A-Z]\d\w,\d\w*|[\w.]+"),
+    Kind.PROCEDURE: re.compile(rf"{_EXPONENT}|{_GROUPED_THOUSANDS}|\d+,0+(?!\w)|[\w.]+"),
+}
+# 0016070 loses its zeros. Seven digits, or a leading zero, show that a code came through whole.
+_NUMBER = re.compile(rf"{_EXPONENT}|{_GROUPED_THOUSANDS}|\d+[.,]0+|[1-9]\d{{0,5}}|[1-9]\d{{7,}}|INF")
+_SHORTEST_PROCEDURE = 4
+_NO_CODE = frozenset({"", "NULL", "NA", "NAN", "NONE"})
 
 _FORMATTED_NUMBER = re.compile(r"(\d+(?:[.,\s]\d{3})*)(?:[.,]00?)?")
 _EXCEL_CELL_LIMIT = 32_767
@@ -30,6 +80,89 @@ _UNREAD = "holds codes, and was not read; if they belong to the discharge, head 
 _CUT = f"the text was probably cut at Excel's limit of {_EXCEL_CELL_LIMIT:,} characters"
 
 
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Columns:
+    """Column keys by what they hold. Of several for an id, a patient or a text, a row's first filled one counts."""
+
+    id: tuple[str, ...]
+    patient: tuple[str, ...]
+    text: tuple[str, ...]
+    file: tuple[str, ...]
+    principal: tuple[str, ...]
+    diagnoses: tuple[str, ...]
+    procedures: tuple[str, ...]
+    unread: tuple[str, ...]
+
+    @classmethod
+    def of(cls, headings: Iterable[str]) -> Self:
+        keys = list(filter(None, headings))
+
+        def matching(*patterns: str | re.Pattern[str]) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(key for pattern in patterns for key in keys if re.fullmatch(pattern, key)))
+
+        read = {
+            "id": matching(*_ID),
+            "patient": matching(*_PATIENT),
+            "text": matching(*_TEXT),
+            "file": matching(*_FILE),
+            "principal": matching(PRINCIPAL),
+            "diagnoses": matching(_OTHER_DIAGNOSES),
+            "procedures": matching(_PROCEDURES),
+        }
+        return cls(**read, unread=tuple(key for key in keys if not any(key in own for own in read.values())))
+
+    def describe(self) -> str:
+        """For a person to check: an unread column of codes would silently lower every score."""
+        held = {
+            "id": self.id,
+            "patient": self.patient,
+            "text": self.text or self.file,
+            "diagnoses": self.principal + self.diagnoses,
+            "procedures": self.procedures,
+            "not read": self.unread,
+        }
+        return "; ".join(f"{what}: {_abridged(keys) or 'none'}" for what, keys in held.items())
+
+
+def _abridged(keys: Iterable[str]) -> str:
+    """A numbered series is given by its ends: `d2 to d20`."""
+    series: dict[str, list[str]] = {}
+    for key in keys:
+        series.setdefault(key.rstrip("0123456789"), []).append(key)
+    return ", ".join(f"{own[0]} to {own[-1]}" if len(own) > 2 else ", ".join(own) for own in series.values())
+
+
+class CodeValidity(Enum):
+    KNOWN = auto()
+    # Shaped like a code, but not in the catalogue. Editions differ, so it is kept.
+    UNKNOWN = auto()
+    DAMAGED = auto()
+    NOT_A_CODE = auto()
+
+
+def read_codes(cell: str, kind: Kind, catalogue: Catalogue) -> Iterator[tuple[str, CodeValidity]]:
+    for item in _ITEMS[kind].findall(cell.upper().replace("N/A", "")):
+        code = bare(item.replace(",", ""))
+        if code in _NO_CODE:
+            continue
+        whole_prefix = len(item) >= _SHORTEST_PROCEDURE and item.isdecimal() and catalogue.knows(item, kind)
+        if kind is Kind.PROCEDURE and _NUMBER.fullmatch(item) and not whole_prefix:
+            yield item, CodeValidity.DAMAGED
+        elif not is_well_formed(code, kind):
+            yield item, CodeValidity.NOT_A_CODE
+        elif catalogue.knows(code, kind):
+            yield spell(code, kind), CodeValidity.KNOWN
+        elif _could_be_code(code, kind):
+            yield spell(code, kind), CodeValidity.UNKNOWN
+        else:
+            yield item, CodeValidity.NOT_A_CODE
+
+
+def _could_be_code(code: str, kind: Kind) -> bool:
+    """Words such as AGUDA and BAZA have a code's shape too."""
+    return code[1].isdigit() if kind is Kind.DIAGNOSIS else len(code) >= _SHORTEST_PROCEDURE and not code.isalpha()
+
+
 def plain_identifier(identifier: str) -> str:
     """A spreadsheet drops leading zeros and writes 1001 as 1.001 or 1001.0, and Windows ignores case."""
     if number := _FORMATTED_NUMBER.fullmatch(identifier):
@@ -37,12 +170,12 @@ def plain_identifier(identifier: str) -> str:
     return identifier.casefold().lstrip("0") or identifier
 
 
-class ReportFiles:
+class _ReportFiles:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def text(self, row: Row, name: str) -> str:
-        """Of the file with that name, whatever folder the row puts it in. Empty if there is none."""
+        """The text of the file with that name, whatever folder the row gives. Empty if there is no such file."""
         file_name = PureWindowsPath(name).name
         alike = self._by_identifier.get(plain_identifier(re.sub(r"(?i)\.txt$", "", file_name)), [])
         paths = [path for path in alike if file_name in (path.name, path.stem)] or alike
@@ -74,7 +207,7 @@ def read_export(path: Path, catalogue: Catalogue, texts: Path | None = None) -> 
     """`texts` is the folder of reports, if they are not in the table. It defaults to the table's own."""
     rows = list(_rows(path))
     columns = Columns.of(dict.fromkeys(key for row in rows for key in row.cells))
-    reader = _Reader(path, columns, catalogue, ReportFiles(texts or path.parent))
+    reader = _Reader(path, columns, catalogue, _ReportFiles(texts or path.parent))
     for row in rows:
         reader.add(row)
     documents = reader.documents()
@@ -130,14 +263,14 @@ def _listing(items: Sequence[object]) -> str:
 
 
 class _Reader:
-    def __init__(self, path: Path, columns: Columns, catalogue: Catalogue, files: ReportFiles) -> None:
+    def __init__(self, path: Path, columns: Columns, catalogue: Catalogue, files: _ReportFiles) -> None:
         self._path, self._columns, self._catalogue, self._files = path, columns, catalogue, files
         self._documents: dict[str, LabelledDocument] = {}
         self._first_line: dict[str, int] = {}
         # By problem, its lines in order and once each.
         self._lines: defaultdict[str, dict[int, None]] = defaultdict(dict)
         self._unknown: Counter[str] = Counter()
-        self._verdicts: Counter[CodeValidity] = Counter()
+        self._validities: Counter[CodeValidity] = Counter()
 
     def add(self, row: Row) -> None:
         columns = self._columns
@@ -156,7 +289,7 @@ class _Reader:
         self._documents[name] = self._merge(row, self._documents[name], found) if name in self._documents else found
 
     def _merge(self, row: Row, earlier: LabelledDocument, later: LabelledDocument) -> LabelledDocument:
-        """Some exports give a row to each code."""
+        """Joins two rows of one discharge, as some exports give a row to each code."""
         if earlier.text and later.text and earlier.text != later.text:
             raise row.error(f"line {self._first_line[later.id]} has the same id and another text")
         return replace(
@@ -168,13 +301,13 @@ class _Reader:
 
     def _labels(self, row: Row, columns: Sequence[str], kind: Kind) -> list[Label]:
         labels = []
-        for code, verdict in read_codes(" ".join(row[column] for column in columns), kind, self._catalogue):
-            self._verdicts[verdict] += 1
-            if verdict in (CodeValidity.DAMAGED, CodeValidity.NOT_A_CODE):
-                self._lines[_DAMAGED if verdict is CodeValidity.DAMAGED else _NOT_A_CODE][row.line] = None
+        for code, validity in read_codes(" ".join(row[column] for column in columns), kind, self._catalogue):
+            self._validities[validity] += 1
+            if validity in (CodeValidity.DAMAGED, CodeValidity.NOT_A_CODE):
+                self._lines[_DAMAGED if validity is CodeValidity.DAMAGED else _NOT_A_CODE][row.line] = None
                 continue
             labels.append(Label(code=code, kind=kind))
-            if verdict is CodeValidity.UNKNOWN:
+            if validity is CodeValidity.UNKNOWN:
                 self._unknown[code] += 1
         return labels
 
@@ -187,11 +320,11 @@ class _Reader:
             text = self._files.text(row, text or _first(row, self._columns.file) or name)
         if len(text) > MAX_TEXT_LENGTH:
             raise row.error(f"the text has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
-        # A workbook spells a carriage return so.
+        # This is how a workbook stores a carriage return.
         return text.replace("_x000D_", "\r")
 
     def documents(self) -> tuple[LabelledDocument, ...]:
-        """Those with a text and a code. The others join the notices."""
+        """The documents that have a text and a code. The others are reported in the notices."""
         kept = []
         for name, document in self._documents.items():
             if document.text and document.labels:
@@ -200,7 +333,7 @@ class _Reader:
                 self._lines[_NO_CODES if document.text else _NO_TEXT][self._first_line[name]] = None
         if self._documents and not any(document.text for document in self._documents.values()):
             raise self._error("no row has a text; add a column Texto, or give --texts a folder of ID.txt files")
-        if not kept or self._verdicts[CodeValidity.UNKNOWN] > self._verdicts[CodeValidity.KNOWN]:
+        if not kept or self._validities[CodeValidity.UNKNOWN] > self._validities[CodeValidity.KNOWN]:
             raise self._error(f"found no codes of the edition in force ({self._catalogue.edition}), or mostly others")
         return tuple(kept)
 

@@ -1,4 +1,8 @@
-"""From coded reports to a DischargeModel: vote on unseen reports, learn whom to trust, then fit on everything."""
+"""Fits a DischargeModel to coded reports.
+
+The ensemble's members first rank reports that they were not fitted on. Those votes choose the members and the fusion,
+and the chosen members are then fitted on every report.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,24 +16,16 @@ from codalta.codes import Device, Kind
 from codalta.corpus import LabelledDocument
 from codalta.errors import InputError
 from codalta.files.arrays import Array, join
-from codalta.mentions.keyphrases import KnowledgeBase
-from codalta.mentions.keyphrases.knowledge import BASES
+from codalta.mentions.keyphrases import BASES, KnowledgeBase
 from codalta.mentions.mention import RankedCode
 from codalta.pack import Pack, fingerprint
 from codalta.ranking.documents import FUSIONS, RANKERS, DischargeModel
-from codalta.ranking.documents.shortlist import ANCHORS, Panel
-from codalta.ranking.documents.terms import Terms
+from codalta.ranking.documents.rankers import Terms
+from codalta.ranking.documents.shortlist import ANCHORS, Ensemble
 from codalta.text.document import Document
-from codalta.training.discharges.affinity import Affinity
 from codalta.training.discharges.corpus import MIN_PATIENTS, Corpus, Readers, read_corpus
-from codalta.training.discharges.fusions import Ballots, calibrate, choose_members, fit_fusion, merit
-from codalta.training.discharges.keyphrases import (
-    Sections,
-    choose_sections,
-    fit_every_base,
-    fit_sections,
-    keep_sections,
-)
+from codalta.training.discharges.fusions import HeldOut, calibrate, choose_members, fit_fusion, merit
+from codalta.training.discharges.keyphrases import Affinity, choose_sections, fit_sections, keep_sections
 from codalta.training.discharges.rankers import NEED_TORCH, fit_ranker
 from codalta.training.discharges.splits import patient_numbers, validation_rounds
 
@@ -42,7 +38,7 @@ _REPORTS_AT_ONCE = 64
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class HistoryOptions:
-    # Those on offer. Validation chooses among them.
+    # The rankers to try. Validation chooses among them.
     rankers: tuple[str, ...] = ("svm", "gboost")
     min_patients: int = MIN_PATIENTS
 
@@ -62,21 +58,6 @@ class Validation:
     quality: Mapping[str, tuple[float, float]]
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Study:
-    """A history, and how its members fared on validation reports."""
-
-    corpus: Corpus
-    affinity: Affinity
-    sections: Sections
-    ballots: Ballots
-
-    def panel(self, rankers: Iterable[str], progress: Progress) -> Panel:
-        """Fitted on every report."""
-        knowledge = fit_sections(self.corpus, self.sections, self.affinity)
-        return _panel(self.corpus, knowledge, rankers, progress)
-
-
 def fit_history(
     documents: Sequence[LabelledDocument],
     readers: Readers,
@@ -85,31 +66,6 @@ def fit_history(
     progress: Progress = lambda step: None,
 ) -> tuple[DischargeModel, Validation]:
     """`base` is the pack's other layers. They are slow, and are run on the validation reports only."""
-    study = study_history(documents, readers, base, options, progress)
-    ballots = study.ballots
-    progress("Choosing the fusion and its members")
-    trials = [choose_members(name, ballots) for name in FUSIONS]
-    best = max(trials, key=lambda trial: merit(trial, ballots))
-    progress("Fitting on every report")
-    model = DischargeModel(
-        panel=study.panel((ballots.members[member] for member in best.members[len(ANCHORS) :]), progress),
-        fusion_name=best.name,
-        fusion=fit_fusion(best, ballots),
-        calibration=calibrate(best, ballots),
-        reports=len(documents),
-    )
-    members = {name: ballots.member_quality(member) for member, name in enumerate(ballots.members)}
-    return model, Validation(
-        reports=len(ballots.patients),
-        sections={kind: tuple(BASES[base] for base in bases) for kind, bases in study.sections.items()},
-        quality=members | {trial.name: trial.quality for trial in trials},
-    )
-
-
-def study_history(
-    documents: Sequence[LabelledDocument], readers: Readers, base: Base, options: HistoryOptions, progress: Progress
-) -> Study:
-    """Every member's votes on reports that it was not fitted on."""
     coded = patient_numbers([document for document in documents if document.labels])
     if (patients := len(np.unique(coded))) < _FEWEST_PATIENTS:
         raise InputError(f"learning needs coded reports of at least {_FEWEST_PATIENTS} patients; there are {patients}")
@@ -118,52 +74,69 @@ def study_history(
     rounds = validation_rounds(corpus.patients)
     if not all(any(len(found.phrase) for found in corpus.part(fitted).occurrences) for fitted, _ in rounds):
         raise InputError("the reports have too few words in common to learn from; check the text column")
-    affinity = Affinity(corpus.wordings, corpus.codes, readers.catalogue)
+    affinity = Affinity(corpus, readers.catalogue)
     progress("Choosing sections")
-    trials = [fit_every_base(corpus.part(fitted), affinity) for fitted, _ in rounds]
-    sections = choose_sections(corpus, trials, [held for _, held in rounds])
+    sections, trials = choose_sections(corpus, rounds, affinity)
 
-    def panels() -> Iterable[tuple[Panel, Array]]:
+    def ensembles() -> Iterable[tuple[Ensemble, Array]]:
         for number, ((fitted, held), trial) in enumerate(zip(rounds, trials, strict=True), 1):
             progress(f"Validating, round {number} of {len(rounds)}")
-            yield _panel(corpus.part(fitted), keep_sections(corpus, trial, sections), options.rankers, progress), held
+            knowledge = keep_sections(corpus, trial, sections)
+            yield _fit_ensemble(corpus.part(fitted), knowledge, options.rankers, progress), held
 
-    ballots = _collect_ballots(panels(), documents, readers, base)
-    if not ballots.right[ballots.votes.of_members(range(len(ANCHORS)))[0]].any():
+    held_out = _vote(ensembles(), documents, readers, base)
+    if not held_out.right[held_out.votes.of_members(range(len(ANCHORS)))[0]].any():
         raise InputError("no phrase of the reports goes with their codes; check that texts and codes belong together")
-    return Study(corpus=corpus, affinity=affinity, sections=sections, ballots=ballots)
+    progress("Choosing the fusion and its members")
+    fusions = [choose_members(name, held_out) for name in FUSIONS]
+    best = max(fusions, key=lambda trial: merit(trial, held_out))
+    progress("Fitting on every report")
+    rankers = [held_out.members[member] for member in best.members[len(ANCHORS) :]]
+    model = DischargeModel(
+        ensemble=_fit_ensemble(corpus, fit_sections(corpus, sections, affinity), rankers, progress),
+        fusion_name=best.name,
+        fusion=fit_fusion(best, held_out),
+        calibration=calibrate(best, held_out),
+        reports=len(documents),
+    )
+    members = {name: held_out.member_quality(member) for member, name in enumerate(held_out.members)}
+    return model, Validation(
+        reports=len(held_out.patients),
+        sections={kind: tuple(BASES[base] for base in bases) for kind, bases in sections.items()},
+        quality=members | {trial.name: trial.quality for trial in fusions},
+    )
 
 
-def _panel(corpus: Corpus, knowledge: KnowledgeBase, names: Iterable[str], progress: Progress) -> Panel:
+def _fit_ensemble(corpus: Corpus, knowledge: KnowledgeBase, names: Iterable[str], progress: Progress) -> Ensemble:
     terms = Terms.of(corpus.occurrences, len(corpus.wordings))
     rankers = {}
     for name in names:
         progress(f"  {name}")
         rankers[name] = fit_ranker(name, terms, corpus.labels)
-    return Panel(knowledge, rankers, corpus.frequencies)
+    return Ensemble(knowledge, rankers, corpus.frequencies)
 
 
-def _collect_ballots(
-    panels: Iterable[tuple[Panel, Array]], documents: Sequence[LabelledDocument], readers: Readers, base: Base
-) -> Ballots:
-    """Each panel's votes on the documents with the numbers beside it."""
+def _vote(
+    ensembles: Iterable[tuple[Ensemble, Array]], documents: Sequence[LabelledDocument], readers: Readers, base: Base
+) -> HeldOut:
+    """Each ensemble's votes on its held-out documents, which are given by number."""
     votes = []
     order: list[int] = []
     right: list[bool] = []
     has_evidence: list[bool] = []
-    for panel, held in panels:
+    for ensemble, held in ensembles:
         order.extend(held)
         for start in range(0, len(held), _REPORTS_AT_ONCE):
             batch = [documents[report] for report in held[start : start + _REPORTS_AT_ONCE]]
             segmented = [readers.segment(document.text) for document in batch]
-            shortlists = panel.shortlists(segmented, base(segmented), readers.negated)
+            shortlists = ensemble.shortlists(segmented, base(segmented), readers.negated)
             for document, shortlist in zip(batch, shortlists, strict=True):
                 truth = {(label.kind, label.code) for label in document.labels}
                 votes.append(shortlist.votes)
                 right.extend(code in truth for code in shortlist.codes)
                 has_evidence.extend(map(bool, shortlist.mentions))
-    return Ballots(
-        members=panel.members,
+    return HeldOut(
+        members=ensemble.members,
         votes=join(votes),
         report=np.repeat(np.arange(len(votes)), [len(found.length) for found in votes]),
         right=np.array(right, bool),
@@ -199,9 +172,8 @@ def add_history(
 
 def readers_of(coder: Coder) -> tuple[Readers, Base]:
     """The coder's own ways of reading, so that training sees a report as serving will."""
-    episode = coder.rulebook
 
     def base(documents: Sequence[Document]) -> list[tuple[RankedCode, ...]]:
-        return coder.mentions.rank(documents, [episode.vocabulary.find(document) for document in documents])
+        return coder.mentions.rank(documents, [coder.rulebook.vocabulary.find(document) for document in documents])
 
-    return Readers.of(coder.segmenter, episode), base
+    return Readers.of(coder.segmenter, coder.rulebook), base

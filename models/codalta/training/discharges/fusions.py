@@ -1,4 +1,4 @@
-"""Fitting the fusions, choosing their members and calibrating them, on the votes for validation reports."""
+"""Fits the fusions, chooses their members and calibrates them, on the votes for validation reports."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -34,8 +34,8 @@ _BOOSTING = {
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Ballots:
-    """The candidates of the validation reports, as rows."""
+class HeldOut:
+    """The candidates of the validation reports, as rows, with their votes and whether they are right."""
 
     members: tuple[str, ...]
     votes: Votes
@@ -65,7 +65,7 @@ class Ballots:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Trial:
-    """A fusion's scores for the rows that its members put forward, each from a fit without that row's patient."""
+    """A fusion's scores for the rows that its members rank, each from a fit without that row's patient."""
 
     name: str
     members: tuple[int, ...]
@@ -102,57 +102,57 @@ _FITS: dict[str, Callable[[Votes, Array], VoteFusion]] = {
 }
 
 
-def fit_fusion(trial: Trial, ballots: Ballots) -> VoteFusion:
-    rows, votes = ballots.votes.of_members(trial.members)
-    return _FITS[trial.name](votes, ballots.right[rows])
+def fit_fusion(trial: Trial, held_out: HeldOut) -> VoteFusion:
+    rows, votes = held_out.votes.of_members(trial.members)
+    return _FITS[trial.name](votes, held_out.right[rows])
 
 
-def choose_members(name: str, ballots: Ballots) -> Trial:
-    """Starts from the members that bring evidence, and offers the rankers from the best down."""
+def choose_members(name: str, held_out: HeldOut) -> Trial:
+    """Forward selection: starts from the anchors, and tries to add each ranker, from the best down."""
     trials: dict[tuple[int, ...], Trial] = {}
 
     def quality(members: tuple[int, ...]) -> float:
-        trials[members] = _try(name, sorted(members), ballots)
-        return ballots.overall(trials[members].quality)
+        trials[members] = _try(name, sorted(members), held_out)
+        return held_out.overall(trials[members].quality)
 
-    rankers = range(len(ANCHORS), len(ballots.members))
-    offered = sorted(rankers, key=lambda member: -ballots.overall(ballots.member_quality(member)))
+    rankers = range(len(ANCHORS), len(held_out.members))
+    offered = sorted(rankers, key=lambda member: -held_out.overall(held_out.member_quality(member)))
     return trials[choose(tuple(range(len(ANCHORS))), offered, quality)]
 
 
-def _try(name: str, members: Sequence[int], ballots: Ballots) -> Trial:
-    rows, votes = ballots.votes.of_members(members)
-    folds = assign_folds(ballots.patients, _FOLDS)[ballots.report[rows]]
+def _try(name: str, members: Sequence[int], held_out: HeldOut) -> Trial:
+    rows, votes = held_out.votes.of_members(members)
+    folds = assign_folds(held_out.patients, _FOLDS)[held_out.report[rows]]
     scores = np.zeros(len(rows))
     for fold in np.unique(folds):
         if (fitted := folds != fold).any():
-            model = _FITS[name](take(votes, fitted), ballots.right[rows[fitted]])
+            model = _FITS[name](take(votes, fitted), held_out.right[rows[fitted]])
             scores[~fitted] = model.score(take(votes, ~fitted))
-    return Trial(name=name, members=tuple(members), rows=rows, scores=scores, quality=ballots.quality(rows, scores))
+    return Trial(name=name, members=tuple(members), rows=rows, scores=scores, quality=held_out.quality(rows, scores))
 
 
-def merit(trial: Trial, ballots: Ballots) -> float:
+def merit(trial: Trial, held_out: HeldOut) -> float:
     """MAP judges the order within a report, and F1 whether one threshold serves all reports. Coders need both."""
-    return ballots.overall(trial.quality) + _best_cut(trial, ballots)[0]
+    return held_out.overall(trial.quality) + _best_cut(trial, held_out)[0]
 
 
-def _best_cut(trial: Trial, ballots: Ballots) -> tuple[float, float]:
+def _best_cut(trial: Trial, held_out: HeldOut) -> tuple[float, float]:
     """The best F1, and the lowest score that it accepts. Only a code with evidence can be accepted."""
-    cited = np.flatnonzero(ballots.has_evidence[trial.rows])
+    cited = np.flatnonzero(held_out.has_evidence[trial.rows])
     if not len(cited):
         return 0.0, np.inf
     cited = cited[np.argsort(-trial.scores[cited], kind="stable")]
-    f1 = 2 * np.cumsum(ballots.right[trial.rows[cited]]) / (np.arange(1, len(cited) + 1) + ballots.expected.sum())
+    f1 = 2 * np.cumsum(held_out.right[trial.rows[cited]]) / (np.arange(1, len(cited) + 1) + held_out.expected.sum())
     return float(f1.max()), float(trial.scores[cited[f1.argmax()]])
 
 
-def calibrate(trial: Trial, ballots: Ballots) -> Calibration:
+def calibrate(trial: Trial, held_out: HeldOut) -> Calibration:
     """Isotonic regression. Each step counts one more wrong code, so that a few lucky ones never make a certainty."""
     levels, level, sizes = np.unique(trial.scores, return_inverse=True, return_counts=True)
-    steps = isotonic_regression(np.bincount(level, ballots.right[trial.rows]) / sizes, weights=sizes)
+    steps = isotonic_regression(np.bincount(level, held_out.right[trial.rows]) / sizes, weights=sizes)
     firsts, lasts = steps.blocks[:-1], steps.blocks[1:] - 1
     heights = np.maximum.accumulate(steps.x[firsts] * steps.weights / (steps.weights + 1))
     scores, probabilities = np.column_stack([levels[firsts], levels[lasts]]).ravel(), np.repeat(heights, 2)
-    best = np.interp(_best_cut(trial, ballots)[1], scores, probabilities)
+    best = np.interp(_best_cut(trial, held_out)[1], scores, probabilities)
     threshold = np.clip(best, _MIN_THRESHOLD, _MAX_THRESHOLD)
     return Calibration(scores=scores, probabilities=probabilities, threshold=np.array(threshold))

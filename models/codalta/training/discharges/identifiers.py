@@ -1,4 +1,4 @@
-"""Which words may enter a pack. A word is let in on evidence that it names no one, and never for want of suspicion."""
+"""Keeps names and identifiers out of a pack. A word is admitted only on evidence that it identifies no one."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,14 +8,12 @@ from functools import lru_cache
 import simplemma
 from faker.providers.person import es_AR, es_CO, es_ES, es_MX
 
-from codalta.text.word_lists import WordLists
 from codalta.text.words import STOP_WORDS, Word, folded_words, split_words
+from codalta.training.discharges import WORDS
 
-_WORDS = WordLists(__file__)
-
-_TITLES = _WORDS["titles of a person"]
-_FIELDS = _WORDS["fields that identify"]
-_STREETS = _WORDS["streets"]
+_TITLES = WORDS["titles of a person"]
+_FIELDS = WORDS["fields that identify"]
+_STREETS = WORDS["streets"]
 _PEOPLE = (es_ES.Provider, es_MX.Provider, es_CO.Provider, es_AR.Provider)
 _FIRST_NAMES = frozenset(folded_words(" ".join(name for people in _PEOPLE for name in people.first_names)))
 _SURNAMES = frozenset(folded_words(" ".join(name for people in _PEOPLE for name in people.last_names)))
@@ -26,7 +24,7 @@ _NUMBERED = re.compile(r"\d{3}|\d.*\d.*\d.*\d")
 _FORMATTED = re.compile(r"(?<!\d)\d+(?:[-/.: ]\d+){2,}|(?<!\S)\S+@\S+|(?:https?://|www\.)\S+")
 
 
-class Doubt(IntEnum):
+class Risk(IntEnum):
     """How likely a word is to identify someone."""
 
     # A word of the ward vocabulary, or of the dictionary.
@@ -43,33 +41,33 @@ class Screen:
 
     def __init__(self, terms: Iterable[str]) -> None:
         words = {(term[word.start : word.end], word) for term in terms for word in split_words(term)}
-        # A capitalised word of a term is an eponym, and one in capitals an abbreviation: neither clears its lower case.
+        # A capitalised word of a term is an eponym, and one in capitals an abbreviation: neither makes the word safe.
         ordinary = [word for written, word in words if written.islower()]
         self._surnames = _SURNAMES - {word.folded for word in ordinary}
         self._clinical_stems = {word.stem for word in ordinary}
         self._abbreviations = {written for written, _ in words if written.isupper()}
 
-    def doubts(self, text: str, words: Sequence[Word]) -> list[Doubt]:
+    def risks(self, text: str, words: Sequence[Word]) -> list[Risk]:
         """One for each word of a sentence."""
         barred = {*_in_formatted(text, words), *_announced_names(text, words)}
         all_capitals = text[words[0].start : words[-1].end].isupper()
-        doubts = []
+        risks = []
         for word in words:
             written = text[word.start : word.end]
             if word in barred or _NUMBERED.search(written):
-                doubts.append(Doubt.IDENTIFYING)
+                risks.append(Risk.IDENTIFYING)
             elif _cased_like_name(written, opens_sentence=word is words[0], all_capitals=all_capitals):
-                doubts.append(Doubt.NAME_LIKE)
+                risks.append(Risk.NAME_LIKE)
             else:
-                doubts.append(self._by_spelling(written, word))
-        return doubts
+                risks.append(self._by_spelling(written, word))
+        return risks
 
-    def _by_spelling(self, written: str, word: Word) -> Doubt:
+    def _by_spelling(self, written: str, word: Word) -> Risk:
         # The dictionary is no guard against names: it has "laura", "remedios" and "zapatero" as ordinary words.
         if word.folded in _FIRST_NAMES or word.folded in self._surnames:
-            return Doubt.NAME_LIKE
+            return Risk.NAME_LIKE
         is_clinical = word.stem in self._clinical_stems or written in self._abbreviations
-        return Doubt.NONE if is_clinical or written.isdecimal() or _in_dictionary(written.lower()) else Doubt.UNFAMILIAR
+        return Risk.NONE if is_clinical or written.isdecimal() or _in_dictionary(written.lower()) else Risk.UNFAMILIAR
 
 
 def _in_formatted(text: str, words: Sequence[Word]) -> Iterator[Word]:
@@ -78,7 +76,7 @@ def _in_formatted(text: str, words: Sequence[Word]) -> Iterator[Word]:
 
 
 def _announced_names(text: str, words: Sequence[Word]) -> Iterator[Word]:
-    """The words after "Dra." or "Paciente:": the first whatever it is, and more for as long as they could be a name."""
+    """The first word after "Dra." or "Paciente:", and those after it for as long as they could be a name."""
     for position, announcer in enumerate(words):
         if _announces_name(text, announcer):
             has_begun = False

@@ -23,7 +23,7 @@ MIN_GAIN = 0.002
 
 
 def one_patient_each(cases: Iterable[LabelledDocument]) -> tuple[LabelledDocument, ...]:
-    """CodiEsp's layout has no place for a patient, as each of its cases is another's."""
+    """Makes each case its own patient. CodiEsp names none, and no two of its cases share one."""
     return tuple(replace(case, patient=case.patient or case.id) for case in cases)
 
 
@@ -62,7 +62,7 @@ def hold_out(
 
 
 def validation_rounds(patients: Array) -> list[tuple[Array, Array]]:
-    """Reports to fit on and reports to score: every fold of a small history, or one fold of a large one."""
+    """Reports to fit on and reports to score: every fold of a small corpus, or one fold of a large one."""
     folds = assign_folds(patients, max(_FOLDS, len(patients) // _ENOUGH_REPORTS))
     rounds: list[tuple[Array, Array]] = []
     for fold in np.unique(folds):
@@ -82,7 +82,7 @@ def mean_average_precision(lists: Array, scores: Array, right: Array, expected: 
 def choose(
     start: tuple[Choice, ...], others: Iterable[Choice], score: Callable[[tuple[Choice, ...]], float]
 ) -> tuple[Choice, ...]:
-    """Offers the others in turn, and keeps each one that raises the score."""
+    """Forward selection: tries the others in turn, and keeps each one that raises the score."""
     chosen, best = start, score(start)
     for other in others:
         if (figure := score((*chosen, other))) >= best + MIN_GAIN:

@@ -1,4 +1,4 @@
-"""Training the LSTM and XML-CNN. Their word embeddings are learnt with them."""
+"""Trains the LSTM and XML-CNN. Their word embeddings are learnt with them."""
 
 import numpy as np
 import torch
@@ -7,9 +7,8 @@ from scipy.special import logit
 from torch import Tensor, nn
 
 from codalta.files.arrays import Array
-from codalta.ranking.documents.neural import POOLED_REGIONS, Convolutional, Recurrent, word_numbers
-from codalta.ranking.documents.terms import Terms
-from codalta.training.discharges.rankers.extreme import commonest
+from codalta.ranking.documents.rankers import POOLED_REGIONS, Convolutional, Recurrent, Terms, word_numbers
+from codalta.training.discharges.rankers import common_words
 
 _DIMENSIONS, _STATE, _FILTERS, _FILTER_WIDTH, _BOTTLENECK = 64, 128, 256, 3, 128
 _EPOCHS, _BATCH, _LEARNING_RATE, _DROPOUT = 10, 16, 0.005, 0.3
@@ -18,7 +17,7 @@ _EPOCHS, _BATCH, _LEARNING_RATE, _DROPOUT = 10, 16, 0.005, 0.3
 class SequenceNetwork(nn.Module):
     def __init__(self, terms: Terms, labels: csr_array, pooled: int, hidden: int) -> None:
         super().__init__()
-        self.vocabulary = commonest(np.bincount(np.concatenate(terms.sequences)))
+        self.vocabulary = common_words(terms)
         self.embeddings = nn.Embedding(len(self.vocabulary) + 1, _DIMENSIONS, padding_idx=0)
         # Max-pooled features are nearly alike in all reports. Uncentred, they teach nothing but the codes' frequencies.
         self.centre = nn.BatchNorm1d(pooled, affine=False)
@@ -95,12 +94,14 @@ class XmlCnn(SequenceNetwork):
         )
 
 
-def _train(network: SequenceNetwork, terms: Terms, labels: csr_array) -> None:
+def fit_network(name: str, terms: Terms, labels: csr_array) -> Recurrent | Convolutional:
+    torch.manual_seed(0)
+    network = Lstm(terms, labels) if name == "lstm" else XmlCnn(terms, labels)
     optimiser = torch.optim.Adam(network.parameters(), _LEARNING_RATE)
     random = np.random.default_rng(0)
     lengths = np.array([len(sequence) for sequence in terms.sequences])
     for _ in range(_EPOCHS):
-        # Reports of like length share a batch, which spares most of the padding.
+        # Reports of similar length share a batch, which spares most of the padding.
         order = np.argsort(lengths * random.uniform(0.8, 1.2, len(lengths)))
         batches = np.array_split(order, max(len(order) // _BATCH, 1))
         for batch in (batches[at] for at in random.permutation(len(batches))):
@@ -110,15 +111,4 @@ def _train(network: SequenceNetwork, terms: Terms, labels: csr_array) -> None:
             loss = nn.functional.binary_cross_entropy_with_logits(margins, targets, reduction="sum") / len(batch)
             torch.autograd.backward(loss)
             optimiser.step()
-
-
-def fit_lstm(terms: Terms, labels: csr_array) -> Recurrent:
-    torch.manual_seed(0)
-    _train(network := Lstm(terms, labels), terms, labels)
-    return network.export()
-
-
-def fit_xml_cnn(terms: Terms, labels: csr_array) -> Convolutional:
-    torch.manual_seed(0)
-    _train(network := XmlCnn(terms, labels), terms, labels)
     return network.export()

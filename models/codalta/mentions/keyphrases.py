@@ -1,18 +1,30 @@
-"""Links from phrases to codes, and what they find in a report."""
+"""The keyphrase knowledge base of Duque et al. (2021): links from phrases to codes, and what they find in a report.
 
+A phrase is a bag of up to four stems that stand together, stop words aside. Its key is the sum of the stems' hashes,
+so "dolor severo de cabeza" and "severo dolor de cabeza" are one phrase, and a report is matched in a few array steps.
+"""
+
+import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from codalta.codes import Kind, Span
-from codalta.files.arrays import Array, expand, from_bytes, largest_within, ranks_within, take, to_bytes
-from codalta.mentions.keyphrases.phrases import MAX_WORDS, SECTIONS, ContentWords, Occurrences, match, tokenise
+from codalta.files.arrays import Array, expand, from_bytes, join, largest_within, ranks_within, take, to_bytes
 from codalta.mentions.mention import Mention
 from codalta.text.document import Document
+from codalta.text.sections import Section
+from codalta.text.sentences import Sentence
+from codalta.text.words import STOP_WORDS, Word, per_word
+
+MAX_WORDS = 4
+SECTIONS = tuple(Section)
+
+_BREAKS = np.array([ord(mark) for mark in ",;:.()[]¿?¡!"], np.uint32)
 
 STAGE = "keyphrases"
 
@@ -29,6 +41,94 @@ _USUAL_WORDING = 0.5
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class ContentWords:
+    """A report's content words, as columns. No phrase crosses from one `run` to the next."""
+
+    hash: Array
+    start: Array
+    end: Array
+    run: Array
+    section: Array
+    negated: Array
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Occurrences:
+    """Where phrases stand in a report, as columns. `first` and `length` count tokens."""
+
+    phrase: Array
+    first: Array
+    length: Array
+    section: Array
+    negated: Array
+
+
+def content_words(text: str, sentence: Sentence) -> Iterator[Word]:
+    # The letter of "hepatitis A" or "vitamina E" is no stop word.
+    return (
+        word
+        for position, word in enumerate(sentence.words)
+        if word.folded not in STOP_WORDS
+        or (text[word.start : word.end] in ("A", "E") and position and text[word.start - 2].islower())
+    )
+
+
+@per_word
+def _hash(stem: str) -> int:
+    return int.from_bytes(hashlib.blake2b(stem.encode(), digest_size=8).digest(), "little")
+
+
+def tokenise(document: Document, negated: Iterable[Span] = ()) -> ContentWords:
+    by_sentence = [list(content_words(document.text, sentence)) for sentence in document.sentences]
+    words = [word for sentence in by_sentence for word in sentence]
+    sentences = np.repeat(np.arange(len(by_sentence), dtype=np.int32), [len(found) for found in by_sentence] or 0)
+    start = np.array([word.start for word in words], np.int32)
+    characters = np.frombuffer(document.text.encode("utf-32-le", "replace"), np.uint32)
+    breaks_before = np.searchsorted(np.flatnonzero(np.isin(characters, _BREAKS)), start).astype(np.int32)
+    under_negation = np.zeros(len(document.text), bool)
+    for scope in negated:
+        under_negation[scope.start : scope.end] = True
+    return ContentWords(
+        hash=np.array([_hash(word.stem) for word in words], np.uint64),
+        start=start,
+        end=np.array([word.end for word in words], np.int32),
+        run=sentences + breaks_before,
+        section=np.array([SECTIONS.index(sentence.section) for sentence in document.sentences], np.int8)[sentences],
+        negated=under_negation[start],
+    )
+
+
+def windows(tokens: ContentWords, runs: Array) -> Iterator[tuple[int, Array, Array]]:
+    """For each length, every stretch of tokens inside one run: (length, first tokens, keys)."""
+    sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(tokens.hash, dtype=np.uint64)])
+    for length in range(1, MAX_WORDS + 1):
+        first = np.arange(max(len(runs) - length + 1, 0), dtype=np.int32)
+        first = first[runs[first] == runs[first + length - 1]]
+        yield length, first, sums[first + length] - sums[first]
+
+
+def match(keys: Array, tokens: ContentWords) -> Occurrences:
+    """Occurrences of the phrases with these sorted keys, shortest first and then in the text's order."""
+    found = []
+    for length, first, candidates in windows(tokens, tokens.run):
+        phrase = np.searchsorted(keys, candidates)
+        known = phrase < len(keys)
+        known[known] = keys[phrase[known]] == candidates[known]
+        first = first[known]
+        found.append(
+            Occurrences(
+                phrase=phrase[known].astype(np.int32),
+                first=first,
+                length=np.full(len(first), length, np.int8),
+                section=tokens.section[first],
+                # By its first word, so that "úlcera sin hemorragia" is affirmed.
+                negated=tokens.negated[first],
+            )
+        )
+    return join(found)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Links:
     """Significant pairs of a phrase and a code, as columns in the order of `phrase`."""
 
@@ -41,18 +141,21 @@ class Links:
     strength: Array
     together: Array
     with_phrase: Array
+    # How much the phrase is spelt like the code's names, from 0 to 1.
     affinity: Array
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Keyphrases:
+    """The known phrases, as columns: their sorted keys, and whether the vocabulary or a coder marked them."""
+
     key: Array
     tagged: Array
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Keyphrase:
-    """One link, for people. Of `with_phrase` reports that hold the phrase, `together` carry the code."""
+    """One link, for display. Of `with_phrase` reports that hold the phrase, `together` carry the code."""
 
     text: str
     section: str
@@ -68,8 +171,8 @@ def in_base(occurrences: Occurrences, base: Array | int) -> Array:
     return np.asarray((base == BASES.index(MENTIONED)) | (in_section & ~occurrences.negated))
 
 
-def _fullest(rows: Array, places: Occurrences, links: Links) -> list[int]:
-    """For each hit, the longest around it that is its code's usual wording: "hipertensión arterial" is quoted whole."""
+def _widened(rows: Array, places: Occurrences, links: Links) -> list[int]:
+    """Widens each hit to a common longer phrase of the same code: "hipertensión" to "hipertensión arterial"."""
     stops = places.first + places.length
     by_place = {
         place: row
@@ -119,7 +222,7 @@ class KnowledgeBase:
         ]
 
     def hits(self, occurrences: Occurrences) -> tuple[Occurrences, Links]:
-        """Each occurrence beside each of its links, row by row."""
+        """Two tables with a row for each pair of an occurrence and a link of its phrase."""
         first = np.searchsorted(self.links.phrase, occurrences.phrase, "left")
         stop = np.searchsorted(self.links.phrase, occurrences.phrase, "right")
         places, rows = expand(first, stop)
@@ -133,7 +236,7 @@ class KnowledgeBase:
         strong = strong[np.argsort(-links.strength[strong], kind="stable")]
         strong = strong[ranks_within(links.code[strong], links.strength[strong]) < 3 * _MENTIONS_PER_CODE]
         starts, ends = tokens.start[places.first], tokens.end[places.first + places.length - 1]
-        quotes = _fullest(strong, places, links)
+        quotes = _widened(strong, places, links)
         found: defaultdict[int, list[Mention]] = defaultdict(list)
         for row, quote in zip(strong.tolist(), quotes, strict=True):
             span, kept = Span(int(starts[quote]), int(ends[quote])), found[int(links.code[row])]
