@@ -15,7 +15,7 @@ _TYPES = {Kind.DIAGNOSIS: "DIAGNOSTICO", Kind.PROCEDURE: "PROCEDIMIENTO"}
 
 Predictions = Mapping[str, Sequence[RankedCode]]
 Scores = dict[str, dict[str, float]]
-# How a view reads a code: as itself, as its category, or not at all.
+# A view maps each code to what is scored: itself, its category, or None to leave it out.
 View = Callable[[str, Kind], str | None]
 
 
@@ -72,7 +72,7 @@ def score_codes(
         if gold:
             hits = [rank for rank, code in enumerate(read(code.code for code in ranked)[:_DEPTH], 1) if code in gold]
             precisions.append(sum(found / rank for found, rank in enumerate(hits, 1)) / len(gold))
-    return _f1(right, predicted, expected) | {"MAP": sum(precisions) / max(len(precisions), 1)}
+    return precision_recall_f1(right, predicted, expected) | {"MAP": sum(precisions) / max(len(precisions), 1)}
 
 
 def _score_evidence(corpus: Sequence[LabelledDocument], predictions: Predictions, view: View) -> dict[str, float]:
@@ -92,7 +92,7 @@ def _score_evidence(corpus: Sequence[LabelledDocument], predictions: Predictions
         right += len({code for code, span in given for other, truth in gold if code == other and _covers(span, truth)})
         predicted += len({code for code, _ in given})
         expected += len({code for code, _ in gold})
-    return _f1(right, predicted, expected)
+    return precision_recall_f1(right, predicted, expected)
 
 
 def _evidence(ranked: RankedCode) -> list[Span]:
@@ -107,7 +107,7 @@ def _covers(span: Span, truth: Span) -> bool:
     return 0 <= truth.start - span.start <= _SPARE_CHARACTERS and 0 <= span.end - truth.end <= _SPARE_CHARACTERS
 
 
-def _f1(right: int, predicted: int, expected: int) -> dict[str, float]:
+def precision_recall_f1(right: int, predicted: int, expected: int) -> dict[str, float]:
     return {
         "P": right / max(predicted, 1),
         "R": right / max(expected, 1),

@@ -1,14 +1,18 @@
-"""What a pack is worth on a hospital's own coded discharges."""
+"""Scores a pack on a hospital's own coded discharges, and shows the results as an HTML page."""
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from statistics import fmean
+
+import jinja2
 
 from codalta.codes import Kind
 from codalta.corpus import LabelledDocument
 from codalta.evaluation import ranking
+from codalta.files.tables import read_table
 
 Figures = dict[str, float]
 _List = tuple[Sequence[str], frozenset[str]]
@@ -26,46 +30,7 @@ _BASELINE_DEPTH = 1000
 _CODES_NAMED = 15
 _FREQUENCY_RANGES = {0: "0", 1: "1", 2: "2-5", 6: "6-15", 16: "16-42", 43: "43-110", 111: "111-278", 279: "279 or more"}
 _SUBSET_PERCENTS = (5, 4, 3, 2, 1)
-_CHAPTERS = {
-    "A00": "A00-B99 Infectious",
-    "C00": "C00-D49 Neoplasms",
-    "D50": "D50-D89 Blood and immunity",
-    "E00": "E00-E89 Endocrine and metabolic",
-    "F00": "F01-F99 Mental",
-    "G00": "G00-G99 Nervous system",
-    "H00": "H00-H59 Eye",
-    "H60": "H60-H95 Ear",
-    "I00": "I00-I99 Circulatory",
-    "J00": "J00-J99 Respiratory",
-    "K00": "K00-K95 Digestive",
-    "L00": "L00-L99 Skin",
-    "M00": "M00-M99 Musculoskeletal",
-    "N00": "N00-N99 Genitourinary",
-    "O00": "O00-O9A Pregnancy and childbirth",
-    "P00": "P00-P96 Perinatal",
-    "Q00": "Q00-Q99 Congenital",
-    "R00": "R00-R99 Symptoms and findings",
-    "S00": "S00-T88 Injury and poisoning",
-    "U00": "U00-U85 Special purposes",
-    "V00": "V00-Y99 External causes",
-    "Z00": "Z00-Z99 Health status",
-}
-_SECTIONS = {
-    "0": "0 Medical and surgical",
-    "1": "1 Obstetrics",
-    "2": "2 Placement",
-    "3": "3 Administration",
-    "4": "4 Measurement and monitoring",
-    "5": "5 Extracorporeal assistance",
-    "6": "6 Extracorporeal therapies",
-    "7": "7-9 Other procedures",
-    "B": "B Imaging",
-    "C": "C Nuclear medicine",
-    "D": "D Radiation therapy",
-    "F": "F Rehabilitation and audiology",
-    "G": "G-H Mental health and substance abuse",
-    "X": "X New technology",
-}
+_CHAPTERS = list(read_table(Path(__file__).with_name("chapters.tsv"), ("kind", "first", "name")))
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -81,7 +46,7 @@ class Outcome:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Subgroup:
-    """Some codes' results. Precision, recall and F1 are of the proposed ones."""
+    """The results for a group of codes. Precision, recall and F1 are of the proposed ones."""
 
     true: int
     proposed: int
@@ -192,7 +157,7 @@ def _kind_results(outcomes: Sequence[Outcome], kind: Kind, frequencies: Frequenc
 
 
 def _most_errors(by_code: Mapping[str, Subgroup]) -> dict[str, Subgroup]:
-    """A single error is no pattern, and its code could tell of one patient."""
+    """Leaves out a code with a single error, which shows no pattern and could point to one patient."""
     repeated = [code for code, group in by_code.items() if group.errors > 1]
     return {code: by_code[code] for code in sorted(repeated, key=lambda code: -by_code[code].errors)[:_CODES_NAMED]}
 
@@ -243,7 +208,16 @@ def _principal(outcomes: Sequence[Outcome]) -> Principal | None:
     )
 
 
+@cache
 def chapter(code: str, kind: Kind) -> str:
-    names = _CHAPTERS if kind is Kind.DIAGNOSIS else _SECTIONS
-    starts = list(names)
-    return names[starts[bisect_right(starts, code) - 1]]
+    return next(row["name"] for row in reversed(_CHAPTERS) if row["kind"] == kind and row["first"] <= code)
+
+
+def render_html(results: Results, against: Results | None, notices: Sequence[str]) -> str:
+    """One page that needs no network, and holds no words of any report. `against` is another pack's results."""
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.filters["percent"] = lambda share: "–" if share is None else f"{share:.0%}"
+    environment.filters["figure"] = "{:.3f}".format
+    environment.filters["count"] = "{:,}".format
+    template = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
+    return template.render(results=results, against=against, notices=notices, cutoffs=CUTOFFS)

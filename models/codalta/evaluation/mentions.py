@@ -1,4 +1,4 @@
-"""The three-stage paper's tables: its three views of a system, and its systems side by side."""
+"""Scores the mention layer as the three-stage paper does: on all codes, on seen codes and on categories."""
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
@@ -79,7 +79,7 @@ def calibration(corpus: Sequence[LabelledDocument], predictions: Predictions, ki
     error = np.abs(np.bincount(bins, weights=confidence - right)).sum() / max(len(outcomes), 1)
     hits = np.cumsum(right)
     precision = hits / np.arange(1, len(hits) + 1)
-    # A threshold cannot part codes of equal confidence.
+    # A threshold cannot separate codes of equal confidence.
     can_cut = np.diff(confidence, append=-1) < 0
     expected = max(sum(len(document.codes(kind)) for document in corpus), 1)
     recalls = {f"R@P{p}": float(hits[can_cut & (precision >= p / 100)].max(initial=0)) / expected for p in (90, 95)}

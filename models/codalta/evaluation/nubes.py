@@ -4,16 +4,21 @@ import argparse
 import gzip
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from codalta.assertion.context import Context
 from codalta.codes import Span
 from codalta.episode.context import ContextReader
 from codalta.errors import InputError
+from codalta.evaluation.codiesp import precision_recall_f1
 from codalta.text.document import Segmenter
 from codalta.text.words import split_words
+
+# How many words or disorders there are of each pair: (labelled by NUBes, found by Codalta).
+Tally = Counter[tuple[bool, bool]]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -26,42 +31,6 @@ class LabelledSentence:
     disorders: tuple[Span, ...]
     # Words such as "afebril", which NUBes marks as a cue without a scope.
     self_negating: tuple[Span, ...]
-
-
-@dataclass(kw_only=True, slots=True)
-class Tally:
-    hits: int = 0
-    false_alarms: int = 0
-    misses: int = 0
-    rejections: int = 0
-
-    def add(self, *, gold: bool, found: bool) -> None:
-        self.hits += gold and found
-        self.false_alarms += found and not gold
-        self.misses += gold and not found
-        self.rejections += not gold and not found
-
-    @property
-    def precision(self) -> float:
-        return self.hits / max(self.hits + self.false_alarms, 1)
-
-    @property
-    def recall(self) -> float:
-        return self.hits / max(self.hits + self.misses, 1)
-
-    @property
-    def f1(self) -> float:
-        return 2 * self.hits / max(2 * self.hits + self.false_alarms + self.misses, 1)
-
-    @property
-    def false_alarm_rate(self) -> float:
-        return self.false_alarms / max(self.false_alarms + self.rejections, 1)
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Scores:
-    words: Tally = field(default_factory=Tally)
-    disorders: Tally = field(default_factory=Tally)
 
 
 def read_nubes(path: Path, samples: Collection[int]) -> Iterator[LabelledSentence]:
@@ -104,27 +73,26 @@ def _on_line(labelled: Iterable[tuple[str, Span]], prefix: str, line: re.Match[s
     )
 
 
-def score(sentences: Iterable[LabelledSentence]) -> dict[str, Scores]:
-    """Negation is scored twice: as the coding rules see it, and with NUBes's own definition.
+def score(sentences: Iterable[LabelledSentence]) -> dict[str, tuple[Tally, Tally]]:
+    """By view, a tally of words and one of disorders.
 
-    NUBes calls negated what has stopped ("cede el dolor"), which Codalta calls resolved. It calls a hedged denial
-    ("sin clara fractura") only uncertain, where Codalta says both negated and doubtful.
+    Negation is scored twice: as the coding rules see it, and with NUBes's own definition. NUBes calls negated what
+    has stopped ("cede el dolor"), which Codalta calls resolved. It calls a hedged denial ("sin clara fractura") only
+    uncertain, where Codalta says both negated and doubtful.
     """
     segmenter, reader = Segmenter(), ContextReader()
-    scores = {view: Scores() for view in ("negated", "negated, as NUBes defines it", "doubtful")}
+    scores = {view: (Tally(), Tally()) for view in ("negated", "negated, as NUBes defines it", "doubtful")}
     for sentence in sentences:
         contexts = reader.read(segmenter.segment(sentence.text))
         words = [word.span for word in split_words(sentence.text) if not _inside(word.span, sentence.self_negating)]
-        for span in words:
-            for view, gold, found in _verdicts(sentence, span, contexts.of([span])):
-                scores[view].words.add(gold=gold, found=found)
-        for span in sentence.disorders:
-            for view, gold, found in _verdicts(sentence, span, contexts.of([span])):
-                scores[view].disorders.add(gold=gold, found=found)
+        for unit, spans in enumerate((words, sentence.disorders)):
+            for span in spans:
+                for view, labelled, found in _comparisons(sentence, span, contexts.of([span])):
+                    scores[view][unit][labelled, found] += 1
     return scores
 
 
-def _verdicts(sentence: LabelledSentence, span: Span, context: Context) -> Iterator[tuple[str, bool, bool]]:
+def _comparisons(sentence: LabelledSentence, span: Span, context: Context) -> Iterator[tuple[str, bool, bool]]:
     negated = _inside(span, sentence.negated)
     yield "negated", negated, context.negated is not None
     hedged = context.negated and context.doubtful and context.negated.span == context.doubtful.span
@@ -148,12 +116,14 @@ def main() -> None:
     if not sentences:
         parser.error(f"{arguments.path} has no sentence from those samples")
     print(f"{len(sentences)} sentences")
-    for view, scores in score(sentences).items():
-        words, disorders = scores.words, scores.disorders
+    for view, (words, disorders) in score(sentences).items():
+        labelled = disorders[True, True] + disorders[True, False]
+        right, wrong, missed = words[True, True], words[False, True], words[True, False]
+        scope = precision_recall_f1(right, right + wrong, right + missed)
         print(
-            f"{view}: {disorders.recall:.1%} of {disorders.hits + disorders.misses} disorders found; "
-            f"scope precision {words.precision:.3f}, recall {words.recall:.3f}, F1 {words.f1:.3f}; "
-            f"{words.false_alarm_rate:.2%} of other words wrongly included"
+            f"{view}: {disorders[True, True] / max(labelled, 1):.1%} of {labelled} disorders found; "
+            f"scope precision {scope['P']:.3f}, recall {scope['R']:.3f}, F1 {scope['F1']:.3f}; "
+            f"{wrong / max(wrong + words[False, False], 1):.2%} of other words wrongly included"
         )
 
 

@@ -1,5 +1,6 @@
-"""How fast a coder works through some reports, and in how much memory."""
+"""Measures the coder's speed and memory, and the speed of the three-stage paper's encoder as a yardstick."""
 
+import re
 import resource
 import sys
 import time
@@ -12,8 +13,14 @@ from codalta.mentions.neural.code_space import Floats
 from codalta.mentions.neural.encoding import Batch
 from codalta.mentions.neural.runner import Runner
 
-# None of the timed reports, as the coder remembers the phrases that it has seen.
+# Not one of the timed reports, because the coder caches the phrases that it has seen.
 _WARM_UP = "Juicio clínico: neumonía. Se realiza broncoscopia."
+
+_PASSES = 4
+_CHUNK = 512
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+# Any id but those of padding and the other special tokens.
+_ORDINARY_ID = 100
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -73,3 +80,31 @@ class _TimedRunner:
         # A runner that runs out of memory asks for smaller batches.
         self.tokens_per_batch = self.runner.tokens_per_batch
         return outputs
+
+
+def measure_paper(reports: Sequence[Report], device: str, threads: int) -> Pace:
+    """Times four passes of a base-size encoder in plain torch: 32 bits, one chunk of up to 512 tokens at a time.
+
+    Its weights are untrained, which takes the same time. Each word or mark counts as one token and nothing else is
+    run, both of which favour the paper. On a GPU, batching would speed it up.
+    """
+    import torch
+    from transformers import RobertaConfig, RobertaModel
+
+    torch.set_num_threads(threads)
+    # RoBERTa's positions start at two.
+    config = RobertaConfig(max_position_embeddings=_CHUNK + 2)
+    encoder: torch.nn.Module = RobertaModel(config, add_pooling_layer=False)
+    encoder.to(device).eval()
+
+    def read(tokens: int) -> None:
+        for chunk in torch.split(torch.full((1, tokens), _ORDINARY_ID), _CHUNK, dim=1):
+            encoder(chunk.to(device)).last_hidden_state.cpu()
+
+    with torch.inference_mode():
+        read(_CHUNK)
+        started = time.perf_counter()
+        for report in reports:
+            for _ in range(_PASSES):
+                read(max(len(_TOKEN.findall(report.text)), 1))
+        return Pace(documents=len(reports), words=count_words(reports), seconds=time.perf_counter() - started)

@@ -6,8 +6,7 @@ import pytest
 from codalta.codes import Kind
 from codalta.corpus import Label, LabelledDocument
 from codalta.evaluation import ranking
-from codalta.evaluation.discharges import Frequencies, Outcome, Principal, chapter, evaluate
-from codalta.evaluation.report import render_html
+from codalta.evaluation.discharges import Frequencies, Outcome, Principal, chapter, evaluate, render_html
 from codalta.training.discharges.splits import mean_average_precision
 
 D = Kind.DIAGNOSIS

@@ -28,7 +28,7 @@ def benchmark(
 ) -> None:
     """Measure the coder's speed and memory on this machine, with your own reports."""
     from codalta.coder import Coder
-    from codalta.evaluation.speed import count_words, measure
+    from codalta.evaluation.speed import count_words, measure, measure_paper
     from codalta_worker.settings import Settings
 
     if paper and not (find_spec("torch") and find_spec("transformers")):
@@ -46,8 +46,6 @@ def benchmark(
         _show("In the network", f"{speed.network_seconds / speed.pace.seconds:.0%} of the time")
     _show("Peak memory", f"{speed.peak_bytes / 1e6:,.0f} MB")
     if paper:
-        from codalta.evaluation.paper_speed import measure_paper
-
         count = min(paper, len(reports))
         sample = [reports[number * len(reports) // count] for number in range(count)]
         baseline = measure_paper(sample, coder.device, threads)

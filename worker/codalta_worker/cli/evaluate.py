@@ -1,4 +1,4 @@
-"""`codalta evaluate`."""
+"""`codalta evaluate`: scores a pack on coded discharges, or on a corpus with evidence spans."""
 
 import json
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def evaluate(
 ) -> None:
     """Score a pack against your coders' codes, on reports that it has not learnt."""
     from codalta.coder import Coder
-    from codalta.evaluation.report import render_html
+    from codalta.evaluation.discharges import render_html
     from codalta.training.discharges.sources import lacks_spans
     from codalta_worker.settings import Settings
 

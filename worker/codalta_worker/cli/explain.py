@@ -1,4 +1,4 @@
-"""`codalta explain`."""
+"""`codalta explain`: the terms and learnt phrases that lead to a code."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,8 +10,7 @@ from codalta_worker.cli.arguments import PackFolder, SiteFolder
 from codalta_worker.cli.scores import print_table
 
 if TYPE_CHECKING:
-    from codalta.mentions.keyphrases import Keyphrase, KnowledgeBase
-    from codalta.mentions.vocabulary import Vocabulary
+    from codalta.mentions.keyphrases import Keyphrase
 
 commands = typer.Typer()
 
@@ -42,7 +41,8 @@ def explain(
     knowledge = loaded.history.keyphrases if loaded.history else loaded.keyphrases
     catalogue = Catalogue.load(site or settings.site)
     vocabulary = Vocabulary.load(site or settings.site, catalogue)
-    known = _known_codes(vocabulary, knowledge)
+    linked = {knowledge.codes[column] for column in knowledge.links.code.tolist()} if knowledge else set()
+    known = linked | {(term.kind, term.code) for term in vocabulary}
     named = [(kind, spell(code, kind)) for kind in Kind if (kind, spell(code, kind)) in known]
     named = named or [(kind, each) for kind in Kind for each in sorted(vocabulary.codes_named(code, kind))]
     if not named:
@@ -55,11 +55,6 @@ def explain(
         terms = dict.fromkeys(term.text for term in vocabulary if (term.kind, term.code) == (kind, each))
         typer.echo(f"Vocabulary: {', '.join(terms) or 'none'}")
         _print_phrases(knowledge.explain(each, kind) if knowledge else [])
-
-
-def _known_codes(vocabulary: "Vocabulary", knowledge: "KnowledgeBase | None") -> set[tuple[Kind, str]]:
-    linked = {knowledge.codes[column] for column in knowledge.links.code.tolist()} if knowledge else set()
-    return linked | {(term.kind, term.code) for term in vocabulary}
 
 
 def _print_phrases(phrases: list["Keyphrase"]) -> None:

@@ -1,30 +1,77 @@
-"""Runs the demo and prints a line for each code, with no confidences, since those vary between CPUs."""
+"""Runs `codalta serve` in a scratch folder, sends it the samples over MLLP, and prints the codes that its API gives.
 
+It prints no confidences, since those vary between CPUs.
+"""
+
+import json
+import os
 import signal
+import subprocess
+import sys
 import tempfile
 import textwrap
-from collections.abc import Iterator
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
+import httpx2
 import typer
+from pydantic import TypeAdapter
 
-from codalta.codes import Code, Coding, Kind, Status
-from codalta_worker.demo import samples, service
+from codalta.codes import Code, Coding, Kind, Status, with_typed_reasons
+from codalta.errors import InputError
+from codalta_integrations.hl7v2 import mllp
+from codalta_integrations.hl7v2.ack import is_positive
+from codalta_worker.demo import samples
+from codalta_worker.domain.states import DOCUMENT_STAGES, State
+from codalta_worker.settings import PREFIX, variable
 
 _EVIDENCE_WIDTH = 38
 _REMARK_WIDTH = 39
 _COLOURS = {Status.PROPOSED: "green", Status.REVIEW: "yellow", Status.EXCLUDED: "bright_black"}
 
+_HOST = "127.0.0.1"
+
+_PATIENCE_SECONDS = 150
+# Any other setting might send the samples to a real database or FHIR server.
+_INHERITED = [variable(name) for name in ("pack", "device", "site_dir")]
+
+_Found = TypeVar("_Found")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class _RunningService:
+    process: subprocess.Popen[bytes]
+    log: Path
+    mllp_port: int
+    url: str
+    token: str
+
+    def code(self, messages: list[bytes]) -> dict[str, Coding]:
+        """Send the messages and wait until they are written back. The keys are the sender's ids."""
+        for acknowledgement in mllp.send(messages, _HOST, self.mllp_port, _PATIENCE_SECONDS):
+            if not is_positive(acknowledgement):
+                raise InputError(f"a report was refused; the service's log is {self.log}")
+        headers = {"Authorization": f"Bearer {self.token}"}
+        with httpx2.Client(base_url=self.url, headers=headers, timeout=_PATIENCE_SECONDS, trust_env=False) as api:
+            try:
+                documents = _wait_for(lambda: _finished_documents(api), self.process, self.log)
+                return {document["sender_id"]: _coding(api, document) for document in reversed(documents)}
+            except httpx2.TransportError:
+                raise _stopped(self.log) from None
+
 
 def run(*, keep_running: bool) -> None:
-    # So that the service is stopped however the demo is.
+    # SIGTERM acts like Ctrl-C, so that the service is stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder = Path(tempfile.mkdtemp(prefix="codalta-demo-"))
     samples.save(folder / "reports")
     messages = samples.messages()
     typer.echo(f"Starting the service, and sending it {len(messages)} model-written discharge reports over HL7 v2.")
-    with service.start(folder) as running:
+    with _start(folder) as running:
         for name, coding in running.code(messages).items():
             typer.secho(f"\n{name}", bold=True)
             typer.echo("\n".join(_summary(coding)))
@@ -36,9 +83,9 @@ def run(*, keep_running: bool) -> None:
             typer.echo("To open the review page, add --keep-running (with make, ARGS=--keep-running).")
 
 
-def _stay(running: service.RunningService) -> None:
+def _stay(running: _RunningService) -> None:
     with suppress(KeyboardInterrupt):
-        typer.echo(f"MLLP:         {service.HOST}:{running.mllp_port}")
+        typer.echo(f"MLLP:         {_HOST}:{running.mllp_port}")
         typer.echo(f"Review page:  {running.url}/review\nToken:        {running.token}")
         typer.echo("Sign in with the token. Press Ctrl-C to stop.")
         running.process.wait()
@@ -69,3 +116,61 @@ def _quotes(code: Code) -> str:
         if len(text) > _EVIDENCE_WIDTH:
             text = f"{' '.join(quotes[:-left_out])} +{left_out}"
     return text
+
+
+@contextmanager
+def _start(folder: Path) -> Iterator[_RunningService]:
+    environment = {
+        name: value for name, value in os.environ.items() if name in _INHERITED or not name.upper().startswith(PREFIX)
+    }
+    environment |= {variable("data_dir"): str(folder), variable("mllp_port"): "0", variable("http_port"): "0"}
+    command = [sys.executable, "-P", "-m", "codalta_worker", "serve"]
+    log = folder / "service.log"
+    with (
+        log.open("wb") as stream,
+        subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=stream) as process,
+    ):
+        try:
+            ports = _wait_for(lambda: _ports(log), process, log)
+            yield _RunningService(
+                process=process,
+                log=log,
+                mllp_port=ports["mllp_port"],
+                url=f"http://{_HOST}:{ports['http_port']}",
+                token=(folder / "api-token").read_text(encoding="utf-8").strip(),
+            )
+        finally:
+            process.terminate()
+
+
+def _wait_for(look: Callable[[], _Found | None], process: subprocess.Popen[bytes], log: Path) -> _Found:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        if process.poll() is not None:
+            raise _stopped(log)
+        if (found := look()) is not None:
+            return found
+        time.sleep(0.1)
+    raise InputError(f"the service is taking too long; its log is {log}")
+
+
+def _stopped(log: Path) -> InputError:
+    return InputError(f"the service stopped:\n{log.read_text(encoding='utf-8').rstrip()}")
+
+
+def _ports(log: Path) -> dict[str, Any] | None:
+    """The log line that gives the ports that the service chose, once it is there."""
+    *whole_lines, _ = log.read_text(encoding="utf-8").split("\n")
+    return next((json.loads(line) for line in whole_lines if '"listening"' in line), None)
+
+
+def _finished_documents(api: httpx2.Client) -> list[dict[str, Any]] | None:
+    documents: list[dict[str, Any]] = api.get("/api/documents").json()
+    return None if any(document["state"] in DOCUMENT_STAGES for document in documents) else documents
+
+
+def _coding(api: httpx2.Client, document: dict[str, Any]) -> Coding:
+    if document["state"] != State.WRITTEN:
+        raise InputError(f"{document['sender_id']} is {document['state']}: {document['detail']}")
+    coding = api.get(f"/api/documents/{document['id']}").json()["coding"]
+    return TypeAdapter(Coding).validate_python(with_typed_reasons(coding))

@@ -1,4 +1,4 @@
-"""The clinical columns of the RAE-CMBD (Real Decreto 69/2015), after the numbers that join them to admissions' data."""
+"""The RAE-CMBD's clinical columns (Real Decreto 69/2015), with the numbers that join them to admissions' data."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -56,7 +56,7 @@ def write(period: Period, file: Path) -> int:
 def contacts(period: Period) -> Iterator[Contact]:
     """One for each stay, from the last of its signed reports to arrive."""
     catalogue, notices = Catalogue.load(period.settings.site), period.notices
-    # Beyond the period too, or two exports would each report the stay.
+    # Reports outside the period count too, or two exports would each report the stay.
     latest = {_stay(period, row): row.id for row in period.signed_at_any_time()}
     for row in period.signed_reports():
         final = [each for each in accepted(row) if catalogue.is_final(each.code, each.kind)]

@@ -68,10 +68,8 @@ def observe_coder(pack: str, device: str) -> None:
     def memory() -> float:
         if device == "cuda" and (torch := sys.modules.get("torch")):
             return float(torch.cuda.memory_reserved())
-        families = (
-            related for related in PROCESS_COLLECTOR.collect() if related.name == "process_resident_memory_bytes"
-        )
-        return next((related.samples[0].value for related in families), 0)
+        samples = (sample for family in PROCESS_COLLECTOR.collect() for sample in family.samples)
+        return next((sample.value for sample in samples if sample.name == "process_resident_memory_bytes"), 0)
 
     PACK.labels(pack, device).set(1)
     DEVICE_MEMORY.labels(device).set_function(memory)
