@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
 
+from codalta.assertion import WORDS
 from codalta.assertion.cues import Direction, Meaning, Reach
 from codalta.assertion.passage import ARTICLES, Scope
 from codalta.assertion.scanning import Scanner, SentenceScopes
@@ -16,19 +17,17 @@ from codalta.text.layout import LINE_BREAK, LINKING_WORDS
 from codalta.text.patient import Patient
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.sentences import Sentence
-from codalta.text.word_lists import WordLists
 from codalta.text.words import fold
 
-_WORDS = WordLists(__file__)
-_NOT_A_PLACE = _WORDS["before an en that names no place"]
+_NOT_A_PLACE = WORDS["before an en that names no place"]
 
 _START, _END = attrgetter("start"), attrgetter("end")
-_PREGNANCY = re.compile(rf"{_WORDS.any_of('headings of a pregnancy')}")
+_PREGNANCY = re.compile(WORDS.any_of("headings of a pregnancy"))
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Cue:
-    """The words that decided. They quote the report, so they are patient data."""
+    """The words that qualify a mention, such as "niega". They quote the report, so they are patient data."""
 
     text: str
     span: Span
@@ -58,7 +57,7 @@ class Contexts:
         self.patient = patient
         self._scopes = SentenceScopes(document, scanner, patient)
         self._inherited = _inherited_scopes(document, self._scopes)
-        # The context of a mention that no cue _governs, by section and heading.
+        # The context of a mention that no cue governs, by section and heading.
         self._plain: dict[tuple[Section, Span | None], Context] = {}
 
     def of(self, spans: Sequence[Span], kind: Kind = Kind.DIAGNOSIS) -> Context:
@@ -125,14 +124,15 @@ class Contexts:
 
 
 def _governing(scopes: list[Scope], sentence: Sentence, spans: Sequence[Span], kind: Kind) -> list[Scope]:
-    words = _words_within(sentence, spans) if scopes else []
-    if not words:
+    """The scopes of a sentence that apply to the mention at `spans`."""
+    if not scopes or not (words := _words_within(sentence, spans)):
         return []
-    overlapping = (scope for scope in scopes if scope.words.start <= words[-1] and words[0] < scope.words.stop)
-    governing = [scope for scope in overlapping if _governs(scope, words)]
-    if kind is Kind.PROCEDURE:
-        return [scope for scope in governing if not _is_where_sought(scope, words[0])]
-    return governing
+    return [
+        scope
+        for scope in scopes
+        if scope.words.start <= words[-1] and words[0] < scope.words.stop and _governs(scope, words)
+        if not (kind is Kind.PROCEDURE and _is_where_sought(scope, words[0]))
+    ]
 
 
 def _words_within(sentence: Sentence, spans: Sequence[Span]) -> list[int]:
@@ -168,6 +168,7 @@ def _inherited_scopes(document: Document, scopes: SentenceScopes) -> dict[int, l
 
 
 def _is_left_open(scope: Scope) -> bool:
+    """Whether a scope runs to the end of its line, and so goes on into the list below."""
     return (
         scope.words.stop == len(scope.passage)
         and scope.mark.rule.reach.outlasts(Reach.TERM)

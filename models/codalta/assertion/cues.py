@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import product
+from itertools import product, takewhile
 from math import prod
 from pathlib import Path
 
@@ -32,7 +32,7 @@ class Meaning(StrEnum):
     PAST = "past"
     RESOLVED = "resolved"
 
-    # The rest qualify nothing. They shape the scopes of the cues above.
+    # From here on, they qualify nothing. They shape the scopes of the cues above.
     # Hides the cues inside it: "gram negativo".
     NONE = "none"
     # Ends the scopes whose reach is no longer than its own: "pero".
@@ -41,7 +41,7 @@ class Meaning(StrEnum):
     CARRIER = "carrier"
     # Makes the negation around it doubtful as well: "sin fractura APARENTE".
     HEDGE = "hedge"
-    # Uses up a negation: "sin MEJORÍA de la disnea".
+    # Takes the negation for itself, so the finding after it stays affirmed: "sin MEJORÍA de la disnea".
     ABSORBS = "absorbs"
     # Is negated alone, without opening a list: "no FUMADOR, HTA".
     ALONE = "alone"
@@ -57,19 +57,7 @@ class Meaning(StrEnum):
     INFORMS = "informs"
 
 
-QUALIFYING = frozenset(
-    {
-        Meaning.NEGATED,
-        Meaning.NEGATIVE_RESULT,
-        Meaning.DOUBTFUL,
-        Meaning.PLANNED,
-        Meaning.PENDING_RESULT,
-        Meaning.FAMILY,
-        Meaning.OTHER_PERSON,
-        Meaning.PAST,
-        Meaning.RESOLVED,
-    }
-)
+QUALIFYING = frozenset(takewhile(lambda meaning: meaning is not Meaning.NONE, Meaning))
 
 
 class Direction(StrEnum):
@@ -81,7 +69,7 @@ class Direction(StrEnum):
 
 
 class Reach(StrEnum):
-    """Shortest first."""
+    """How far a cue's scope can extend, shortest first."""
 
     # Any mention of the cue's own words: "afebril".
     ITSELF = "itself"
@@ -140,8 +128,8 @@ def read_cues(site: Path | None) -> Cues:
     for row in (row for path in paths for row in read_table(path, ["cue", "meaning"])):
         rule = CueRule(
             meaning=choice(row, "meaning", Meaning),
-            direction=choice(row, "direction", Direction) if row["direction"] else Direction.FORWARD,
-            reach=choice(row, "reach", Reach) if row["reach"] else Reach.PHRASE,
+            direction=choice(row, "direction", Direction, Direction.FORWARD),
+            reach=choice(row, "reach", Reach, Reach.PHRASE),
             only=choice(row, "only", Applies) if row["only"] else None,
         )
         phrases = _spellings(row)
@@ -158,7 +146,7 @@ def read_cues(site: Path | None) -> Cues:
 
 
 def _keywords(phrases: Iterable[tuple[str, ...]]) -> frozenset[str]:
-    """A word from each phrase. Its longest is taken for its rarest, unless a shorter phrase has supplied one."""
+    """A few words such that every phrase has one. A phrase gives its longest word, which is likely to be rare."""
     words: set[str] = set()
     for phrase in sorted(phrases, key=len):
         if words.isdisjoint(phrase):

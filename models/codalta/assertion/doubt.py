@@ -1,14 +1,13 @@
-"""Doubt, where its table (doubt.tsv) is not enough: question marks, hedges, causes and confirmations."""
+"""Doubt that a row of doubt.tsv cannot express: question marks, hedges, causes and confirmations."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+from codalta.assertion import WORDS
 from codalta.assertion.cues import Meaning
 from codalta.assertion.passage import Mark, Passage, Scope
-from codalta.text.word_lists import WordLists
 
-_WORDS = WordLists(__file__)
-_CAUSED_BY = _WORDS.in_order("starts of words for a cause")
+_CAUSED_BY = WORDS.in_order("starts of words for a cause")
 
 
 def mark_questions(passage: Passage) -> None:

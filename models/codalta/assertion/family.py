@@ -1,20 +1,20 @@
-"""Relatives, where their table (family.tsv) is not enough: whether a person is ill, or only company or a witness."""
+"""Whether a person of family.tsv is named as someone who is ill, or only as the patient's company or a witness."""
 
+from codalta.assertion import WORDS
 from codalta.assertion.cues import CueRule, Direction, Meaning, Reach
 from codalta.assertion.passage import AND, ARTICLES, AUXILIARIES, CLITICS, Passage
 from codalta.text.phrases import PhraseTree
-from codalta.text.word_lists import WordLists
 
-_WORDS = WordLists(__file__)
-
-_DETERMINERS = ARTICLES | _WORDS["determiners"]
-_SIDES = _WORDS["kinds of relative"]
-_BEFORE_VERB = CLITICS | AUXILIARIES | _SIDES | _WORDS["between a person and a verb"]
-_COMPANY = _WORDS["company"]
-_WITNESSED = _WORDS["before de and a companion"]
-_ESCORTING = _WORDS.in_order("starts of verbs of escort")
-_ILL = _WORDS.in_order("starts of verbs of illness")
-_HAS = _ILL + _WORDS.in_order("starts of words of health")
+_DETERMINERS = ARTICLES | WORDS["determiners"]
+_SIDES = WORDS["kinds of relative"]
+_BEFORE_VERB = CLITICS | AUXILIARIES | _SIDES | WORDS["between a person and a verb"]
+_COMPANY = WORDS["company"]
+_WITNESSED = WORDS["before de and a companion"]
+_DONORS = WORDS["donors"]
+_CHILDREN = WORDS.in_order("starts of words for children")
+_ESCORTING = WORDS.in_order("starts of verbs of escort")
+_ILL = WORDS.in_order("starts of verbs of illness")
+_HAS = _ILL + WORDS.in_order("starts of words of health")
 
 
 def mark_person(passage: Passage, cues: PhraseTree[CueRule], start: int, end: int, rule: CueRule) -> None:
@@ -35,7 +35,7 @@ def _direction_of_person(passage: Passage, start: int, end: int, cues: PhraseTre
     verb = end
     while passage.word(verb) in _BEFORE_VERB and verb < end + 4:
         verb += 1
-    if "donante" in passage.words[max(start - 3, 0) : start] or _spells_out_family(passage, start):
+    if _DONORS.intersection(passage.words[max(start - 3, 0) : start]) or _spells_out_family(passage, start):
         return None
     if before == "en" or ("(" in passage.gaps[first] and passage.word(verb) != "con"):
         return Direction.BOTH if first <= 1 or passage.word(verb) == "con" else Direction.BACKWARD
@@ -58,7 +58,7 @@ def _direction_of_person(passage: Passage, start: int, end: int, cues: PhraseTre
 
 
 def _is_company(passage: Passage, before: str, first: int, start: int, after: int) -> bool:
-    """As in "vive con su hija" and "traído por su madre", but not "varón con padre diabético"."""
+    """True of "vive con su hija" and "traído por su madre", but not of "varón con padre diabético"."""
     if before in AND:
         follows_company = any(word in _COMPANY for word in passage.words[max(first - 4, 0) : max(first - 2, 0)])
         return follows_company and _is_escort(passage, first)
@@ -68,14 +68,14 @@ def _is_company(passage: Passage, before: str, first: int, start: int, after: in
 
 
 def _spells_out_family(passage: Passage, start: int) -> bool:
-    """As in "se informa a la familia (hija)"."""
+    """Whether a bracket only says who "the family" is: "se informa a la familia (hija)"."""
     is_history = passage.means(start - 1, Meaning.FAMILY)
     return "(" in passage.gaps[start] and passage.word(start - 1).startswith("familia") and not is_history
 
 
 def _counts_children(passage: Passage, start: int, end: int) -> bool:
     """Phrases such as "madre de dos hijos" and "dos hijas, viuda" describe the patient."""
-    is_parent = passage.word(end) == "de" and passage.word(end + 2).startswith(("hij", "nin"))
+    is_parent = passage.word(end) == "de" and passage.word(end + 2).startswith(_CHILDREN)
     return is_parent or (passage.words[start].startswith("hij") and "," in passage.gaps[end])
 
 

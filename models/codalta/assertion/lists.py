@@ -1,17 +1,16 @@
-"""Which items of a list share the cue that comes before the first."""
+"""Which items of a list share a cue: all in "sin tos, disnea ni fiebre", but one in "sin tos, disnea leve"."""
 
 import re
 from itertools import pairwise
 
+from codalta.assertion import WORDS
 from codalta.assertion.cues import Meaning, Reach
 from codalta.assertion.passage import AND, OR, Mark, Passage
-from codalta.text.word_lists import WordLists
-
-_WORDS = WordLists(__file__)
 
 # A finding described in such detail is present, although a comma puts it after a negated one.
-_AFFIRMING = re.compile(rf"{_WORDS.any_of('affirming adjectives')}(?:e?s)?|\d+|{_WORDS.any_of('affirming words')}")
+_AFFIRMING = re.compile(rf"{WORDS.any_of('affirming adjectives')}(?:e?s)?|\d+|{WORDS.any_of('affirming words')}")
 _LONGEST_BARE_ITEM = 4
+PRESENCE = WORDS["presence"]
 
 
 def list_end(passage: Passage, mark: Mark, end: int) -> int:
@@ -89,8 +88,8 @@ def _opens_list(passage: Passage, mark: Mark, first: int, end: int) -> bool:
 
 
 def is_bare(passage: Passage, start: int, stop: int, followed: bool = False) -> bool:
-    """Whether an item is a mere name. If `followed`, what ended the scope may belong to the item."""
-    if "presencia" in passage.words[start : start + 2]:
+    """Whether an item only names a finding, without describing it. If `followed`, the words after it count too."""
+    if PRESENCE.intersection(passage.words[start : start + 2]):
         return True
     depth = passage.depths[start]
     words = [index for index in range(start, stop) if passage.depths[index] == depth]
@@ -113,6 +112,7 @@ def is_plural(passage: Passage, mark: Mark) -> bool:
 
 
 def item_start(passage: Passage, mark: Mark, limit: int, crosses_and: bool) -> int:
+    """Where the item, or the list, that precedes a backward cue begins. It is never before `limit`."""
     last = next((index for index in range(mark.start - 1, limit - 1, -1) if passage.is_content(index)), limit)
     depth = min(passage.depths[last], passage.depths[mark.start])
     # "A, B y C descartados" rules out the whole list.

@@ -1,4 +1,4 @@
-"""Negation, where its table (negation.tsv) is not enough: signs, forms, test results, and words that use it up.
+"""Negation that a row of negation.tsv cannot express: signs, forms, test results, and words that absorb it.
 
 "No HTA ni DM", "VIH (-)", "HTA: no" and "serologías de VIH y VHC negativas" negate. "Sin mejoría de la disnea" and
 "fractura no desplazada" leave the disease standing.
@@ -7,21 +7,20 @@
 import re
 from collections.abc import Sequence
 
+from codalta.assertion import WORDS
 from codalta.assertion.cues import ENDS_LIST, CueRule, Direction, Meaning, Reach
 from codalta.assertion.lists import is_plural, item_start
 from codalta.assertion.passage import AND, AUXILIARIES, OR, Mark, Passage, Scope
 from codalta.codes import Span
 from codalta.text.layout import LINKING_WORDS
 from codalta.text.sentences import Sentence
-from codalta.text.word_lists import WordLists
 
-_WORDS = WordLists(__file__)
-_TESTS_OF_A_SITE = _WORDS.in_order("tests of a site, not for a disease")
+_TESTS_OF_A_SITE = WORDS.in_order("tests of a site, not for a disease")
 
-_ADJECTIVE_ENDING = _WORDS.any_of("endings of adjectives")
-_ADJECTIVE = re.compile(rf"(?!{_WORDS.any_of('look like adjectives')})\w+{_ADJECTIVE_ENDING}(?:e?s)?")
+_ADJECTIVE_ENDING = WORDS.any_of("endings of adjectives")
+_ADJECTIVE = re.compile(rf"(?!{WORDS.any_of('look like adjectives')})\w+{_ADJECTIVE_ENDING}(?:e?s)?")
 # After these, "sin cambios" goes on to name what is absent.
-_SPECIFYING = _WORDS.in_order("starts of words that specify")
+_SPECIFYING = WORDS.in_order("starts of words that specify")
 _LONGEST_ACRONYM = 5
 _LONGEST_TEST = 6
 _MINUS = re.compile(r"[ :]{0,2}(?:\( ?[-−–] ?\)|[-−–](?= ?[,;.)]))")
@@ -62,7 +61,7 @@ def _is_near_box(text: str, sentence: Sentence) -> bool:
 
 
 def _mark_boxes(passage: Passage) -> None:
-    """A line that ends with a box has each box after its label."""
+    """Negates the label of each unticked box. Boxes precede their labels, unless the line ends with one."""
     for index, word in enumerate(passage.sentence.words):
         box = _UNTICKED.search(passage.text, max(word.start - 6, 0), word.start)
         if box and not _ENDS_IN_BOX.match(passage.text, box.start()):
@@ -136,7 +135,8 @@ def agrees(passage: Passage, index: int) -> bool:
     )
 
 
-def is_used_up(passage: Passage, index: int, begun: bool) -> bool:
+def is_absorbed(passage: Passage, index: int, begun: bool) -> bool:
+    """Whether a word takes the negation for itself, as "mejoría" does in "sin mejoría de la disnea"."""
     heads_item = not begun or passage.words[index - 1] in OR or "," in passage.gaps[index]
     specifies = any(word.startswith(_SPECIFYING) for word in passage.words[index + 1 : index + 5])
     return (
@@ -147,7 +147,7 @@ def is_used_up(passage: Passage, index: int, begun: bool) -> bool:
 
 
 def after_absorbed(passage: Passage, index: int) -> int:
-    """Keep the adjectives, as in "sin mejoría clínica", but not what failed to improve."""
+    """Where such a negation ends: after the adjectives of "sin mejoría clínica", and before what did not improve."""
     end = max(other.end for other in passage.marks_at(index))
     while not passage.pauses(end) and not passage.means(end, Meaning.END):
         follows_link = passage.words[end - 1] in LINKING_WORDS

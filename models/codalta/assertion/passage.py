@@ -7,31 +7,28 @@ from itertools import accumulate, chain
 from typing import NamedTuple
 from unicodedata import is_normalized, normalize
 
-from codalta.assertion.cues import CueRule, Direction, Meaning
+from codalta.assertion import WORDS
+from codalta.assertion.cues import CueRule, Direction, Meaning, Reach
 from codalta.codes import Span
 from codalta.text.layout import LINKING_WORDS
 from codalta.text.sentences import Sentence
-from codalta.text.word_lists import WordLists
 from codalta.text.words import per_word
-
-_WORDS = WordLists(__file__)
 
 AND = ("y", "e")
 OR = ("ni", "o", "u")
-ARTICLES = _WORDS["articles"]
-CLITICS = _WORDS["clitics"]
-AUXILIARIES = _WORDS["auxiliaries"]
+ARTICLES = WORDS["articles"]
+CLITICS = WORDS["clitics"]
+AUXILIARIES = WORDS["auxiliaries"]
 _SPACES = re.compile(r"\s+")
-EMPTY_WORDS = LINKING_WORDS | CLITICS | AUXILIARIES
+_EMPTY_WORDS = LINKING_WORDS | CLITICS | AUXILIARIES
 _LEADING = frozenset(
     {Meaning.CARRIER, Meaning.END, Meaning.HEDGE, Meaning.DOUBTFUL, Meaning.PAST, Meaning.FAMILY, Meaning.PLANNED}
 )
 _NAMING = frozenset({Meaning.ABSORBS, Meaning.ALONE})
 # Common long cues are still read with an inner letter dropped, doubled or swapped with the next.
-_OFTEN_MISTYPED = _WORDS.in_order("often mistyped")
 MISTYPED = {
     word[:at] + slip + word[at + 2 :]: word
-    for word in _OFTEN_MISTYPED
+    for word in WORDS.in_order("often mistyped")
     for at in range(1, len(word) - 1)
     for slip in (word[at + 1], word[at] + word[at : at + 2], word[at + 1] + word[at])
 }
@@ -44,6 +41,11 @@ class Mark(NamedTuple):
     end: int
     rule: CueRule
     sign: Span | None = None
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it reaches no further than a list."""
+        return not self.rule.reach.outlasts(Reach.LIST)
 
 
 class Passage:
@@ -113,7 +115,7 @@ class Passage:
 
     def is_content(self, index: int) -> bool:
         """Whether a word could name a finding, rather than lead up to one."""
-        if self.words[index] in EMPTY_WORDS:
+        if self.words[index] in _EMPTY_WORDS:
             return False
         if index < 0 or not self._rules[index]:
             return True

@@ -1,27 +1,26 @@
-"""The past, where its table (past.tsv) is not enough: dates, ages and times ago that precede this stay."""
+"""The past that a row of past.tsv cannot express: dates, ages and times ago that precede this stay."""
 
 import re
 from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 
+from codalta.assertion import WORDS
 from codalta.assertion.cues import CueRule, Direction, Meaning, Reach
 from codalta.assertion.passage import Passage
 from codalta.text.document import Document
 from codalta.text.quantities import MONTHS, date_at, dates_in
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.sentences import Sentence
-from codalta.text.word_lists import WordLists
 
-_WORDS = WordLists(__file__)
-_MEASURES = _WORDS.in_order("ends of measures in the thousands")
-_UNITS = _WORDS["units of a number like a year"]
+_MEASURES = WORDS.in_order("ends of measures in the thousands")
+_UNITS = WORDS["units of a number like a year"]
 
 _ADMISSION = re.compile(
     r"(?:fecha|f\.)\s{0,3}(?:del?\s{1,3})?(?:ingreso|admisi[oó]n)\W{0,4}|\bingreso:[ \xa0]{0,3}", re.I
 )
 _YEAR = re.compile(r"19[3-9]\d|20[0-4]\d")
 _BEFORE_YEAR = frozenset({"ano", "en", "hasta", *MONTHS})
-_BEFORE_DATE = _BEFORE_YEAR | set(map(str, range(40))) | _WORDS["before a date"]
+_BEFORE_DATE = _BEFORE_YEAR | set(map(str, range(40))) | WORDS["before a date"]
 _AGO = re.compile(
     r"(?<!desde )(?<!de )(?<!\S)hac(?:e|ia) (?:\S+ ){0,4}?(?:anos?|meses|decadas?|tiempo)\b"
     r"|(?<!desde )(?<!de )\bhace \d+ ?a\b(?! \d)"
@@ -33,7 +32,8 @@ _AGO = re.compile(
 _DATING_WORDS = frozenset({"anos", "antes", "atras", "hace", "hacia", *map(str, range(1900, 2100))})
 _SHORT_YEAR = re.compile(r"/\d\d\b")
 _LAST_CENTURY = re.compile(r"[6-9]\d")
-_ARRIVES = _WORDS["arrives"]
+_ARRIVES = WORDS["arrives"]
+_AFTER_ARRIVAL = WORDS["end an arrival"]
 # An illness often begins days before the admission, and a stay can last months.
 _BEFORE_ADMISSION = timedelta(days=30)
 _BEFORE_LAST_DATE = timedelta(days=180)
@@ -112,7 +112,7 @@ def _dates_arrival(passage: Passage, index: int) -> bool:
     for earlier in range(index - 1, max(index - 16, -1), -1):
         if passage.words[earlier] in _ARRIVES:
             return True
-        if "," in passage.gaps[earlier] or passage.words[earlier] in ("antecedente", "antecedentes", "con", "tras"):
+        if "," in passage.gaps[earlier] or passage.words[earlier] in _AFTER_ARRIVAL:
             break
     return False
 

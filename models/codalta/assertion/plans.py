@@ -1,15 +1,17 @@
-"""Plans and conditions, where their table (plans.tsv) is not enough: warnings, appointments and results."""
+"""Plans and conditions that a row of plans.tsv cannot express: warnings, appointments and results."""
 
+from codalta.assertion import WORDS
 from codalta.assertion.cues import CueRule, Direction, Meaning, Reach
 from codalta.assertion.passage import Mark, Passage
 from codalta.text.sentences import Sentence
-from codalta.text.word_lists import WordLists
-
-_WORDS = WordLists(__file__)
 
 _ADVICE = CueRule(meaning=Meaning.PLANNED, reach=Reach.SENTENCE)
-_CHECK_UPS = _WORDS["check-ups"]
-_UNITS = _WORDS["units of a wait"]
+_CHECK_UPS = WORDS["check-ups"]
+_UNITS = WORDS["units of a wait"]
+_ALSO_PATIENT = WORDS["pending or patient"]
+_ADMITTED = WORDS["is admitted"]
+_SCHEDULED = WORDS.in_order("starts of words for scheduled")
+_REQUESTS = WORDS.in_order("starts of verbs of request")
 
 
 def may_have_appointment(sentence: Sentence) -> bool:
@@ -36,14 +38,14 @@ def mark_warning(passage: Passage) -> None:
 def is_void(passage: Passage, mark: Mark) -> bool:
     """Whether a cue plans nothing here, as in "Pte de 80 años" and "ingresa de forma programada"."""
     word = passage.word(mark.start)
-    is_patient = word == "pte" and passage.word(mark.end)[:1].isdigit()
-    return is_patient or (word.startswith("programad") and "ingresa" in passage.words[: mark.start])
+    is_patient = word in _ALSO_PATIENT and passage.word(mark.end)[:1].isdigit()
+    return is_patient or (word.startswith(_SCHEDULED) and not _ADMITTED.isdisjoint(passage.words[: mark.start]))
 
 
 def is_carried_out(passage: Passage, mark: Mark, end: int) -> bool:
     """Whether a result follows the request: "se solicita TAC, que muestra…"."""
     if mark.rule.reach is not Reach.LIST:
         return False
-    if end < len(passage) and ":" in passage.gaps[end] and passage.word(mark.end - 1).startswith("solicit"):
+    if end < len(passage) and ":" in passage.gaps[end] and passage.word(mark.end - 1).startswith(_REQUESTS):
         return True
     return any(passage.means(index, Meaning.DONE) for index in range(end, min(end + 12, len(passage))))

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from itertools import compress, count
 from unicodedata import normalize
 
-from codalta.assertion import doubt, family, negation, past, plans
+from codalta.assertion import WORDS, doubt, family, negation, past, plans
 from codalta.assertion.cues import ENDS_LIST, QUALIFYING, Applies, CueRule, Cues, Direction, Meaning, Reach
 from codalta.assertion.passage import MISTYPED, Passage, Scope
 from codalta.assertion.scopes import find_scopes
@@ -15,19 +15,18 @@ from codalta.text.patient import Patient
 from codalta.text.phrases import PhraseTree
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.sentences import Sentence
-from codalta.text.word_lists import WordLists
 from codalta.text.words import fold, per_word
-
-_WORDS = WordLists(__file__)
 
 _FUTURE = re.compile(r"\w*[aei]r(?:án?|emos)|(?:tend|pod|hab|vend)rán?")
 _VERB = re.compile(r"\w{2,}(?:ó|aron|ieron|[aá]ndo(?:se|le)?|i[eé]ndo(?:se|le)?|aban?|[ai]mos)")
-_NOT_VERBS = _WORDS["look like verbs"]
+_NOT_VERBS = WORDS["look like verbs"]
 _OPERATED = re.compile(r"\w+ectomizad[oa]s?")
 _PERSONS = frozenset({Meaning.FAMILY, Meaning.OTHER_PERSON})
 
 
 class Scanner:
+    """The cues, with a quick test that spares most sentences a full reading."""
+
     def __init__(self, cues: Cues) -> None:
         self.cues = cues
         self._is_keyword = per_word(self._could_qualify)
@@ -61,11 +60,8 @@ class SentenceScopes:
         if not (dated or is_question or self._scanner.may_have_cue(sentence) or negation.may_have_sign(text, sentence)):
             return []
         passage = Passage(text, sentence)
-        _mark_listed(
-            passage,
-            self._scanner.cues.phrases,
-            _places(sentence.section, self._patient.is_baby, self._patient.is_mother),
-        )
+        places = _places(sentence.section, self._patient.is_baby, self._patient.is_mother)
+        _mark_listed(passage, self._scanner.cues.phrases, places)
         _mark_forms(passage)
         doubt.mark_questions(passage)
         negation.mark_signs(passage)
@@ -121,7 +117,7 @@ def _longest(
 
 
 def _mark_forms(passage: Passage) -> None:
-    """Adverbs and verbs, by their endings, unless the table gives them a meaning other than to pass a cue on."""
+    """Marks adverbs and verbs by their endings. A table's meaning for the word wins, unless it is `carrier`."""
     by_form = list(map(_rules_by_form, passage.written))
     for index in compress(count(), by_form):
         if all(rule.meaning is Meaning.CARRIER for rule in passage.rules_over(index)):

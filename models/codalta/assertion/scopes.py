@@ -6,23 +6,20 @@ In "niega fiebre, tos ni disnea, pero refiere dolor", the scope of "niega" is th
 from collections.abc import Iterator
 from itertools import pairwise
 
-from codalta.assertion import doubt, negation, plans
+from codalta.assertion import WORDS, doubt, negation, plans
 from codalta.assertion.cues import QUALIFYING, Direction, Meaning, Reach
-from codalta.assertion.lists import is_bare, is_plural, item_start, items_before, list_end
+from codalta.assertion.lists import PRESENCE, is_bare, is_plural, item_start, items_before, list_end
 from codalta.assertion.passage import AND, ARTICLES, AUXILIARIES, CLITICS, OR, Mark, Passage, Scope
 from codalta.text.layout import LINKING_WORDS
-from codalta.text.word_lists import WordLists
 
-_WORDS = WordLists(__file__)
-_LEAD_INS = _WORDS["lead in to a list"]
+_LEAD_INS = WORDS["lead in to a list"]
 
 _OPENS_OR_LIFTS = QUALIFYING | {Meaning.CONFIRMS}
-_BY_MEANS_OF = _WORDS["by means of"]
-_OPENS_ASIDE = _WORDS["open an aside"]
+_BY_MEANS_OF = WORDS["by means of"]
+_OPENS_ASIDE = WORDS["open an aside"]
 _LONGEST_ASIDE = 12
-_SHORT = frozenset(reach for reach in Reach if not reach.outlasts(Reach.LIST))
 # In "obstrucción tras histerectomía en 2005" only the cause is old.
-_CONSEQUENCE_OF = _WORDS["consequence of"]
+_CONSEQUENCE_OF = WORDS["consequence of"]
 
 
 def find_scopes(passage: Passage) -> list[Scope]:
@@ -46,11 +43,8 @@ def find_scopes(passage: Passage) -> list[Scope]:
 def _is_void(passage: Passage, mark: Mark, scopes: list[Scope], negated: set[int]) -> bool:
     if mark.rule.meaning is Meaning.PLANNED:
         return plans.is_void(passage, mark)
-    if (
-        mark.rule.meaning is Meaning.PAST
-        and mark.rule.direction is Direction.BACKWARD
-        and "," in passage.gaps[mark.start]
-    ):
+    dates_backward = mark.rule.meaning is Meaning.PAST and mark.rule.direction is Direction.BACKWARD
+    if dates_backward and "," in passage.gaps[mark.start]:
         return True  # In "colonoscopia, previa dieta", the adjective looks ahead.
     return negation.is_void(passage, mark, scopes, negated)
 
@@ -83,7 +77,7 @@ def _forward_start(passage: Passage, mark: Mark) -> int:
 
 
 def _trimmed(passage: Passage, start: int, end: int) -> range:
-    """With a subject's article, but without the "que también ha" that links it to its cue."""
+    """The words before a backward cue, with their article but without a link such as "que también ha"."""
     while end > start + 1 and not passage.is_content(end - 1) and len(passage.words[end - 1]) > 1:
         end -= 1
     return range(start - (passage.word(start - 1) in ARTICLES and not passage.pauses(start)), end)
@@ -115,8 +109,8 @@ def _direction(passage: Passage, mark: Mark) -> Direction:
 
 
 def _has_object(passage: Passage, mark: Mark) -> bool:
-    """Whether what the cue speaks of follows it, rather than nothing or only the how and when."""
-    if _after_aside(passage, mark.end) and "presencia" in passage.words[mark.end : mark.end + 12]:
+    """Whether the cue's object follows it: "descartado TEP", but not "TEP descartado mediante TAC"."""
+    if _after_aside(passage, mark.end) and PRESENCE.intersection(passage.words[mark.end : mark.end + 12]):
         return True
     if passage.word(mark.end).endswith("mente") and mark.rule.meaning is Meaning.RESOLVED:
         return passage.word(mark.end + 1) in ARTICLES
@@ -136,16 +130,16 @@ def _leads_on(passage: Passage, index: int) -> bool:
 
 def _forward_end(passage: Passage, mark: Mark) -> int:
     """The index after the last word in a cue's scope."""
-    if _is_short(mark) and (resumes := _after_aside(passage, mark.end)):
+    if mark.is_short and (resumes := _after_aside(passage, mark.end)):
         mark = mark._replace(end=resumes)
     elif mark.start < mark.end < len(passage) and any(sign in passage.gaps[mark.end] for sign in ",;)"):
-        introduces = not _is_short(mark) and ";" not in passage.gaps[mark.end]
+        introduces = not mark.is_short and ";" not in passage.gaps[mark.end]
         if not introduces:
             return mark.end
     if negation.qualifies_noun(passage, mark):
         return mark.end + 1
     end = _clause_end(passage, mark)
-    if _is_short(mark):
+    if mark.is_short:
         end = list_end(passage, mark, end)
         end = _after_vague(passage, end)
     while mark.end < end < len(passage) and passage.words[end - 1] in LINKING_WORDS:
@@ -154,7 +148,7 @@ def _forward_end(passage: Passage, mark: Mark) -> int:
 
 
 def _after_vague(passage: Passage, end: int) -> int:
-    """Take in complements that name nothing, as in "no cede con el tratamiento habitual", but no part of another."""
+    """Extends a scope over whole complements that name no finding: "no cede con el tratamiento habitual"."""
     for index in range(end, len(passage)):
         word = passage.words[index]
         contrasts = any(rule.direction is Direction.BOTH for rule in passage.rules_over(index))
@@ -186,19 +180,15 @@ def _clause_end(passage: Passage, mark: Mark) -> int:
         if passage.depths[index] < depth:
             return index
         if passage.depths[index] > depth:
-            if _is_short(mark) and "(" in passage.gaps[index] and not _lists_examples(passage, index):
+            if mark.is_short and "(" in passage.gaps[index] and not _lists_examples(passage, index):
                 return index
         elif _ends_at_sign(passage, mark, index, begun) or _ends_at_word(passage, mark, index, begun):
             return index
-        if mark.rule.meaning in (Meaning.NEGATED, Meaning.RESOLVED) and negation.is_used_up(passage, index, begun):
+        if mark.rule.meaning in (Meaning.NEGATED, Meaning.RESOLVED) and negation.is_absorbed(passage, index, begun):
             return negation.after_absorbed(passage, index)
         awaits_verb = awaits_verb and not passage.means(index, Meaning.END, Meaning.CARRIER)
         begun = begun or (passage.is_content(index) and not awaits_verb)
     return len(passage)
-
-
-def _is_short(mark: Mark) -> bool:
-    return mark.rule.reach in _SHORT
 
 
 def _lists_examples(passage: Passage, start: int) -> bool:
@@ -214,7 +204,7 @@ def _ends_at_sign(passage: Passage, mark: Mark, index: int, begun: bool) -> bool
     gap = passage.gaps[index]
     if ";" in gap:
         return ":" not in "".join(passage.gaps[mark.end : index])
-    if not begun or not _is_short(mark):
+    if not begun or not mark.is_short:
         return False
     if ":" in gap:
         return (
@@ -229,7 +219,7 @@ def _ends_at_sign(passage: Passage, mark: Mark, index: int, begun: bool) -> bool
 def _ends_at_word(passage: Passage, mark: Mark, index: int, begun: bool) -> bool:
     if negation.agrees(passage, index):
         return False
-    if _is_short(mark):
+    if mark.is_short:
         if passage.words[index] == "que" and {"mas", "otra", "otro"} & set(passage.words[mark.end : index]):
             return not passage.means(index, Meaning.CARRIER)  # "Sin otra clínica que cefalea" is an exception.
         opens_item = "," in passage.gaps[index] or passage.words[index - 1] in AND
@@ -240,11 +230,12 @@ def _ends_at_word(passage: Passage, mark: Mark, index: int, begun: bool) -> bool
 
 
 def _is_ended_by(passage: Passage, mark: Mark, other: Mark, begun: bool) -> bool:
+    """Whether another cue ends this one's scope. `begun` says that the scope already holds a finding."""
     rule = mark.rule
     if other.rule.meaning is rule.meaning and other.rule.direction is not Direction.BACKWARD:
         if rule.meaning is Meaning.DOUBTFUL and not passage.pauses(other.start):
             return False
-        takes_over = _is_short(mark) or not rule.reach.outlasts(other.rule.reach)
+        takes_over = mark.is_short or not rule.reach.outlasts(other.rule.reach)
         return takes_over and (begun or other.rule.reach is rule.reach)
     if rule.meaning is Meaning.RESOLVED and other.rule.meaning is Meaning.NEGATED:
         return True
@@ -253,11 +244,11 @@ def _is_ended_by(passage: Passage, mark: Mark, other: Mark, begun: bool) -> bool
     if rule.meaning is Meaning.DOUBTFUL and doubt.gives_cause(passage, other):
         return False
     # "Durante el ingreso" ends the past, but is only a circumstance of a negation.
-    if _is_short(mark) and other.rule.reach is Reach.SENTENCE and passage.means(other.start, Meaning.CARRIER):
+    if mark.is_short and other.rule.reach is Reach.SENTENCE and passage.means(other.start, Meaning.CARRIER):
         return False
     # The first verb or preposition leads to the finding; a contrast such as "salvo" never does.
     changes_subject = (
-        rule.meaning is Meaning.FAMILY or rule.reach is Reach.CLAUSE or (other.start > mark.end and _is_short(mark))
+        rule.meaning is Meaning.FAMILY or rule.reach is Reach.CLAUSE or (other.start > mark.end and mark.is_short)
     )
     after_comma = "," in passage.gaps[other.start] and changes_subject
     return begun or after_comma or other.rule.direction is Direction.BOTH

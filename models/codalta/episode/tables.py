@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import auto
+from enum import StrEnum, auto
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from codalta.codes import Kind
 from codalta.files.tables import Row, choice, column_key, read_with_site
@@ -18,10 +18,11 @@ from codalta.text.patient import PatientReader, PatientSignal
 from codalta.text.phrases import PhraseRows, Phrases
 
 DATA = Path(__file__).with_name("data")
+_Key = TypeVar("_Key", bound=StrEnum)
 
 
 class Signal(Hyphenated):
-    """A kind of wording. Its phrases are in signals.tsv."""
+    """Wording that a rule looks for. Its phrases are in signals.tsv."""
 
     ACTIVE_CANCER = auto()
     ADDENDUM = auto()
@@ -131,6 +132,10 @@ class Occasion(Hyphenated):
     NEWBORN = auto()
     FIXATION = auto()
 
+    @property
+    def kind(self) -> Kind:
+        return Kind.PROCEDURE if self is Occasion.FIXATION else Kind.DIAGNOSIS
+
 
 class Use(Hyphenated):
     ALLERGY = auto()
@@ -189,7 +194,7 @@ class Precedence:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Qualifiers:
-    """Those for one kind of code."""
+    """The words that add detail to one kind of code."""
 
     # They count in the mention's own phrase.
     near: PhraseRows[Qualifier]
@@ -218,51 +223,46 @@ class RuleTables:
         def rows(name: str, *columns: str) -> list[Row]:
             return list(read_with_site(DATA / f"{name}.tsv", columns, site))
 
+        conversions = _by(rows("conversions", "occasion", "codes", "gives"), "occasion", Occasion)
+        substances = _by(rows("substances", "use", "words", "gives"), "use", Use)
+        implied = rows("implied_procedures", "codes", "words", "gives")
         return cls(
             signals=dict([*_signals(rows("signals", "signal", "words")).items(), *patients.signals.items()]),
             groups=_groups(rows("groups", "group", "codes")),
-            conversions=_occasions(rows("conversions", "occasion", "codes", "gives"), catalogue),
-            substances=_substances(rows("substances", "use", "words", "gives"), catalogue),
+            conversions={when: _conversions(own, catalogue, when.kind) for when, own in conversions.items()},
+            substances={
+                use: PhraseRows([(_words(row), _gives(row, catalogue)) for row in substances[use]]) for use in Use
+            },
             combinations=_combinations(rows("combinations", "rule", "first", "gives"), catalogue),
             qualifiers=_qualifiers(rows("qualifiers", "kind", "words", "adds")),
             superseded=_precedences(rows("superseded", "codes", "yieldsto")),
             symptoms=_precedences(rows("symptoms", "codes", "yieldsto")),
             sequencing=_precedences(rows("sequencing", "codes", "yieldsto")),
             inspections=_precedences(rows("inspections", "codes", "yieldsto")),
-            implied_procedures=_conversions(
-                rows("implied_procedures", "codes", "words", "gives"), catalogue, Kind.PROCEDURE
-            ),
+            implied_procedures=_conversions(implied, catalogue, Kind.PROCEDURE),
         )
 
 
 def _signals(rows: Iterable[Row]) -> dict[Signal, Phrases]:
-    phrases: dict[Signal, list[str]] = defaultdict(list)
-    for row in rows:
-        if column_key(row["signal"]) not in set(PatientSignal):
-            phrases[choice(row, "signal", Signal)] += _words(row)
-    return {signal: Phrases(phrases[signal]) for signal in Signal}
+    own = _by((row for row in rows if column_key(row["signal"]) not in set(PatientSignal)), "signal", Signal)
+    return {signal: Phrases(phrase for row in own[signal] for phrase in _words(row)) for signal in Signal}
 
 
-def _groups(rows: Iterable[Row]) -> dict[Kind, CodeRows[Group]]:
-    members = defaultdict(list)
+def _by(rows: Iterable[Row], column: str, choices: type[_Key]) -> dict[_Key, list[Row]]:
+    """The rows of each member that a column can name."""
+    grouped: dict[_Key, list[Row]] = {member: [] for member in choices}
     for row in rows:
-        # Each row is checked alone, to name its line. They are read together, so that one can leave out another's.
+        grouped[choice(row, column, choices)].append(row)
+    return grouped
+
+
+def _groups(rows: Sequence[Row]) -> dict[Kind, CodeRows[Group]]:
+    # Each row is checked alone, to name its line. They are read together, so that one can leave out another's codes.
+    for row in rows:
         _codes(row, "codes", optional=True)
-        members[choice(row, "group", Group)].append(row["codes"])
-    codes = {group: CodeSet.parse(" ".join(members[group])) for group in Group}
+    members = _by(rows, "group", Group)
+    codes = {group: CodeSet.parse(" ".join(row["codes"] for row in members[group])) for group in Group}
     return {kind: CodeRows((codes[group], group) for group in Group if group.kind is kind) for kind in Kind}
-
-
-def _occasions(rows: Iterable[Row], catalogue: Catalogue) -> dict[Occasion, CodeRows[Conversion]]:
-    own = defaultdict(list)
-    for row in rows:
-        own[choice(row, "occasion", Occasion)].append(row)
-    return {
-        occasion: _conversions(
-            own[occasion], catalogue, Kind.PROCEDURE if occasion is Occasion.FIXATION else Kind.DIAGNOSIS
-        )
-        for occasion in Occasion
-    }
 
 
 def _conversions(rows: Iterable[Row], catalogue: Catalogue, kind: Kind) -> CodeRows[Conversion]:
@@ -275,13 +275,6 @@ def _conversions(rows: Iterable[Row], catalogue: Catalogue, kind: Kind) -> CodeR
     )
 
 
-def _substances(rows: Iterable[Row], catalogue: Catalogue) -> dict[Use, PhraseRows[str]]:
-    own = defaultdict(list)
-    for row in rows:
-        own[choice(row, "use", Use)].append((_words(row), _gives(row, catalogue)))
-    return {use: PhraseRows(own[use]) for use in Use}
-
-
 def _combinations(rows: Iterable[Row], catalogue: Catalogue) -> CodeRows[Combination]:
     combinations = (
         Combination(
@@ -292,7 +285,7 @@ def _combinations(rows: Iterable[Row], catalogue: Catalogue) -> CodeRows[Combina
             words=Phrases(_words(row)),
             scope=_scope(row),
             gives=_gives(row, catalogue),
-            replaces=choice(row, "replaces", Replaces) if row["replaces"] else Replaces.NEITHER,
+            replaces=choice(row, "replaces", Replaces, Replaces.NEITHER),
         )
         for number, row in enumerate(rows)
     )
@@ -343,4 +336,4 @@ def _gives(row: Row, catalogue: Catalogue, kind: Kind = Kind.DIAGNOSIS) -> str:
 
 
 def _scope(row: Row) -> Within:
-    return choice(row, "scope", Within) if row["scope"] else Within.REPORT
+    return choice(row, "scope", Within, Within.REPORT)

@@ -1,6 +1,5 @@
-"""Values made of arrays: their rows, their groups, and their form in a pack."""
+"""Dataclasses of arrays: storing them, taking and joining their rows, and ranks and maxima by group."""
 
-from collections.abc import Callable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -20,7 +19,7 @@ _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
 
 
 def to_bytes(value: "DataclassInstance") -> bytes:
-    """A dataclass whose fields are dense or CSR arrays."""
+    """An .npz archive of a dataclass whose fields are dense or CSR arrays."""
     arrays: dict[str, Any] = {}
     for field in fields(value):
         array = getattr(value, field.name)
@@ -45,19 +44,16 @@ def from_bytes(kind: type[Value], data: bytes) -> Value:
 
 def take(table: Value, rows: Array | slice) -> Value:
     """Some rows of a dataclass whose fields are columns of one length."""
-    return _by_column(table, lambda name: getattr(table, name)[rows])
+    return type(table)(**{field.name: getattr(table, field.name)[rows] for field in fields(table)})
 
 
 def join(tables: list[Value]) -> Value:
-    return _by_column(tables[0], lambda name: np.concatenate([getattr(table, name) for table in tables]))
-
-
-def _by_column(like: Value, column: Callable[[str], Array]) -> Value:
-    return type(like)(**{field.name: column(field.name) for field in fields(like)})
+    names = [field.name for field in fields(tables[0])]
+    return type(tables[0])(**{name: np.concatenate([getattr(table, name) for table in tables]) for name in names})
 
 
 def expand(starts: Array, stops: Array) -> tuple[Array, Array]:
-    """Every number of every range, with the position of the range that it came from: (positions, numbers)."""
+    """Every number of every range, after its range's position: 3 to 5 and 7 to 8 give [0, 0, 1] and [3, 4, 7]."""
     sizes = stops - starts
     positions = np.repeat(np.arange(len(starts)), sizes)
     return positions, np.arange(len(positions)) - np.repeat(np.cumsum(sizes) - sizes - starts, sizes)

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from codalta.errors import InputError
 
-# The files in here are our own, and in UTF-8.
+# Shipped files are in UTF-8, so their encoding need not be detected.
 _PACKAGE = Path(__file__).parents[1]
 _ENCODINGS = ("utf-8", "windows-1252")
 _SEPARATORS = "\t;,|"
@@ -173,8 +173,10 @@ def site_files(stem: str, site: Path | None) -> list[Path]:
     return [path for path in paths if path.name.lower() in names]
 
 
-def choice(row: Row, column: str, choices: type[_Choice]) -> _Choice:
-    """The member that a cell names, whatever its case, spaces or underscores."""
+def choice(row: Row, column: str, choices: type[_Choice], default: _Choice | None = None) -> _Choice:
+    """The member that a cell names, whatever its case, spaces or underscores. An empty cell gives any default."""
+    if default and not row[column]:
+        return default
     if member := _members(choices).get(column_key(row[column])):
         return choices(member)
     raise row.error(f"{column} is {row[column]!r}, but must be one of {', '.join(choices)}")

@@ -21,7 +21,7 @@ def phrase_key(words: Iterable[Word]) -> str:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Usage:
-    """In how many documents a key meant a code, and in how many it matched while that code was assigned."""
+    """Counts of documents: where the phrase was the code's evidence, and where it occurred with the code."""
 
     kind: Kind
     meant: int
@@ -44,13 +44,10 @@ class Match:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class OwnCounts:
-    """What one training document added to the counts. Leaving it out shows the ranker a new document's figures."""
+    """What one training document added to the counts. Without it, the ranker trains on figures like a new one's."""
 
     meant: frozenset[tuple[str, str]] = frozenset()
     codes: frozenset[str] = frozenset()
-
-
-_NOTHING = OwnCounts()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +77,7 @@ class Lexicon:
     def _read(self, match: Match, own: OwnCounts | None) -> Iterator[Mention]:
         phrase = self.phrases[match.key]
         matched = phrase.matched - (own is not None)
-        own = own or _NOTHING
+        own = own or OwnCounts()
         meanings = {code: usage.meant - ((match.key, code) in own.meant) for code, usage in phrase.codes.items()}
         any_meant = sum(meanings.values())
         for code, meant in meanings.items():

@@ -1,15 +1,17 @@
-"""A text divided into sentences, each in its section."""
+"""Divides a text into sentences, and puts each in its section."""
 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from codalta.text.headings import Headings
-from codalta.text.layout import Layout
-from codalta.text.outline import Outline, close_histories
+from codalta.codes import Span
+from codalta.text import WORDS
+from codalta.text.headings import Heading, Headings
+from codalta.text.layout import LINE_BREAK, Layout
+from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.sentences import Boundaries, Sentence, SentenceSplitter
 
 # Text with no punctuation is cut here, so that later stages can afford to look at a whole sentence.
@@ -17,6 +19,18 @@ MAX_SENTENCE_WORDS = 300
 
 _DIGIT_AND_POINT = re.compile(r"\d[.)] ")
 _NUMBERED_TITLE = re.compile(r"[IVX]{1,4}(?:\.-?|\)) +[A-ZÁÉÍÓÚ]|\d\.\d\.?-? +[A-ZÁÉÍÓÚ][^\W\d]{3}")
+
+_OPENING = '¿¡(["“«'
+_CLOSING = re.compile(r"(?:[ ]?[.!?…:;%)\]\"”»+]|[ ]{0,3}\([-+]+\)|[ ]{0,3}-(?![ ]{0,3}\w)){0,8}")
+_TESTS = frozenset({Section.EXAMINATION, Section.LABORATORY, Section.STUDIES})
+_NARRATIVE = _TESTS | {Section.UNKNOWN, Section.HEADER, Section.REASON, Section.PRESENT_ILLNESS}
+_NOTHING_OF_NOTE = re.compile(rf"[: ]+{WORDS.any_of('nothing of note')}\.", re.I)
+_AUSCULTATION = WORDS["auscultation"]
+_ARRIVAL = re.compile(rf"\b{WORDS.any_of('arrives')}\b.{{0,60}}?\b{WORDS.any_of('why or where one arrives')}\b")
+_INTRODUCTION = re.compile(rf"(?:el |la )?{WORDS.any_of('introducing the patient')}\b")
+_EARLIER = re.compile(rf"\b{WORDS.any_of('an earlier visit')}\b")
+_PART_OF_HISTORY = re.compile(rf"\b{WORDS.any_of('starts of history headings')}|\wicos$|\d")
+_LONGEST_HEADING = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +64,12 @@ class Segmenter:
     def segment(self, text: str) -> Document:
         layout = Layout(text)
         sentences = list(self._sentences(layout, self._splitter.split(layout)))
-        return Document(text=text, sentences=tuple(close_histories(text, sentences)), written=layout.written)
+        return Document(text=text, sentences=tuple(_close_histories(text, sentences)), written=layout.written)
 
     def _sentences(self, layout: Layout, boundaries: Boundaries) -> Iterator[Sentence]:
-        outline = Outline(layout)
+        outline = _Outline(layout)
         opening = boundaries.starts | {0}
-        # Between these words, a sentence just goes on.
+        # Only at these words can a sentence or a heading begin, so the loop jumps from one to the next.
         stops = sorted(
             {*opening, *boundaries.item_numbers, *self._headings.openings(layout, opening), len(layout.words)}
         )
@@ -93,3 +107,125 @@ def _is_section_number(layout: Layout, index: int) -> bool:
     if layout.starts_line(index):
         return _NUMBERED_TITLE.match(ahead) is not None
     return layout.gaps[index] == "." and layout.starts_line(index - 1) and _is_section_number(layout, index - 1)
+
+
+class _Outline:
+    """Which section is open, while the text is read from the top."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self.section = Section.UNKNOWN
+        self._heading: Span | None = None
+        self._label: tuple[Section, Span] | None = None
+        # What to return to at the end of the line, after an inline subheading such as "IQ:".
+        self._parent: tuple[Section, Span | None] | None = None
+        self._ends_with_sentence = False
+        self._seen: set[Section] = set()
+
+    def admits(self, heading: Heading) -> bool:
+        """Whether to accept a heading. After the history, "AP" is a lung auscultation or a pathology report."""
+        if not heading.acronym or heading.section is not Section.PERSONAL_HISTORY:
+            return True
+        nearby = self._layout.folded[max(heading.start - 20, 0) : heading.end + 2]
+        if not _AUSCULTATION.isdisjoint(nearby):
+            return False
+        return heading.section not in self._seen or self.section in HISTORY_SECTIONS
+
+    def enter(self, heading: Heading, item: bool) -> None:
+        words = self._layout.words
+        span = Span(words[heading.start].start, words[heading.end - 1].end)
+        if heading.label:
+            if heading.section not in _TESTS or self.section in _NARRATIVE:
+                self._label = (heading.section, span)
+            return
+        outer = self._parent or (self.section, self._heading)
+        inline = not self._layout.starts_line(heading.end)
+        # A family history ends early only as an item of a list: a relative's disease must not become the patient's.
+        nested = outer[0] is Section.PERSONAL_HISTORY and heading.section in HISTORY_SECTIONS
+        self._parent = outer if inline and nested and (item or heading.section is not Section.FAMILY_HISTORY) else None
+        if nested and _NOTHING_OF_NOTE.match(self._layout.text, span.end):
+            self._parent, self._ends_with_sentence = outer, True
+        self.section, self._heading = heading.section, span
+        self._seen.add(heading.section)
+
+    def sentence(self, start: int, end: int, item: bool) -> Sentence:
+        layout = self._layout
+        section, heading = self._label or (self.section, self._heading)
+        self._label = None
+        if self._parent and (self._ends_with_sentence or layout.starts_line(end)):
+            (self.section, self._heading), self._parent = self._parent, None
+        self._ends_with_sentence = False
+        opening, closing = _own_signs(layout, start, end)
+        return Sentence(
+            span=Span(layout.words[start].start - len(opening), layout.words[end - 1].end + len(closing)),
+            words=layout.words[start:end],
+            written=layout.written[start:end],
+            folded=layout.folded[start:end],
+            gaps=[opening, *layout.gaps[start + 1 : end], closing],
+            section=section,
+            heading=heading,
+            item=item,
+        )
+
+
+def _own_signs(layout: Layout, start: int, end: int) -> tuple[str, str]:
+    """The signs that open a sentence, and those that close it."""
+    before, after = layout.gaps[start], layout.gaps[end]
+    opening = _opening_signs(before)
+    if start and opening == before:
+        opening = ""
+    closing = found.group() if (found := _CLOSING.match(after)) else ""
+    if not layout.starts_line(end):
+        closing = closing.rstrip("- ")
+    if end < len(layout.words):
+        closing = closing[: len(after) - len(_opening_signs(after))]
+    return opening, closing
+
+
+def _opening_signs(gap: str) -> str:
+    return gap[len(gap.rstrip(_OPENING)) :][-4:]
+
+
+def _close_histories(text: str, sentences: Sequence[Sentence]) -> Iterator[Sentence]:
+    """Ends a history where no known heading does, as at "Acude a Urgencias por…". Otherwise the stay would be past."""
+    illness = (index for index, sentence in enumerate(sentences) if sentence.section is Section.PRESENT_ILLNESS)
+    titled_illness = max(illness, default=-1)
+    closed: tuple[Span, Section] | None = None
+    for index, sentence in enumerate(sentences):
+        if index < titled_illness or sentence.section not in HISTORY_SECTIONS or sentence.heading is None:
+            yield sentence
+            continue
+        section = None
+        if _tells_arrival(sentence):
+            section = Section.PRESENT_ILLNESS
+        elif _looks_like_heading(text, sentences, index, sentence.heading):
+            section = Section.UNKNOWN
+        # As the first sentence of a history, an arrival only introduces the patient.
+        if section and index and sentences[index - 1].section in HISTORY_SECTIONS:
+            closed = (sentence.heading, section)
+        elif closed and sentence.heading <= closed[0]:
+            section = closed[1]
+        yield replace(sentence, section=section, heading=None) if section else sentence
+
+
+def _tells_arrival(sentence: Sentence) -> bool:
+    folded = " ".join(sentence.folded)
+    if sentence.section is Section.FAMILY_HISTORY:
+        return _INTRODUCTION.match(folded) is not None
+    return _ARRIVAL.search(folded) is not None and not _EARLIER.search(folded)
+
+
+def _looks_like_heading(text: str, sentences: Sequence[Sentence], index: int, known: Span) -> bool:
+    """Whether a sentence is a short line that opens a paragraph, set like the known heading above it."""
+    if index in (0, len(sentences) - 1):
+        return False
+    above, sentence, below = sentences[index - 1 : index + 2]
+    line = text[sentence.span.start : sentence.span.end]
+    if sentence.item or len(sentence.words) > _LONGEST_HEADING or line.endswith(".") or above.span.end < known.end:
+        return False
+    stands_alone = len(LINE_BREAK.findall(text, above.span.end, sentence.span.start)) > 1 and LINE_BREAK.search(
+        text, sentence.span.end, below.span.start
+    )
+    heads_text = below.item or (len(below.words) > 3 and text[below.span.end - 1] == ".")
+    same_style = line.isupper() == text[known.start : known.end].isupper() and ":" not in line[:-1] and len(line) > 6
+    return bool(stands_alone and heads_text and same_style) and not _PART_OF_HISTORY.search(" ".join(sentence.folded))

@@ -1,4 +1,4 @@
-"""Recognising a heading, and telling it from the same words in a sentence."""
+"""Recognises headings. "Antecedentes: asma" has one, and "Antecedentes de asma" is a sentence."""
 
 import re
 from collections.abc import Container, Iterator, Sequence
@@ -24,14 +24,14 @@ _LONGEST_ACRONYM = 4
 _LONGEST_LINE = 40
 
 
-class _Kind(StrEnum):
+class _RowKind(StrEnum):
     HEADING = "heading"
     LABEL = "label"
     FILLER = "filler"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class _Meaning:
+class _HeadingRow:
     section: Section
     label: bool
     inside: frozenset[Section]
@@ -50,18 +50,18 @@ class Heading:
 
 class Headings:
     def __init__(self, site: Path | None) -> None:
-        self._phrases: PhraseTree[_Meaning] = PhraseTree()
+        self._phrases: PhraseTree[_HeadingRow] = PhraseTree()
         self._fillers: set[str] = set()
         for row in read_with_site(Path(__file__).with_name("headings.tsv"), ["heading", "section"], site):
             phrase = folded_words(row["heading"])
             if not phrase:
                 raise row.error("the heading is empty")
-            kind = choice(row, "kind", _Kind) if row["kind"] else _Kind.HEADING
-            if kind is _Kind.FILLER:
+            kind = choice(row, "kind", _RowKind, _RowKind.HEADING)
+            if kind is _RowKind.FILLER:
                 self._fillers.update(phrase)
             else:
                 section = choice(row, "section", Section)
-                meaning = _Meaning(section=section, label=kind is _Kind.LABEL, inside=_inside(row))
+                meaning = _HeadingRow(section=section, label=kind is _RowKind.LABEL, inside=_inside(row))
                 self._phrases.values(phrase).insert(0, meaning)
 
     def openings(self, layout: Layout, sentence_starts: Container[int]) -> list[int]:
@@ -95,7 +95,7 @@ class Headings:
                     return heading
         return None
 
-    def _phrases_at(self, layout: Layout, start: int) -> Iterator[tuple[int, list[_Meaning]]]:
+    def _phrases_at(self, layout: Layout, start: int) -> Iterator[tuple[int, list[_HeadingRow]]]:
         window = layout.folded[start : start + _LONGEST_HEADING]
         for length, meanings in self._phrases.matches(window, 0):
             inner = range(start + 1, start + length)
@@ -134,7 +134,7 @@ def _inside(row: Row) -> frozenset[Section]:
     return frozenset(sections)
 
 
-def _choose(meanings: Sequence[_Meaning], current: Section, inline: bool) -> _Meaning | None:
+def _choose(meanings: Sequence[_HeadingRow], current: Section, inline: bool) -> _HeadingRow | None:
     """The latest row that applies. A label needs a colon and text after it."""
     for meaning in meanings:
         if (not meaning.inside or current in meaning.inside) and (inline or not meaning.label):
@@ -180,6 +180,7 @@ def _may_interrupt(layout: Layout, start: int) -> bool:
 
 
 def _is_set_apart(layout: Layout, heading: Heading, opens_sentence: bool, needs_mark: bool) -> bool:
+    """Whether the words are laid out as a heading: before a colon or a dash, alone on a line, or in capitals."""
     start, end = heading.start, heading.end
     after = layout.gaps[end]
     if _COLON.match(after):
@@ -198,7 +199,7 @@ def _is_set_apart(layout: Layout, heading: Heading, opens_sentence: bool, needs_
 
 
 def _runs_in(layout: Layout, heading: Heading, opens_sentence: bool) -> bool:
-    """Whether letter case alone parts a heading from the text after it."""
+    """Whether letter case alone separates a heading from the text after it."""
     written, following = layout.written[heading.start : heading.end], layout.written[heading.end]
     after = LINE_BREAK.split(layout.gaps[heading.end])[0]
     capitals = all(word.isupper() for word in written)

@@ -1,4 +1,4 @@
-"""Telling that a text is empty or not Spanish.
+"""Detects a text that is empty or not in Spanish.
 
 General language detectors learn from prose, and "HTA. DM2. FA. No RAMC." is not prose. So this asks for little sign
 of Spanish, and refuses a text mainly on the evidence of another language.
@@ -28,7 +28,7 @@ _LEAST_SPANISH_SHARE = 0.15
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Clue:
-    """All that matters about a word. Most words give the same few clues, which are then weighed together."""
+    """What a word tells of the language. Most words tell the same few things, which are then counted together."""
 
     languages: frozenset[str]
     latin: bool

@@ -5,17 +5,15 @@ from bisect import bisect_right
 from itertools import pairwise
 from statistics import median
 
-from codalta.text.word_lists import WordLists
+from codalta.text import WORDS
 from codalta.text.words import STOP_WORDS, split_text
-
-_WORDS = WordLists(__file__)
 
 LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
 BULLETS = "-‐‑–—−•·▪■●○◦►▶➢➤✓✔*#>\uf0b7\uf0a7"  # The last two are Word's bullets, in the Symbol font.
 
 # No sentence ends in one of these.
-LINKING_WORDS = STOP_WORDS | _WORDS["linking words"]
-_CONTINUING_WORDS = _WORDS["continuing a line"]
+LINKING_WORDS = STOP_WORDS | WORDS["linking words"]
+_CONTINUING_WORDS = WORDS["continuing a line"]
 _NARROWEST_PAGE = 28
 _FIELD = re.compile(r"[^:.,]{1,30}:")
 _ITEM = re.compile(rf"[{re.escape(BULLETS)}]|\d{{1,2}}(?:[.)]-?\s|\.?-\s?[^\W\d])|[a-z]\)")

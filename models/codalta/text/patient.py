@@ -1,4 +1,4 @@
-"""The one reader of who the patient is: as the sending system says, or else as the report first states it."""
+"""The patient's sex and age, and whether a baby or a mother: from the sending system, or else from the text."""
 
 import re
 from collections import defaultdict
@@ -9,20 +9,17 @@ from pathlib import Path
 
 from codalta.codes import Sex, Span
 from codalta.files.tables import column_key, read_with_site
+from codalta.text import WORDS
 from codalta.text.document import Document
 from codalta.text.phrases import Phrases
 from codalta.text.quantities import ages_in, newborns_age
 from codalta.text.sections import Section
 from codalta.text.sentences import Sentence
-from codalta.text.word_lists import WordLists
 from codalta.text.words import fold
 
-_WORDS = WordLists(__file__)
-_SOMEONE_ELSE = re.compile(rf"\b{_WORDS.any_of('someone else')}\b")
-_BIRTH = re.compile(rf"\b{_WORDS.any_of('birth')}\b")
-_INTRODUCED = re.compile(
-    rf"\b(?:(?P<baby>{_WORDS.any_of('baby')})|(?P<mother>{_WORDS.any_of('mother')})|mujer de|varon de \d+ anos)\b"
-)
+_SOMEONE_ELSE = re.compile(rf"\b{WORDS.any_of('someone else')}\b")
+_BIRTH = re.compile(rf"\b{WORDS.any_of('birth')}\b")
+_INTRODUCED = re.compile("|".join(rf"\b(?P<{role}>{WORDS.any_of(role)})\b" for role in ("baby", "mother", "adult")))
 # A report says who its patient is within this many characters.
 _INTRODUCTION = 600
 _NEWBORN_YEARS = 29 / 365
@@ -54,7 +51,7 @@ class Patient:
 
 class PatientReader:
     def __init__(self, site: Path | None = None) -> None:
-        # A site's table holds the coding rules' signals too. They check its names.
+        # A site's table holds the coding rules' signals too. Its names are checked where those are read.
         phrases: dict[str, list[str]] = defaultdict(list)
         for row in read_with_site(Path(__file__).with_name("signals.tsv"), ["signal", "words"], site):
             phrases[column_key(row["signal"])] += row["words"].split("|")
@@ -70,7 +67,7 @@ class PatientReader:
             is_baby = age_years < 1 or (role == "baby" and age_years < _BABY_YEARS)
         else:
             # The first age in a baby's report may be its mother's.
-            is_baby = role == "baby" or (role is None and age is not None and age < 1)
+            is_baby = role == "baby" or (role != "mother" and age is not None and age < 1)
         return Patient(
             sex=sex or next(self._sexes(sentences, age), None),
             age_years=age,

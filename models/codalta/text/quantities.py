@@ -1,4 +1,4 @@
-"""The one reader of dates, ages, weeks of gestation, durations and weights."""
+"""Reads dates, ages, weeks of gestation, durations and weights."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,14 +7,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from codalta.codes import Span
-from codalta.text.word_lists import WordLists
+from codalta.text import WORDS
 from codalta.text.words import Word, fold
 
-_WORDS = WordLists(__file__)
-MONTHS = _WORDS.in_order("months")
-TIME_UNITS = _WORDS["time units"]
-_NUMBERS = _WORDS.numbers("numbers")
-_HOURS_IN = _WORDS.numbers("hours in")
+MONTHS = WORDS.in_order("months")
+TIME_UNITS = WORDS["time units"]
+_NUMBERS = WORDS.numbers("numbers")
+_HOURS_IN = WORDS.numbers("hours in")
 _YEARS_IN = {"ano": 1.0, "a": 1.0, "mes": 1 / 12, "semana": 1 / 52, "dia": 1 / 365, "hora": 1 / 8760}
 
 _SPACE = r"[ \xa0]{1,3}"
@@ -28,8 +27,8 @@ _UNIT = r"(?P<unit>ano|mes|semana|dia|hora)(?:e?s)?\b"
 _AGES = tuple(
     re.compile(pattern)
     for pattern in (
-        rf"\b(?:{_WORDS.any_of('persons')}(?: [a-z]+){{0,2}}? de|edad(?: de)?) {_NUMBER} {_UNIT}(?! de (?:gest|evol))",
-        rf"\b{_WORDS.any_of('adults')}(?: de)? {_NUMBER} ?(?P<unit>ano|a)s?\b",
+        rf"\b(?:{WORDS.any_of('persons')}(?: [a-z]+){{0,2}}? de|edad(?: de)?) {_NUMBER} {_UNIT}(?! de (?:gest|evol))",
+        rf"\b{WORDS.any_of('adults')}(?: de)? {_NUMBER} ?(?P<unit>ano|a)s?\b",
         rf"\b{_NUMBER} {_UNIT} de (?:vida|edad)\b(?! gest)",
     )
 )
@@ -63,7 +62,7 @@ class Duration(NamedTuple):
 
 
 def dates_in(text: str, span: Span) -> Iterator[tuple[date | None, Span]]:
-    """Such as "3/4/26" and "3 de abril de 2026". A day that does not exist is None."""
+    """Dates such as "3/4/26" and "3 de abril de 2026". A day that does not exist is None."""
     return ((_date(match), Span(*match.span())) for match in _DATE.finditer(text, *span))
 
 
@@ -89,7 +88,7 @@ def ages_in(folded: str) -> Iterator[tuple[float, int]]:
 
 
 def newborns_age(folded: str) -> float:
-    """In years, for a sentence that names a newborn: its "de 5 dias", or else none."""
+    """The age in years that a sentence gives its newborn, as in "de 5 dias". It is 0 if the sentence gives none."""
     match = _DAYS_OLD.search(folded)
     return int(match[1]) / 365 if match else 0.0
 
@@ -106,7 +105,7 @@ def grams_in(text: str) -> Iterator[tuple[int, Span]]:
 
 
 def durations_in(words: Sequence[Word]) -> Iterator[Duration]:
-    """Such as "48 h" and "seis días"."""
+    """Durations such as "48 h" and "seis días"."""
     for number, unit in pairwise(words):
         is_figure = number.folded.isdecimal() and len(number.folded) < 5
         count = int(number.folded) if is_figure else _NUMBERS.get(number.folded, 0)

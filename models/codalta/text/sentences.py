@@ -1,19 +1,18 @@
-"""Sentence boundaries."""
+"""Finds where sentences and list items begin. A point after an abbreviation, as in "Ca. de colon", ends none."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from codalta.codes import Span
 from codalta.files.tables import choice, read_with_site
+from codalta.text import WORDS
 from codalta.text.layout import BULLETS, Layout
 from codalta.text.sections import Section
-from codalta.text.word_lists import WordLists
 from codalta.text.words import Word, folded_words
-
-_WORDS = WordLists(__file__)
 
 _BULLET = f"[{re.escape(BULLETS)}]"
 _LEADING_BULLET = re.compile(rf"(?:^|[\s.:]){_BULLET}[ \t]*[¿(]?\Z")
@@ -22,7 +21,7 @@ _AFTER_ITEM_NUMBER = re.compile(r"(?:\.-|[.)]|[ ]?-)[ \t]*¿?")
 _LONGEST_ITEM_NUMBER = 2
 _LAST_LETTERS_OF_WORDS = "aeiouydlnrszj0123456789"
 # A number after one of these is a grade, not the next item of a list.
-_GRADED = _WORDS["followed by a grade"]
+_GRADED = WORDS["followed by a grade"]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -46,21 +45,19 @@ class _EndsSentence(StrEnum):
     SOMETIMES = "sometimes"
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Boundaries:
-    """Word indexes."""
+class Boundaries(NamedTuple):
+    """Indexes of the words that start a sentence, of those that start an item, and of the items' numbers."""
 
-    starts: frozenset[int]
-    items: frozenset[int]
-    item_numbers: frozenset[int]
+    starts: set[int]
+    items: set[int]
+    item_numbers: set[int]
 
 
 class SentenceSplitter:
     def __init__(self, site: Path | None) -> None:
         self._abbreviations: dict[str, _EndsSentence] = {}
-        for row in read_with_site(
-            Path(__file__).with_name("abbreviations.tsv"), ["abbreviation", "endssentence"], site
-        ):
+        table = Path(__file__).with_name("abbreviations.tsv")
+        for row in read_with_site(table, ["abbreviation", "endssentence"], site):
             words = folded_words(row["abbreviation"])
             if len(words) != 1:
                 raise row.error("an abbreviation must be one word")
@@ -85,7 +82,7 @@ class SentenceSplitter:
                 starts.add(start := index)
                 if _LEADING_BULLET.search(layout.gaps[index][-20:]):
                     items.add(index)
-        return Boundaries(starts=frozenset(starts), items=frozenset(items), item_numbers=frozenset(numbers))
+        return Boundaries(starts, items, numbers)
 
     def _opens(self, layout: Layout, index: int, start: int) -> bool:
         gap, written = layout.gaps[index], layout.written[index]

@@ -1,4 +1,4 @@
-"""The one spelling fold: a word reduced to the root that Spanish and English share.
+"""Reduces a word to the root that Spanish and English share.
 
 "Hidronefrosis" and "hydronephrosis" both give `idronefros`. Packs store these roots, so they may not change.
 """
@@ -6,13 +6,11 @@
 import re
 from collections.abc import Iterable
 
-from codalta.text.word_lists import WordLists
+from codalta.text import WORDS
 from codalta.text.words import STOP_WORDS, Word, per_word, split_words
 
-_WORDS = WordLists(__file__)
-
 # With these gone, the bare name of a disease matches the title of its "unspecified" code in full.
-_EMPTY_WORDS = STOP_WORDS | _WORDS["empty in a title"]
+_EMPTY_WORDS = STOP_WORDS | WORDS["empty in a title"]
 _SPELLINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in {

@@ -1,4 +1,4 @@
-"""The stretches of text in which the rules look."""
+"""The words before, inside and after a mention, within its clause or its sentence."""
 
 import re
 from bisect import bisect_left

@@ -10,9 +10,7 @@ from typing import NamedTuple, TypeVar
 import Stemmer
 
 from codalta.codes import Span
-from codalta.text.word_lists import WordLists
-
-_WORDS = WordLists(__file__)
+from codalta.text import WORDS
 
 # Combining accents belong to their word, so decomposed text gives the same words as composed text.
 _WORD = re.compile(r"([^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*)")
@@ -20,7 +18,7 @@ _ACCENT = re.compile(r"[\u0300-\u034e]")
 _STEMMER = Stemmer.Stemmer("spanish", 0)
 _STEMMER_LOCK = threading.Lock()
 
-STOP_WORDS = _WORDS["stop words"]
+STOP_WORDS = WORDS["stop words"]
 _Answer = TypeVar("_Answer")
 _MOST_WORDS = 30_000
 _LONGEST_WORD = 40
@@ -65,7 +63,7 @@ def fold(text: str) -> str:
 
 @per_word
 def _forms(written: str) -> tuple[str, str, str]:
-    """With the word itself, so that its occurrences share one string, which later look-ups find sooner."""
+    """The word, its folded form and its stem. Returning the word makes its occurrences share one hashed string."""
     folded = fold(written)
     with _STEMMER_LOCK:
         return written, folded, _STEMMER.stemWord(folded)

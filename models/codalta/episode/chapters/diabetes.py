@@ -42,7 +42,7 @@ def _is_type_2(finding: Finding, case: Case) -> bool:
 
 
 def _stray_type(finding: Finding, starts: Sequence[int], case: Case) -> Span | None:
-    """`DM (HbA1c 7%), tipo 1`: a type later in the sentence, with no other condition to claim it."""
+    """`DM (HbA1c 7%), tipo 1`: a type later in the sentence, before any other condition."""
     following = bisect_left(starts, finding.end)
     stop = starts[following] if following < len(starts) else len(case.document.text)
     return case.signal(Signal.TYPE_1, tuple(word for word in case.around.after(finding.end) if word.end <= stop))

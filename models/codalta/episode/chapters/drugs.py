@@ -11,7 +11,7 @@ from codalta.terminology.code_sets import CodeSet
 from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section
 from codalta.text.sentences import Sentence
 
-_USUAL = (HISTORY_SECTIONS | {Section.USUAL_TREATMENT}) - {Section.ALLERGIES, Section.FAMILY_HISTORY}
+_USUAL = HISTORY_SECTIONS - {Section.ALLERGIES, Section.FAMILY_HISTORY}
 _INTRODUCTION = DIAGNOSIS_SECTIONS | {Section.UNKNOWN, Section.HEADER, Section.PRESENT_ILLNESS}
 _LIST_LENGTH = 10
 _NAMED_DRUG = CodeSet.parse("T36-T50 !T50.90")
@@ -55,7 +55,7 @@ def adverse_effects(findings: Sequence[Finding], case: Case) -> Iterator[Finding
 
 
 def poisonings(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """The code of a drug's adverse effect becomes that of a poisoning by its sixth character, the intent."""
+    """A poisoning's code is the drug's adverse effect with the intent as its sixth character: T39.1X5A, T39.1X2A."""
     yield from findings
     sentences = (sentence for sentence in case.document.sentences if sentence.section in DIAGNOSIS_SECTIONS)
     cues = [cue for sentence in sentences if (cue := case.signal(Signal.POISONING, sentence.words))]
@@ -80,8 +80,6 @@ def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     table = case.tables.substances[Use.LONG_TERM]
     introduced = case.statements_with(Signal.TAKES_USUALLY)
     for sentence in case.document.sentences:
-        is_usual = sentence.section in _USUAL or (
-            sentence.section in _INTRODUCTION and sentence.span.start in introduced
-        )
+        is_usual = sentence.section in (_USUAL | _INTRODUCTION if sentence.span.start in introduced else _USUAL)
         if is_usual and (used := table.find(sentence.words)) and not case.signal(Signal.ALLERGY, sentence.words):
             yield from (case.derived(code, span, Rule.LONG_TERM_USE) for code, span in used if case.holds(span))

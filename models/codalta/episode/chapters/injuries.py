@@ -1,4 +1,4 @@
-"""The detail of an injury that the report gives away from its mention."""
+"""Completes an injury's code with what the report says elsewhere."""
 
 from collections.abc import Iterator, Sequence
 

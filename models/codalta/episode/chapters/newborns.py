@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from codalta.codes import Span, Status
 from codalta.episode.case import Case
+from codalta.episode.chapters import WORDS
 from codalta.episode.finding import Finding
 from codalta.episode.tables import Group, Occasion, Signal
 from codalta.reasons import Cause, Reason, Rule
@@ -14,9 +15,9 @@ from codalta.text.quantities import grams_in, weeks_in
 _MOTHERS = CodeSet.parse("O Z33 Z34 Z37 Z39 Z3A")
 _BABYS = CodeSet.parse("P Z38")
 _BIRTH = CodeSet.parse("Z38")
-_CAESAREAN = Phrases(["cesarea"])
+_CAESAREAN = Phrases(WORDS["caesarean"])
 _PREMATURE = CodeSet.parse("P07")
-# Under so many grams.
+# The code of a weight under each number of grams.
 _BIRTH_WEIGHTS = (
     *((750, "P07.02"), (1000, "P07.03"), (1250, "P07.14"), (1500, "P07.15")),
     *((1750, "P07.16"), (2000, "P07.17"), (2500, "P07.18")),
@@ -31,9 +32,6 @@ def mother_or_baby(findings: Sequence[Finding], case: Case) -> Iterator[Finding]
         and any(finding.code in _BABYS for finding in findings)
         and any(finding.proposes(_MOTHERS) or case.is_in(finding, Group.DELIVERY) for finding in findings)
     )
-    if not (is_child or is_mother):
-        yield from findings
-        return
     for finding in findings:
         of_mother = finding.code in _MOTHERS if finding.is_diagnosis else finding.code.startswith("1")
         if finding.status is Status.EXCLUDED:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from codalta.codes import Kind, Sex, Span
 from codalta.episode.case import Case
+from codalta.episode.chapters import WORDS
 from codalta.episode.finding import Finding
 from codalta.episode.tables import Group, Occasion, Signal
 from codalta.reasons import Cause, Reason, Rule
@@ -13,9 +14,6 @@ from codalta.terminology.code_sets import CodeSet
 from codalta.text.patient import PatientSignal
 from codalta.text.quantities import weeks_in
 from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, HISTORY_SECTIONS
-from codalta.text.word_lists import WordLists
-
-_WORDS = WordLists(__file__)
 
 _OBSTETRIC = CodeSet.parse("O")
 _UNASSISTED = "10E0XZZ"
@@ -24,8 +22,8 @@ _OUTCOME = CodeSet.parse("Z37")
 _TWINS = CodeSet.parse("O30.0")
 _MULTIPLE = CodeSet.parse("O30")
 _FETAL_DEATH = CodeSet.parse("O36.4")
-_ELAPSED = _WORDS["before time gone by"]
-_STAGE_WORDS = _WORDS["English words of a stage"]
+_ELAPSED = WORDS["before time gone by"]
+_STAGE_WORDS = WORDS["English words of a stage"]
 _STAGES = {
     name: Qualifier(adds=frozenset({name}), may_add=_STAGE_WORDS, may_drop=_STAGE_WORDS)
     for name in ("first", "second", "third", "childbirth", "puerperium")
@@ -60,7 +58,7 @@ def _in_chapter_15(finding: Finding, case: Case) -> Iterator[Finding]:
 
 
 def _stages(weeks: int | None, *, delivered: bool, puerperal: bool) -> list[Qualifier]:
-    """The wordings to try in turn."""
+    """The stages of pregnancy that a code may state, in order of preference."""
     names = ["childbirth"] if delivered else ["puerperium"] if puerperal else []
     if weeks is not None:
         names.append("first" if weeks < 14 else "second" if weeks < 28 else "third")
@@ -75,9 +73,8 @@ def _staged(finding: Finding, case: Case, stages: Sequence[Qualifier]) -> Findin
 
 
 def _delivered(findings: Sequence[Finding], case: Case, delivery: Finding) -> Iterator[Finding]:
-    complication = next(
-        (one for one in findings if one.proposes(_OBSTETRIC) and one.code not in _NORMAL_DELIVERY), None
-    )
+    obstetric = (one for one in findings if one.proposes(_OBSTETRIC))
+    complication = next((one for one in obstetric if one.code not in _NORMAL_DELIVERY), None)
     assisted = any(one.is_proposed and case.is_in(one, Group.DELIVERY) and one.code != _UNASSISTED for one in findings)
     outcome = _outcome(findings, case, delivery)
     for finding in findings:
@@ -95,13 +92,11 @@ def _delivered(findings: Sequence[Finding], case: Case, delivery: Finding) -> It
 
 
 def _outcome(findings: Sequence[Finding], case: Case, delivery: Finding) -> Finding:
-    stated = [finding for finding in findings if finding.proposes(_OUTCOME)]
-    death = next((one.spans[0] for one in findings if one.proposes(_FETAL_DEATH)), None) or _current(
-        case, Signal.STILLBIRTH
-    )
-    baby = (
-        death or case.first_not_negated(case.everywhere(Signal.LIVE_BIRTH)) or (stated[0].spans[0] if stated else None)
-    )
+    """The Z37 code: one baby or twins, alive or not. Any other multiple birth is left to a coder."""
+    stated = (one.spans[0] for one in findings if one.proposes(_OUTCOME))
+    deaths = (one.spans[0] for one in findings if one.proposes(_FETAL_DEATH))
+    death = next(deaths, None) or _current(case, Signal.STILLBIRTH)
+    baby = death or case.first_not_negated(case.everywhere(Signal.LIVE_BIRTH)) or next(stated, None)
     twins = any(finding.proposes(_TWINS) or finding.code == "Z37.2" for finding in findings if finding.is_proposed)
     if not baby or (any(finding.proposes(_MULTIPLE) for finding in findings) and (death or not twins)):
         unknown = delivery.as_diagnosis(Rule.OUTCOME_OF_DELIVERY, "Z37.9")

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
+from codalta.episode.chapters import WORDS
 from codalta.episode.finding import Finding
 from codalta.episode.rules.precedence import winners
 from codalta.episode.tables import Occasion
@@ -15,14 +16,11 @@ from codalta.terminology.attributes import SIDES, Qualifier
 from codalta.text.phrases import Phrases
 from codalta.text.quantities import durations_in
 from codalta.text.surroundings import Words, offsets_in
-from codalta.text.word_lists import WordLists
-
-_WORDS = WordLists(__file__)
 
 _ANGIOPLASTY = "027"
-_ARTERIES = [Phrases(_WORDS.in_order(name)) for name in ("anterior descending", "right coronary", "circumflex")]
+_ARTERIES = [Phrases(WORDS.in_order(name)) for name in ("anterior descending", "right coronary", "circumflex")]
 # By the code's device character: 4 for one drug-eluting stent, 5 for two, 6 for three.
-_DRUG_ELUTING = {str(count + 3): Phrases(_WORDS.in_order(f"stents: {count}")) for count in (1, 2, 3)}
+_DRUG_ELUTING = {str(count + 3): Phrases(WORDS.in_order(f"stents: {count}")) for count in (1, 2, 3)}
 
 
 def drop_named_in_diagnosis(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -61,7 +59,7 @@ def _on_side(finding: Finding, case: Case, side: Qualifier, span: Span) -> Findi
 
 
 def site_of_fixation(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """`Osteosíntesis` alone is of the broken bone, when just one is broken."""
+    """An `osteosíntesis` that names no bone takes the site of the fracture, if there is just one."""
     sites: dict[str, dict[str, Finding]] = defaultdict(dict)
     for fracture in findings:
         part = case.conversion(Occasion.FIXATION, fracture) if fracture.is_proposed and fracture.is_diagnosis else None
@@ -96,13 +94,12 @@ def coronary_arteries(findings: Sequence[Finding], case: Case) -> Iterator[Findi
     firsts = (next(filter(case.is_current, case.spans_of(artery)), None) for artery in _ARTERIES)
     anywhere = list(filter(None, firsts)) if angioplasties else []
     for finding in findings:
-        yield (
-            _with_arteries(finding, case, anywhere) if finding.is_proposed and finding.code == _ANGIOPLASTY else finding
-        )
+        is_angioplasty = finding.is_proposed and finding.code == _ANGIOPLASTY
+        yield _with_arteries(finding, case, anywhere) if is_angioplasty else finding
 
 
 def _with_arteries(finding: Finding, case: Case, anywhere: list[Span]) -> Finding:
-    """Those named in its clause, else the only one that its sentence or the report names."""
+    """Completes the code with the arteries of its clause, else the only one that its sentence or the report names."""
     sentence = case.sentence(finding)
     named = _arteries(sentence) or anywhere
     treated = _arteries(case.around.clause_after(finding.end)) or (named if len(named) == 1 else [])
@@ -119,7 +116,7 @@ def _arteries(words: Words) -> list[Span]:
 
 
 def add_implied(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """Operations of several codes, and those whose site only the diagnosis gives."""
+    """Adds the further codes of an operation, and operations whose site only the diagnosis gives."""
     yield from findings
     table = case.tables.implied_procedures
     bases = {row: finding for finding in reversed(findings) if finding.is_proposed for row in table.of(finding.code)}
@@ -131,7 +128,7 @@ def add_implied(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
 
 
 def prefer_complete(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A procedure named in brief is the one named in full elsewhere, and an inspection is part of what it led to."""
+    """Excludes a prefix when a longer code is proposed, and an inspection when the treatment that it led to is."""
     proposed = sorted({finding.code for finding in findings if finding.is_proposed and not finding.is_diagnosis})
     longer = {code[:length]: code for code in sorted(proposed, key=len) for length in range(3, len(code))}
     led_to = winners(proposed, proposed, case.tables.inspections)

@@ -74,14 +74,14 @@ def _is_stated_already(row: Combination, by_code: _ByCode, case: Case) -> bool:
 
 
 def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iterator[tuple[Finding, ...]]:
-    """What becomes of each finding: itself, or two findings."""
+    """What each finding becomes: itself, or itself and the combination code."""
 
     def place(finding: Finding) -> int:
-        """A link holds for the findings of one place: a sentence, or the whole report."""
+        """Which findings a link changes: those of one sentence, or (0) those of the whole report."""
         return case.around.statement(finding.start) if row.scope is Within.SENTENCE or row.words else 0
 
     def reach(finding: Finding) -> int:
-        """The two conditions must be within the same reach."""
+        """Where the other condition must be: in the same sentence, or (0) anywhere."""
         return place(finding) if row.scope is Within.SENTENCE else 0
 
     seconds = {reach(finding): finding for finding in reversed(findings) if _is_second(finding, case, row)}

@@ -26,14 +26,14 @@ def apply_qualifiers(findings: Sequence[Finding], case: Case) -> Iterator[Findin
 
 
 def qualify_combinations(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A code that two places give between them may take detail that neither took alone."""
+    """Qualifies combination codes again, as they may take detail that neither of their parts could."""
     ends = _list_ends(findings)
     for finding in findings:
         yield _qualified(finding, case, ends[finding.start]) if finding.support else finding
 
 
 def _list_ends(findings: Sequence[Finding]) -> dict[int, int]:
-    """By start. What follows a list describes all of it: `fractura de tibia y peroné derechos`."""
+    """By start, the furthest end. What follows a list describes all of it: `fractura de tibia y peroné derechos`."""
     return dict(sorted((finding.start, finding.end) for finding in findings))
 
 
@@ -49,7 +49,7 @@ def _qualified(finding: Finding, case: Case, list_end: int) -> Finding:
 
 
 def _stated(finding: Finding, case: Case, list_end: int) -> dict[Qualifier, Span]:
-    """In the table's order. Of two sides in one phrase, neither is taken."""
+    """The qualifiers of a mention, in the table's order. Of two sides in one phrase, neither is taken."""
     table = case.tables.qualifiers[finding.kind]
     rest = case.around.clause_after(finding.end, 12)
     appositions = _appositions(finding, case, rest[:8])

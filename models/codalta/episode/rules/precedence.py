@@ -83,7 +83,7 @@ def prefer_specific(findings: Sequence[Finding], case: Case) -> Iterator[Finding
 
 
 def _best(code: str, better: dict[str, str]) -> str:
-    """The end of the chain. A site's rows may make it a circle."""
+    """Follows `better` to its end. A site's rows may form a cycle, so it stops before a repeat."""
     seen = {code}
     while (further := better.get(code)) and further not in seen:
         code = further

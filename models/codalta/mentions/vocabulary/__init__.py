@@ -1,4 +1,4 @@
-"""The ward's own words and abbreviations, each with its code."""
+"""The ward vocabulary: terms and abbreviations, each with its code, and where a report has them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -10,7 +10,7 @@ from typing import Self
 from codalta.codes import Kind, Span
 from codalta.files.tables import read_with_site
 from codalta.mentions.mention import Mention
-from codalta.mentions.vocabulary.matching import Matcher, TermPattern
+from codalta.mentions.vocabulary.matching import TermMatcher, TermPattern
 from codalta.mentions.vocabulary.terms import NO_CODE, Term, shipped_terms, site_terms
 from codalta.mentions.vocabulary.tokens import PLAIN, Tokenizer, Tokens
 from codalta.terminology.catalogue import Catalogue
@@ -32,7 +32,7 @@ class Vocabulary:
         self._tokenizer = Tokenizer(synonyms)
         self._terms = self._by_phrase(shipped) | self._by_phrase(local)
         modifier_keys = frozenset(key for line in modifiers for key in self._tokenizer.split(line).keys)
-        self._matcher = Matcher(self._terms, modifier_keys)
+        self._matcher = TermMatcher(self._terms, modifier_keys)
 
     @classmethod
     def load(cls, site: Path | None = None, catalogue: Catalogue | None = None) -> Self:
@@ -83,7 +83,7 @@ class Vocabulary:
 
 
 class _Clues:
-    """Whether a document holds a word or phrase."""
+    """Whether a document holds a word or phrase of a term's `when` column."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -129,7 +129,7 @@ def _longest(places: Collection[_Place]) -> list[_Place]:
 
 
 def _closest(readings: Sequence[_Reading], tokens: Tokens, place: _Place) -> list[Term]:
-    """Of the terms that fit the same words: those with a clue, then in the same order, then spelled the same."""
+    """Of the terms that fit the same words: prefers one with a `when`, then the same order, then the same spelling."""
     terms = [term for _, term in readings]
     if len(terms) == 1 or len({(term.code, term.kind) for term in terms}) == 1:
         return terms[:1]

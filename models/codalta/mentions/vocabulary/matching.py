@@ -1,4 +1,7 @@
-"""Finds phrases whose first word comes first and whose other words follow it closely, in any order."""
+"""Finds a term by its first word, with its other words close behind in any order.
+
+So "fractura de fémur derecho" matches "fractura desplazada del fémur derecho".
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,7 +17,7 @@ _WORDS = WordLists(__file__)
 
 _WINDOW = 16
 _JOINING = frozenset({"", "-", "–", "/", "(", ")", "'", "’", "´", "+", '"', "º", "°"})
-# So many adjectives that no table lists may stand inside a term: "quiste (tabicado) de ovario".
+# Up to this many unlisted adjectives may stand inside a term: "quiste (tabicado) de ovario".
 _MAX_UNKNOWN = 2
 _DESCRIBES = re.compile(
     rf"(?!{_WORDS.any_of('starts of adjectives that deny')})"
@@ -24,9 +27,12 @@ _DESCRIBES = re.compile(
 _PLAIN_WORDS = re.compile(r"[a-záéíóúüñ0-9 ]*")
 _PROPER_NAME = re.compile(r"[A-Z][a-záéíóúü]+s")
 # Denials, counts, and things that are not part of the body.
-_NEVER_PASSED = re.compile(rf"{_WORDS.any_of('never passed over')}")
+_NEVER_PASSED = re.compile(_WORDS.any_of("never passed over"))
 # What a stage or a type is counted in.
 _SCALE = re.compile(rf"[a-z]|{_WORDS.any_of('scales')}")
+_NUMBERED_TESTS = _WORDS.in_order("ends of tests with a digit")
+_GRADES = _WORDS["keys of a grade"]
+_AFTER_ITEM = _WORDS["keys that end an item"]
 _UNITS = _WORDS["units of a laboratory value"]
 _ADJECTIVE = re.compile(r".*(al|ar|ic|ac|ari|iv|os|ide|ne|se|in|osea|oseo)")
 
@@ -60,7 +66,7 @@ class TermMatch(NamedTuple):
     tokens: tuple[int, ...]
 
 
-class Matcher:
+class TermMatcher:
     """`modifiers` are the keys that may stand between a phrase's words without changing what it names."""
 
     def __init__(self, phrases: Iterable[TermPattern], modifiers: frozenset[str]) -> None:
@@ -146,13 +152,13 @@ def _is_joined(tokens: Tokens, index: int, phrase: TermPattern) -> bool:
     # The full stop of a shortened word, as in "insuf. respiratoria".
     if gap == "." and not tokens.written(index).istitle():
         return True
-    return gap == "," and tokens.keys[index] in ("tip", "tipo", "estadi", "grad")
+    return gap == "," and tokens.keys[index] in _GRADES
 
 
 def _passed(tokens: Tokens, match: TermMatch) -> int:
-    return sum(not tokens.is_optional(index) for index in range(match.tokens[0], match.tokens[-1] + 1)) - len(
-        match.tokens
-    )
+    """How many words the match skips, articles and prepositions aside."""
+    stretch = range(match.tokens[0], match.tokens[-1] + 1)
+    return sum(not tokens.is_optional(index) for index in stretch) - len(match.tokens)
 
 
 def _may_pass(tokens: Tokens, head: int, index: int, free: frozenset[int]) -> bool:
@@ -181,7 +187,7 @@ def _is_value(tokens: Tokens, previous: int, index: int) -> bool:
     if not tokens.written(index).isdigit():
         return False
     following = fold(tokens.written(index + 1)) if index + 1 < len(tokens.keys) else ""
-    if (tokens.written(index - 1) + tokens.written(index) + following).lower().endswith("a1c"):
+    if (tokens.written(index - 1) + tokens.written(index) + following).lower().endswith(_NUMBERED_TESTS):
         return True
     if following in TIME_UNITS and not (_is_scale(tokens, index - 1) or tokens.touches_next(index - 1)):
         return not tokens.gap(index + 1)
@@ -228,4 +234,4 @@ def _continues_list(tokens: Tokens, index: int, explained: set[int]) -> bool:
 def _ends_item(tokens: Tokens, index: int) -> bool:
     if index + 1 == len(tokens.keys):
         return True
-    return bool(tokens.gap(index + 1)) or tokens.keys[index + 1] in ("y", "derech", "izquierd", "bilateral")
+    return bool(tokens.gap(index + 1)) or tokens.keys[index + 1] in _AFTER_ITEM

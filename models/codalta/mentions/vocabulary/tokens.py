@@ -16,14 +16,14 @@ _TOKEN = re.compile(r"([A-Z](?:\.[A-Z]){1,6}(?![^\W_])|[1-5]\.?(?:[ºª°]|er\b)
 _TOKEN_IN_GAP = re.compile(r"[°\u0300-\u036f]")
 _LINKS = _WORDS["articles and prepositions"]
 _CONJUNCTIONS = _WORDS["conjunctions"]
-# Links, except where they name a letter, as in "hepatitis E". Until that is known, their key is _DEPENDS.
+# These are stop words unless they name a letter, as in "hepatitis E". Until that is known, their key is _DEPENDS.
 _ALSO_LETTERS = ("a", "e")
 _DEPENDS = "?"
 # In place of a key, for a word such as DM2.
 _SEVERAL = "+"
 _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
 _ORDINALS = {"1": "primer", "2": "segund", "3": "tercer", "4": "cuart", "5": "quint"}
-# Common abbreviations that sound Spanish and are no word.
+# Common abbreviations that sound like Spanish words but are not.
 _NO_WORDS = _WORDS["abbreviations that sound like words"]
 _ONSET, _CODA = "(?:ch|ll|rr|qu|[bcfgp][lr]|[dt]r|[^aeiou])", "[nsrlzdmx]"
 _SOUNDS_SPANISH = re.compile(rf"{_ONSET}?[aeiou]++(?:{_CODA}?{_ONSET}[aeiou]++)*+{_CODA}?")
@@ -38,7 +38,7 @@ class Tokens(NamedTuple):
     pieces: Sequence[str]
 
     def written(self, index: int) -> str:
-        """Less its dots."""
+        """The token as the text spells it, without dots."""
         return self.pieces[2 * index + 1].replace(".", "")
 
     def gap(self, index: int) -> str:
