@@ -1,13 +1,19 @@
-"""The coder without a statistical pack: the vocabulary, the context and the rules."""
+"""The vocabulary, the assertion model and the coding rules, without the model of what a coder signs.
 
+So a rule's test does not depend on a fitted threshold: whatever no rule sets aside is proposed.
+"""
+
+from dataclasses import replace
 from functools import cache
 
 from codalta import Coder, Report, Status
-from codalta.pack import Manifest, Pack
+from codalta.mentions.mention import Linked
+from codalta.pack import Manifest, Pack, shipped_decision
 
 
 def packless_coder(site=None):
-    return Coder(Pack(manifest=Manifest(edition="", credits=(), fitted_on=())), site)
+    decision = replace(shipped_decision(), plain=None)
+    return Coder(Pack(manifest=Manifest(edition="", credits=(), fitted_on=()), decision=decision), site)
 
 
 shipped = cache(packless_coder)
@@ -16,7 +22,8 @@ shipped = cache(packless_coder)
 def decide(text, ranked=(), coder=None, **patient):
     coder = coder or shipped()
     document = coder.segmenter.segment(text)
-    return coder.code_mentions(Report(text=text, **patient), document, coder.vocabulary.find(document), ranked)
+    terms = coder.vocabulary.find(document)
+    return coder.code_mentions(Report(text=text, **patient), document, terms, Linked(codes=ranked))
 
 
 def codes_of(text, **options):

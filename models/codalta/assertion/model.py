@@ -20,6 +20,7 @@ from codalta.text.words import Word
 Logits = NDArray[np.float32]
 ASSERTIONS = tuple(Assertion)
 _NEAR, _FAR = 5, 16
+_AROUND = ("before ", "after ", "earlier ", "later ")
 _CUES = ("negated", "doubtful", "planned", "family", "past", "resolved")
 
 
@@ -97,6 +98,10 @@ class AssertionModel:
             logits = blend_inputs(logits, network) @ self.blend[:-1] + self.blend[-1]
         probabilities = np.exp(_log_probabilities(logits))
         return list(map(Assessment._make, probabilities.tolist()))
+
+    def novelty(self, features: Sequence[str]) -> int:
+        """How many of the words around a mention it never met there. It cannot know what they deny."""
+        return sum(name.startswith(_AROUND) and name not in self._rows for name in features)
 
     def cue(self, assertion: Assertion, spans: Sequence[Span], around: Surroundings) -> Span:
         """The word nearby that speaks most for an assertion, or else the mention itself."""

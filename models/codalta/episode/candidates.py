@@ -41,13 +41,20 @@ def gather(case: Case, linked: Linked, terms: Sequence[Mention], model: Assertio
         for own, (mention, source), context in zip(spans, places, contexts, strict=True)
     ]
     network = network_logits(case, spans, linked.assertions) if linked.assertions and spans else None
-    findings = (
-        Finding(code=source.code, kind=mention.kind, spans=own, context=context, source=source, assessment=assessment)
-        for (mention, source), own, context, assessment in zip(
-            places, spans, contexts, model.assess(features, network), strict=True
+    findings = []
+    for index, assessment in enumerate(model.assess(features, network)):
+        mention, source = places[index]
+        finding = Finding(
+            code=source.code,
+            kind=mention.kind,
+            spans=spans[index],
+            context=contexts[index],
+            source=source,
+            assessment=assessment,
+            novelty=model.novelty(features[index]),
         )
-    )
-    return [one.for_review(Reason(Cause.AMBIGUOUS_TERM)) if 0 < one.source.term_score < 1 else one for one in findings]
+        findings.append(finding.for_review(Reason(Cause.AMBIGUOUS_TERM)) if 0 < source.term_score < 1 else finding)
+    return findings
 
 
 def assertion_features(case: Case, spans: Sequence[Span], code: str, kind: Kind, context: Context) -> list[str]:

@@ -84,6 +84,8 @@ class Describer:
             "fragments": len(best.spans),
             "words_before": len(self._case.around.clause_before(best.start, 8)),
             "words_after": len(self._case.around.clause_after(best.end, 8)),
+            "novelty": min(one.novelty for one in own),
+            "sentence_words": len(self._case.sentence(best)),
             "supported": len(best.support),
         }
         features |= {f"said.{name}": value for name, value in zip(Assessment._fields, best.assessment, strict=True)}

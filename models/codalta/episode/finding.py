@@ -48,6 +48,8 @@ class Finding:
     context: Context
     source: Source
     assessment: Assessment = field(default_factory=Assessment)
+    # How many words around it are new to the assertion model.
+    novelty: int = 0
     status: Status = Status.PROPOSED
     # Why it is not proposed.
     why: Reason | None = None

@@ -1,4 +1,4 @@
-"""The one reader of who the patient is: as the sending system says, or else as the report first states it."""
+"""The patient's sex and age, and whether a baby or a mother: from the sending system, or else from the text."""
 
 import re
 from collections import defaultdict
@@ -9,24 +9,20 @@ from pathlib import Path
 
 from codalta.codes import Sex, Span
 from codalta.files.tables import column_key, read_with_site
+from codalta.text import WORDS
 from codalta.text.document import Document
 from codalta.text.phrases import Phrases
 from codalta.text.quantities import ages_in, newborns_age
 from codalta.text.sections import Section
 from codalta.text.sentences import Sentence
-from codalta.text.word_lists import WordLists
 from codalta.text.words import fold
 
-_WORDS = WordLists(__file__)
-_SOMEONE_ELSE = re.compile(rf"\b{_WORDS.any_of('someone else')}\b")
-_BIRTH = re.compile(rf"\b{_WORDS.any_of('birth')}\b")
-_INTRODUCED = re.compile(
-    rf"\b(?:(?P<baby>{_WORDS.any_of('baby')})|(?P<mother>{_WORDS.any_of('mother')})|mujer de|varon de \d+ anos)\b"
-)
+_SOMEONE_ELSE = re.compile(rf"\b{WORDS.any_of('someone else')}\b")
+_BIRTH = re.compile(rf"\b{WORDS.any_of('birth')}\b")
+_INTRODUCED = re.compile("|".join(rf"\b(?P<{role}>{WORDS.any_of(role)})\b" for role in ("baby", "mother", "adult")))
 # A report says who its patient is within this many characters.
 _INTRODUCTION = 600
 _NEWBORN_YEARS = 29 / 365
-_BABY_YEARS = 2
 
 
 class PatientSignal(StrEnum):
@@ -54,7 +50,7 @@ class Patient:
 
 class PatientReader:
     def __init__(self, site: Path | None = None) -> None:
-        # A site's table holds the coding rules' signals too. They check its names.
+        # A site's table holds the coding rules' signals too. Its names are checked where those are read.
         phrases: dict[str, list[str]] = defaultdict(list)
         for row in read_with_site(Path(__file__).with_name("signals.tsv"), ["signal", "words"], site):
             phrases[column_key(row["signal"])] += row["words"].split("|")
@@ -66,11 +62,9 @@ class PatientReader:
         age = age_years if age_years is not None else next(self._ages(sentences), None)
         introduced = _INTRODUCED.search(" ".join(fold(document.text[:_INTRODUCTION]).split()))
         role = introduced.lastgroup if introduced else None
-        if age_years is not None:
-            is_baby = age_years < 1 or (role == "baby" and age_years < _BABY_YEARS)
-        else:
-            # The first age in a baby's report may be its mother's.
-            is_baby = role == "baby" or (role is None and age is not None and age < 1)
+        # A baby's report may come with its mother's age, or give it first.
+        is_infant = age is not None and age < 1 and (age_years is not None or role != "mother")
+        is_baby = role == "baby" or is_infant
         return Patient(
             sex=sex or next(self._sexes(sentences, age), None),
             age_years=age,

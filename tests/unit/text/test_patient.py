@@ -31,3 +31,7 @@ def test_the_senders_age_says_whose_the_obstetric_history_is(age, status):
 def test_a_site_adds_wording_for_the_patient(tmp_path):
     (tmp_path / "signals.csv").write_text("signal;words\nFemale;dona\nlate-onset;en planta\n", "utf-8")
     assert PatientReader(tmp_path).read(SEGMENTER.segment("Dona con tos.")).sex is Sex.FEMALE
+
+
+def test_a_babys_report_that_comes_with_its_mothers_age_is_still_the_babys():
+    assert READER.read(SEGMENTER.segment("Recién nacido por cesárea."), age_years=40).is_baby

@@ -26,7 +26,7 @@ class Option:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Choice:
+class Options:
     options: list[Option]
     # The code so far, when the options are the ways to go on.
     prefix: str = ""
@@ -60,7 +60,7 @@ class Codebook:
         self.catalogue.markers(sample, kind)
         self.title(sample, kind)
 
-    def choose(self, query: str, kind: Kind) -> Choice:
+    def choose(self, query: str, kind: Kind) -> Options:
         with self._lock:
             search = self._search
         # Whatever the query, so that the page's first, empty one gets the index ready.
@@ -68,15 +68,15 @@ class Codebook:
         code = bare(query.replace(",", ""))
         if (code or kind is Kind.PROCEDURE) and self.catalogue.finals(code, kind):
             return self._continuations(code, kind)
-        return Choice(options=list(map(_found, search.find(query, kind, _MOST_FOUND))))
+        return Options(options=list(map(_found, search.find(query, kind, _MOST_FOUND))))
 
-    def _continuations(self, code: str, kind: Kind) -> Choice:
+    def _continuations(self, code: str, kind: Kind) -> Options:
         """Characters that leave no choice are filled in."""
         finals = [bare(final) for final in self.catalogue.finals(code, kind)]
         prefix = shared_start(finals[0], finals[-1])
         axes = procedure_tables.axis_names(prefix[:1]) if kind is Kind.PROCEDURE else ()
         if len(finals) == 1:
-            return Choice(options=[self._option(prefix, kind)], prefix=spell(prefix, kind), axes=axes)
+            return Options(options=[self._option(prefix, kind)], prefix=spell(prefix, kind), axes=axes)
         length = max(len(prefix) + 1, 3) if kind is Kind.DIAGNOSIS else len(prefix) + 1
         branches = {start: list(below) for start, below in groupby(finals, key=lambda final: final[:length])}
         if kind is Kind.DIAGNOSIS:
@@ -84,7 +84,7 @@ class Codebook:
         else:
             options = [self._axis_value(each, below) for each, below in branches.items()]
         title = self.title(prefix, kind) if len(prefix) >= 3 else ""
-        return Choice(options=options, prefix=spell(prefix, kind), title=title, axes=axes)
+        return Options(options=options, prefix=spell(prefix, kind), title=title, axes=axes)
 
     def _option(self, code: str, kind: Kind) -> Option:
         return Option(code=spell(code, kind), final=self.catalogue.is_final(code, kind), title=self.title(code, kind))
