@@ -1,9 +1,13 @@
 """Documents that people have coded, for training and evaluation."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from codalta.codes import Assertion, Kind, Span
+from codalta.errors import InputError
+from codalta.files.tables import read_text
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -63,3 +67,26 @@ class TeachingDocument:
     stay: CodedStay | None = None
     # Kept from the network, so that the decision is fitted on its answers for text that it has not learned.
     held: bool = False
+
+
+def read_reports(folder: Path) -> Iterator[TeachingDocument]:
+    """Each `NAME.txt` with the labels in `NAME.json`."""
+    for path in sorted(folder.glob("*.json")):
+        try:
+            labels = json.loads(read_text(path))
+            mentions = tuple(
+                LabelledMention(
+                    spans=(Span(start, end),), code=code, kind=Kind(kind), assertion=Assertion(said), arose=arose
+                )
+                for start, end, code, kind, said, arose in labels.get("mentions", ())
+            )
+            stay = CodedStay(
+                principal=labels["principal"],
+                diagnoses=labels["diagnoses"],
+                procedures=tuple(labels["procedures"]),
+                optional=tuple(labels["optional"]),
+                never=tuple(labels["never"]),
+            )
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path}: not a report's labels") from None
+        yield TeachingDocument(id=path.stem, text=read_text(path.with_suffix(".txt")), mentions=mentions, stay=stay)

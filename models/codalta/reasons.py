@@ -75,7 +75,7 @@ class Rule(Hyphenated):
 
 
 class Cause(Hyphenated):
-    """Each has a row in reasons.tsv. Ledgers store these names."""
+    """Each has a row in reasons.tsv. Ledgers store these names, so some remain that no rule gives any longer."""
 
     NEGATED = auto()
     PLANNED = auto()

@@ -40,7 +40,6 @@ def small_terminology(monkeypatch):
     entries, terms = Catalogue.entries, Vocabulary.__iter__
     monkeypatch.setattr(Catalogue, "entries", lambda self, kind: islice(entries(self, kind), 200))
     monkeypatch.setattr(Vocabulary, "__iter__", lambda self: islice(terms(self), 100))
-    monkeypatch.setattr("codalta.training.neural.pairs._who_titles", lambda catalogue: iter(()))
 
 
 def test_a_network_trains_from_any_encoder_and_resumes(tiny_encoder, small_terminology, tmp_path, monkeypatch):

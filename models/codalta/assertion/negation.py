@@ -23,6 +23,7 @@ _ADJECTIVE = re.compile(rf"(?!{WORDS.any_of('look like adjectives')})\w+{_ADJECT
 _SPECIFYING = WORDS.in_order("starts of words that specify")
 _LONGEST_ACRONYM = 5
 _LONGEST_TEST = 6
+_LONGEST_LABEL = 4
 _MINUS = re.compile(r"[ :]{0,2}(?:\( ?[-−–] ?\)|[-−–](?= ?[,;.)]))")
 _PLUS = re.compile(r"[ :]{0,2}(?:\(\++\)|\++ ?[,;])")
 _UNTICKED = re.compile(r"(?:\[\s{0,2}\]|☐)\s*$")
@@ -172,7 +173,11 @@ def answers_field(passage: Passage, mark: Mark) -> bool:
     if passage.words[mark.start : mark.end] != ["no"]:
         return False
     if ":" in passage.gaps[mark.start]:
-        return mark.end + 1 < len(passage) and ":" in passage.gaps[mark.end + 1]
+        # The next field's label, of a few words, ends at the next pause.
+        pause = next(filter(passage.pauses, range(mark.end + 1, len(passage))), len(passage))
+        if pause == len(passage) or ":" not in passage.gaps[pause] or pause > mark.end + _LONGEST_LABEL:
+            return False
+        return pause == mark.end + 1 or passage.written[mark.end][0].isupper()
     return passage.words[-1] in ("no", "si") and passage.words[0] != "no" and not passage.pauses(mark.start)
 
 

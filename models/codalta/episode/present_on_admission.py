@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from codalta.codes import PresentOnAdmission
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Group
+from codalta.episode.tables import Group, Signal
 from codalta.terminology.edits import is_poa_exempt
 from codalta.text.sections import HISTORY_SECTIONS, Section
 
@@ -25,10 +25,10 @@ def present_on_admission(findings: Sequence[Finding], case: Case, *, is_principa
         return "N"
     if case.is_in(first, Group.CANCER) or is_principal:
         return "S"
-    arose = max(finding.assessment.arose for finding in findings)
+    arose = max(_arose(finding, case) for finding in findings)
     if arose < _EARLY_BELOW:
         return "S"
-    if any(finding.section in _ON_ARRIVAL and finding.assessment.arose < _EARLY_BELOW for finding in findings):
+    if any(finding.section in _ON_ARRIVAL and _arose(finding, case) < _EARLY_BELOW for finding in findings):
         # Known before and also new in the stay: a flare, or a second event.
         return "S" if case.is_in(first, Group.LASTING) or arose < _LATE_FROM else None
     return "N" if arose >= _LATE_FROM else None
@@ -36,3 +36,10 @@ def present_on_admission(findings: Sequence[Finding], case: Case, *, is_principa
 
 def is_late(finding: Finding) -> bool:
     return finding.assessment.arose >= _LATE_FROM
+
+
+def _arose(finding: Finding, case: Case) -> float:
+    """A hospital extends the wording of a late onset, so in the course that holds whatever the model says."""
+    lead_in = case.around.before(finding.start) if finding.section is Section.COURSE else ()
+    is_stated = case.signal(Signal.LATE_ONSET, lead_in) and not case.signal(Signal.ON_ARRIVAL, lead_in)
+    return max(finding.assessment.arose, _LATE_FROM if is_stated and not finding.context.past else 0.0)

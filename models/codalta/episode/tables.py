@@ -18,6 +18,8 @@ from codalta.terminology.siblings import Qualifier
 from codalta.text.patient import PatientReader, PatientSignal
 from codalta.text.phrases import PhraseRows, Phrases
 
+# A site's table may also hold the patient's signals, and four that served the first release's list of permitted words.
+_OTHER_SIGNALS = frozenset({*PatientSignal, "asserts", "clinical", "disowns", "elaborates"})
 DATA = Path(__file__).with_name("data")
 _Key = TypeVar("_Key", bound=StrEnum)
 
@@ -32,11 +34,9 @@ class Signal(Hyphenated):
     ALLERGY = auto()
     ARGUES = auto()
     ASIDE = auto()
-    ASSERTS = auto()
     BORN_HERE = auto()
     CAUSED_BY = auto()
     CHILDHOOD = auto()
-    CLINICAL = auto()
     CONCLUDES = auto()
     CONFIRMS = auto()
     CONTAMINANT = auto()
@@ -44,9 +44,7 @@ class Signal(Hyphenated):
     DENIES = auto()
     DESCRIBES = auto()
     DIAGNOSED_AS = auto()
-    DISOWNS = auto()
     EARLIER = auto()
-    ELABORATES = auto()
     EVIDENCE = auto()
     FOR_NOW = auto()
     IMAGING = auto()
@@ -245,7 +243,7 @@ class RuleTables:
 
 
 def _signals(rows: Iterable[Row]) -> dict[Signal, Phrases]:
-    own = _by((row for row in rows if column_key(row["signal"]) not in set(PatientSignal)), "signal", Signal)
+    own = _by((row for row in rows if column_key(row["signal"]) not in _OTHER_SIGNALS), "signal", Signal)
     return {signal: Phrases(phrase for row in own[signal] for phrase in _words(row)) for signal in Signal}
 
 

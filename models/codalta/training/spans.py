@@ -67,7 +67,9 @@ class SpanTrainer:
         if validation:
             scores |= {f"{FUSED}, {view}": own for view, own in views(validation, systems[FUSED], seen).items()}
             del scores[FUSED]
-        fitted_on = tuple(sorted(known | {fingerprint(document.text) for document in (*corpus, *validation)}))
+        texts = [document.text for document in (*corpus, *validation)]
+        texts += [document.text for document in neural.teaching.documents] if neural else []
+        fitted_on = tuple(sorted(known.union(map(fingerprint, texts))))
         manifest = replace(pack.manifest, scores=scores, fitted_on=fitted_on)
         return Fitted(pack=replace(pack, manifest=manifest), predictions=systems.get(FUSED, {}))
 

@@ -3,7 +3,6 @@
 models/corpus/README.md describes its files.
 """
 
-import json
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,9 +11,8 @@ from enum import StrEnum
 from pathlib import Path
 
 from codalta.codes import Assertion, Kind, Span
-from codalta.corpus import CodedStay, LabelledMention, TeachingDocument
-from codalta.errors import InputError
-from codalta.files.tables import Row, choice, read_table, read_text
+from codalta.corpus import LabelledMention, TeachingDocument, read_reports
+from codalta.files.tables import Row, choice, read_table
 
 # The share of the labelled cases that is held back from the network.
 _HELD_PERCENT = 40
@@ -60,29 +58,6 @@ def read_teaching(folder: Path, texts: Mapping[str, str], name_tables: Sequence[
         wordings=wordings,
         names=[Pair(row["name"], row["code"], Kind.DIAGNOSIS) for row in rows if "|" not in row["code"]],
     )
-
-
-def read_reports(folder: Path) -> Iterator[TeachingDocument]:
-    """Each `NAME.txt` with the labels in `NAME.json`."""
-    for path in sorted(folder.glob("*.json")):
-        try:
-            labels = json.loads(read_text(path))
-            mentions = tuple(
-                LabelledMention(
-                    spans=(Span(start, end),), code=code, kind=Kind(kind), assertion=Assertion(said), arose=arose
-                )
-                for start, end, code, kind, said, arose in labels["mentions"]
-            )
-            stay = CodedStay(
-                principal=labels["principal"],
-                diagnoses=labels["diagnoses"],
-                procedures=tuple(labels["procedures"]),
-                optional=tuple(labels["optional"]),
-                never=tuple(labels["never"]),
-            )
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{path}: not a report's labels") from None
-        yield TeachingDocument(id=path.stem, text=read_text(path.with_suffix(".txt")), mentions=mentions, stay=stay)
 
 
 def _read_cases(path: Path, texts: Mapping[str, str]) -> Iterator[TeachingDocument]:

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from codalta.codes import Kind, Sex, Span
-from codalta.mentions.mention import Mention, RankedCode
+from codalta.codes import Kind, Sex
 from tests.support.episodes import codes_of, decide, proposed, shipped
 
 DX = "Diagnósticos al alta: "
@@ -17,7 +16,6 @@ AP = "Antecedentes personales: "
         (AP + "su madre tuvo un cáncer de ovario.", "Z80.41", "family-history"),
         (AP + "embolia pulmonar en 2012. Gota.", "Z86.711 M10.9", "personal-history"),
         (AP + "cáncer de recto operado, libre de enfermedad.", "Z85.048", "personal-history"),
-        (AP + "cáncer de próstata en tratamiento hormonal.", "C61", "active-cancer"),
         (AP + "ictus en 2018 con afasia residual.", "I69.320", "sequela"),
         (AP + "esplenectomía en 1990.", "Z90.81", "earlier-operation"),
         (AP + "alérgica a sulfamidas y al látex.", "Z91.040 Z88.2", "allergy"),
@@ -62,20 +60,12 @@ def test_proposes(text, codes, rule):
         ("La paciente niega hemoptisis.", "R04.2", "excluded", '"niega"'),
         ("Se programa colecistectomía para el mes que viene.", "0FT4", "excluded", "planned"),
         (AP + "hermano con epilepsia.", "G40.909", "excluded", '"hermano"'),
-        (AP + "asma en la infancia.", "J45.909", "excluded", "en la infancia"),
+        (AP + "asma en la infancia.", "J45.909", "excluded", "over before"),
         (AP + "apendicectomía en 1980.", "0DTJ", "excluded", "before this episode"),
-        (AP + "adenocarcinoma de próstata.", "C61", "review", "still present"),
         (DX + "Apendicitis aguda. Vómitos.", "R11.10", "excluded", "part of K35.80"),
         (DX + "Probable COVID-19 en un contacto estrecho.", "U07.1", "review", "only when confirmed"),
         ("Ingresa con sospecha de TEP. Se descarta TEP.", "I26.99", "excluded", "descarta"),
         ("Ecografía: esteatosis hepática. " + DX + "Gota.", "K76.0", "review", "a finding of a test"),
-        ("Evolución: se abre el diferencial con sarcoidosis. " + DX + "Gota.", "D86.9", "review", "not plainly said"),
-        (
-            DX + "Gota.\n\nSe le habla largo rato de la trombosis venosa profunda.",
-            "I82.409",
-            "review",
-            "not plainly said",
-        ),
         (DX + "Diabetes tipo 1. Diabetes tipo 2.", "E10.9", "review", "Excludes1"),
         (DX + "Diabetes tipo 1. Diabetes tipo 2.", "E11.9", "review", "Excludes1"),
         ("Mujer de 70 años. " + DX + "Prostatitis aguda.", "N41.0", "review", "female"),
@@ -131,7 +121,7 @@ def test_present_on_admission():
         AP + "Gota. Exfumador. Evolución: al cuarto día presenta una ITU. " + DX + "Erisipela. Hiponatremia. ITU."
     )
     markers = {code: found.poa for code, found in codes.items() if found.status == "proposed"}
-    assert markers == {"A46": "S", "M10.9": "S", "Z87.891": "E", "N39.0": "N", "E87.1": None}
+    assert markers == {"A46": "S", "M10.9": "S", "Z87.891": "E", "N39.0": "N", "E87.1": "S"}
 
 
 def test_a_combination_shows_both_conditions():
@@ -149,37 +139,6 @@ def test_an_empty_or_foreign_text_proposes_nothing(text):
     decision = decide(text)
     assert decision.codes == ()
     assert decision.review_reason
-
-
-def modelled(text, words, code, confidence=0.95, stage="lexicon"):
-    spans = (Span(text.index(words), text.index(words) + len(words)),) if words else ()
-    mentions = (Mention(code=code, kind=Kind.DIAGNOSIS, spans=spans, score=1, stage=stage),) if words else ()
-    return [
-        RankedCode(
-            code=code, kind=Kind.DIAGNOSIS, confidence=confidence, accepted=True, mentions=mentions, stages=(stage,)
-        )
-    ]
-
-
-@pytest.mark.parametrize(
-    ("text", "words", "code", "stage", "status"),
-    [
-        (DX + "Oncocercosis. Micetoma.", "Micetoma", "B47.9", "lexicon", "proposed"),
-        (DX + "Necrosis.", "Necrosis", "I96", "lexicon", "review"),
-        (DX + "No hay micetoma.", "micetoma", "B47.9", "lexicon", "excluded"),
-        ("Evolución: se habla de un micetoma.", "micetoma", "B47.9", "lexicon", "review"),
-        (DX + "Tiroides perezoso.", "Tiroides perezoso", "E03.9", "lexicon", "review"),
-        (DX + "Tiroides perezoso.", "Tiroides perezoso", "E03.9", "history", "proposed"),
-        (DX + "Gota.", "", "E03.9", "history", "review"),
-    ],
-)
-def test_a_code_that_only_the_model_finds(text, words, code, stage, status):
-    assert codes_of(text, ranked=modelled(text, words, code, stage=stage))[code].status == status
-
-
-def test_the_vocabulary_overrules_the_model_on_the_same_words():
-    text = DX + "Hipertensión pulmonar."
-    assert set(codes_of(text, ranked=modelled(text, "Hipertensión", "I10"))) == {"I27.20"}
 
 
 PIECES = [

@@ -35,7 +35,7 @@ def test_the_shipped_rows_pass_the_checks_that_a_sites_rows_get(tmp_path):
     for path in sorted(SERVICES.glob("*.tsv")):
         shutil.copy(path, tmp_path / "vocabulary.tsv")
         checked += site_terms(tmp_path, CATALOGUE)
-    assert checked == list(shipped_terms())
+    assert checked == [term._replace(local=True) for term in shipped_terms()]
 
 
 def test_each_code_exists_and_fits_its_gloss():

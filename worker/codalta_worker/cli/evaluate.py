@@ -12,7 +12,7 @@ import typer
 from codalta.codes import Method
 from codalta.errors import InputError
 from codalta_worker.cli.arguments import PackFolder, SiteFolder, Sources, Texts, WithoutSpans, read_discharges
-from codalta_worker.cli.scores import print_results, print_scores, shown_progress
+from codalta_worker.cli.scores import print_results, print_scores, print_stays, shown_progress
 
 if TYPE_CHECKING:
     from codalta.coder import Coder
@@ -58,6 +58,11 @@ def evaluate(
     if against:
         folders.append(None if against == _SHIPPED else Path(against))
     coders = [Coder.load(folder, site or settings.site, settings.device, method) for folder in folders]
+    if all(source.is_dir() and any(source.glob("*.json")) for source in sources):
+        if against or html:
+            raise InputError("--against and --html need a table of coded reports")
+        _score_stays(coders[0], sources, output)
+        return
     if not (against or html or without_spans or any(map(lacks_spans, sources))):
         _score_mentions(coders[0], sources, output)
         return
@@ -115,3 +120,21 @@ def _score_mentions(coder: "Coder", folders: Sequence[Path], output: ScoreFormat
             "The shipped pack has learnt CodiEsp's train and dev splits.",
             err=True,
         )
+
+
+def _score_stays(coder: "Coder", folders: Sequence[Path], output: ScoreFormat) -> None:
+    from codalta.codes import Report
+    from codalta.corpus import read_reports
+    from codalta.evaluation.stays import score_stays
+    from codalta.pack import fingerprint
+
+    reports = [report for folder in folders for report in read_reports(folder)]
+    learned = set(coder.pack.manifest.fitted_on)
+    if known := sum(fingerprint(report.text) in learned for report in reports):
+        raise InputError(f"the pack was fitted on {known:,} of these reports, so their scores would mean nothing")
+    codings = coder.code_batch([Report(text=report.text) for report in reports])
+    results = score_stays(codings, [report.stay for report in reports if report.stay])
+    if output is ScoreFormat.JSON:
+        typer.echo(json.dumps(asdict(results)))
+    else:
+        print_stays(results)

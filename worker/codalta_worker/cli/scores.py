@@ -10,6 +10,7 @@ from codalta.codes import Kind
 
 if TYPE_CHECKING:
     from codalta.evaluation.discharges import KindResults, Results
+    from codalta.evaluation.stays import StayScores
     from codalta.ranking.documents import DischargeModel
     from codalta.training.discharges.fit import Validation
 
@@ -113,3 +114,21 @@ def print_validation(history: "DischargeModel", validation: "Validation") -> Non
 
 def _figure(share: float | None) -> str:
     return "-" if share is None else f"{share:.3f}"
+
+
+def print_stays(scores: "StayScores") -> None:
+    rows = [
+        *(
+            (f"{kind.title()} precision, recall, F1", ", ".join(f"{one:.3f}" for one in own))
+            for kind, own in scores.codes.items()
+        ),
+        ("Principal diagnosis right", f"{scores.principal:.1%}"),
+        ("POA right", f"{scores.poa:.1%}"),
+        ("Complications found and marked N", f"{scores.complications:.1%}"),
+        ("Forbidden codes proposed", f"{scores.forbidden:.1%}"),
+        ("Corrections a report", f"{scores.corrections:.1f}"),
+        ("Review items a report", f"{scores.review_items:.1f}"),
+        ("Review items that are needed", f"{scores.review_needed:.1%}"),
+        ("Calibration error of proposed codes", f"{scores.calibration_error:.3f}"),
+    ]
+    print_table((f"{scores.stays:,} reports", ""), rows)

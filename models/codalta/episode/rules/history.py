@@ -27,7 +27,7 @@ def family_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]
 def earlier_operations(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """An operation of before this stay is no procedure of it, but may leave a status code."""
     for finding in findings:
-        if finding.is_diagnosis or finding.status is Status.EXCLUDED or not _is_earlier(finding):
+        if finding.is_diagnosis or finding.status is Status.EXCLUDED or not _is_earlier(finding, case):
             yield finding
             continue
         cue = finding.context.past
@@ -38,7 +38,10 @@ def earlier_operations(findings: Sequence[Finding], case: Case) -> Iterator[Find
             yield finding.as_diagnosis(Rule.EARLIER_OPERATION, code)
 
 
-def _is_earlier(finding: Finding) -> bool:
+def _is_earlier(finding: Finding, case: Case) -> bool:
+    # An illness of a few days is this stay's, but an operation of a few days ago is not.
+    if case.is_in(finding, Group.SURGERY) and _said_earlier(finding, case):
+        return True
     cue = finding.context.past
     return finding.assessment.past >= (_WITH_A_CUE if cue else _OVER) or (cue is not None and cue.from_section)
 
@@ -46,22 +49,40 @@ def _is_earlier(finding: Finding) -> bool:
 def personal_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Disease that is over becomes a history code, if it has one. The assertion model says what is over."""
     for finding in findings:
-        if not finding.is_diagnosis or finding.status is Status.EXCLUDED or case.is_in(finding, Group.HISTORY):
+        if not finding.is_diagnosis or finding.status is Status.EXCLUDED:
             yield finding
         elif code := _sequela(finding, case):
             yield from finding.replaced(Rule.SEQUELA, code)
-        elif finding.assessment.past >= _OVER:
+        elif case.is_in(finding, Group.HISTORY):
+            yield finding
+        elif finding.assessment.past >= _OVER or _is_over_by_its_group(finding, case):
             yield finding.excluded(Reason(Cause.OVER, _cue(finding, case)))
             operated = case.conversion(Occasion.OPERATED, finding) if _was_operated(finding, case) else None
             if code := operated or case.conversion(Occasion.PAST, finding):
                 yield finding.recoded(Rule.PERSONAL_HISTORY, code)
+        elif case.is_in(finding, Group.CURABLE) and not (finding.is_final_statement and finding.code[0] != "B"):
+            yield finding.for_review(
+                case.reason(Cause.PERHAPS_OVER, case.affirmed_signal(Signal.CURES, case.clause(finding)))
+            )
         else:
             yield finding
 
 
+def _is_over_by_its_group(finding: Finding, case: Case) -> bool:
+    """A hospital extends these groups and signals, so they hold whatever the model says."""
+    if finding.context.past is None:
+        return False
+    is_outgrown = case.is_in(finding, Group.OUTGROWN) and case.signal(Signal.CHILDHOOD, case.clause(finding))
+    return bool(is_outgrown or (case.is_in(finding, Group.CURED_BY_SURGERY) and _was_operated(finding, case)))
+
+
 def _cue(finding: Finding, case: Case) -> str:
     cue = finding.context.resolved or finding.context.past
-    return cue.text if cue else case.quote(Span(finding.start, finding.end))
+    return cue.text if cue else case.quote(_said_earlier(finding, case) or Span(finding.start, finding.end))
+
+
+def _said_earlier(finding: Finding, case: Case) -> Span | None:
+    return case.signal(Signal.EARLIER, case.around.clause_after(finding.end, 6))
 
 
 def _was_operated(finding: Finding, case: Case) -> bool:

@@ -84,7 +84,7 @@ def _titles(catalogue: Catalogue) -> Iterator[Pair]:
     for entry in catalogue.entries(Kind.DIAGNOSIS):
         if bare(entry.code)[6:] in ("", "A") or entry.code[0] not in "MSTVWXY":
             yield Pair(diagnoses.spanish_title(entry.title), entry.code, Kind.DIAGNOSIS)
-    finals = catalogue.finals("", Kind.PROCEDURE)
+    finals = [entry.code for entry in catalogue.entries(Kind.PROCEDURE)]
     for code in (*finals, *dict.fromkeys(final[:4] for final in finals)):
         if title := procedures.spanish_title(code):
             yield Pair(title, code, Kind.PROCEDURE)

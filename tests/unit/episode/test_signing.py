@@ -1,0 +1,116 @@
+"""The learned decision, through the shipped pack. It is a fitted model, so unusual wording is tested by its rate."""
+
+from dataclasses import replace
+
+import pytest
+
+from codalta import Coder, Report, Status
+from codalta.pack import Pack
+from codalta.reasons import Cause
+
+AP = "Antecedentes personales: "
+COURSE = "Evolución: "
+GOUT = "\nDiagnósticos al alta: Gota."
+PNEUMONIA = "Juicio clínico: neumonía.\nTratamiento: amoxicilina.\n"
+
+NOT_THE_PATIENTS = [
+    (COURSE + "hay varicela en su colegio." + GOUT, "B01.9"),
+    (COURSE + "su inquilino presenta erisipela." + GOUT, "A46"),
+    (COURSE + "se observa un neumotórax, que era un pliegue." + GOUT, "J93.9"),
+    (COURSE + "se mantiene aislamiento por sarna." + GOUT, "B86"),
+    (COURSE + "la familia está preocupada por una demencia." + GOUT, "F03.90"),
+    (COURSE + "se abre el diferencial con sarcoidosis." + GOUT, "D86.9"),
+    (COURSE + "la ecografía muestra una esteatosis hepática." + GOUT, "K76.0"),
+    (AP + "alergia a penicilina desetiquetada." + GOUT, "Z88.0"),
+    (AP + "epilepsia, aunque nadie la vio." + GOUT, "G40.909"),
+    (AP + "encefalopatía hepática." + GOUT, "K76.82"),
+    (AP + "trasplante cardiaco por miocardiopatía dilatada." + GOUT, "I42.0"),
+    ("Varón de 30 años que prepara una tesis sobre la malaria.", "B54"),
+    ("Es normal tener hematuria unos días después de la prueba.", "R31.9"),
+    ("Motivo de ingreso: colecistitis aguda." + GOUT, "K81.0"),
+    (GOUT + " Temor obsesivo al cáncer de mama.", "C50.919"),
+    (GOUT + " Educación sanitaria sobre diabetes, obesidad y asma.", "E66.9"),
+    (GOUT + " Cirrosis, dato inventado.", "K74.60"),
+    (GOUT + " Diabetes (anotación ajena).", "E11.9"),
+    (GOUT + " Estudio de TEP.", "I26.99"),
+    (GOUT + " Hepatitis C con RVS.", "B19.20"),
+    (GOUT + " Fractura de rótula derecha operada el mes pasado.", "S82.001A"),
+    (GOUT + "\nInformación para el paciente: el asma da tos.", "J45.909"),
+    (GOUT + "\n\nSe le habla largo rato de la trombosis venosa profunda.", "I82.409"),
+    (GOUT.upper() + " VARICELA EN SU AULA.", "B01.9"),
+    (PNEUMONIA + "Adenda: neumonía inexistente.", "J18.9"),
+    (PNEUMONIA + "Adenda: el infiltrado es antiguo y se mantiene la cita.", "J18.9"),
+    (PNEUMONIA + "Adenda: el servicio de Radiología encuentra los pulmones limpios.", "J18.9"),
+]
+THE_PATIENTS = [
+    (COURSE + "al tercer día presenta hiponatremia e hipopotasemia leves, que se corrigen." + GOUT, "E87.6"),
+    (COURSE + "el TC muestra una neumonía basal derecha que precisa antibiótico." + GOUT, "J18.9"),
+    (AP + "toca el oboe, asma desde 2010, vive sola." + GOUT, "J45.909"),
+    (AP + "cáncer de próstata en tratamiento hormonal." + GOUT, "C61"),
+    (AP + "FA paroxística de novo. Exfumador hasta 2015." + GOUT, "I48.0"),
+    ("Mujer de 50 años, luthier, asmática, que tropezó ayer." + GOUT, "J45.909"),
+    (GOUT + " Erisipela bullosa extensa de evolución caprichosa.", "A46"),
+    (GOUT + " Bocio multinodular no tóxico.", "E04.2"),
+    (GOUT + " Diabetes tipo 2, bonito control metabólico.", "E11.9"),
+    (GOUT + " Probable pielonefritis aguda.", "N10"),
+    (PNEUMONIA + "Adenda: se añade el diagnóstico de fibrilación auricular.", "J18.9"),
+]
+
+
+@pytest.fixture(scope="module", params=["fused", "lexicon"])
+def coder(request):
+    return Coder.load(method=request.param)
+
+
+def codes_of(coder, text, **patient):
+    return {code.code: code for code in coder.code(Report(text=text, **patient)).codes}
+
+
+def test_most_conditions_that_are_not_the_patients_are_found_and_held_back(coder):
+    statuses = [codes_of(coder, text)[code].status for text, code in NOT_THE_PATIENTS]
+    assert statuses.count(Status.PROPOSED) <= len(statuses) // 4
+
+
+def test_most_true_conditions_in_unusual_wording_are_proposed(coder):
+    statuses = [codes_of(coder, text)[code].status for text, code in THE_PATIENTS]
+    assert statuses.count(Status.PROPOSED) >= len(statuses) - 2
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [("No neumonía.", Cause.NEGATED), ("Madre con neumonía.", Cause.RELATIVE), ("Si neumonía, acudir.", Cause.PLANNED)],
+)
+def test_no_score_overrules_a_negation_a_relative_or_a_plan(words, cause):
+    pack = Pack.load(network=False)
+    eager = replace(pack.decision, plain=replace(pack.decision.plain, propose_from=0.0))
+    found = codes_of(Coder(replace(pack, decision=eager), method="lexicon"), f"{GOUT} {words}")["J18.9"]
+    assert (found.status, found.why.cause, found.confidence) == (Status.EXCLUDED, cause, 0)
+
+
+def test_the_status_follows_the_confidence(coder):
+    codes = [code for text, _ in NOT_THE_PATIENTS + THE_PATIENTS for code in coder.code(text).codes]
+    threshold = coder.decision.plain.propose_from
+    assert min(code.confidence for code in codes if code.status is Status.PROPOSED) >= threshold
+    doubted = [code for code in codes if code.why and code.why.cause.rule == "unlikely"]
+    assert max(code.confidence for code in doubted) < threshold
+
+
+def test_a_learned_doubt_quotes_its_cue(coder):
+    found = codes_of(coder, COURSE + "tiene miedo al cáncer de mama." + GOUT)["C50.919"]
+    assert (found.status is Status.PROPOSED, found.why.cue) == (False, "miedo")
+
+
+def test_no_side_is_assumed(coder):
+    for code in coder.code("Diagnósticos: Fractura subtrocantérea de fémur. Catarata nuclear.").proposed:
+        assert coder.catalogue.attributes(code.code, code.kind).side is None
+
+
+def test_a_pack_without_a_decision_takes_the_shipped_one_and_asks_no_network():
+    coder = Coder(replace(Pack.load(network=False), decision=None), method="lexicon")
+    assert coder.decision.with_network is None
+    assert [code.code for code in coder.code(GOUT).proposed] == ["M10.9"]
+
+
+def test_a_sites_rows_for_the_old_list_of_permitted_words_still_load(tmp_path):
+    (tmp_path / "signals.csv").write_text("signal;words\nasserts;luce\nClinical;zeta\n", "utf-8")
+    assert [code.code for code in Coder.load(site=tmp_path, method="lexicon").code(GOUT).proposed] == ["M10.9"]
