@@ -34,7 +34,7 @@ _FEWEST_OCCURRENCES = 3
 # A code that a coder might add or not is true, but says less about what is signed.
 _OPTIONAL_WEIGHT = 0.4
 # A false diagnosis is the worst fault, so a code is proposed only when it is more likely signed than not.
-_PROPOSE_FROM, _REVIEW_FROM = 0.5, 0.2
+_PROPOSE_FROM, _REVIEW_FROM = 0.5, 0.3
 # Of a hospital's stays, the last so many adapt the decision: the network has to read each.
 _MOST_STAYS = 2000
 _PENALTY = 0.5
