@@ -1,7 +1,7 @@
 """What a code states: side, encounter, acuity, stage, trimester, and what it is with or without.
 
 They are read from the bundled English titles, whose wording is regular, and from the procedure tables. Ask
-`Catalogue.attributes`: no other module reads a title to find these out.
+`Catalogue.attributes`: no module outside this package reads a title to find these out.
 """
 
 import re
@@ -19,7 +19,9 @@ _OPTIONAL_WORDING = re.compile(
     r"\([^)]{0,200}\)|\[[^\]]{0,200}\]|"
     r"(?:unspecified|not specified) (?:whether|as)\b[^,]*|chronic or unspecified|single episode"
 )
-_WITHOUT = re.compile(r"\bwithout\b(?:(?! of (?:right|left|unspecified))[^,])*")
+# It ends what a condition is with or without: "without complications of left lower extremity".
+_SITE = r" of (?:right|left|bilateral|unspecified)"
+_WITHOUT = re.compile(rf"\bwithout\b(?:(?!{_SITE})[^,])*")
 _WORD = re.compile(r"[a-z0-9]+")
 _FILLER = _WORDS["claim nothing"]
 # What is "left in" the body has no side.
@@ -34,7 +36,7 @@ _STAGE_RANGE = re.compile(r"stage 1 through")
 _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
 _TRIMESTERS = {"first trimester": 1, "second trimester": 2, "third trimester": 3}
 _EITHER_WAY = re.compile(r"\bwith (?:or|and) without\b[^,]*")
-_COMPANION = re.compile(r"\b(with|without) ((?:(?!,| (?:and |but )?with(?:out)? | of (?:right|left|unspecified)).)+)")
+_COMPANION = re.compile(rf"\b(with|without) ((?:(?!,| (?:and |but )?with(?:out)? |{_SITE}).)+)")
 
 
 class Side(StrEnum):

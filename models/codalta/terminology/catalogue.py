@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import takewhile
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from codalta.codes import Kind
 from codalta.files.tables import read_table
@@ -25,7 +25,18 @@ _DATA = Path(__file__).parent / "data"
 _CITED_CODES = re.compile(r"\(([A-Z]\d[0-9A-Z.,\- ]*)\)")
 # What a subdivision may add to its parent's title and still claim nothing more.
 _CLAIMS_NOTHING = re.compile(r"unspecified|without|not|uncomplicated|initial")
+_OTHER = re.compile(r"\bother (?!unilateral)\w+")
 _LOOSE_END = re.compile(r"(,|,? (with|of|to|from|into|in|using)){1,9}$")
+
+
+class _Sideless(NamedTuple):
+    """A sibling with no side, and how it compares with the code that has one."""
+
+    code: str
+    shared_claims: int
+    shared_characters: int
+    adds_other: bool
+    is_for_unknown_side: bool
 
 
 class Catalogue:
@@ -113,23 +124,26 @@ class Catalogue:
         return attributes.of_diagnosis(title)
 
     def without_side(self, code: str, kind: Kind) -> str | None:
-        """The sibling that says the same but states no side, or None. A code that states none is its own answer.
+        """The code that the same condition gets when no side is stated, or None. One with no side is its own answer.
 
-        S72.141A gives S72.143A. Most procedures on a paired organ have no such sibling.
+        S72.141A gives S72.143A. Where the classification has no such code for the very site, it is that of the wider
+        site: an infected right hip prosthesis, T84.51XA, gives an infected joint prosthesis, T84.50XA. Most procedures
+        on a paired organ have neither.
         """
         code = spell(code, kind)
         own = self.attributes(code, kind)
         if own.side is None:
             return code
         kept, allowed = own.claims - _WORDS["go with a side"], own.claims | _WORDS["stand for a side"]
-        fits = {}
-        for sibling in self._on_other_sites(code, kind):
-            if attributes.may_claim(self.english_title(sibling, kind) or "", kept):
-                theirs = self.attributes(sibling, kind)
-                if theirs.side is None and kept <= theirs.claims <= allowed and theirs.absent == own.absent:
-                    alike = sum(map(str.__eq__, code, sibling))
-                    fits[sibling] = (len(theirs.claims & own.claims), alike, sibling)
-        return max(fits, key=fits.__getitem__, default=None)
+        if same_site := self._sideless(code, kind, kept, allowed):
+            return max(same_site, key=lambda fit: (fit.shared_claims, fit.shared_characters, fit.code)).code
+        if kind is Kind.PROCEDURE:
+            return None
+        wider = self._sideless(code, kind, kept - _WORDS["narrow sites"], allowed | _WORDS["wide sites"])
+        # "Other finger" is for a named finger of an unknown hand, and its inclusion term says so.
+        wider = [fit for fit in wider if fit.is_for_unknown_side or not fit.adds_other]
+        ranks = {fit.code: (fit.shared_characters, fit.is_for_unknown_side, fit.shared_claims) for fit in wider}
+        return max(ranks, key=ranks.__getitem__, default=None)
 
     def lineage(self, code: str) -> tuple[Entry, ...]:
         """A diagnosis's category first, the code itself last."""
@@ -194,6 +208,28 @@ class Catalogue:
         if is_bundled(code) or not self.knows(code, kind):
             return code
         return next(filter(is_bundled, (code[:length] for length in range(len(code) - 1, 2, -1))), code)
+
+    def _sideless(self, code: str, kind: Kind, kept: frozenset[str], allowed: frozenset[str]) -> list[_Sideless]:
+        """The siblings with no side that claim all of `kept` and nothing beyond `allowed`."""
+        own, found = self.attributes(code, kind), []
+        others = set(_OTHER.findall((self.english_title(code, kind) or "").lower()))
+        for sibling in self._on_other_sites(code, kind):
+            title = (self.english_title(sibling, kind) or "").lower()
+            if not attributes.may_claim(title, kept):
+                continue
+            theirs = self.attributes(sibling, kind)
+            if theirs.side or theirs.absent != own.absent or not kept <= theirs.claims <= allowed:
+                continue
+            entry = self.entry(bare(sibling)[:6].rstrip("X"), kind) if kind is Kind.DIAGNOSIS else None
+            fit = _Sideless(
+                code=sibling,
+                shared_claims=len(theirs.claims & own.claims),
+                shared_characters=sum(map(str.__eq__, code, sibling)),
+                adds_other=not others.issuperset(_OTHER.findall(title)),
+                is_for_unknown_side=entry is not None and "unspecified laterality" in " ".join(entry.inclusion_terms),
+            )
+            found.append(fit)
+        return found
 
     def _on_other_sites(self, code: str, kind: Kind) -> Iterable[str]:
         """The codes of its category. For a procedure, those that differ in the body part alone."""
