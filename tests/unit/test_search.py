@@ -37,6 +37,14 @@ def found(query, kind=D):
         ("paciente con hiponatremia qwxyzk", D, "E87.1"),
         ("fibrilación auricular parox", D, "I48.0"),
         ("hipo natremia", D, "E87.1"),
+        ("gastroscopia completa", P, "0DJ08ZZ"),
+        ("cistoscopia parcial", P, "0TJB8ZZ"),
+        ("colonoscopia con biopsia de ciego", P, "0DBH8ZX"),
+        ("artrodesis tobillo dcho", P, "0SGF03Z"),
+        # Everyday words.
+        ("potasio alto", D, "E87.5"),
+        ("tensión baja", D, "I95.9"),
+        ("dolor de barriga", D, "R10.9"),
         # Only an inclusion term has this name.
         ("Bogaert", D, "A81.1"),
         ("hernia umbilical con obstrucción", D, "K42.0"),

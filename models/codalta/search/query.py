@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise, product
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -13,11 +14,14 @@ from codalta.search.terms import DENIED, Terms, words_of
 from codalta.terminology.attributes import Side
 from codalta.terminology.notation import shared_start
 from codalta.text.word_lists import WordLists
+from codalta.text.words import fold
 
 # Terms, each with how surely a word stands for it, from 0 to 1.
 Qualities = dict[str, float]
 
-_FILLERS = WordLists(__file__)["say little"]
+_WORDS = WordLists(__file__)
+_FILLERS = _WORDS["say little"]
+_LEVELS = {word: level for level in ("low", "high") for word in _WORDS[level]}
 _MOST_WORDS = 24
 _LONGEST_WORD = 30
 _SHORTEST_START = 3
@@ -26,6 +30,9 @@ _SLIP = 0.85
 _SLIP_IN_ROOT = 0.8
 _SAME_START = 0.7
 _SPELLED_OUT = 0.95
+# "Colonoscopia" stands for an approach in "polipectomía por colonoscopia". With one word more at most, as in
+# "colonoscopia total", it is rather the procedure.
+_LEADING_APPROACH = 0.7
 _HAS_DIGIT = re.compile(r"\d")
 
 
@@ -59,12 +66,22 @@ class QueryReader:
             self._words |= written
             for term in set(written.values()):
                 self._phrases[term] += phrases
+        self._levels: dict[tuple[str, str], str] = {}
+        for row in read_table(Path(__file__).with_name("levels.tsv"), ("measure", "low", "high")):
+            written = {word: terms.of(word) for word in words_of(row["measure"])}
+            self._words |= written
+            for term, level in product(written.values(), ("low", "high")):
+                if row[level]:
+                    self._levels[term, level] = terms.of(fold(row[level]))
+        self._approaches = set(map(terms.of, _WORDS["a procedure or its approach"]))
         self._known = set(self._words.values())
         self._in_order = sorted(self._words)
 
     def read(self, text: str) -> Query:
         query = Query()
         words = self._respaced([word for word in words_of(text) if len(word) <= _LONGEST_WORD][:_MOST_WORDS])
+        named_levels = self._named_levels(words)
+        telling = [word for word in words if word not in _FILLERS]
         for word in dict.fromkeys(words):
             qualities = self._qualities(word)
             if not qualities and word.startswith(DENIED):
@@ -78,8 +95,11 @@ class QueryReader:
                 continue
             meanings = self._phrases.get(best, [])
             query.side = query.side or self._side_of_all(meanings)
-            sure = _SPELLED_OUT * qualities[best]
+            is_procedure = best in self._approaches and len(telling) <= 2 and telling[:1] == [word]
+            sure = (_LEADING_APPROACH if is_procedure else _SPELLED_OUT) * qualities[best]
             phrases = [[{term: sure} for term in phrase if term not in self._terms.sides] for phrase in meanings]
+            if word in named_levels:
+                phrases.append([{named_levels[word]: 1}])
             opposite = best[1:] if best.startswith(DENIED) else DENIED + best
             query.words.append(
                 QueryWord(
@@ -90,6 +110,15 @@ class QueryReader:
                 )
             )
         return query
+
+    def _named_levels(self, words: Sequence[str]) -> dict[str, str]:
+        """Each word of a pair such as `potasio alto` or `bajada de azúcar`, with the term for that condition."""
+        named: dict[str, str] = {}
+        for pair in pairwise(words):
+            for measure, level in (pair, pair[::-1]):
+                if term := self._levels.get((self._terms.of(measure), _LEVELS.get(level, ""))):
+                    named |= dict.fromkeys(pair, term)
+        return named
 
     def _side_of_all(self, phrases: Sequence[Sequence[str]]) -> Side | None:
         """OD is an eye or an ear, and the right one either way."""

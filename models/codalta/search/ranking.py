@@ -17,7 +17,8 @@ from codalta.terminology.catalogue import Catalogue
 _CLOSEST_NAME = 0.55
 _TIER = 0.018
 _HAS_WARD_NAME = {Kind.DIAGNOSIS: 0.03, Kind.PROCEDURE: 0.1}
-_SAME_SIDE = 0.07
+# A procedure with no side is on another body part. A diagnosis with none may well be the one that is wanted.
+_SAME_SIDE = {Kind.DIAGNOSIS: 0.07, Kind.PROCEDURE: 0.18}
 _SIDE_NOT_ASKED = -0.035
 _BOTH_FOR_ONE = -0.2
 _LATER_ENCOUNTER = -0.04
@@ -35,7 +36,7 @@ class Ranker:
     def __init__(
         self, kind: Kind, finals: Sequence[Final], names: Sequence[Name], index: Index, catalogue: Catalogue
     ) -> None:
-        self._finals, self._index = finals, index
+        self._finals, self._index, self._same_side = finals, index, _SAME_SIDE[kind]
         self._codes = [final.code for final in finals]
         self._ward_names = {row: name for row, name in enumerate(names) if name.source is Source.WARD}
         named = {name.key for name in self._ward_names.values()}
@@ -108,9 +109,9 @@ class Ranker:
         if asked is None:
             return np.asarray(_SIDE_NOT_ASKED * (right | left | both))
         if asked is Side.BILATERAL:
-            return np.asarray(2 * _SAME_SIDE * both)
+            return np.asarray(2 * self._same_side * both)
         other = left if asked is Side.RIGHT else right
-        return np.where(other, -np.inf, _SAME_SIDE * self._sides[asked] + _BOTH_FOR_ONE * both)
+        return np.where(other, -np.inf, self._same_side * self._sides[asked] + _BOTH_FOR_ONE * both)
 
     def _closest_ward_names(self, by_name: Array) -> dict[str, str]:
         rows = np.flatnonzero((by_name > 0.5) & self._index.is_ward)
