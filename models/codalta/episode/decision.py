@@ -39,7 +39,7 @@ def _decided(findings: Sequence[Finding], case: Case, principal: str | None) -> 
         code=first.code,
         kind=first.kind,
         status=first.status,
-        confidence=max([finding.probability for finding in deciding]),
+        confidence=max([finding.estimate.code for finding in deciding]),
         title=case.catalogue.spanish_title(first.code, first.kind),
         complete=case.catalogue.is_final(first.code, first.kind),
         principal=is_principal,

@@ -8,28 +8,31 @@ from typing import Self
 import numpy as np
 
 from codalta.assertion.model import AssertionModel
+from codalta.episode.finding import Estimate
 from codalta.files.serialising import dump, dump_arrays, parse, parse_arrays
 from codalta.ranking.forest import Forest
 
 
 @dataclass(frozen=True, kw_only=True)
 class SigningModel:
-    """Boosted trees that give the probability that a coder signs a code, from all its mentions."""
+    """The probability that a coder signs a code, as the product of two sets of boosted trees.
 
-    trees: str
-    # A code is proposed from the first probability, and shown for review from the second.
-    propose_from: float
-    review_from: float
+    The first says whether they sign anything of its category, and the second whether it is then this code. A sure
+    condition whose siblings share the probability among them is thus told from a doubtful one.
+    """
+
+    condition_trees: str
+    code_trees: str
 
     @cached_property
-    def _forest(self) -> Forest:
-        return Forest(self.trees)
+    def _forests(self) -> tuple[Forest, Forest]:
+        return Forest(self.condition_trees), Forest(self.code_trees)
 
-    def probabilities(self, codes: Sequence[Mapping[str, float]]) -> list[float]:
-        names = self._forest.feature_names
+    def estimates(self, codes: Sequence[Mapping[str, float]]) -> list[Estimate]:
+        names = self._forests[0].feature_names
         rows = np.array([[features.get(name, np.nan) for name in names] for features in codes], np.float32)
-        probabilities: list[float] = self._forest.probabilities(rows.reshape(len(codes), len(names))).tolist()
-        return probabilities
+        condition, code = (forest.probabilities(rows.reshape(len(codes), len(names))) for forest in self._forests)
+        return list(map(Estimate, condition.tolist(), (condition * code).tolist()))
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -53,7 +53,7 @@ class Describer:
 
     def describe(self, own: Sequence[Finding]) -> dict[str, float]:
         """`own` are one code's standing findings."""
-        best = max(own, key=lambda one: (one.doubt is None, one.assessment.present * _weight(one)))
+        best = max(own, key=lambda one: (one.doubt is None, one.stated * _weight(one)))
         return self._code(best) | _source(best) | self._mentions(own, best) | self._rivals(best) | self._category(best)
 
     def _code(self, best: Finding) -> dict[str, float]:
@@ -78,8 +78,10 @@ class Describer:
             "undoubted": sum(one.doubt is None for one in own),
             "first_at": min(one.start for one in own) / length,
             "last_at": max(one.start for one in own) / length,
-            "present_sum": sum(one.assessment.present for one in own),
-            "present_least": min(one.assessment.present for one in own),
+            "present_sum": sum(one.stated for one in own),
+            "present_least": min(one.stated for one in own),
+            "stated": best.stated,
+            "history": best.is_history,
             "words": len(self._case.around.inside(best.start, best.end)),
             "fragments": len(best.spans),
             "words_before": len(self._case.around.clause_before(best.start, 8)),
@@ -91,7 +93,7 @@ class Describer:
         features |= {f"said.{name}": value for name, value in zip(Assessment._fields, best.assessment, strict=True)}
         for one in own:
             part = f"in.{_PARTS.get(one.section, 'unknown')}"
-            features[part] = max(features.get(part, 0), one.assessment.present + one.assessment.doubtful)
+            features[part] = max(features.get(part, 0), one.stated)
         return features | ({f"doubt.{best.doubt}": 1} if best.doubt else {})
 
     def _rivals(self, best: Finding) -> dict[str, float]:
@@ -116,16 +118,21 @@ class Describer:
         if key not in self._categories:
             firm = [one for one in kin if one.source.firm] or kin
             self._categories[key] = {
+                "kin.weight": max(_weight(one) * one.stated for one in kin),
                 "kin.mentions": len({one.spans for one in firm}),
-                "kin.last_present": firm[-1].assessment.present,
+                "kin.last_present": firm[-1].stated,
                 "kin.last_absent": firm[-1].assessment.absent,
                 "kin.absent": max(one.assessment.absent for one in firm),
                 "kin.past": max(one.assessment.past for one in firm),
                 "kin.doubtful": max(one.assessment.doubtful for one in firm),
-                "kin.concluded": max((one.assessment.present for one in firm if one.is_final_statement), default=0),
+                "kin.concluded": max((one.stated for one in firm if one.is_final_statement), default=0),
             }
         others = [one for one in kin[:40] if one.code != best.code and one.status is not Status.EXCLUDED]
+        refines = self._case.siblings.is_refinement
+        rivals = {one.code: _weight(one) for one in sorted(others, key=_weight) if one.is_diagnosis}
         return self._categories[key] | {
+            "kin.finer": max((weight for code, weight in rivals.items() if refines(code, best.code)), default=0),
+            "kin.coarser": max((weight for code, weight in rivals.items() if refines(best.code, code)), default=0),
             "kin.other": max(map(_weight, others), default=0),
             "kin.other_concluded": max((_weight(one) for one in others if one.is_final_statement), default=0),
         }

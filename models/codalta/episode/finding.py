@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from codalta.assertion.context import Context
 from codalta.assertion.model import Assessment
@@ -17,6 +17,13 @@ DOUBTS = frozenset(
     | {Cause.ONLY_ON_ARRIVAL, Cause.ONLY_IN_STAY, Cause.ONLY_IN_ADVICE, Cause.ONLY_IN_TESTS, Cause.PERHAPS_PLANNED}
     | {Cause.NAMED_AS_ROUTE, Cause.NAMED_AS_CAUSE, Cause.NAMED_IN_DIAGNOSIS, Cause.OPERATION_IN_TESTS}
 )
+
+
+class Estimate(NamedTuple):
+    """The probabilities that a coder signs some code of a category, and that they sign this very code."""
+
+    condition: float = 0.0
+    code: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True, slots=True, eq=False)
@@ -55,10 +62,11 @@ class Finding:
     why: Reason | None = None
     # What a rule held against it, if the decision then overruled or went on from that.
     doubt: Cause | None = None
-    # The probability that a coder signs its code, once that is estimated.
-    probability: float = 0.0
+    estimate: Estimate = field(default_factory=Estimate)
     # The audit trail, for people to read. No rule may depend on it.
     rules: tuple[str, ...] = ()
+    # A history code, made of a past condition or operation, or of a relative's.
+    is_history: bool = False
     # An obstetric code for a condition that only coincides with the pregnancy.
     coincidental: bool = False
     # Other places that the code rests on, such as the second condition of a combination.
@@ -89,6 +97,14 @@ class Finding:
         """Whether it stands among the diagnoses that the report concludes with."""
         return self.section in DIAGNOSIS_SECTIONS
 
+    @property
+    def stated(self) -> float:
+        """The probability that the mention says what its code needs. A final diagnosis may be doubtful."""
+        said = self.assessment
+        if self.is_history:
+            return said.present + said.past + said.relative
+        return said.present + said.doubtful * self.is_final_statement
+
     def proposes(self, codes: CodeSet, kind: Kind = Kind.DIAGNOSIS) -> bool:
         return self.status is Status.PROPOSED and self.kind is kind and self.code in codes
 
@@ -102,13 +118,16 @@ class Finding:
     def recoded(self, rule: str, code: str, *support: tuple[Span, ...]) -> Self:
         return replace(self, code=code, rules=(*self.rules, rule), support=(*self.support, *support))
 
+    def as_history(self, rule: str, code: str, *support: tuple[Span, ...]) -> Self:
+        return replace(self.recoded(rule, code, *support), kind=Kind.DIAGNOSIS, is_history=True)
+
     def as_diagnosis(self, rule: str, code: str) -> Self:
         return replace(self.recoded(rule, code), kind=Kind.DIAGNOSIS)
 
     def excluded(self, why: Reason, rule: str | None = None) -> Self:
         """`rule` replaces the cause's own in the audit trail."""
         rules = (*self.rules, rule or why.cause.rule)
-        return replace(self, status=Status.EXCLUDED, why=why, rules=rules, probability=0.0)
+        return replace(self, status=Status.EXCLUDED, why=why, rules=rules, estimate=Estimate())
 
     def for_review(self, why: Reason | None) -> Self:
         """Without a reason it stays as it is. One that is set aside keeps its reason, unless that was a mere doubt."""

@@ -3,7 +3,7 @@
 A rule that excludes a finding is a veto. One that only doubts it leaves the last word to the model.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import exp, log
 
@@ -11,7 +11,7 @@ from codalta.codes import Assertion, Status
 from codalta.episode.case import Case
 from codalta.episode.decision_model import DecisionModel, SigningModel
 from codalta.episode.features import Describer, Key, standing
-from codalta.episode.finding import DOUBTS, Finding
+from codalta.episode.finding import DOUBTS, Estimate, Finding
 from codalta.reasons import Cause, Reason
 
 _SEEMS = {
@@ -23,6 +23,11 @@ _SEEMS = {
     Assertion.NONE: Cause.NO_CONDITION,
 }
 _UNSIGNED = frozenset({Cause.SELDOM_SIGNED, *_SEEMS.values()})
+# A false diagnosis is the worst fault, so a condition has to be clearly likelier signed than not.
+PROPOSE_FROM = 0.6
+# Of such a condition, the likeliest code is proposed from the first probability, and any other from the second.
+_LIKELIEST_FROM, _OTHER_FROM = 0.25, 0.5
+_REVIEW_FROM = 0.25
 # A mention that is less surely present than this share of its code's best is no evidence for it.
 _EVIDENCE_SHARE = 0.3
 
@@ -30,85 +35,99 @@ _EVIDENCE_SHARE = 0.3
 class Signer:
     def __init__(self, case: Case, model: DecisionModel, *, with_network: bool) -> None:
         self._case, self._model = case, model
-        self.signing: SigningModel | None = (with_network and model.with_network) or model.plain
-        self._propose_from = self.signing.propose_from if self.signing else 0.5
-        self._review_from = self.signing.review_from if self.signing else 0.0
+        self._signing: SigningModel | None = (with_network and model.with_network) or model.plain
 
     def screen(self, findings: Sequence[Finding]) -> list[Finding]:
-        """Only codes that would be signed stay proposed, so that a wrong one forms no combination."""
+        """Only codes that would be signed stay proposed, so that a wrong one forms no combination.
+
+        A vocabulary term of a sure condition stays too, since the rules may yet make a finer code of it.
+        """
         findings = [replace(one, doubt=one.why.cause) if one.why else one for one in findings]
         by_code = standing(findings)
+        estimates = self._estimates(findings, by_code)
+        chosen = _chosen(estimates)
         screened = [finding for finding in findings if finding.status is Status.EXCLUDED]
-        for key, probability in self._probabilities(findings, by_code).items():
-            own = [replace(one, probability=probability) for one in by_code[key]]
-            screened += self._upheld(own) if probability >= self._propose_from else map(self._held, own)
+        for key, estimate in estimates.items():
+            own = [replace(one, estimate=estimate) for one in by_code[key]]
+            is_term = estimate.condition >= PROPOSE_FROM and any(one.source.term_score == 1 for one in own)
+            screened += self._upheld(own) if key in chosen or is_term else map(self._held, own)
         return sorted(screened, key=lambda finding: finding.start)
 
     def settle(self, findings: Sequence[Finding]) -> Iterator[Finding]:
-        """Each finding with its code's probability and last status. A guess that came to nothing is dropped."""
+        """Each finding with its code's last estimate and status. A guess that came to nothing is dropped."""
         proposed = {key: own for key, own in standing(findings).items() if any(one.is_proposed for one in own)}
-        probabilities = self._probabilities(findings, proposed)
+        estimates = self._estimates(findings, proposed)
+        chosen = _chosen(estimates)
         for finding in findings:
-            if finding.status is not Status.EXCLUDED and (key := (finding.code, finding.kind)) in probabilities:
-                finding = replace(finding, probability=probabilities[key])
-                finding = finding if finding.probability >= self._propose_from else self._held(finding)
-            if finding.status is Status.REVIEW and self._is_remote(finding):
+            if finding.status is not Status.EXCLUDED and (key := (finding.code, finding.kind)) in estimates:
+                finding = replace(finding, estimate=estimates[key])
+                finding = finding if key in chosen else self._held(finding)
+            if finding.status is Status.REVIEW and self._signing and _is_remote(finding):
                 finding = replace(finding, status=Status.EXCLUDED)
             if finding.source.firm or finding.status is not Status.EXCLUDED:
                 yield finding
 
-    def _is_remote(self, finding: Finding) -> bool:
-        """Too unlikely to be worth a coder's look. What a guideline or an edit held is always shown."""
-        is_doubt = finding.why is None or finding.why.cause in DOUBTS or finding.why.cause in _UNSIGNED
-        return finding.probability < self._review_from and (is_doubt or not finding.source.firm)
-
-    def _probabilities(self, findings: Sequence[Finding], by_code: dict[Key, list[Finding]]) -> dict[Key, float]:
-        if self.signing is None:
-            return {key: float(any(one.is_proposed and one.source.firm for one in own)) for key, own in by_code.items()}
+    def _estimates(self, findings: Sequence[Finding], by_code: dict[Key, list[Finding]]) -> dict[Key, Estimate]:
+        if self._signing is None:
+            sure = {key for key, own in by_code.items() if any(one.is_proposed and one.source.firm for one in own)}
+            return {key: Estimate(1.0, 1.0) if key in sure else Estimate() for key in by_code}
         describer = Describer(findings, self._case)
-        estimates = self.signing.probabilities([describer.describe(own) for own in by_code.values()])
-        return {key: self._for_hospital(by_code[key], one) for key, one in zip(by_code, estimates, strict=True)}
+        estimates = self._signing.estimates([describer.describe(own) for own in by_code.values()])
+        return {
+            key: Estimate._make(self._for_hospital(own, probability) for probability in estimate)
+            for (key, own), estimate in zip(by_code.items(), estimates, strict=True)
+        }
 
     def _for_hospital(self, own: Sequence[Finding], probability: float) -> float:
         """With what the hospital's own vocabulary, signed stays and coded discharges say."""
-        offsets = self._model.offsets
-        offset = sum(offsets.get(name, 0) for name in offset_names(own[0].code, own[0].kind)) if offsets else 0
-        odds = log_odds(probability) + offset
-        direct = [one for one in own if one.code == one.source.code]
-        if learned := [one.source.by_hospital for one in direct if one.source.by_hospital is not None]:
-            theirs = log_odds(learned[0] * max(one.assessment.present for one in direct))
-            odds = (odds + theirs) / 2 if any(one.source.confidence for one in direct) else theirs
-        stated = (one.assessment.present for one in own if one.source.local and one.doubt is None)
-        return max(1 / (1 + exp(-odds)), *stated, 0.0)
+        if offsets := self._model.offsets:
+            offset = sum(offsets.get(name, 0) for name in offset_names(own[0].code, own[0].kind))
+            probability = _probability(log_odds(probability) + offset)
+        if learned := [one for one in own if one.code == one.source.code and one.source.by_hospital is not None]:
+            theirs = log_odds(max((one.source.by_hospital or 0) * one.stated for one in learned))
+            is_theirs_alone = not any(one.source.confidence for one in learned)
+            probability = _probability(theirs if is_theirs_alone else (log_odds(probability) + theirs) / 2)
+        return max([probability, *(one.stated for one in own if one.source.local and one.doubt is None)])
 
     def _upheld(self, own: Sequence[Finding]) -> Iterable[Finding]:
-        """If every mention was doubted, the doubts are overruled."""
-        if not any(one.is_proposed for one in own):
+        """If every mention was doubted, the doubts are overruled; but not a sign that the hospital calls minor."""
+        if not any(one.is_proposed for one in own) and own[0].code not in self._case.tables.local_minor:
             own = [one.overruled() if one.doubt in DOUBTS else one for one in own]
-        least = _EVIDENCE_SHARE * max((_stated(one) for one in own if one.is_proposed), default=0)
-        return (one if _stated(one) >= least else self._held(one) for one in own)
+        least = _EVIDENCE_SHARE * max((one.stated for one in own if one.is_proposed), default=0)
+        return (one if one.stated >= least else self._held(one) for one in own)
 
     def _held(self, finding: Finding) -> Finding:
         if not finding.is_proposed:
             return finding
         said = finding.assessment.likeliest
-        if said is Assertion.PRESENT or finding.code != finding.source.code:
+        if said is Assertion.PRESENT or finding.stated > 0.5:
             return finding.for_review(Reason(Cause.SELDOM_SIGNED))
         cue = self._model.assertion.cue(said, finding.spans, self._case.around)
         return finding.for_review(self._case.reason(_SEEMS[said], cue))
+
+
+def _chosen(estimates: Mapping[Key, Estimate]) -> set[Key]:
+    sure = {key: estimate.code for key, estimate in estimates.items() if estimate.condition >= PROPOSE_FROM}
+    likeliest = {(code[:3], kind): (code, kind) for code, kind in sorted(sure, key=sure.__getitem__)}.values()
+    return {key for key in likeliest if sure[key] >= _LIKELIEST_FROM} | {
+        key for key in sure if sure[key] >= _OTHER_FROM
+    }
+
+
+def _is_remote(finding: Finding) -> bool:
+    """Too unlikely to be worth a coder's look. What a guideline or an edit held is always shown."""
+    is_doubt = finding.why is None or finding.why.cause in DOUBTS or finding.why.cause in _UNSIGNED
+    return finding.estimate.code < _REVIEW_FROM and (is_doubt or not finding.source.firm)
 
 
 def offset_names(code: str, kind: str) -> tuple[str, str]:
     return f"{kind} {code}", f"{kind} under {code[:3]}"
 
 
-def _stated(finding: Finding) -> float:
-    """A history code is borne out by a past or a relative's mention, so a recoded finding counts in full."""
-    said = finding.assessment
-    is_history = finding.code[0] == "Z" and finding.code != finding.source.code
-    return 1.0 if is_history else said.present + said.doubtful * finding.is_final_statement
-
-
 def log_odds(probability: float) -> float:
     bounded = min(max(probability, 1e-6), 1 - 1e-6)
     return log(bounded / (1 - bounded))
+
+
+def _probability(odds: float) -> float:
+    return 1 / (1 + exp(-odds))

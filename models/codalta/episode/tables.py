@@ -205,6 +205,8 @@ class Qualifiers:
 class RuleTables:
     signals: Mapping[Signal | PatientSignal, Phrases]
     groups: Mapping[Kind, CodeRows[Group]]
+    # The codes that a site's own rows put in the group `minor`.
+    local_minor: CodeSet
     conversions: Mapping[Occasion, CodeRows[Conversion]]
     # Each row is the code that a substance's names give.
     substances: Mapping[Use, PhraseRows[str]]
@@ -228,6 +230,7 @@ class RuleTables:
         return cls(
             signals=dict([*_signals(rows("signals", "signal", "words")).items(), *patients.signals.items()]),
             groups=_groups(rows("groups", "group", "codes")),
+            local_minor=_local_minor(rows("groups", "group", "codes")),
             conversions={when: _conversions(own, catalogue, when.kind) for when, own in conversions.items()},
             substances={
                 use: PhraseRows([(_words(row), _gives(row, catalogue)) for row in substances[use]]) for use in Use
@@ -336,3 +339,8 @@ def _gives(row: Row, catalogue: Catalogue, kind: Kind = Kind.DIAGNOSIS) -> str:
 
 def _scope(row: Row) -> Within:
     return choice(row, "scope", Within, Within.REPORT)
+
+
+def _local_minor(rows: Iterable[Row]) -> CodeSet:
+    local = _by((row for row in rows if row.path.parent != DATA), "group", Group)
+    return CodeSet.parse(" ".join(row["codes"] for row in local[Group.MINOR]))

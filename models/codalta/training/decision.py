@@ -1,10 +1,10 @@
 """Fits the assert and decide steps on the teaching corpus, and adapts them to a hospital's signed stays."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
@@ -33,8 +33,6 @@ _DOCUMENTS_AT_ONCE = 32
 _FEWEST_OCCURRENCES = 3
 # A code that a coder might add or not is true, but says less about what is signed.
 _OPTIONAL_WEIGHT = 0.4
-# A false diagnosis is the worst fault, so a code is proposed only when it is more likely signed than not.
-_PROPOSE_FROM, _REVIEW_FROM = 0.5, 0.3
 # Of a hospital's stays, the last so many adapt the decision: the network has to read each.
 _MOST_STAYS = 2000
 _PENALTY = 0.5
@@ -55,8 +53,8 @@ _PARAMETERS = {
     "verbose": -1,
 }
 # More of these can only speak for a code, or only against it. That keeps rare wording from being read backwards.
-_FOR = ("confidence", "said.present", "present_sum", "kin.last_present", "in.diagnoses", "term", "strength")
-_AGAINST = ("said.absent", "said.planned", "said.relative", "said.none", "kin.last_absent", "against.longer")
+_FOR = ("confidence", "stated", "present_sum", "kin.last_present", "in.diagnoses", "term", "strength")
+_AGAINST = ("said.absent", "said.planned", "said.none", "kin.last_absent", "against.longer")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -72,11 +70,15 @@ class Read:
     features: Sequence[Sequence[str]]
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class _Sample:
-    features: Mapping[str, float]
-    signed: bool
-    weight: float
+class _Label(NamedTuple):
+    """Whether a coder signs anything of the code's category, and the code itself; and how much that counts."""
+
+    condition: bool
+    code: bool
+    weight: float = 1.0
+
+
+_Sample = tuple[Mapping[str, float], _Label]
 
 
 def fit_decision(pack: Pack, documents: Sequence[TeachingDocument], progress: Progress) -> DecisionModel:
@@ -174,56 +176,58 @@ def _samples(coder: Coder, read: Read, linked: Linked) -> Iterator[_Sample]:
     by_code, describer = standing(findings), Describer(findings, read.case)
     for key, own in by_code.items():
         stay = read.taught.stay
-        label = _in_stay(key, stay) if stay else _in_mentions(own, read, by_code.keys())
+        label = _in_stay(key, stay) if stay else _in_mentions(own, read)
         if label:
-            yield _Sample(features=describer.describe(own), signed=label[0], weight=label[1])
+            yield describer.describe(own), label
 
 
-def _in_stay(key: Key, stay: CodedStay) -> tuple[bool, float]:
-    """Whether the code is signed, and how much that counts. A coder completes a procedure's prefix, and signs it."""
+def _in_stay(key: Key, stay: CodedStay) -> _Label:
+    """A coder completes a procedure's prefix, and signs it."""
     code, kind = key
-    if code in stay.diagnoses if kind is Kind.DIAGNOSIS else any(one.startswith(code) for one in stay.procedures):
-        return True, 1.0
-    is_optional = code.startswith(stay.optional) or (kind is Kind.PROCEDURE and code[:3] in map(_table, stay.optional))
-    return (True, _OPTIONAL_WEIGHT) if is_optional and not code.startswith(stay.never) else (False, 1.0)
+    required = stay.diagnoses if kind is Kind.DIAGNOSIS else stay.procedures
+    if code in required or (kind is Kind.PROCEDURE and any(one.startswith(code) for one in required)):
+        return _Label(condition=True, code=True)
+    if code.startswith(stay.never):
+        return _Label(condition=False, code=False)
+    if code.startswith(stay.optional) or (kind is Kind.PROCEDURE and any(o.startswith(code) for o in stay.optional)):
+        return _Label(condition=True, code=True, weight=_OPTIONAL_WEIGHT)
+    return _Label(condition=any(one[:3] == code[:3] for one in required), code=False)
 
 
-def _table(code: str) -> str:
-    return code[:3]
-
-
-def _in_mentions(own: Sequence[Finding], read: Read, others: Container[Key]) -> tuple[bool, float] | None:
+def _in_mentions(own: Sequence[Finding], read: Read) -> _Label | None:
     """In a case only some mentions are labelled, so a code that no label touches teaches nothing."""
     code, kind, catalogue = own[0].code, own[0].kind, read.case.catalogue
     labelled = [one for one in read.taught.mentions if one.kind is kind]
-    touching = [one for one in labelled if any(_overlap(one, finding) for finding in own)]
-
-    def means(mention: LabelledMention) -> bool:
-        exact = catalogue.carry_forward(mention.code, kind) if mention.code else None
-        return code == exact or (code == mention.vague_code and (exact or "", kind) not in others)
-
-    if meant := [one for one in labelled if means(one)]:
-        is_present = any(one.assertion is Assertion.PRESENT and not one.overturned for one in meant)
-        # Whether a coder would sign a symptom is not labelled there.
-        return None if is_present and kind is Kind.DIAGNOSIS and code[0] == "R" else (is_present, 1.0)
+    if kin := [one for one in labelled if code[:3] in ((one.code or "")[:3], (one.vague_code or "")[:3])]:
+        present = [one for one in kin if one.assertion is Assertion.PRESENT and not one.overturned]
+        if present and kind is Kind.DIAGNOSIS and code[0] == "R":
+            return None  # Whether a coder would sign a symptom is not labelled there.
+        exact = {catalogue.carry_forward(one.code or one.vague_code or "", kind) for one in present}
+        return _Label(condition=bool(present), code=code in exact)
     is_derived = any(finding.code != finding.source.code or finding.source.confidence is None for finding in own)
-    return (False, 1.0) if touching and not is_derived else None
+    is_touched = any(_overlap(one, finding) for one in labelled for finding in own)
+    return _Label(condition=False, code=False) if is_touched and not is_derived else None
+
+
+def _fit_trees(samples: Sequence[_Sample], left_out: Sequence[str]) -> SigningModel | None:
+    if not samples:
+        return None
+    names = sorted({name for features, _ in samples for name in features} - set(left_out))
+    rows = np.array([[features.get(name, np.nan) for name in names] for features, _ in samples], np.float32)
+    condition, code, weights = np.array([label for _, label in samples]).T
+    monotone = {"monotone_constraints": [(name in _FOR) - (name in _AGAINST) for name in names]}
+
+    def fit(signed: NDArray[Any], chosen: NDArray[np.bool_], rounds: int) -> str:
+        data = lightgbm.Dataset(rows[chosen], signed[chosen], weight=weights[chosen], feature_name=names)
+        return lightgbm.train(_PARAMETERS | monotone, data, rounds).model_to_string()
+
+    return SigningModel(
+        condition_trees=fit(condition, weights > 0, _ROUNDS), code_trees=fit(code, condition > 0, _ROUNDS // 2)
+    )
 
 
 def _overlap(mention: LabelledMention, finding: Finding) -> bool:
     return any(a < d and c < b for a, b in mention.spans for c, d in finding.spans)
-
-
-def _fit_trees(samples: Sequence[_Sample], left_out: Sequence[str]) -> SigningModel | None:
-    if len({sample.signed for sample in samples}) < 2:
-        return None
-    names = sorted({name for sample in samples for name in sample.features} - set(left_out))
-    rows: NDArray[np.float32] = np.array([[one.features.get(n, np.nan) for n in names] for one in samples], np.float32)
-    signed, weights = [sample.signed for sample in samples], [sample.weight for sample in samples]
-    monotone = {"monotone_constraints": [(name in _FOR) - (name in _AGAINST) for name in names]}
-    data = lightgbm.Dataset(rows, np.array(signed), weight=np.array(weights), feature_name=names)
-    trees = lightgbm.train(_PARAMETERS | monotone, data, _ROUNDS).model_to_string()
-    return SigningModel(trees=trees, propose_from=_PROPOSE_FROM, review_from=_REVIEW_FROM)
 
 
 def adapt(coder: Coder, signed: Sequence[LabelledDocument]) -> DecisionModel:

@@ -10,7 +10,7 @@ from codalta.reasons import Cause, Reason, Rule
 from codalta.text.sections import Section
 
 # A mention is past from this probability, and an operation with a cue of the past from a lower one.
-_OVER, _WITH_A_CUE = 0.5, 0.25
+_OVER, _WITH_A_CUE = 0.5, 0.1
 
 
 def family_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -21,7 +21,7 @@ def family_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]
             continue
         yield finding.excluded(Reason(Cause.RELATIVE, cue.text))
         if finding.is_diagnosis and (code := case.conversion(Occasion.FAMILY, finding)):
-            yield finding.recoded(Rule.FAMILY_HISTORY, code, (cue.span,))
+            yield finding.as_history(Rule.FAMILY_HISTORY, code, (cue.span,))
 
 
 def earlier_operations(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -35,7 +35,7 @@ def earlier_operations(findings: Sequence[Finding], case: Case) -> Iterator[Find
         is_usual = cue is not None and cue.from_section and not finding.context.resolved
         has_ended = case.is_in(finding, Group.ONGOING_PROCEDURE) and not is_usual
         if not has_ended and (code := case.conversion(Occasion.OPERATION, finding)):
-            yield finding.as_diagnosis(Rule.EARLIER_OPERATION, code)
+            yield finding.as_history(Rule.EARLIER_OPERATION, code)
 
 
 def _is_earlier(finding: Finding, case: Case) -> bool:
@@ -52,14 +52,15 @@ def personal_history(findings: Sequence[Finding], case: Case) -> Iterator[Findin
         if not finding.is_diagnosis or finding.status is Status.EXCLUDED:
             yield finding
         elif code := _sequela(finding, case):
-            yield from finding.replaced(Rule.SEQUELA, code)
+            yield finding.as_history(Rule.SEQUELA, code)
+            yield finding.excluded(Reason(Cause.REPLACED, code=code), Rule.SEQUELA)
         elif case.is_in(finding, Group.HISTORY):
             yield finding
         elif finding.assessment.past >= _OVER or _is_over_by_its_group(finding, case):
             yield finding.excluded(Reason(Cause.OVER, _cue(finding, case)))
             operated = case.conversion(Occasion.OPERATED, finding) if _was_operated(finding, case) else None
             if code := operated or case.conversion(Occasion.PAST, finding):
-                yield finding.recoded(Rule.PERSONAL_HISTORY, code)
+                yield finding.as_history(Rule.PERSONAL_HISTORY, code)
         elif case.is_in(finding, Group.CURABLE) and not (finding.is_final_statement and finding.code[0] != "B"):
             yield finding.for_review(
                 case.reason(Cause.PERHAPS_OVER, case.affirmed_signal(Signal.CURES, case.clause(finding)))

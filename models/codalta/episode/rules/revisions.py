@@ -357,11 +357,19 @@ def _is_routine(sentence: Sentence, diagnoses: _Diagnoses, case: Case) -> bool:
         return False
     is_bare_result = any(not case.around.clause_before(finding.start) for finding in named)
     if is_bare_result or (named and case.signal(Signal.CONFIRMS, words)):
-        return all(finding.assessment.likeliest is Assertion.PRESENT and not finding.novelty for finding in named)
+        return all(
+            finding.assessment.likeliest is Assertion.PRESENT and not _runs_on(finding, case) for finding in named
+        )
     # One routine clause does not excuse another: "el infiltrado es antiguo, se mantiene la cita".
     neutral.update(word for word in words if word.start in terms)
     clauses = [clause for clause in _clauses(sentence) if not _says_nothing(clause, neutral)]
     return bool(clauses) and all(case.signal(Signal.ROUTINE, clause) for clause in clauses)
+
+
+def _runs_on(finding: Finding, case: Case) -> bool:
+    """Whether more than plain description follows the term, as in `neumonía inexistente`."""
+    following = case.around.clause_after(finding.end)
+    return not _says_nothing(following, case.covered(following, *_NEUTRAL))
 
 
 def _says_nothing(words: Words, neutral: set[Word]) -> bool:
