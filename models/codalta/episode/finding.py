@@ -14,7 +14,7 @@ from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 # The causes for review that the decision may overrule. The others follow from the guidelines or the edits.
 DOUBTS = frozenset(
     {Cause.AMBIGUOUS_TERM, Cause.DOUBTFUL, Cause.PERHAPS_REVISED, Cause.PERHAPS_OVER, Cause.MINOR_SYMPTOM}
-    | {Cause.ONLY_ON_ARRIVAL, Cause.ONLY_IN_STAY, Cause.ONLY_IN_ADVICE, Cause.ONLY_IN_TESTS, Cause.PERHAPS_PLANNED}
+    | {Cause.ONLY_ON_ARRIVAL, Cause.ONLY_IN_STAY, Cause.ONLY_IN_ADVICE, Cause.ONLY_IN_TESTS}
     | {Cause.NAMED_AS_ROUTE, Cause.NAMED_AS_CAUSE, Cause.NAMED_IN_DIAGNOSIS, Cause.OPERATION_IN_TESTS}
 )
 

@@ -26,7 +26,7 @@ _UNSIGNED = frozenset({Cause.SELDOM_SIGNED, *_SEEMS.values()})
 # A false diagnosis is the worst fault, so a condition has to be clearly likelier signed than not.
 PROPOSE_FROM = 0.6
 # Of such a condition, the likeliest code is proposed from the first probability, and any other from the second.
-_LIKELIEST_FROM, _OTHER_FROM = 0.25, 0.5
+_LIKELIEST_FROM, _OTHER_FROM = 0.25, 0.4
 _REVIEW_FROM = 0.25
 # A mention that is less surely present than this share of its code's best is no evidence for it.
 _EVIDENCE_SHARE = 0.3

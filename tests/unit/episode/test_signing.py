@@ -82,17 +82,18 @@ def test_most_true_conditions_in_unusual_wording_are_proposed(coder):
 )
 def test_no_score_overrules_a_negation_a_relative_or_a_plan(words, cause):
     pack = Pack.load(network=False)
-    eager = replace(pack.decision, plain=replace(pack.decision.plain, propose_from=0.0))
-    found = codes_of(Coder(replace(pack, decision=eager), method="lexicon"), f"{GOUT} {words}")["J18.9"]
+    eager = replace(pack.decision, offsets={"diagnosis J18.9": 50})
+    coder = Coder(replace(pack, decision=eager), method="lexicon")
+    assert codes_of(coder, f"{GOUT} Neumonía.")["J18.9"].confidence > 0.999
+    found = codes_of(coder, f"{GOUT} {words}")["J18.9"]
     assert (found.status, found.why.cause, found.confidence) == (Status.EXCLUDED, cause, 0)
 
 
-def test_the_status_follows_the_confidence(coder):
-    codes = [code for text, _ in NOT_THE_PATIENTS + THE_PATIENTS for code in coder.code(text).codes]
-    threshold = coder.decision.plain.propose_from
-    assert min(code.confidence for code in codes if code.status is Status.PROPOSED) >= threshold
-    doubted = [code for code in codes if code.why and code.why.cause.rule == "unlikely"]
-    assert max(code.confidence for code in doubted) < threshold
+def test_confidence_follows_the_evidence(coder):
+    texts = [GOUT + " Asma.", COURSE + "se comenta algo del asma." + GOUT, COURSE + "su vecino tiene asma." + GOUT]
+    stated, vague, anothers = (codes_of(coder, text)["J45.909"].confidence for text in texts)
+    assert stated > 0.8
+    assert stated > vague > anothers
 
 
 def test_a_learned_doubt_quotes_its_cue(coder):

@@ -12,7 +12,7 @@ from codalta.training.decision import adapt, fit_decision
 from codalta.training.teaching import read_teaching
 
 CORPUS = Path(__file__).parents[3] / "models/corpus"
-TEXT = "Antecedentes: hipotiroidismo. {}\nEcografía: esteatosis hepática.\nJuicio clínico: Gota."
+TEXT = "Antecedentes: hipotiroidismo. {}\nEcografía: se ve esteatosis hepática.\nJuicio clínico: Gota."
 
 
 @pytest.fixture(scope="module")
