@@ -96,7 +96,7 @@ def test_a_bad_file_is_named_and_loses_no_other(tmp_path, report):
     assert [line.replace(f"codalta: {tmp_path}", "")[:40] for line in errors.splitlines()] == [
         "/absent.txt: No such file or directory",
         ": passed over 1 × .ann",
-        "/0 escaneado.pdf: page 1 of the PDF is s",
+        "/0 escaneado.pdf: page 1 is scanned, and",
         "/lote.hl7#1: no OBX segment holds text o",
         "/lote.hl7#2: a draft, which the service ",
         "/lote.hl7: 1 of 3 ignored: the message i",
@@ -111,6 +111,15 @@ def test_codiesp_offsets_point_into_the_file_as_saved(tmp_path, report):
     saved, rows = report.read_bytes().decode(), (tmp_path / "out/X.tsv").read_text().splitlines()
     quotes = {(code, saved[slice(*map(int, span.split()))]) for _, span, _, code in (row.split("\t") for row in rows)}
     assert ("e03.9", "Hipotiroidismo") in quotes
+
+
+def test_a_mended_text_is_given_with_its_offsets_and_no_diagnosis_needs_review(tmp_path):
+    (tmp_path / "a.txt").write_text("Juicio clínico: neu\xadmonía.", "utf-8")
+    (tmp_path / "b.txt").write_text("El paciente se va de alta a su domicilio.", "utf-8")
+    _, output, _ = run("--method", "lexicon", "--format", "json", tmp_path)
+    mended, empty = map(json.loads, output.splitlines())
+    assert mended["text"][slice(*mended["codes"][0]["evidence"][0]["spans"][0])] == "neumonía"
+    assert (mended["review_reason"], empty["review_reason"]) == (None, "no diagnosis was found")
 
 
 def test_the_default_is_a_table_even_in_an_ascii_terminal(report, monkeypatch):
@@ -139,6 +148,6 @@ def test_a_text_file_loads_nothing_of_the_service_or_the_other_formats(report, m
         "httpx2",
         "joserfc",
         "sqlalchemy",
-        "pypdf",
+        "pypdfium2",
         "codalta_worker.options",
     }

@@ -13,6 +13,7 @@ from kombu.exceptions import OperationalError
 
 from codalta.errors import InputError
 from codalta.mentions.neural.runner import uses_gpu
+from codalta_integrations.attachments.pages.tesseract import missing_part
 from codalta_integrations.fhir.errors import FhirError
 from codalta_worker import options
 from codalta_worker.ledger import schema
@@ -80,6 +81,7 @@ def examine() -> Iterator[tuple[str, CheckResult]]:
         "FHIR": check_fhir,
         "device": check_device,
         "pack": check_pack,
+        "scans": check_scans,
     }
     for subject, check in checks.items():
         try:
@@ -258,6 +260,14 @@ def check_device(settings: Settings) -> Iterator[CheckResult]:
         yield _failed(
             error, "Use the GPU image or the `gpu` extra where `nvidia-smi` lists a GPU, or set CODALTA_DEVICE=cpu."
         )
+
+
+def check_scans(settings: Settings) -> Iterator[CheckResult]:
+    if missing := missing_part():
+        remedy = "Install Debian's tesseract-ocr and tesseract-ocr-spa where the coding worker runs."
+        yield _warning(f"{missing} is not installed, so a scanned report will be held", remedy)
+    else:
+        yield _ok("Tesseract has its Spanish data")
 
 
 def check_pack(settings: Settings) -> Iterator[CheckResult]:

@@ -1,1 +1,1 @@
-"""The text of plain, PDF, RTF, HTML and CDA attachments."""
+"""The text of a report as its page shows it, whatever file or field it comes in."""

@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from codalta.codes import MAX_TEXT_LENGTH
 from codalta.errors import InputError
 
 
@@ -14,6 +15,7 @@ class Unreadable(StrEnum):
     TOO_LARGE = "too_large"
     TIMEOUT = "timeout"
     ELSEWHERE = "elsewhere"
+    GARBLED = "garbled"
 
 
 class UnreadableError(InputError):
@@ -22,3 +24,7 @@ class UnreadableError(InputError):
     def __init__(self, cause: Unreadable, reason: str) -> None:
         super().__init__(reason)
         self.cause = cause
+
+
+def too_long() -> UnreadableError:
+    return UnreadableError(Unreadable.TOO_LARGE, f"the text is longer than {MAX_TEXT_LENGTH:,} characters")

@@ -1,39 +1,92 @@
-"""From a submission's content to one text."""
+"""From the content of a document's messages to one text."""
 
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 
 from codalta.codes import MAX_TEXT_LENGTH
-from codalta_integrations.attachments.errors import Unreadable, UnreadableError
-from codalta_integrations.attachments.formats import CONTROL_CHARACTERS, PARSED_FORMATS, format_of, plain_text
+from codalta_integrations.attachments.boxes import with_boxes_read
+from codalta_integrations.attachments.characters import is_garbled, mended
+from codalta_integrations.attachments.cover_notes import is_cover_note, only_announces
+from codalta_integrations.attachments.errors import Unreadable, UnreadableError, too_long
+from codalta_integrations.attachments.formats import FileFormat, format_of, plain_text
 from codalta_integrations.attachments.isolation import parse_in_child
+from codalta_integrations.attachments.notes import Note, Reading, preamble
+from codalta_integrations.attachments.text_fields import pieces_of
 from codalta_integrations.submission import Attachment, Content
+
+_APART = "\n\n"
+# A part that fails so may be sound and may matter, so the document waits for it.
+_NEVER_PASSED_OVER = {Unreadable.TIMEOUT, Unreadable.TOO_LARGE, Unreadable.GARBLED, Unreadable.SCANNED}
+
+
+@dataclass(frozen=True, slots=True)
+class Extracted:
+    text: str
+    # Where each addendum begins in the text.
+    addenda: tuple[int, ...]
 
 
 def extract_text(content: Content, timeout_seconds: float = 30) -> str:
     """The text of all the parts, a blank line apart. It may run a parser, so never call it in a listener."""
-    return extract_parts(content, timeout_seconds)[0]
+    return extract([content], timeout_seconds).text
 
 
-def extract_parts(content: Content, timeout_seconds: float) -> tuple[str, list[int]]:
-    """The same text, and where each part starts in it."""
+def extract(messages: Sequence[Content], timeout_seconds: float) -> Extracted:
+    """The text of a report and of the addenda that follow it."""
     deadline = time.monotonic() + timeout_seconds
-    texts = [_part_text(part, deadline - time.monotonic()) for part in content]
-    text = "\n\n".join(texts)
-    if len(text) > MAX_TEXT_LENGTH:
-        raise UnreadableError(Unreadable.TOO_LARGE, f"the text is longer than {MAX_TEXT_LENGTH:,} characters")
-    if not text.strip():
+    notes: set[Note] = set()
+    texts = [_message_text(content, deadline, notes) for content in messages]
+    if not any(map(str.strip, texts)):
         raise UnreadableError(Unreadable.EMPTY, "the document holds no text")
-    # PostgreSQL and FHIR refuse these characters. Replacing each with a space keeps the offsets.
-    return CONTROL_CHARACTERS.sub(" ", text), list(accumulate((len(part) + 2 for part in texts[:-1]), initial=0))
+    if only_announces(texts[0]):
+        raise UnreadableError(Unreadable.ELSEWHERE, "the text only announces a report, which is not attached")
+    texts[0] = preamble(notes) + texts[0]
+    text = _APART.join(texts)
+    if len(text) > MAX_TEXT_LENGTH:
+        raise too_long()
+    return Extracted(text, tuple(accumulate(len(each) + len(_APART) for each in texts[:-1])))
 
 
-def _part_text(part: str | Attachment, timeout_seconds: float) -> str:
-    # Some senders put RTF or HTML straight into a text field.
-    attachment = Attachment(data=part.encode(errors="replace")) if isinstance(part, str) else part
-    if attachment.url:
+def _message_text(content: Content, deadline: float, notes: set[Note]) -> str:
+    """The parts that can be read. One that cannot is passed over only if the others are a report by themselves."""
+    readings: list[Reading] = []
+    failures: list[UnreadableError] = []
+    for part in content:
+        try:
+            readings += _read(part, deadline)
+        except UnreadableError as error:
+            if error.cause in _NEVER_PASSED_OVER or isinstance(part, str):
+                raise
+            failures.append(error)
+    text = _APART.join(reading.text for reading in readings if reading.text.strip())
+    if failures and is_cover_note(text):
+        raise failures[0]
+    if failures:
+        notes.add(Note.UNREAD_ATTACHMENT)
+    if any(reading.recognised for reading in readings):
+        notes.add(Note.RECOGNISED)
+    return text
+
+
+def _read(part: str | Attachment, deadline: float) -> list[Reading]:
+    if isinstance(part, Attachment) and part.url:
         raise UnreadableError(Unreadable.ELSEWHERE, "the attachment is only a link, and its content is not at hand")
-    file_format = format_of(attachment)
-    if file_format in PARSED_FORMATS:
-        return parse_in_child(file_format, attachment.data, timeout_seconds)
-    return part if isinstance(part, str) else plain_text(part)
+    if isinstance(part, Attachment) and not part.data:
+        raise UnreadableError(Unreadable.CORRUPT, "the attachment's data could not be decoded")
+    if isinstance(part, Attachment) and format_of(part) is FileFormat.PLAIN:
+        part = plain_text(part)
+    return [_piece(piece, deadline) for piece in (pieces_of(part) if isinstance(part, str) else [part])]
+
+
+def _piece(piece: str | Attachment, deadline: float) -> Reading:
+    reading = Reading(piece) if isinstance(piece, str) else parse_in_child(piece, deadline - time.monotonic())
+    if len(reading.text) > MAX_TEXT_LENGTH:
+        raise too_long()
+    if not isinstance(piece, str) and not reading.text.strip():
+        raise UnreadableError(Unreadable.EMPTY, f"the {format_of(piece)} holds no text")
+    text = mended(reading.text)
+    if is_garbled(text):
+        raise UnreadableError(Unreadable.GARBLED, "the text has lost its accents; check the sender's character set")
+    return Reading(with_boxes_read(text), reading.recognised)

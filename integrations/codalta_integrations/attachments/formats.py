@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable
 from enum import StrEnum
 
-from codalta.errors import InputError
 from codalta.files.tables import decode
 from codalta_integrations.attachments.errors import Unreadable, UnreadableError
 from codalta_integrations.intake import Fault, RefusalError
@@ -20,10 +19,9 @@ class FileFormat(StrEnum):
     HTML = "HTML"
     CDA = "CDA"
     IMAGE = "image"
-    OFFICE = "office"
+    OFFICE = "Word or OpenDocument file"
 
 
-PARSED_FORMATS = frozenset({FileFormat.PDF, FileFormat.RTF, FileFormat.HTML, FileFormat.CDA})
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x19\ud800-\udfff]")
 
 _SNIFF_BYTES = 2048
@@ -36,10 +34,14 @@ _SIGNATURES = {
     ),
     FileFormat.CDA: re.compile(rb"\s*<(?:\?xml|(?:\w+:)?ClinicalDocument)"),
     FileFormat.IMAGE: re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\x00|MM\x00\*"),
-    FileFormat.OFFICE: re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
+    FileFormat.OFFICE: re.compile(rb"PK\x03\x04"),
 }
+_CHARSET = re.compile(r"""(?i)(?:charset|encoding)=["']?([\w-]{1,30})""")
+_XML_DECLARATION = re.compile(r"\s*<\?xml[^>]*>")
 _MEDIA_TYPE_WORDS = {
     "pdf": FileFormat.PDF,
+    "officedocument": FileFormat.OFFICE,
+    "opendocument": FileFormat.OFFICE,
     "rtf": FileFormat.RTF,
     "html": FileFormat.HTML,
     "xml": FileFormat.CDA,
@@ -62,20 +64,32 @@ def format_of(attachment: Attachment) -> FileFormat:
 
 
 def plain_text(attachment: Attachment) -> str:
-    file_format = format_of(attachment)
-    if file_format is FileFormat.IMAGE:
-        raise UnreadableError(Unreadable.SCANNED, "the attachment is an image, and its text cannot be read")
-    unsupported = UnreadableError(Unreadable.UNSUPPORTED, "the document is not plain text, PDF, RTF, HTML or CDA")
-    if file_format is FileFormat.OFFICE:
-        raise unsupported
-    try:
-        text = decode(attachment.data)
-    except InputError:
-        raise unsupported from None
+    text = decode(attachment.data, _charset(attachment.media_type, attachment.data))
     beginning = text[:_SNIFF_BYTES]
-    if len(CONTROL_CHARACTERS.findall(beginning)) > _MOST_CONTROL_SHARE * len(beginning):
-        raise unsupported
+    # Any bytes pass for UTF-16, but as Chinese characters.
+    odd = sum(each > "\u2fff" for each in beginning) if b"\x00" in attachment.data[:4] else 0
+    if odd + len(CONTROL_CHARACTERS.findall(beginning)) > _MOST_CONTROL_SHARE * len(beginning):
+        raise unsupported()
     return text
+
+
+def markup_source(attachment: Attachment) -> str:
+    """HTML or XML as text. The character set of its media type overrules the one that it declares itself."""
+    declarations = attachment.media_type + " " + attachment.data[:_SNIFF_BYTES].decode("latin-1")
+    source = decode(attachment.data, _charset(declarations, attachment.data))
+    declaration = _XML_DECLARATION.match(source)
+    return source[declaration.end() if declaration else 0 :].lstrip()
+
+
+def _charset(declarations: str, data: bytes) -> str:
+    declared = _CHARSET.search(declarations)
+    # UTF-16 fits nearly any bytes, and programs go on declaring it after the text has been saved otherwise.
+    return declared[1] if declared and not ("16" in declared[1] and b"\x00" not in data) else ""
+
+
+def unsupported() -> UnreadableError:
+    reason = "the document is not plain text, PDF, .docx, .odt, RTF, HTML, CDA or an image"
+    return UnreadableError(Unreadable.UNSUPPORTED, reason)
 
 
 def from_base64(chunks: Iterable[bytes]) -> bytes:

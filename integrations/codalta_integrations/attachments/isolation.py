@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import json
 import math
+import os
 import resource
 import signal
 import subprocess
@@ -12,9 +13,11 @@ import threading
 from multiprocessing.connection import Connection, Pipe
 
 from codalta.codes import MAX_TEXT_LENGTH
-from codalta_integrations.attachments.errors import Unreadable, UnreadableError
-from codalta_integrations.attachments.formats import FileFormat
+from codalta_integrations.attachments.errors import Unreadable, UnreadableError, too_long
+from codalta_integrations.attachments.formats import format_of
+from codalta_integrations.attachments.notes import Reading
 from codalta_integrations.attachments.parsers import parse
+from codalta_integrations.submission import Attachment
 
 # Starting a child takes far longer than parsing a report, so it is reused. Replacing it bounds memory leaks.
 _FILES_PER_CHILD = 200
@@ -41,11 +44,12 @@ class _ParserProcess:
     def usable(self) -> bool:
         return self._files < _FILES_PER_CHILD and self._process.poll() is None
 
-    def parse(self, file_format: FileFormat, data: bytes, seconds: float) -> str:
+    def parse(self, attachment: Attachment, seconds: float) -> Reading:
+        file_format = format_of(attachment)
         self._files += 1
         try:
-            self._connection.send_bytes(json.dumps({"form": file_format, "seconds": seconds}).encode())
-            self._connection.send_bytes(data)
+            self._connection.send_bytes(json.dumps({"media_type": attachment.media_type, "seconds": seconds}).encode())
+            self._connection.send_bytes(attachment.data)
             if not self._connection.poll(seconds):
                 raise UnreadableError(Unreadable.TIMEOUT, f"reading the {file_format} took too long")
             answer = json.loads(self._connection.recv_bytes())
@@ -54,10 +58,13 @@ class _ParserProcess:
             raise UnreadableError(Unreadable.CORRUPT, reason) from None
         if "cause" in answer:
             raise UnreadableError(Unreadable(answer["cause"]), answer["reason"])
-        return str(answer["text"])
+        return Reading(**answer)
 
     def stop(self) -> None:
-        self._process.kill()
+        if self._process.returncode is None:
+            # The whole group, since the child may be waiting for Tesseract.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
         self._connection.close()
 
@@ -66,14 +73,14 @@ _turn = threading.Lock()
 _child: _ParserProcess | None = None
 
 
-def parse_in_child(file_format: FileFormat, data: bytes, seconds: float) -> str:
+def parse_in_child(attachment: Attachment, seconds: float) -> Reading:
     global _child
     with _turn:
         if _child is None or not _child.usable:
             _stop_child()
             _child = _ParserProcess()
         try:
-            return _child.parse(file_format, data, seconds)
+            return _child.parse(attachment, seconds)
         except BaseException:
             # The child may still be parsing, and its late answer must not be taken for the next file's.
             _child.stop()
@@ -93,17 +100,21 @@ def _serve(connection: Connection) -> None:
         data = connection.recv_bytes()
         # Ends a stuck child whose parent was killed.
         signal.alarm(max(math.ceil(request["seconds"]), 0) + _GRACE_SECONDS)
-        answer = _answer(FileFormat(request["form"]), data)
+        answer = _answer(Attachment(media_type=request["media_type"], data=data))
         signal.alarm(0)
         connection.send_bytes(json.dumps(answer).encode())
 
 
-def _answer(file_format: FileFormat, data: bytes) -> dict[str, str]:
+def _answer(attachment: Attachment) -> dict[str, str | bool]:
+    file_format = format_of(attachment)
     try:
-        return {"text": parse(file_format, data)[: MAX_TEXT_LENGTH + 1]}
+        reading = parse(attachment)
+        if len(reading.text) > MAX_TEXT_LENGTH:
+            raise too_long()
+        return {"text": reading.text, "recognised": reading.recognised}
     except UnreadableError as error:
         return {"cause": error.cause, "reason": str(error)}
-    except MemoryError:
+    except (MemoryError, RecursionError):
         return {"cause": Unreadable.TOO_LARGE, "reason": f"reading the {file_format} takes too much memory"}
     except ImportError:
         # A broken installation is not the document's fault.

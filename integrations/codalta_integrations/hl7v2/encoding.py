@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from codalta.errors import InputError
 from codalta.files.tables import decode
 from codalta_integrations.intake import Fault, RefusalError
 
@@ -39,10 +38,7 @@ class MessageEncoding:
         return self._escapes.sub(self._meaning, value) if self.escape in value else value
 
     def decode(self, value: bytes) -> str:
-        try:
-            return value.decode(self.codec or "ascii") if self.codec or value.isascii() else decode(value)
-        except (InputError, UnicodeDecodeError):
-            raise RefusalError(Fault.MALFORMED, "the text does not fit its character set; check MSH-18") from None
+        return value.decode() if value.isascii() else decode(value, self.codec or "")
 
     @cached_property
     def _escapes(self) -> re.Pattern[bytes]:

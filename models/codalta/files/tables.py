@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import re
 import unicodedata
 import zlib
@@ -18,7 +19,6 @@ from codalta.errors import InputError
 
 # Shipped files are in UTF-8, so their encoding need not be detected.
 _PACKAGE = Path(__file__).parents[1]
-_ENCODINGS = ("utf-8", "windows-1252")
 _SEPARATORS = "\t;,|"
 _HEADER_SEARCH_ROWS = 20
 # A cell may hold a whole report.
@@ -43,16 +43,17 @@ class Row:
         return InputError(f"{self.path}, line {self.line}: {problem}")
 
 
-def decode(data: bytes) -> str:
-    """By its byte order mark, else UTF-8, else Windows-1252. The order is fixed, as statistical guesses misread."""
-    from bs4.dammit import UnicodeDammit  # Slow to import, and the shipped tables do without it.
+def decode(data: bytes, charset: str = "") -> str:
+    """By its byte order mark, else by the declared character set, else as Unicode, else as Windows-1252.
 
-    if not data:
-        return ""
-    text = UnicodeDammit(data, user_encodings=_ENCODINGS)
-    if not (text.original_encoding or "").startswith(("utf-", *_ENCODINGS)):
-        raise InputError("not text in UTF-8, UTF-16 or Windows-1252")
-    return text.unicode_markup or ""
+    The first that fits every byte is taken. The order is fixed, as statistical guesses misread.
+    """
+    # Slow to import, and the shipped tables do without them.
+    import ftfy.bad_codecs  # noqa: F401 - Registers the Windows-1252 that has a character for every byte.
+    from bs4.dammit import UnicodeDammit
+
+    encodings = [*filter(None, [charset]), json.detect_encoding(data), "sloppy-windows-1252"]
+    return (UnicodeDammit(data, user_encodings=encodings).unicode_markup or "") if data else ""
 
 
 def read_text(path: Path) -> str:
@@ -64,8 +65,6 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: not a whole gzip file") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def column_key(heading: str) -> str:

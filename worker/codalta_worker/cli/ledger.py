@@ -134,7 +134,7 @@ def _print_status(report: "StatusReport", *, as_json: bool) -> None:
             column.overflow = "fold"
         for each in report.documents:
             name = printable(each.sender_id[:64])
-            flag = "a person's decision on the FHIR server differs from the document" if each.flagged else ""
+            flag = "it has no diagnosis, or a person's decision on the FHIR server differs" if each.flagged else ""
             table.add_row(*map(Text, (str(each.id), name, each.state, each.reason or "", each.detail or flag)))
         console.print()
         console.print(table)

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
@@ -12,21 +13,28 @@ from pathlib import Path
 from rich.console import Console
 
 from codalta.coder import Coder
-from codalta.codes import Coding
+from codalta.codes import Coding, Kind
 from codalta.mentions.mention import RankedCode
+from codalta.reasons import Cause, Reason
+from codalta_integrations.attachments.notes import Note, notes_of
 from codalta_integrations.submission import fingerprint
 from codalta_worker.coding_files.reading import FileReport, Notice
 from codalta_worker.coding_files.table import print_coding, printable
 from codalta_worker.settings import Settings
 
 _BATCH_SIZE = 16
+_NOTES = {
+    Note.RECOGNISED: "its text was recognised in a scan",
+    Note.UNREAD_ATTACHMENT: "an attachment beside the report could not be read",
+}
 # JSON allows these bare, but terminals act on some, readers split lines at others, and the last are not UTF-8.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def json_line(source: FileReport, coding: Coding) -> bytes:
     record = {"document": source.name, "path": str(source.path), **coding.as_json()}
-    return _line(record if source.as_saved else record | {"text": source.report.text})
+    record["recognised"] = Note.RECOGNISED in notes_of(source.report.text)
+    return _line(record if source.saved == source.report.text else record | {"text": source.report.text})
 
 
 def fhir_line(source: FileReport, coding: Coding, settings: Settings) -> bytes:
@@ -43,6 +51,13 @@ def fhir_line(source: FileReport, coding: Coding, settings: Settings) -> bytes:
 def _line(record: object) -> bytes:
     text = json.dumps(record, ensure_ascii=False)
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode() + b"\n"
+
+
+def _flagged(coding: Coding) -> Coding:
+    """The coding with a reason for review if it proposes no diagnosis."""
+    if coding.why or any(code.kind is Kind.DIAGNOSIS for code in coding.proposed):
+        return coding
+    return replace(coding, why=Reason(Cause.AS_RECORDED, "no diagnosis was found"))
 
 
 class Run:
@@ -70,7 +85,9 @@ class Run:
 
         predictions: dict[str, tuple[RankedCode, ...]] = {}
         for batch in self._batches():
-            for source, ranked in zip(batch, self._coder.rank([each.report.text for each in batch]), strict=True):
+            # This format has no room for a mended text, so its offsets point into the file.
+            texts = [each.saved or each.report.text for each in batch]
+            for source, ranked in zip(batch, self._coder.rank(texts), strict=True):
                 if source.name in predictions or not source.name.isprintable():
                     self._tell(Notice(f"{source.path}: this format needs a unique, printable name", failure=True))
                 else:
@@ -79,7 +96,7 @@ class Run:
 
     def _codings(self) -> Iterator[tuple[FileReport, Coding]]:
         for batch in self._batches():
-            yield from zip(batch, self._coder.code_batch([source.report for source in batch]), strict=True)
+            yield from zip(batch, map(_flagged, self._coder.code_batch([each.report for each in batch])), strict=True)
 
     def _batches(self) -> Iterator[list[FileReport]]:
         while batch := list(islice(self._reports, _BATCH_SIZE)):
@@ -88,6 +105,8 @@ class Run:
     def _without_notices(self, items: Iterable[FileReport | Notice]) -> Iterator[FileReport]:
         for item in items:
             if isinstance(item, FileReport):
+                for note in notes_of(item.report.text):
+                    self._tell(Notice(f"{item.path}: {_NOTES[note]}"))
                 yield item
             else:
                 self._tell(item)

@@ -15,7 +15,7 @@ from codalta.codes import Report
 from codalta.errors import InputError
 from codalta.files.tables import decode
 from codalta_integrations.attachments.extraction import extract_text
-from codalta_integrations.attachments.formats import FileFormat, format_of
+from codalta_integrations.attachments.formats import CONTROL_CHARACTERS, FileFormat, format_of
 from codalta_integrations.hl7v2.encoding import split_messages
 from codalta_integrations.intake import IgnoreCause, Ignored, IntakeOutcome, Refused
 from codalta_integrations.submission import Attachment, Reference, Submission
@@ -24,7 +24,10 @@ from codalta_worker.settings import Settings
 MAX_FILE_BYTES = 100_000_000
 STANDARD_INPUT = Path("-")
 
-_SUFFIXES = {".txt", ".hl7", ".json", ".pdf", ".rtf", ".htm", ".html", ".xhtml", ".xml", ".cda"}
+_SUFFIXES = {
+    *(".txt", ".hl7", ".json", ".pdf", ".docx", ".odt", ".rtf", ".htm", ".html", ".xhtml", ".xml", ".cda"),
+    *(".tif", ".tiff"),
+}
 _FHIR_MARK = b'"resourceType"'
 _NO_DOCUMENT = Ignored(cause=IgnoreCause.NO_REPORT, reason="the notification holds no document")
 _HL7 = re.compile(rb"[\s\x0b\x1c]*(?:(?:MSH|FHS|BHS)[^\w\s]{3}|<[^\n]*urn:hl7-org:v2xml)")
@@ -37,8 +40,8 @@ class FileReport:
     report: Report
     patient: Reference = field(default_factory=Reference)
     encounter: Reference = field(default_factory=Reference)
-    # Whether offsets point into the file as saved, and not into text extracted from it.
-    as_saved: bool = False
+    # A plain text file as it was saved. The report's text differs from it only if it had to be mended.
+    saved: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +93,8 @@ def _read_file(path: Path, settings: Settings, *, named: bool) -> Iterator[FileR
 def _document(path: Path, data: bytes, seconds: float) -> FileReport:
     attachment = Attachment(media_type=mimetypes.guess_type(path.name)[0] or "", data=data)
     report = Report(text=extract_text((attachment,), seconds))
-    return FileReport(name=path.stem, path=path, report=report, as_saved=format_of(attachment) is FileFormat.PLAIN)
+    saved = CONTROL_CHARACTERS.sub(" ", decode(data)) if format_of(attachment) is FileFormat.PLAIN else None
+    return FileReport(name=path.stem, path=path, report=report, saved=saved)
 
 
 def _bytes(path: Path) -> bytes:

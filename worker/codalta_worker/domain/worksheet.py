@@ -89,6 +89,11 @@ class Worksheet:
     def counted(self, kind: Kind) -> list[Line]:
         return [line for line in self.lines.values() if line.counts and line.code.kind == kind]
 
+    @property
+    def lacks_diagnosis(self) -> bool:
+        """Whether no diagnosis counts, and no coder has signed that there is none."""
+        return not self.signed and not self.counted(Kind.DIAGNOSIS)
+
     def gap(self, line: Line) -> Gap | None:
         if line.status is LineStatus.OUTDATED:
             return Gap.OUTDATED

@@ -7,6 +7,7 @@ from codalta.codes import Code, Sex
 from codalta.files.tables import read_table
 from codalta.reasons import Cause
 from codalta_integrations.attachments.errors import Unreadable
+from codalta_integrations.attachments.notes import Note, notes_of
 from codalta_worker.domain.audit import AuditAction
 from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.states import JobReason
@@ -40,14 +41,15 @@ DOCUMENT_STATUSES = {
     DocumentStatus.CANCELLED: "Anulado",
 }
 REASONS: dict[str, str] = {
-    Unreadable.SCANNED: "Es una imagen escaneada, sin texto",
+    Unreadable.SCANNED: "Es una imagen escaneada que no se ha podido leer",
     Unreadable.ENCRYPTED: "El archivo está cifrado",
     Unreadable.CORRUPT: "El archivo está dañado",
     Unreadable.UNSUPPORTED: "Formato de archivo no admitido",
     Unreadable.EMPTY: "No contiene texto",
     Unreadable.TOO_LARGE: "Es demasiado grande",
     Unreadable.TIMEOUT: "El archivo tarda demasiado en leerse",
-    Unreadable.ELSEWHERE: "El archivo está fuera del servidor FHIR",
+    Unreadable.ELSEWHERE: "El informe no viene en el mensaje ni está en el servidor FHIR",
+    Unreadable.GARBLED: "El texto ha perdido sus acentos",
     JobReason.NAMESAKE: "Su número puede ser el de otro informe",
     JobReason.NO_PARENT: "Es una adenda, y falta su informe",
     JobReason.PURGED: "Su texto se ha purgado: hay que reenviarlo",
@@ -58,6 +60,10 @@ REASONS: dict[str, str] = {
     JobReason.ERROR: "Error al procesarlo",
     JobReason.CRASHED: "Su proceso se interrumpió",
     JobReason.UNSIGNED: "Se escribirá al firmarlo",
+}
+NOTES = {
+    Note.RECOGNISED: "El texto se ha leído de una imagen escaneada: compárelo con el original.",
+    Note.UNREAD_ATTACHMENT: "El informe traía un adjunto que no se ha podido leer.",
 }
 AUDIT_ACTIONS = {
     AuditAction.LIST: "Consulta la lista",
@@ -82,6 +88,10 @@ AUDIT_ACTIONS = {
 def rule_names() -> dict[str, str]:
     rows = read_table(Path(__file__).with_name("rule_names.tsv"), ("rule", "name"))
     return {row["rule"]: row["name"] for row in rows}
+
+
+def reading_notes(text: str) -> list[str]:
+    return [NOTES[note] for note in notes_of(text)]
 
 
 def explain(code: Code) -> str:

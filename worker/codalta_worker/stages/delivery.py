@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from codalta.codes import Coding
+from codalta_integrations.attachments.errors import Unreadable
 from codalta_integrations.delivery import Delivery, Receipt, Withdrawal
 from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, RejectedError
 from codalta_worker.domain.lifecycle import DocumentStatus
@@ -30,11 +31,13 @@ _HANDOVER = timedelta(minutes=1)
 
 _job = tables.jobs.c
 _own_job = _job.document_id == documents.c.id
+# A cover note says that the report is elsewhere, not that its codes are wrong.
+_awaits_text = (_job.state == JobState.WAITING) | (_job.reason == JobReason(Unreadable.ELSEWHERE))
 _DOCUMENT = sa.select(
     documents,
     tables.reviews,
     sa.exists().where(_own_job, _job.stage == Stage.READING).label("unread"),
-    sa.exists().where(_own_job, _job.stage != Stage.DELIVERY, _job.state == JobState.WAITING).label("under_way"),
+    sa.exists().where(_own_job, _job.stage != Stage.DELIVERY, _awaits_text).label("under_way"),
     sa.exists().where(_job.document_id == documents.c.successor_id, _job.reason.is_(None)).label("successor_under_way"),
 ).select_from(reviews.WITH_REVIEW)
 
@@ -149,7 +152,7 @@ def _finish(
         moment = now(connection)
         delivered = UPDATE_DOCUMENT.values(
             receipt=receipt,
-            flagged=bool(receipt.kept),
+            flagged=bool(receipt.kept) or (written_for is not None and reviews.sheet_of(document).lacks_diagnosis),
             delivered_at=moment,
             written_for=written_for or document.written_for,
         )

@@ -1,12 +1,12 @@
 """The reading stage: from a document's messages to the text that the coder reads."""
 
 from dataclasses import replace
-from itertools import accumulate
+from itertools import islice
 
 import sqlalchemy as sa
 
 from codalta.codes import Report
-from codalta_integrations.attachments.extraction import extract_parts
+from codalta_integrations.attachments.extraction import extract
 from codalta_integrations.fhir.inbound.references import resolve_references
 from codalta_integrations.submission import Submission
 from codalta_worker import options
@@ -58,10 +58,10 @@ def _report(context: JobContext, header: Submission, parts: list[Submission]) ->
     content = tuple(piece for part in parts for piece in part.content)
     submission = resolve_references(context.client, replace(header, content=content), options.intake(context.settings))
     context.keep_lease()
-    text, starts = extract_parts(submission.content, context.settings.parse_seconds)
     # Each message after the first is an addendum.
-    firsts = set(accumulate(len(part.content) for part in parts[:-1]))
-    return replace(submission.report(text), addenda=tuple(start for n, start in enumerate(starts) if n in firsts))
+    fetched = iter(submission.content)
+    extracted = extract([tuple(islice(fetched, len(part.content))) for part in parts], context.settings.parse_seconds)
+    return replace(submission.report(extracted.text), addenda=extracted.addenda)
 
 
 def _reads_alike(one: Report, other: Report) -> bool:

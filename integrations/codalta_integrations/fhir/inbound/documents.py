@@ -1,17 +1,16 @@
 """A DocumentReference or a Composition as a submission."""
 
 from collections import ChainMap
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from html import escape
 
 from pydantic import ValidationError
 
 from codalta.codes import Sex
-from codalta_integrations.attachments.formats import from_base64
 from codalta_integrations.fhir.elements import DOCUMENT_TAG, TEXT_TYPE, Json, relative
 from codalta_integrations.fhir.inbound import r4
+from codalta_integrations.fhir.inbound.content import best_rendition, narrative_of
 from codalta_integrations.intake import (
     OTHER_DOCUMENT,
     Fault,
@@ -35,8 +34,6 @@ _SEXES = {"female": Sex.FEMALE, "male": Sex.MALE}
 _NOT_ADMITTED = {"AMB", "EMER", "VR", "FLD"}
 _SIGNED = {"preliminary": False, "final": True, "amended": True}
 _RELATIONS = {"replaces": Action.REPLACE, "appends": Action.APPEND}
-# A DocumentReference's contents are renditions of one document. The earlier of these loses less in extraction.
-_RENDITIONS = ("text/plain", "html", "xml", "rtf", "pdf", "")
 
 
 def read_document_reference(
@@ -58,9 +55,9 @@ def read_document_reference(
     if retracted:
         # The content identifies the document to retract, if that was first sent without an id.
         with suppress(RefusalError, ValidationError):
-            submission = replace(submission, content_key=content_key((_attachment(document, bundled),)))
+            submission = replace(submission, content_key=content_key((best_rendition(document, bundled),)))
     else:
-        submission = replace(submission, content=(_attachment(document, bundled),))
+        submission = replace(submission, content=(best_rendition(document, bundled),))
     return _finished(submission, document, names, options)
 
 
@@ -80,7 +77,7 @@ def read_composition(
         sent_at=iso_time(bundle.timestamp),
     )
     if not retracted:
-        narrative = "".join(_narratives(document.section)) or document.text.div
+        narrative = narrative_of(document.section, _with_contained(document, bundled)) or document.text.div
         if not narrative:
             raise RefusalError(Fault.MISSING, "the Composition has no narrative")
         page = Attachment(media_type="text/html", data=f"<html><body>{narrative}</body></html>".encode())
@@ -145,33 +142,6 @@ def _reference(reference: r4.Reference, bundled: BundledResources) -> Reference:
         if each.value
     )
     return Reference(reference=address or None, identifiers=identifiers)
-
-
-def _attachment(document: r4.DocumentReference, bundled: BundledResources) -> Attachment:
-    renditions = []
-    for content in document.content:
-        given = content.attachment
-        if not given.data and (binary := bundled.get(given.url)):
-            given = r4.Attachment.model_validate(binary.resource)
-        if given.data or given.url:
-            renditions.append(given)
-    if not renditions:
-        raise RefusalError(Fault.MISSING, "DocumentReference.content holds no attachment with data or a url")
-    best = min(renditions, key=lambda each: (not each.data, _preference(each.content_type)))
-    if best.data:
-        return Attachment(media_type=best.content_type, data=from_base64([best.data.encode()]))
-    return Attachment(media_type=best.content_type, url=best.url)
-
-
-def _preference(media_type: str) -> int:
-    name = media_type.partition(";")[0].strip().lower()
-    return next(rank for rank, ending in enumerate(_RENDITIONS) if name.endswith(ending))
-
-
-def _narratives(sections: Sequence[r4.CompositionSection]) -> Iterator[str]:
-    for section in sections:
-        if body := section.text.div + "".join(_narratives(section.section)):
-            yield f"<h2>{escape(section.title)}</h2>{body}"
 
 
 def _finished(

@@ -155,7 +155,7 @@ def _bundled_resources(bundle: r4.Bundle) -> BundledResources:
     bundled: dict[str, r4.BundleEntry] = {}
     for entry in bundle.entry:
         resource_type = entry.resource.get("resourceType")
-        if resource_type in ("Patient", "Encounter", "Binary"):
+        if resource_type in ("Patient", "Encounter", "Binary", "Condition", "Procedure"):
             names = (entry.full_url, relative(entry.full_url), f"{resource_type}/{entry.resource.get('id')}")
             bundled |= dict.fromkeys(filter(None, names), entry)
     return bundled

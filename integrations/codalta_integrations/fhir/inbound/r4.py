@@ -119,9 +119,26 @@ class Narrative(Element):
     div: str = ""
 
 
+class SectionEntry(Element):
+    reference: str = ""
+    display: str = ""
+
+
+class Statement(Element):
+    """A Condition or a Procedure that a section lists."""
+
+    resource_type: str = ""
+    code: CodeableConcept = CodeableConcept()
+    status: str = ""
+    clinical_status: CodeableConcept = CodeableConcept()
+    verification_status: CodeableConcept = CodeableConcept()
+
+
 class CompositionSection(Element):
     title: str = ""
+    code: CodeableConcept = CodeableConcept()
     text: Narrative = Narrative()
+    entry: tuple[SectionEntry, ...] = ()
     section: tuple["CompositionSection", ...] = ()
 
 

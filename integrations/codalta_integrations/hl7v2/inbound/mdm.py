@@ -10,7 +10,7 @@ from codalta_integrations.hl7v2.inbound.numbering import (
     substitute_ids,
     unnumbered,
 )
-from codalta_integrations.hl7v2.inbound.observations import report_observations
+from codalta_integrations.hl7v2.inbound.observations import holds_report, report_observations
 from codalta_integrations.hl7v2.inbound.segments import (
     is_cancelled,
     read_common_fields,
@@ -54,7 +54,7 @@ class MdmEvent:
             submission = _as_addendum(submission, txa)
         elif self.relation is Action.REPLACE and action is not Action.RETRACT:
             submission = _as_replacement(submission, txa)
-        if self.content_optional and has_text and not observations:
+        if self.content_optional and has_text and not holds_report(observations):
             return replace(submission, action=Action.NOTE)
         return with_content(submission, observations) if has_text else submission
 

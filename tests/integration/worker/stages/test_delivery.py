@@ -8,7 +8,7 @@ import pytest
 from codalta_worker.domain.states import Queue
 from tests.support import fhir_server
 from tests.support.desk import open_desk, standing
-from tests.support.messages import encapsulated, mdm
+from tests.support.messages import encapsulated, mdm, obx
 from tests.support.service import code_of, stands
 
 
@@ -145,6 +145,21 @@ def test_codes_leave_the_wrong_patient_before_anything_is_coded(desk, fake):
     desk.receive(mdm("gota", event="T08", patient="9999"))
     desk.work(Queue.DELIVERY)
     assert standing(fake.of_type("Condition")) == []
+
+
+@pytest.mark.parametrize("link", [[], [obx("informes/alta.pdf^HIS^AP^PDF", "RP")]])
+def test_a_cover_note_is_held_and_retracts_nothing(desk, fake, link):
+    desk.take(mdm("asma"))
+    desk.take(mdm(event="T08", body=[obx("Se adjunta el informe corregido."), *link]))
+    assert (desk.states(), standing(fake.of_type("Condition"))) == ({"DOC-1": "held:elsewhere"}, ["asma"])
+
+
+def test_a_report_without_a_diagnosis_is_flagged_until_it_has_one(desk, fake):
+    desk.take(mdm("asma"))
+    desk.take(mdm("alta a domicilio", event="T08", control_id="2"))
+    assert (desk.summaries()["DOC-1"].flagged, standing(fake.of_type("Condition"))) == (True, [])
+    desk.take(mdm("gota", event="T08", control_id="3"))
+    assert not desk.summaries()["DOC-1"].flagged
 
 
 def test_an_amendment_that_cannot_be_read_takes_the_old_codes_off_the_record(desk, fake):

@@ -93,10 +93,46 @@ def test_life_cycle_signals(elements, action, signed, parent):
     assert (submission.action, submission.signed, submission.parent_id) == (action, signed, parent)
 
 
+def renditions(*attachments):
+    return read(document_reference(TEXT) | {"content": [{"attachment": each} for each in attachments]})
+
+
+def inline(data, media_type="text/plain"):
+    return {"contentType": media_type, "data": base64.b64encode(data).decode()}
+
+
+PDF = inline(b"%PDF-", "application/pdf")
+
+
 def test_the_plainest_rendition_is_taken():
-    renditions = [document_reference(b"%PDF-", media_type="application/pdf"), document_reference(TEXT)]
-    submission = read(document_reference(TEXT) | {"content": [each["content"][0] for each in renditions]})
-    assert extract_text(submission.content) == TEXT
+    assert renditions(PDF, inline(b"Dx: gota.")).content[0].data == b"Dx: gota."
+    assert renditions(PDF, {"contentType": "text/plain", "data": "!"}).content[0].data == b"%PDF-"
+
+
+@pytest.mark.parametrize("note", [inline(b"Se adjunta el informe."), inline(b"<p>Informe de alta</p>", "text/html")])
+def test_a_cover_note_is_no_rendition(note):
+    assert renditions(note, PDF).content[0].data == b"%PDF-"
+    assert renditions(note, {"contentType": "application/pdf", "url": "Binary/1"}).content[0].url == "Binary/1"
+    assert "base64" in renditions(note, PDF | {"data": "!"}).reason
+
+
+def test_a_section_without_title_or_narrative_is_read_from_its_code_and_entries():
+    states = {"Gota": "confirmed", "Asma": "refuted", "Anemia": "provisional"}
+    conditions = [
+        {
+            "resourceType": "Condition",
+            "id": name,
+            "code": {"text": name},
+            "verificationStatus": {"coding": [{"code": state}]},
+        }
+        for name, state in states.items()
+    ]
+    section = {
+        "code": {"coding": [{"code": "11535-2"}]},
+        "entry": [{"reference": f"Condition/{name}"} for name in states],
+    }
+    submission = read(bundle("document", COMPOSITION | {"section": [section]}, PATIENT, *conditions))
+    assert extract_text(submission.content).split("\n\n") == ["Diagnósticos al alta", "Gota", "Sospecha de Anemia"]
 
 
 def test_a_document_bundle():

@@ -1,0 +1,1 @@
+"""Formats that give only the position of each word: PDF and scans."""
