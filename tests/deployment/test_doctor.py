@@ -31,7 +31,7 @@ def only(check, **settings):
 
 def test_a_fresh_install_is_healthy_and_stays_untouched(tmp_path):
     result = codalta("doctor", env=environment(tmp_path))
-    subjects = ["settings", "database", "broker", "FHIR", "device", "pack"]
+    subjects = ["settings", "database", "broker", "FHIR", "device", "pack", "scans"]
     assert (result.returncode, severities(result.stdout)) == (0, [(subject, "ok") for subject in subjects])
     assert "J18.9" in result.stdout
     assert list(tmp_path.iterdir()) == []
@@ -141,3 +141,8 @@ def test_a_missing_gpu_is_named(monkeypatch):
     assert result.severity == "failed"
     assert "CODALTA_DEVICE=cpu" in result.remedy
     assert only(doctor.check_device, device="cuda", method="lexicon").severity == "ok"
+
+
+def test_a_machine_without_tesseract_is_told_what_to_install(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "tesseract-ocr-spa" in only(doctor.check_scans).remedy

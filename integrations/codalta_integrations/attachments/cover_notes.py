@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from codalta_integrations.attachments.formats import FileFormat, format_of
 from codalta_integrations.attachments.headings import has_clinical_section
 from codalta_integrations.submission import Attachment, Content
 
@@ -42,7 +43,7 @@ def only_announces(text: str) -> bool:
 
 def without_side_pictures(parts: Sequence[str | Attachment]) -> Content:
     """A picture beside the report, such as a logo, is dropped. Alone or beside a cover note, it is the report."""
-    pictures = [part for part in parts if isinstance(part, Attachment) and part.media_type.startswith("image/")]
+    pictures = [part for part in parts if isinstance(part, Attachment) and format_of(part) is FileFormat.IMAGE]
     others = tuple(part for part in parts if part not in pictures)
     if not pictures or any(isinstance(part, Attachment) for part in others):
         return others

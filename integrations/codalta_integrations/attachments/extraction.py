@@ -18,7 +18,9 @@ from codalta_integrations.submission import Attachment, Content
 
 _APART = "\n\n"
 # A part that fails so may be sound and may matter, so the document waits for it.
-_NEVER_PASSED_OVER = {Unreadable.TIMEOUT, Unreadable.TOO_LARGE, Unreadable.GARBLED, Unreadable.SCANNED}
+_NEVER_PASSED_OVER = {Unreadable.TIMEOUT, Unreadable.TOO_LARGE, Unreadable.GARBLED}
+# Any other failure that comes before the readable report may be that of the real one, and the rest an annex.
+_PASSED_OVER_ANYWHERE = {Unreadable.UNSUPPORTED, Unreadable.ELSEWHERE}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +61,10 @@ def _message_text(content: Content, deadline: float, notes: set[Note]) -> str:
         except UnreadableError as error:
             if error.cause in _NEVER_PASSED_OVER or isinstance(part, str):
                 raise
+            if error.cause not in _PASSED_OVER_ANYWHERE and is_cover_note(_joined(readings)):
+                raise
             failures.append(error)
-    text = _APART.join(reading.text for reading in readings if reading.text.strip())
+    text = _joined(readings)
     if failures and is_cover_note(text):
         raise failures[0]
     if failures:
@@ -68,6 +72,10 @@ def _message_text(content: Content, deadline: float, notes: set[Note]) -> str:
     if any(reading.recognised for reading in readings):
         notes.add(Note.RECOGNISED)
     return text
+
+
+def _joined(readings: Sequence[Reading]) -> str:
+    return _APART.join(reading.text for reading in readings if reading.text.strip())
 
 
 def _read(part: str | Attachment, deadline: float) -> list[Reading]:

@@ -6,6 +6,7 @@ from itertools import pairwise, zip_longest
 
 from codalta_integrations.attachments.boxes import TICKED, UNTICKED, as_boxes
 from codalta_integrations.attachments.headings import is_heading, starts_with_heading
+from codalta_integrations.attachments.letterhead import unless_staff
 
 # A cell that spans columns is followed by empty ones. A row of one cell spans the table.
 Row = Sequence[str]
@@ -31,7 +32,7 @@ def _is_worded_answer(cell: str) -> bool:
 
 
 def table_text(table: Sequence[Row]) -> str:
-    rows = [cells for row in table if any(cells := [as_boxes(cell).strip() for cell in row])]
+    rows = [cells for row in table if any(cells := [as_boxes(unless_staff(cell)).strip() for cell in row])]
     lines: list[str] = []
     start = 0
     while start < len(rows):

@@ -6,6 +6,7 @@ from lxml import etree
 
 from codalta_integrations.attachments.boxes import TICKED, UNTICKED, box
 from codalta_integrations.attachments.errors import Unreadable, UnreadableError
+from codalta_integrations.attachments.letterhead import unless_staff
 from codalta_integrations.attachments.markup.text import BULLET, local_name, span, spread
 from codalta_integrations.attachments.tables import table_text
 
@@ -66,7 +67,7 @@ class _Reader:
             case "tbl":
                 return f"\n{table_text(list(self._rows(element)))}\n\n"
             case "txbxContent":
-                self._boxes.append(self.contents(element))
+                self._boxes.append(unless_staff(self.contents(element)))
                 return ""
             case "sdt" if _find(element, "sdtPr", "showingPlcHdr") is not None:
                 return "\n" if _find(element, "sdtContent", "p") is not None else ""

@@ -8,6 +8,7 @@ from lxml import etree, html
 
 from codalta_integrations.attachments.boxes import box
 from codalta_integrations.attachments.errors import Unreadable, UnreadableError
+from codalta_integrations.attachments.letterhead import unless_staff
 from codalta_integrations.attachments.markup.css import Style, styles_of
 from codalta_integrations.attachments.markup.text import BULLET, span, spread, tidy
 from codalta_integrations.attachments.tables import table_text
@@ -64,6 +65,8 @@ class _Renderer:
             cells = self._shown(element)
             return self._table([cells[at : at + columns] for at in range(0, len(cells), columns)], keeps_lines)
         inner = self._contents(element, keeps_lines)
+        if tag == "aside":
+            inner = unless_staff(_lines(inner))
         if tag == "li" and inner.strip():
             inner = BULLET + inner.lstrip(f" {_LINE_EDGE}{_PARAGRAPH_EDGE}")
         edge = _edge(tag, style.get("display", ""))
@@ -132,6 +135,8 @@ def _is_hidden(element: etree._Element, style: Style) -> bool:
     return (
         _takes_no_room(element, style)
         or element.tag in _STRUCK
+        # A word processor's running footer.
+        or element.get("title") == "footer"
         or "line-through" in decoration
         or style.get("visibility") in {"hidden", "collapse"}
         or style.get("mso-hide") == "all"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from lxml import etree
 
 from codalta_integrations.attachments.boxes import box
+from codalta_integrations.attachments.letterhead import unless_staff
 from codalta_integrations.attachments.markup.text import BULLET, local_name, span, spread
 from codalta_integrations.attachments.tables import table_text
 
@@ -50,7 +51,7 @@ class _Reader:
             case "note-body":
                 return f" ({' '.join(self._contents(element, unseen).split())})"
             case "text-box" | "custom-shape" | "rect" if self._frames is not None:
-                self._frames.append(self._contents(element, False))
+                self._frames.append(unless_staff(self._contents(element, False)))
                 return ""
             case "change-start" | "change-end":
                 self._deleting ^= {attributes.get("change-id")} & self._deletions

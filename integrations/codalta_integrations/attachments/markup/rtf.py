@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from codalta.files.tables import decode
 from codalta_integrations.attachments.boxes import box
 from codalta_integrations.attachments.errors import Unreadable, UnreadableError
+from codalta_integrations.attachments.letterhead import unless_staff
 from codalta_integrations.attachments.markup.text import BULLET, tidy
 from codalta_integrations.attachments.tables import table_text
 
@@ -181,7 +182,7 @@ class _Reader:
         if self._awaits_state and len(self._groups) < self._field_depth:
             self._show_field(f" {box(False)} ")
         if closed.story is not group.story:
-            group.story.anchored.append(closed.story.text())
+            group.story.anchored.append(unless_staff(closed.story.text()))
         elif closed.destination == "formfield" != group.destination:
             chosen = self._form.get("ffres", _UNSET)
             chosen = self._form.get("ffdefres", 0) if chosen == _UNSET else chosen

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from itertools import groupby, takewhile
 
 from codalta_integrations.attachments.headings import is_heading, starts_with_heading
+from codalta_integrations.attachments.letterhead import is_staff_list
 from codalta_integrations.attachments.pages.page import Page, Row, rows_of, text_of, usual_size
 from codalta_integrations.attachments.tables import is_answer
 
@@ -22,7 +23,6 @@ _STATIONERY = re.compile(
     r"|^(?:paciente|nombre|apellidos|episodio):"
     r"|^(?:hospital|complejo|servicio (?:de|\w{1,15} de salud)|informe (?:cl[ií]nico )?de alta)\b[^.:]{0,70}$"
 )
-_STAFF = re.compile(r"(?i)(?:dra?|dres|prof)\b|jef[ea]|adjunt|facultativ|residente|supervis|secretar|unidad|secci[oó]n")
 
 
 def without_furniture(pages: Sequence[Page]) -> tuple[list[Row], list[list[Row]]]:
@@ -86,10 +86,9 @@ def _margin(rows: Sequence[Row], x: float, on_left: bool) -> Row:
     beside = max((list(run) for crossed, run in runs if not crossed), key=len, default=[])
     outer = [each for row in beside for each in row if (each.left < x) == on_left]
     inner = [each for row in beside for each in row if (each.left < x) != on_left]
-    if len(outer) < 3 or 2 * len(beside) < len(rows) or not inner:
+    if len(outer) < 3 or 2 * len(beside) < len(rows) or not inner or any(is_answer(each.text) for each in outer):
         return []
-    if any((starts_with_heading(each.text) and not _STAFF.match(each.text)) or is_answer(each.text) for each in outer):
-        return []
-    is_staff = 4 * sum(_STAFF.match(each.text) is not None for each in outer) >= len(outer)
     is_small = usual_size(outer) < _SMALL_TYPE * usual_size(inner)
-    return outer if is_staff or (is_small and any(starts_with_heading(each.text) for each in inner)) else []
+    has_section, is_beside_section = (any(starts_with_heading(each.text) for each in side) for side in (outer, inner))
+    is_letterhead = is_staff_list([each.text for each in outer]) or (is_small and is_beside_section and not has_section)
+    return outer if is_letterhead else []

@@ -50,7 +50,7 @@ def text_starts(all_labels: Sequence[Row], right: Sequence[Row], is_ruled: Calla
             # A heading with space above it sits a little lower than the first line of its text.
             own -= own > 0 and level - levels[own - 1] < 2.2 * slack and _is_set_off(levels, own - 1)
             above = range(max(bisect_right(levels, previous + slack), 1), min(own + 1, len(right)))
-            ruled = [at for at in above if levels[at - 1] < level and is_ruled(right[at - 1], right[at])]
+            ruled = [at for at in above if levels[at - 1] < level and is_ruled(right[at - 1], label)]
             # The end of a cell from the page before would have a rule under it.
             opens_page = [min(at, own) for at in lines[:1] if has_rules and not index]
             start = (ruled[-1:] or opens_page or centred[index : index + 1] or [own])[0]

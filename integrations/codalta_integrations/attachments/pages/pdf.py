@@ -55,7 +55,7 @@ def _page(source: pdfium.PdfPage, number: int) -> Page:
     )
     if layer.unmapped:
         return _with_recognised(source, replace(page, phrases=[]), drawing, number)
-    if not page.phrases and (drawing.pictures or drawing.path_count > _MOST_PATHS_WITHOUT_TEXT):
+    if not page.phrases and drawing.path_count > _MOST_PATHS_WITHOUT_TEXT:
         return _with_recognised(source, page, drawing, number)
     if sum(each.width * each.height for each in drawing.pictures) < _SCAN_SHARE * page.width * page.height:
         return page

@@ -119,6 +119,11 @@ def test_a_cover_note_does_not_stand_in_for_its_report(note, report, cause):
         assert error.value.cause is cause
 
 
+def test_an_annex_does_not_stand_in_for_a_broken_report():
+    with pytest.raises(UnreadableError, match="damaged"):
+        extract_text((BROKEN, Attachment(data="Analítica: anemia.".encode())))
+
+
 def test_parts_are_joined_and_rtf_in_a_text_field_is_read():
     assert extract_text(("Alta", files.rtf("Asma.").decode())) == "Alta\n\nAsma."
 

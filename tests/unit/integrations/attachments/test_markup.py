@@ -32,6 +32,8 @@ HTML = {
     "<div><p class=a>EPOC<p id=b>Asma<p class=a id=c>Gota</div>": ["Gota"],
     "<style>@media print { p { display: none } } .t { text-decoration: line-through }</style>"
     "<p>Gota <span class=t>y asma</span><span style='font-size:0'>EPOC</span><!-- sepsis -->": ["Gota"],
+    "<table><tr><td>Jefe de Servicio<br>Dra. Prueba<br>Cirrosis<td>Gota</table><div title=footer>Ictus</div>": ["Gota"],
+    "<table><tr><td>Gota<br>Dr. Uno<br>Dra. Dos</table>": ["Gota", "Dr. Uno", "Dra. Dos"],
     "<meta charset=utf-8><article>Gota</article>": ["Gota"],
     "<body>Asma</body></html><p>Gota": ["Asma", "Gota"],
     "<input type=checkbox>Asma <input type=checkbox checked>Gota": ["☐ Asma", "☒ Gota"],
