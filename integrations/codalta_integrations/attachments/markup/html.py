@@ -34,7 +34,7 @@ _SPACES = re.compile(r"[\s\x01\x02]+")
 def html_text(source: str) -> str:
     parser = html.HTMLParser(remove_comments=True, remove_pis=True)
     # Anything after the end of the body shows in a browser, but this parser would drop it.
-    root = html.document_fromstring(re.sub(r"(?i)</(?:body|html)>", "", source) + "<p>", parser=parser)
+    root = html.document_fromstring(re.sub(r"(?i)</(?:body|html)>|\x00", "", source) + "<p>", parser=parser)
     # Past its limit of nesting the parser drops the rest of the text.
     if any(error.level_name == "FATAL" for error in parser.error_log):
         raise UnreadableError(Unreadable.TOO_LARGE, "the HTML is nested too deeply")

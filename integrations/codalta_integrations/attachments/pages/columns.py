@@ -63,7 +63,8 @@ class Band:
             for label, below in zip(self.labels, [*self.labels[1:], []], strict=True)
             if is_heading(text_of(label))
         ]
-        return 2 * sum(beneath) < len(beneath) and not (self.opens_with_headings() and len(beneath) == 1)
+        is_one_pair = self.opens_with_headings() and len(beneath) == 1
+        return 2 * sum(beneath) < len(beneath) and not is_one_pair and not _is_prose(self.left)
 
     def opens_with_headings(self) -> bool:
         first = self.rows[0]

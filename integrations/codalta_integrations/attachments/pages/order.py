@@ -64,8 +64,11 @@ class _Reader:
                 band = _until_heading(band)
                 return len(band.rows), joined_blocks([self.text(band.left), self.text(band.right)])
             if band.is_columns():
-                band = self._until_break(band)
-                return len(band.rows), joined_blocks([self.text(band.left), self.text(band.right)])
+                band = self._until_rule(band)
+                pages = (Band(list(rows), band.gutter) for _, rows in groupby(band.rows, lambda row: row[0].page))
+                return len(band.rows), joined_blocks(
+                    self.text(side) for each in pages for side in (each.left, each.right)
+                )
         band = _until_heading(band)
         return len(band.rows), table_text(self._grid(band))
 
@@ -75,10 +78,10 @@ class _Reader:
         # A table's line may be drawn cell by cell.
         return all(any(rule.left < at < rule.right for rule in self._rules[first:last]) for at in (x - 16, x + 2))
 
-    def _until_break(self, band: Band) -> Band:
-        """Columns end with their page, or at a line across both."""
+    def _until_rule(self, band: Band) -> Band:
+        """Columns end at a line across both."""
         for end, (above, below) in enumerate(pairwise(band.rows), 1):
-            if above[0].page != below[0].page or self._is_ruled(above, below, band.gutter):
+            if self._is_ruled(above, below, band.gutter):
                 return Band(band.rows[:end], band.gutter)
         return band
 

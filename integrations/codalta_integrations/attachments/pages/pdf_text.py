@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 import pypdfium2 as pdfium
@@ -22,6 +23,7 @@ from codalta_integrations.attachments.tables import is_answer
 # Gaps, as shares of the type's size. A drawn space may be stretched to justify a line.
 _NARROWEST_SPACE, _WIDEST_GAP, _WIDEST_DRAWN_SPACE = 0.15, 0.8, 2
 _EQUAL_GAPS = 0.12
+_FEWEST_SPACED = 6
 _SMALLEST_TYPE = 2
 _MOST_DEGREES = 5
 _MOST_UNMAPPED_SHARE = 0.2
@@ -165,7 +167,7 @@ def _visible(glyphs: Sequence[_Glyph], drawing: Drawing, struck: Sequence[Box]) 
 
 
 def _phrases(glyphs: Sequence[_Glyph], uprights: Sequence[Box]) -> Iterator[Phrase]:
-    for line in _lines(glyphs):
+    for line in map(_unspaced, _lines(glyphs)):
         words = [_word(word) for word in line]
         gaps = [(after.left - before.right) / after.size for before, after in pairwise(words)]
         # A justified line of two words has no other space to compare its own with.
@@ -188,6 +190,23 @@ def _is_stretched(gaps: Sequence[float], index: int) -> bool:
     """Whether a gap is as wide as the one before or after it, as the spaces of a justified line are."""
     beside = [*gaps[max(index - 1, 0) : index], *gaps[index + 1 : index + 2]]
     return any(abs(other - gaps[index]) < _EQUAL_GAPS for other in beside)
+
+
+def _unspaced(line: list[list[_Glyph]]) -> list[list[_Glyph]]:
+    """The words of a heading whose letters are spaced out. Any other line is returned as it is."""
+    if len(line) < _FEWEST_SPACED or 5 * sum(len(word) == 1 and word[0].text.isalpha() for word in line) < 4 * len(
+        line
+    ):
+        return line
+    gaps = [(after[0].left - before[-1].right) / after[0].source.size for before, after in pairwise(line)]
+    usual = median(gaps)
+    words = [list(line[0])]
+    for gap, word in zip(gaps, line[1:], strict=True):
+        if gap < min(usual + _NARROWEST_SPACE, _WIDEST_GAP):
+            words[-1] += word
+        else:
+            words.append(list(word))
+    return words
 
 
 def _lines(glyphs: Sequence[_Glyph]) -> list[list[list[_Glyph]]]:

@@ -61,6 +61,11 @@ LAYOUTS = {
         column(50, 150, AP, "Gota.", "Asma.", "EVOLUCIÓN", "Buena.") + column(300, 150, AF, "Cáncer."),
         f"{AP}/Gota./Asma./{AF}/Cáncer./EVOLUCIÓN/Buena.",
     ),
+    "a cell that opens with a blank line": (
+        column(50, 150, "EVOLUCIÓN", " ", " ", "Mejora poco a poco y", "queda afebril.", "PLAN")
+        + column(300, 150, AF, "Ictus."),
+        f"EVOLUCIÓN/Mejora poco a poco y queda afebril./{AF}/Ictus./PLAN",
+    ),
     "labels": (
         column(50, 150, "Antecedentes", "familiares", "Diagnóstico") + column(200, 150, "Cáncer.", "Asma.", "Gota."),
         "Antecedentes familiares:/Cáncer./Asma./Diagnóstico:/Gota.",
@@ -93,6 +98,13 @@ LAYOUTS = {
         column(50, 150, "Hipona-", "tremia.", "Médico-", "quirúrgico.", "NEUMO-", "NÍA.", "VIH-", "HTA."),
         "Hiponatremia./Médico-quirúrgico./NEUMONÍA./VIH-/HTA.",
     ),
+    "spaced letters": (column(50, 150, "O T R O S  D I A G N Ó S T I C O S", "Gota."), "OTROS DIAGNÓSTICOS/Gota."),
+    "small type at the foot": (
+        column(50, 150, "Ingresa por un dolor en el pie.")
+        + column(50, 740, "DIAGNÓSTICO")
+        + column(50, 754, "Gota.", size=8),
+        "Ingresa por un dolor en el pie./DIAGNÓSTICO/Gota.",
+    ),
     "overprinted bold": (column(50, 150, "Colillas") + column(50.4, 150.3, "Colillas"), "Colillas"),
 }
 
@@ -112,6 +124,17 @@ def test_headers_and_footers_do_not_cut_a_section(on_first_page):
     second = header + column(50, 80, "cáncer de colon.") + column(50, 810, "Unidad de Ictus - 2")
     kept = "HOSPITAL DE PRUEBA/Paciente: PRUEBA, UNO/" * on_first_page
     assert read(first, second) == f"{kept}{AF}/Padre con cáncer de colon."
+
+
+def test_a_header_that_only_the_second_page_has_does_not_cut_a_sentence():
+    second = column(50, 40, "PRUEBA UNO 12/03/2026") + column(50, 90, "cáncer de colon.")
+    assert read(column(50, 700, AF, "Padre con"), second) == f"{AF}/Padre con cáncer de colon."
+
+
+def test_columns_are_read_page_by_page():
+    first = column(50, 600, AP, "HTA.", "Gota.") + column(300, 600, "Asma.", AF, "Ictus.")
+    second = column(50, 80, "Cáncer.", "DIAGNÓSTICO", "EPOC.") + column(300, 80, "Anemia.", "Migraña.")
+    assert read(first, second) == f"{AP}/HTA./Gota./Asma./{AF}/Ictus./Cáncer./DIAGNÓSTICO/EPOC./Anemia./Migraña."
 
 
 def test_lines_that_pages_happen_to_share_are_not_furniture():
