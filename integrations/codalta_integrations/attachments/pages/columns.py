@@ -88,8 +88,8 @@ class Band:
         return self.right[0][0].text[0].islower() and len(self.right[0][0].text.split()) >= _WORDS_OF_PROSE
 
 
-def band_at(rows: Sequence[Row], start: int, margin: float) -> Band | None:
-    """The longest band that starts at a row. `margin` is where the leftmost text of all the rows begins."""
+def band_at(rows: Sequence[Row], start: int, margin: float, edge: float) -> Band | None:
+    """The longest band that starts at a row. All the rows lie between `margin` and `edge`."""
     bands = []
     for before, phrase in zip([None, *rows[start]], rows[start], strict=False):
         strip: tuple[float, float] | None = (before.right if before else margin + 2 * phrase.size, phrase.left)
@@ -98,8 +98,11 @@ def band_at(rows: Sequence[Row], start: int, margin: float) -> Band | None:
             end, gutter = end + 1, strip[1]
         band = Band(rows[start:end], gutter)
         # A single narrow gap is only a wide space.
-        is_space = before is not None and phrase.left - before.right < 2 * phrase.size and not is_heading(before.text)
-        if band.abreast > (is_space and not is_answer(phrase.text) and not starts_with_heading(phrase.text)):
+        is_space = before is not None and phrase.left - before.right < 2 * phrase.size
+        # So is any gap in a justified line, before a word that goes on with the sentence.
+        is_justified = before is not None and phrase.text[0].islower() and rows[start][-1].right > edge - phrase.size
+        stands_out = is_answer(phrase.text) or starts_with_heading(phrase.text) or (before and is_heading(before.text))
+        if band.abreast > (0 if stands_out else is_space + is_justified):
             bands.append(band)
     return max(bands, key=lambda each: len(each.rows), default=None)
 

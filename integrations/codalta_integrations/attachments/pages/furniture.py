@@ -92,10 +92,9 @@ def _is_repeated(row: Row, others: Sequence[Row], alike: float) -> bool:
 def _without_margins(page: Page) -> Row:
     rows = rows_of(page.phrases)
     edges = sorted({int(each.left) for each in page.phrases if not _SIDE < each.left / page.width < 1 - _SIDE})
-    # Of the edges that leave a margin, the innermost.
-    for candidates in ([x for x in edges[::-1] if x < page.width / 2], [x for x in edges if x > page.width / 2]):
-        if margin := next(filter(None, (_margin(rows, x - 1, x < page.width / 2) for x in candidates)), None):
-            left_out = set(margin)
+    for on_left in (True, False):
+        margins = (_margin(rows, x - 1, on_left) for x in edges if (x < page.width / 2) == on_left)
+        if left_out := set(max(margins, key=len, default=[])):
             rows = rows_of(each for row in rows for each in row if each not in left_out)
     return [phrase for row in rows for phrase in row]
 

@@ -45,7 +45,7 @@ class _Reader:
         margin, edge = min(row[0].left for row in rows), max(row[-1].right for row in rows)
         start = index = 0
         while index < len(rows):
-            if band := band_at(rows, index, margin):
+            if band := band_at(rows, index, margin, edge):
                 yield column_text(rows[start:index], edge)
                 used, text = self._band(band, is_last=index + len(band.rows) == len(rows))
                 yield text

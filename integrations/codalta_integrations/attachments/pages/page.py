@@ -1,10 +1,11 @@
 """A page as words in their places. Lengths are in points, from its top left corner."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from codalta_integrations.attachments.errors import Unreadable, UnreadableError
+from codalta_integrations.attachments.tables import is_answer
 
 MAX_PAGES = 200
 
@@ -70,6 +71,18 @@ def rows_of(phrases: Iterable[Phrase]) -> list[Row]:
         else:
             rows.append([phrase])
     return [sorted(row, key=lambda each: each.left) for row in rows]
+
+
+def is_stretched(words: Sequence[Phrase], index: int, tolerance: float) -> bool:
+    """Whether the gap after a word is as wide as a gap beside it, as the spaces of a justified line are."""
+
+    def gap(at: int) -> float:
+        return (words[at + 1].left - words[at].right) / words[at].size
+
+    # Answers in columns of one width are evenly spaced too.
+    if all(is_answer(word.text) for word in words[index : index + 2]):
+        return False
+    return any(abs(gap(at) - gap(index)) < tolerance for at in (index - 1, index + 1) if 0 <= at < len(words) - 1)
 
 
 def text_of(row: Row) -> str:

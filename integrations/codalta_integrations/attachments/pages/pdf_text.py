@@ -16,7 +16,7 @@ import pypdfium2.raw as raw
 
 from codalta_integrations.attachments.boxes import box
 from codalta_integrations.attachments.headings import is_heading
-from codalta_integrations.attachments.pages.page import Box, Phrase, Row, rows_of
+from codalta_integrations.attachments.pages.page import Box, Phrase, Row, is_stretched, rows_of
 from codalta_integrations.attachments.pages.pdf_drawing import Drawing, TextObject, address
 from codalta_integrations.attachments.tables import is_answer
 
@@ -175,21 +175,13 @@ def _phrases(glyphs: Sequence[_Glyph], uprights: Sequence[Box]) -> Iterator[Phra
         phrase = words[0]
         for index, (gap, word) in enumerate(zip(gaps, words[1:], strict=True)):
             is_space = gap <= (_WIDEST_DRAWN_SPACE if 0 < line[index + 1][0].spaces < 3 else _WIDEST_GAP)
-            # Answers in columns of one width are evenly spaced too.
-            if not is_space and sum(is_answer(each.text) for each in words[index : index + 2]) < 2:
-                is_space = _is_stretched(gaps, index) or (is_pair and not is_answer(word.text))
+            is_space = is_space or is_stretched(words, index, _EQUAL_GAPS) or (is_pair and not is_answer(word.text))
             if is_space and not (gap > 0.3 and _is_ruled_off(phrase.right, word.left, word.middle[1], uprights)):
                 phrase = phrase.followed_by(word)
             else:
                 yield phrase
                 phrase = word
         yield phrase
-
-
-def _is_stretched(gaps: Sequence[float], index: int) -> bool:
-    """Whether a gap is as wide as the one before or after it, as the spaces of a justified line are."""
-    beside = [*gaps[max(index - 1, 0) : index], *gaps[index + 1 : index + 2]]
-    return any(abs(other - gaps[index]) < _EQUAL_GAPS for other in beside)
 
 
 def _unspaced(line: list[list[_Glyph]]) -> list[list[_Glyph]]:

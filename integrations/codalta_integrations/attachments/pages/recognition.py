@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
-from PIL import Image, ImageOps, ImageSequence
+from PIL import Image, ImageFilter, ImageMath, ImageOps, ImageSequence
 
 from codalta_integrations.attachments.errors import Unreadable, UnreadableError
-from codalta_integrations.attachments.pages.page import Box, Page, Phrase, check_page_count
+from codalta_integrations.attachments.pages.page import Box, Page, Phrase, check_page_count, is_stretched, rows_of
 from codalta_integrations.attachments.pages.tesseract import LANGUAGE, PROGRAM, missing_part
 
 # An A4 page at 300 dots an inch. Every page is brought to this size, which suits Tesseract.
@@ -26,7 +26,9 @@ _MOST_DOUBTFUL_SHARE = 0.1
 _LEAST_INK_SHARE = 0.001
 _LEAST_INK_READ = 0.3
 _INK_CONTRAST = 50
-_WIDEST_SPACE = 1.3
+# As shares of the type's size.
+_NARROWEST_SPACE, _NARROWEST_GUTTER, _WIDEST_SPACE, _EQUAL_GAPS = 0.2, 0.7, 1.3, 0.3
+_DARKEST_SHADE = 110
 _ROTATION = re.compile(r"Rotate: (\d{1,3})")
 
 
@@ -63,6 +65,7 @@ def _frame(frame: Image.Image, number: int) -> Page:
 def recognise(image: Image.Image, points_per_pixel: float, number: int) -> Page:
     """The words of a grey picture of a page. It fails rather than give a doubtful text."""
     words: list[_Word] = []
+    image = _unshaded(image)
     if _ink(image).histogram()[255] > _LEAST_INK_SHARE * image.width * image.height:
         if missing := missing_part():
             raise UnreadableError(Unreadable.SCANNED, f"page {number} is scanned, and {missing} is not installed")
@@ -78,6 +81,14 @@ def recognise(image: Image.Image, points_per_pixel: float, number: int) -> Page:
         phrases=_phrases(words, points_per_pixel),
         recognised=bool(words),
     )
+
+
+def _unshaded(image: Image.Image) -> Image.Image:
+    """The picture with its grey backgrounds made white. Tesseract would pass over a shaded box as an illustration."""
+    shade = image.reduce(6).filter(ImageFilter.MaxFilter(7)).filter(ImageFilter.MinFilter(7))
+    shade = shade.point(lambda level: max(level, _DARKEST_SHADE)).resize(image.size, Image.Resampling.BILINEAR)
+    even: Image.Image = ImageMath.lambda_eval(lambda of: of["image"] * 255 / of["shade"], image=image, shade=shade)
+    return even.convert("L")
 
 
 def _ink(image: Image.Image) -> Image.Image:
@@ -127,23 +138,42 @@ def _is_legible(words: Sequence[_Word], image: Image.Image) -> bool:
 
 
 def _phrases(words: Sequence[_Word], scale: float) -> list[Phrase]:
+    """Tesseract's lines may cross a narrow gutter or stop inside a word, so they are cut and joined again."""
     lines: dict[tuple[str, ...], list[_Word]] = defaultdict(list)
     for word in words:
         lines[word.line].append(word)
     slope = _slope(list(lines.values()))
+    placed = [_placed(line, slope, scale) for line in lines.values()]
+    starts = [line[0] for line in placed]
     phrases: list[Phrase] = []
-    for line in lines.values():
-        # Most words rise to the height of a capital, which is about 0.72 of the type's size, and do not descend.
-        size = median(word.box.height for word in line) / 0.75 * scale
-        feet = sorted(word.box.bottom - slope * word.box.left for word in line)
-        for word in line:
-            left, right = ((x + slope * word.box.bottom) * scale for x in (word.box.left, word.box.right))
-            phrase = Phrase(text=word.text, left=left, right=right, baseline=feet[len(feet) // 3] * scale, size=size)
-            if word is not line[0] and left - phrases[-1].right < _WIDEST_SPACE * size:
-                phrases[-1] = phrases[-1].followed_by(phrase)
+    for row in rows_of(word for line in placed for word in line):
+        phrases.append(row[0])
+        for index, word in enumerate(row[1:]):
+            gap = (word.left - row[index].right) / word.size
+            is_space = gap < _WIDEST_SPACE or is_stretched(row, index, _EQUAL_GAPS)
+            if is_space and (gap < _NARROWEST_GUTTER or not _starts_column(word, starts)):
+                phrases[-1] = phrases[-1].followed_by(word, "" if word in starts and gap < _NARROWEST_SPACE else " ")
             else:
-                phrases.append(phrase)
+                phrases.append(word)
     return phrases
+
+
+def _placed(line: Sequence[_Word], slope: float, scale: float) -> list[Phrase]:
+    """A line's words in points, on a page that is straight."""
+    # Most words rise to the height of a capital, which is about three quarters of the type's size, and do not descend.
+    size = median(word.box.height for word in line) / 0.75 * scale
+    baseline = sorted(word.box.bottom - slope * word.box.left for word in line)[len(line) // 3] * scale
+    placed = []
+    for word in line:
+        left, right = ((x + slope * word.box.bottom) * scale for x in (word.box.left, word.box.right))
+        placed.append(Phrase(text=word.text, left=left, right=right, baseline=baseline, size=size))
+    return placed
+
+
+def _starts_column(word: Phrase, starts: Sequence[Phrase]) -> bool:
+    """Whether several lines near a word begin where it does."""
+    near = (each for each in starts if abs(each.baseline - word.baseline) < 15 * word.size)
+    return sum(abs(each.left - word.left) < 0.25 * word.size for each in near) > 1
 
 
 def _slope(lines: Sequence[Sequence[_Word]]) -> float:

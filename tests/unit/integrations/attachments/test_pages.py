@@ -279,8 +279,10 @@ def test_a_scan_is_recognised_despite_its_stamp_and_says_so(scan):
     ]
 
 
-def test_a_picture_that_is_upside_down_is_recognised(scan):
-    assert lines_of(saved(scan.rotate(180), "TIFF")) == [Note.RECOGNISED, *SCANNED]
+def test_a_picture_that_is_shaded_and_upside_down_is_recognised(scan):
+    shaded, box = scan.copy(), (140, 462, 700, 548)
+    shaded.paste(scan.crop(box).point(lambda level: level * 3 // 5), box)
+    assert lines_of(saved(shaded.rotate(180), "TIFF")) == [Note.RECOGNISED, *SCANNED]
 
 
 def test_a_poor_scan_is_held(scan):
