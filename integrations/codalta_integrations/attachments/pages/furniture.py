@@ -94,7 +94,8 @@ def _without_margins(page: Page) -> Row:
     edges = sorted({int(each.left) for each in page.phrases if not _SIDE < each.left / page.width < 1 - _SIDE})
     for on_left in (True, False):
         margins = (_margin(rows, x - 1, on_left) for x in edges if (x < page.width / 2) == on_left)
-        if left_out := set(max(margins, key=len, default=[])):
+        widest: Row = max(margins, key=len, default=[])
+        if left_out := set(widest):
             rows = rows_of(each for row in rows for each in row if each not in left_out)
     return [phrase for row in rows for phrase in row]
 

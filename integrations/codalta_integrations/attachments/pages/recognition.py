@@ -140,8 +140,8 @@ def _is_legible(words: Sequence[_Word], image: Image.Image) -> bool:
 def _phrases(words: Sequence[_Word], scale: float) -> list[Phrase]:
     """Tesseract's lines may cross a narrow gutter or stop inside a word, so they are cut and joined again."""
     lines: dict[tuple[str, ...], list[_Word]] = defaultdict(list)
-    for word in words:
-        lines[word.line].append(word)
+    for each in words:
+        lines[each.line].append(each)
     slope = _slope(list(lines.values()))
     placed = [_placed(line, slope, scale) for line in lines.values()]
     starts = [line[0] for line in placed]

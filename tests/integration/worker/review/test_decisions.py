@@ -6,7 +6,7 @@ from prometheus_client import REGISTRY
 
 from codalta_worker.ledger import requeue, retention, tables
 from tests.support.fhir_server import add_patient, update
-from tests.support.messages import mdm
+from tests.support.messages import mdm, obx
 from tests.support.review import open_browser, problem, standings
 from tests.support.service import code_of
 
@@ -189,3 +189,14 @@ def test_a_purge_leaves_no_word_of_the_report_in_a_review(desk, browser, record)
     assert "Tiene" not in page.text + str(desk.rows(tables.reviews)) + str(desk.rows(tables.audit))
     assert browser.listed() == []
     browser.change(1, "accept", code=GOUT, status=409)
+
+
+def test_the_page_says_what_was_not_read_and_a_signature_clears_the_flag_of_no_diagnosis(desk, browser):
+    desk.take(mdm(body=[obx("Evolución: buena."), obx("informes/ecg.pdf", "RP")]))
+    page = browser.get("/review/1").text
+    assert "ningún diagnóstico" in page
+    assert "un adjunto que no se ha podido leer" in page
+    assert browser.listed(tray="flagged") == [1]
+    browser.change(1, "sign")
+    desk.take()
+    assert browser.listed(tray="flagged") == []
