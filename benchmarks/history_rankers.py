@@ -62,28 +62,28 @@ def main() -> None:
     defaults = HistoryOptions()
     study = study_history(train, readers, base, defaults, progress)
     # The default rankers come first, where the fusions expect them.
-    panel = study.panel(dict.fromkeys([*defaults.rankers, *arguments.rankers]), progress)
+    ensemble = study.ensemble(dict.fromkeys([*defaults.rankers, *arguments.rankers]), progress)
     documents = [readers.segment(document.text) for document in test]
-    shortlists = list(panel.shortlists(documents, base(documents), readers.negated))
+    shortlists = list(ensemble.shortlists(documents, base(documents), readers.negated))
 
     print("| Ranker |", " | ".join(f"{kind[0].upper()} {metric}" for kind, metric in COLUMNS), "|")
     print("|---" * (len(COLUMNS) + 1) + "|")
-    commonest = np.flatnonzero(ranks_within(study.corpus.is_procedure, panel.frequencies) < RANKER_DEPTH)
-    baseline = best_first(study.corpus.codes, commonest, panel.frequencies[commonest])
+    commonest = np.flatnonzero(ranks_within(study.corpus.is_procedure, ensemble.frequencies) < RANKER_DEPTH)
+    baseline = best_first(study.corpus.codes, commonest, ensemble.frequencies[commonest])
     print_row("most frequent", [baseline] * len(test), test)
-    for member, name in enumerate(panel.members):
+    for member, name in enumerate(ensemble.members):
         rankings = []
         for shortlist in shortlists:
             rows = np.flatnonzero(shortlist.votes.positions[:, member] < UNRANKED)
             rankings.append(best_first(shortlist.codes, rows, shortlist.votes.scores[rows, member]))
         print_row(name, rankings, test)
     for name in FUSIONS:
-        trial = choose_members(name, study.ballots)
-        fusion, rankings = fit_fusion(trial, study.ballots), []
+        trial = choose_members(name, study.held_out)
+        fusion, rankings = fit_fusion(trial, study.held_out), []
         for shortlist in shortlists:
             rows, votes = shortlist.votes.of_members(trial.members)
             rankings.append(best_first(shortlist.codes, rows, fusion.score(votes)))
-        chosen = ", ".join(panel.members[member] for member in trial.members[len(ANCHORS) :]) or "no ranker"
+        chosen = ", ".join(ensemble.members[member] for member in trial.members[len(ANCHORS) :]) or "no ranker"
         print_row(f"{name} fusion, with {chosen}", rankings, test)
 
 

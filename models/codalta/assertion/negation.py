@@ -36,8 +36,10 @@ _LONE_MINUS = re.compile(r"[-−–]\s*(?:[,;.)]|\Z)")
 
 
 def may_have_sign(text: str, sentence: Sentence) -> bool:
-    """False only if no minus or box negates anything in the sentence."""
-    return _LONE_MINUS.search(text, *sentence.span) is not None or _is_near_box(text, sentence)
+    """False only if no minus, box or letter N negates anything in the sentence."""
+    return (
+        _LONE_MINUS.search(text, *sentence.span) is not None or "n" in sentence.folded or _is_near_box(text, sentence)
+    )
 
 
 def mark_signs(passage: Passage) -> None:
@@ -50,10 +52,19 @@ def mark_signs(passage: Passage) -> None:
             is_answer = "(" in minus.group() or ":" in minus.group()
             if is_answer or passage.written[index - 1].isupper() or passage.means(index - 1, Meaning.TEST):
                 passage.add_sign(index, Meaning.NEGATIVE_RESULT)
+        elif _is_answer_n(passage, index):
+            passage.add(index, index + 1, CueRule(meaning=Meaning.NEGATIVE_RESULT, direction=Direction.BACKWARD))
         elif _PLUS.match(gap):
             passage.add(index - 1, index, ENDS_LIST)
     if _is_near_box(passage.text, passage.sentence):
         _mark_boxes(passage)
+
+
+def _is_answer_n(passage: Passage, index: int) -> bool:
+    """A form's "EPOC: N". After a test it means normal, so it negates a disease and not the test."""
+    if passage.word(index) != "n" or ":" not in passage.gaps[index]:
+        return False
+    return passage.pauses(index + 1) or ":" in "".join(passage.gaps[index + 2 : index + 2 + _LONGEST_LABEL])
 
 
 def _is_near_box(text: str, sentence: Sentence) -> bool:

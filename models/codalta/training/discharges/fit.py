@@ -26,7 +26,7 @@ from codalta.text.document import Document
 from codalta.training.decision import adapt
 from codalta.training.discharges.corpus import MIN_PATIENTS, Corpus, Readers, read_corpus
 from codalta.training.discharges.fusions import HeldOut, calibrate, choose_members, fit_fusion, merit
-from codalta.training.discharges.keyphrases import Affinity, choose_sections, fit_sections, keep_sections
+from codalta.training.discharges.keyphrases import Affinity, Sections, choose_sections, fit_sections, keep_sections
 from codalta.training.discharges.rankers import NEED_TORCH, fit_ranker
 from codalta.training.discharges.splits import patient_numbers, validation_rounds
 
@@ -59,6 +59,20 @@ class Validation:
     quality: Mapping[str, tuple[float, float]]
 
 
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Study:
+    """The reports, with every member's votes on those that it was not fitted on."""
+
+    corpus: Corpus
+    affinity: Affinity
+    sections: Sections
+    held_out: HeldOut
+
+    def ensemble(self, rankers: Iterable[str], progress: Progress) -> Ensemble:
+        """Fitted on every report."""
+        return _fit_ensemble(self.corpus, fit_sections(self.corpus, self.sections, self.affinity), rankers, progress)
+
+
 def fit_history(
     documents: Sequence[LabelledDocument],
     readers: Readers,
@@ -67,6 +81,31 @@ def fit_history(
     progress: Progress = lambda step: None,
 ) -> tuple[DischargeModel, Validation]:
     """`base` is the pack's other layers. They are slow, and are run on the validation reports only."""
+    study = study_history(documents, readers, base, options, progress)
+    held_out = study.held_out
+    progress("Choosing the fusion and its members")
+    fusions = [choose_members(name, held_out) for name in FUSIONS]
+    best = max(fusions, key=lambda trial: merit(trial, held_out))
+    progress("Fitting on every report")
+    rankers = [held_out.members[member] for member in best.members[len(ANCHORS) :]]
+    model = DischargeModel(
+        ensemble=study.ensemble(rankers, progress),
+        fusion_name=best.name,
+        fusion=fit_fusion(best, held_out),
+        calibration=calibrate(best, held_out),
+        reports=len(documents),
+    )
+    members = {name: held_out.member_quality(member) for member, name in enumerate(held_out.members)}
+    return model, Validation(
+        reports=len(held_out.patients),
+        sections={kind: tuple(BASES[base] for base in bases) for kind, bases in study.sections.items()},
+        quality=members | {trial.name: trial.quality for trial in fusions},
+    )
+
+
+def study_history(
+    documents: Sequence[LabelledDocument], readers: Readers, base: Base, options: HistoryOptions, progress: Progress
+) -> Study:
     coded = patient_numbers([document for document in documents if document.labels])
     if (patients := len(np.unique(coded))) < _FEWEST_PATIENTS:
         raise InputError(f"learning needs coded reports of at least {_FEWEST_PATIENTS} patients; there are {patients}")
@@ -88,24 +127,7 @@ def fit_history(
     held_out = _vote(ensembles(), documents, readers, base)
     if not held_out.right[held_out.votes.of_members(range(len(ANCHORS)))[0]].any():
         raise InputError("no phrase of the reports goes with their codes; check that texts and codes belong together")
-    progress("Choosing the fusion and its members")
-    fusions = [choose_members(name, held_out) for name in FUSIONS]
-    best = max(fusions, key=lambda trial: merit(trial, held_out))
-    progress("Fitting on every report")
-    rankers = [held_out.members[member] for member in best.members[len(ANCHORS) :]]
-    model = DischargeModel(
-        ensemble=_fit_ensemble(corpus, fit_sections(corpus, sections, affinity), rankers, progress),
-        fusion_name=best.name,
-        fusion=fit_fusion(best, held_out),
-        calibration=calibrate(best, held_out),
-        reports=len(documents),
-    )
-    members = {name: held_out.member_quality(member) for member, name in enumerate(held_out.members)}
-    return model, Validation(
-        reports=len(held_out.patients),
-        sections={kind: tuple(BASES[base] for base in bases) for kind, bases in sections.items()},
-        quality=members | {trial.name: trial.quality for trial in fusions},
-    )
+    return Study(corpus=corpus, affinity=affinity, sections=sections, held_out=held_out)
 
 
 def _fit_ensemble(corpus: Corpus, knowledge: KnowledgeBase, names: Iterable[str], progress: Progress) -> Ensemble:
