@@ -1,7 +1,8 @@
 """What becomes of an incoming message: a submission, ignored, or refused. No `reason` quotes the message."""
 
+import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from codalta.codes import MAX_TEXT_LENGTH
@@ -21,6 +22,18 @@ class IgnoreCause(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class Envelope:
+    """What an operator needs to find a message at its sender, as far as it could be read. It names no patient."""
+
+    sender: str = ""
+    control_id: str = ""
+    # The message's or resource's type, and the document's.
+    type: str = ""
+    # The message itself, if a change of CODALTA_DOCUMENT_TYPES would have it coded.
+    body: bytes | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Ignored:
     """A well-formed message that holds no report to code. It gets a positive answer."""
 
@@ -28,6 +41,7 @@ class Ignored:
     reason: str
     # Retracts the document that the ignored one replaces, if the ledger has it.
     retraction: Submission | None = None
+    envelope: Envelope = field(default=Envelope(), compare=False)
 
 
 class Fault(StrEnum):
@@ -35,6 +49,12 @@ class Fault(StrEnum):
     MISSING = "missing"
     UNSUPPORTED = "unsupported"
     TOO_LARGE = "too_large"
+    NOT_PRODUCTION = "not_production"
+
+
+class HeaderPart(StrEnum):
+    EVENT = "event"
+    VERSION = "version"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -43,6 +63,9 @@ class Refused:
 
     cause: Fault
     reason: str
+    # The part of an HL7 header that is unsupported, if one is.
+    part: HeaderPart | None = None
+    envelope: Envelope = field(default=Envelope(), compare=False)
 
 
 IntakeOutcome = Submission | Ignored | Refused
@@ -55,22 +78,28 @@ OTHER_DOCUMENT = Ignored(
 class RefusalError(Exception):
     """Raised inside a reader. The public readers catch it and return `refused`."""
 
-    def __init__(self, cause: Fault, reason: str) -> None:
+    def __init__(self, cause: Fault, reason: str, part: HeaderPart | None = None) -> None:
         super().__init__(reason)
-        self.refused = Refused(cause=cause, reason=reason)
+        self.refused = Refused(cause=cause, reason=reason, part=part)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class IntakeOptions:
-    # Codes or names, in any letter case; ANY_TYPE accepts every document.
+    # Codes or names, in any letter case and with or without accents; ANY_TYPE accepts every document.
     document_types: frozenset[str] = DISCHARGE_REPORT_TYPES
     max_attachment_bytes: int = 10_000_000
     # False where nothing is written to a record, so that anonymised files can be coded.
     needs_patient: bool = True
+    # Whether to take messages that are marked as tests or training.
+    accepts_tests: bool = False
 
     def accepts(self, names: Iterable[str]) -> bool:
-        wanted = {name.casefold() for name in self.document_types}
-        return ANY_TYPE in wanted or any(name.strip().casefold() in wanted for name in names)
+        return ANY_TYPE in self.document_types or not _plain(self.document_types).isdisjoint(_plain(names))
+
+    def refuse_tests(self, mark: str) -> None:
+        if not self.accepts_tests:
+            reason = f"{mark} marks it as not for production; only a test service may set CODALTA_ACCEPT_TEST_MESSAGES"
+            raise RefusalError(Fault.NOT_PRODUCTION, reason)
 
     def check(self, submission: Submission) -> None:
         content = submission.content
@@ -82,3 +111,8 @@ class IntakeOptions:
             raise RefusalError(Fault.TOO_LARGE, f"the text is longer than {MAX_TEXT_LENGTH:,} characters")
         if submission.attachment_bytes > self.max_attachment_bytes:
             raise RefusalError(Fault.TOO_LARGE, f"the attachment is larger than {self.max_attachment_bytes:,} bytes")
+
+
+def _plain(names: Iterable[str]) -> set[str]:
+    decomposed = (unicodedata.normalize("NFD", " ".join(name.casefold().split())) for name in names)
+    return {"".join(each for each in name if not unicodedata.combining(each)) for name in decomposed}

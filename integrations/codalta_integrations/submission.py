@@ -1,6 +1,7 @@
 """A submission: what one HL7 v2 message or FHIR document says about a report.
 
-The ledger stores it as JSON and finds resends by a hash of that, so its fields' names and order must not change.
+The ledger stores it as JSON and finds resends by a hash of that, so its fields' names and order must not change, and
+a new field goes in `_NOT_IN_DIGEST`.
 """
 
 import csv
@@ -25,6 +26,8 @@ def shipped_table(name: str) -> list[dict[str, str]]:
 _IS_RECORD_NUMBER = {row["type"]: row["record number"] == "yes" for row in shipped_table("identifier_types.tsv")}
 # No HL7 number can hold a control character.
 _SERIES_END = "\x1f"
+# Fields that version 0.1.0 lacked, whose resends must still be recognised.
+_NOT_IN_DIGEST = {"units", "revises_units"}
 
 
 class Action(StrEnum):
@@ -137,11 +140,18 @@ class Submission:
     content: Content = ()
     # A hash that stands for the content where that is left out.
     content_key: str = ""
+    # Hashes of an ORU's observation ids with their sub-IDs, and whether it marks them all as corrected or deleted.
+    units: tuple[str, ...] = ()
+    revises_units: bool = False
 
     @property
     def number(self) -> str:
-        """The document's id as people know it, without its series."""
-        return self.document_id.rpartition(_SERIES_END)[2]
+        return number_in(self.document_id)
+
+    @property
+    def is_unversioned(self) -> bool:
+        """Whether it is a FHIR document with nothing that tells a return to an earlier state from a resend."""
+        return self.naming is Naming.UNIVERSAL and self.changed_at is None and self.control_id in ("", *self.marks)
 
     @property
     def header(self) -> "Submission":
@@ -152,7 +162,7 @@ class Submission:
     def digest(self) -> str:
         """A hash that is the same for a resend, even one to which a relay has given a new time."""
         timeless = replace(self, changed_at=None, sent_at=None, age_years=None)
-        return fingerprint(_adapter().dump_json(timeless).decode())
+        return fingerprint(_adapter().dump_json(timeless, exclude=_NOT_IN_DIGEST).decode())
 
     @property
     def attachment_bytes(self) -> int:
@@ -164,6 +174,11 @@ class Submission:
 
 def fingerprint(*parts: str) -> str:
     return hashlib.sha256("".join(f"{len(part)}:{part}" for part in parts).encode()).hexdigest()[:32]
+
+
+def number_in(document_id: str) -> str:
+    """A document's id as people know it, without its series."""
+    return document_id.rpartition(_SERIES_END)[2]
 
 
 def content_key(content: Content) -> str:

@@ -1,7 +1,7 @@
 """Time stamps as HL7 v2, CDA and FHIR write them."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 # Times only order one sender's events, so any fixed zone would serve for those that name none.
@@ -22,6 +22,14 @@ def iso_time(text: str | None) -> datetime | None:
 def compact_time(text: str) -> datetime | None:
     match = _COMPACT.fullmatch(text)
     return iso_time(f"{match[1]}T{match[2] or '00'}{match[3] or ''}") if match else None
+
+
+def latest_reading(time: datetime) -> datetime:
+    """The last moment that a time may mean. A date alone was read as midnight, and a repeated hour as its first run."""
+    if not (time.hour or time.minute or time.second or time.microsecond):
+        return (time + timedelta(days=1, microseconds=-1)).astimezone(UTC)
+    local = time.astimezone(_LOCAL)
+    return (local.replace(fold=1) if local.utcoffset() == time.utcoffset() else time).astimezone(UTC)
 
 
 def age_in_years(born: datetime | None, at: datetime | None) -> float | None:

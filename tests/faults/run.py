@@ -42,13 +42,11 @@ def fault_run(folder, *, documents, faults, seed, deduplicate=True):
                 each.result()
             site.await_ready()
             site.await_delivery()
-            print(
-                f"{number + 1:3} {fault.__name__:21} {site.sql('SELECT count(*) FROM jobs'):4} jobs pending", flush=True
-            )
+            print(f"{number + 1:3} {fault.__name__:21} {site.backlog():4} jobs pending", flush=True)
 
         _drain(site)
         problems = audit(planned, patients, site.fhir)
-        problems["documents held or failed"] = site.sql("SELECT count(*) FROM jobs")
+        problems["documents held or failed"] = site.sql("SELECT count(*) FROM jobs WHERE document_id > 0")
         stored, distinct = (site.sql(f"SELECT count({what}) FROM messages") for what in ("*", "DISTINCT key"))
         problems["messages lost"], problems["messages stored twice"] = len(messages) - distinct, stored - distinct
     return problems

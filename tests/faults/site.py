@@ -31,7 +31,7 @@ class RacingFhirServer(FakeFhirServer):
         self._lock.acquire()
 
     def _batch_entry(self, entry):
-        if not self.honours_conditions:
+        if not self.honours_conditions and entry["request"]["method"] == "POST":
             entry["request"]["ifNoneExist"] = "identifier=matches-nothing"
         return super()._batch_entry(entry)
 
@@ -67,7 +67,7 @@ class Site(ExitStack):
         wait_for(lambda: self.sql(latest) != before or not self.backlog(), "deliveries to resume")
 
     def backlog(self):
-        return self.sql("SELECT count(*) FROM jobs WHERE state = 'waiting'")
+        return self.sql("SELECT count(*) FROM jobs WHERE state = 'waiting' AND document_id > 0")
 
     def sql(self, statement):
         with psycopg.connect(self.database_url, autocommit=True) as connection:

@@ -8,11 +8,12 @@ import sqlalchemy as sa
 from codalta.codes import Code, Coding, Evidence, Kind, Span, Status
 from codalta_integrations.hl7v2.inbound.events import read_message
 from codalta_worker import options
+from codalta_worker.domain.decisions import ReviewStatus
 from codalta_worker.domain.states import DOCUMENT_STAGES, Queue
 from codalta_worker.ledger import overview
 from codalta_worker.ledger.database import Ledger, now
 from codalta_worker.ledger.schema import migrate
-from codalta_worker.ledger.tables import documents, jobs
+from codalta_worker.ledger.tables import documents, jobs, reviews
 from codalta_worker.settings import Settings
 from codalta_worker.stages import intake
 from codalta_worker.stages.context import JobContext
@@ -53,7 +54,7 @@ class FakeCoder:
 class Desk:
     def __init__(self, settings, ledger, context):
         self.settings, self.ledger, self.coder = settings, ledger, FakeCoder()
-        self.lexicon_coder = FakeCoder()
+        self.client, self.lexicon_coder = context.client, FakeCoder()
         self.runner = JobRunner(context, {"fused": self.coder, "lexicon": self.lexicon_coder})
 
     def receive(self, *messages, channel=intake.Channel.MLLP):
@@ -77,9 +78,17 @@ class Desk:
             self.skip_waits()
             self.work()
 
-    def summaries(self):
+    def sign_all(self):
+        """Mark every review as signed, which is all that retention asks."""
+        with self.ledger.write() as connection:
+            connection.execute(reviews.update().values(progress=ReviewStatus.SIGNED))
+
+    def summaries_by_id(self):
         with self.ledger.read() as connection:
-            return {each.sender_id: each for each in overview.summaries(connection, limit=1000)}
+            return overview.summaries(connection, limit=1000)
+
+    def summaries(self):
+        return {each.sender_id: each for each in self.summaries_by_id()}
 
     def states(self):
         return {name: f"{s.state}:{s.reason}" if s.reason else s.state for name, s in self.summaries().items()}

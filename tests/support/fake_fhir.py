@@ -23,11 +23,18 @@ class FakeFhirServer:
         self.drop_replies = 0
         # Statuses and headers that answer the next requests.
         self.scripted = []
-        # Given a resource that is about to be created, may return a status to refuse it with.
+        # A search, a conditional create's too, misses what was created while this is set, until `catch_up`.
+        self.lagging = False
+        # So many batches that write are not answered, and are carried out only by `catch_up`.
+        self.late_writes = 0
+        # The references that answer 410.
+        self.deleted = set()
+        # Given a resource that is about to be stored, may return a status to refuse it with.
         self.refuse = lambda resource: None
         # Given a token request's form and headers, says whether to grant it. Once set, every request needs a token.
         self.grant = None
         self.tokens = []
+        self._unindexed, self._late = [], []
         self._index = defaultdict(dict)
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
@@ -47,7 +54,21 @@ class FakeFhirServer:
 
     def of_type(self, resource_type):
         with self._lock:
-            return list(self._search(resource_type, []))
+            return [each for each in self.resources.values() if each["resourceType"] == resource_type]
+
+    def add(self, resource, reference):
+        meta = {"versionId": "1", "lastUpdated": datetime.now(UTC).isoformat()}
+        self._keep(reference, resource | {"id": reference.partition("/")[2], "meta": meta})
+
+    def catch_up(self):
+        """Carry out the late writes, and let searches find everything."""
+        with self._lock:
+            while self._late:
+                self._batch(self._late.pop(0))
+            self.lagging = False
+            while self._unindexed:
+                reference = self._unindexed.pop(0)
+                self._keep(reference, self.resources[reference])
 
     def restore(self, resources):
         """Take on another fake's resources, with their ids and versions."""
@@ -62,8 +83,16 @@ class FakeFhirServer:
                 return 503, {}, {}
             if self.scripted:
                 return *self.scripted.pop(0), {}
-            status, resource = self._authorize(target, headers, body) or self._route(method, target, headers, body)
-            if self.drop_replies and method != "GET":
+            entries = json.loads(body)["entry"] if (method, target.strip("/")) == ("POST", "") else []
+            writes = any(each["request"]["method"] != "GET" for each in entries) if entries else method != "GET"
+            if self.late_writes and entries and writes:
+                self.late_writes -= 1
+                self._late.append(entries)
+                return None
+            status, resource = self._authorize(target, headers, body) or (
+                self._batch(entries) if entries else self._route(method, target, headers, body)
+            )
+            if self.drop_replies and writes:
                 self.drop_replies -= 1
                 return None
             return status, {}, resource
@@ -83,13 +112,12 @@ class FakeFhirServer:
     def _route(self, method, target, headers, body):
         address = urlsplit(target)
         path = address.path.strip("/")
-        if method == "POST" and not path:
-            entries = [self._batch_entry(entry) for entry in json.loads(body)["entry"]]
-            return 200, {"resourceType": "Bundle", "type": "batch-response", "entry": entries}
         if method == "POST":
             return 201, self._store(json.loads(body))
         if "/" not in path:
             return 200, self._page(path, parse_qsl(address.query))
+        if path in self.deleted:
+            return 410, {}
         if path not in self.resources:
             return 404, {}
         if method == "GET":
@@ -97,8 +125,18 @@ class FakeFhirServer:
         current = f'W/"{self.resources[path]["meta"]["versionId"]}"'
         return (200, self._store(json.loads(body), path)) if headers.get("If-Match", current) == current else (412, {})
 
+    def _batch(self, entries):
+        answers = [self._batch_entry(entry) for entry in entries]
+        return 200, {"resourceType": "Bundle", "type": "batch-response", "entry": answers}
+
     def _batch_entry(self, entry):
-        resource = entry["resource"]
+        request, resource = entry["request"], entry.get("resource")
+        if request["method"] == "PUT" and (status := self.refuse(resource)):
+            return {"response": {"status": str(status)}}
+        if request["method"] != "POST":
+            headers, body = {"If-Match": request.get("ifMatch")}, json.dumps(resource)
+            status, found = self._route(request["method"], request["url"], headers, body)
+            return {"response": {"status": str(status)}, "resource": found}
         found = list(self._search(resource["resourceType"], parse_qsl(entry["request"]["ifNoneExist"])))
         if status := 412 if len(found) > 1 else self.refuse(resource):
             issue = {"severity": "error", "code": "invalid", "diagnostics": json.dumps(resource)}
@@ -114,10 +152,15 @@ class FakeFhirServer:
         return self._keep(reference, resource | {"id": reference.partition("/")[2], "meta": meta})
 
     def _keep(self, reference, stored):
+        if self.lagging and (reference not in self.resources or reference in self._unindexed):
+            self._unindexed.append(reference)
+            self.resources[reference] = stored
+            return stored
         self.resources[reference] = stored
         tokens = [("identifier", f"{each['system']}|{each['value']}") for each in stored.get("identifier", [])]
         tokens += [("_tag", f"{each['system']}|{each['code']}") for each in stored["meta"].get("tag", [])]
-        tokens += [("type", each["code"]) for each in stored.get("type", {}).get("coding", [])]
+        for each in stored.get("type", {}).get("coding", []):
+            tokens += [("type", each["code"]), ("type", f"{each.get('system')}|{each['code']}")]
         for token in [*tokens, ()]:
             self._index[stored["resourceType"], *token][reference] = None
         return stored
@@ -129,7 +172,7 @@ class FakeFhirServer:
             if name in {"identifier", "_tag", "type"}:
                 keys = [(resource_type, name, re.sub(r"\\(.)", r"\1", each)) for each in re.split(r"(?<!\\),", value)]
         since = datetime.fromisoformat(dict(query).get("_lastUpdated", "ge2000-01-01T00:00Z")[2:])
-        found = (self.resources[reference] for key in keys for reference in self._index[key])
+        found = map(self.resources.get, dict.fromkeys(each for key in keys for each in self._index.get(key, ())))
         return (each for each in found if datetime.fromisoformat(each["meta"]["lastUpdated"]) >= since)
 
     def _page(self, resource_type, query):

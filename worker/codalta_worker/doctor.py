@@ -17,6 +17,7 @@ from codalta_integrations.fhir.errors import FhirError
 from codalta_worker import options
 from codalta_worker.ledger import schema
 from codalta_worker.ledger.database import Ledger, LedgerUnavailableError
+from codalta_worker.ledger.probe import require_writable
 from codalta_worker.ledger.tables import documents
 from codalta_worker.monitoring import logs
 from codalta_worker.runtime import broker
@@ -185,6 +186,10 @@ def _ledger(settings: Settings, name: str) -> CheckResult:
                         "The first start or `codalta migrate` creates it. If there was one, this is another database.",
                     )
             schema.require_current(ledger)
+            try:
+                require_writable(ledger)
+            except LedgerUnavailableError as error:
+                return _failed(error, f"{name} can be read, but not written: free its disk, or mend its permissions.")
     except LedgerUnavailableError as error:
         return _failed(error, f"Check the host, database, user and password in CODALTA_DATABASE_URL, {_REACH}.")
     except InputError as error:

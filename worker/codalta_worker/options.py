@@ -16,6 +16,7 @@ def intake(settings: Settings) -> IntakeOptions:
     return IntakeOptions(
         document_types=settings.document_types or DISCHARGE_REPORT_TYPES,
         max_attachment_bytes=settings.max_attachment_bytes,
+        accepts_tests=settings.accept_test_messages,
     )
 
 

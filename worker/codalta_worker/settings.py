@@ -95,6 +95,7 @@ class Settings(BaseSettings):
     require_postgresql: bool = False
     broker_url: SecretStr | None = None
     retention_days: PositiveFloat | None = None
+    replay_days: PositiveFloat = 7
 
     host: str = "127.0.0.1"
     mllp_port: _Port = 2575
@@ -106,6 +107,7 @@ class Settings(BaseSettings):
     http_tls_key: _Path | None = None
     api_token: Annotated[SecretStr, Field(min_length=1)] | None = None
     document_types: Annotated[frozenset[str] | None, NoDecode, BeforeValidator(_items)] = None
+    accept_test_messages: bool = False
 
     max_message_bytes: PositiveInt = 16_000_000
     max_attachment_bytes: PositiveInt = 10_000_000

@@ -1,6 +1,7 @@
 """Reads and builds FHIR's JSON elements, and names the systems of Codalta's own tags and identifiers."""
 
 import re
+from datetime import UTC, datetime
 from typing import Any
 
 Json = dict[str, Any]
@@ -35,8 +36,17 @@ def escape(value: str) -> str:
     return re.sub(r"([\\|,$])", r"\\\1", value)
 
 
-def identifier_of(resource: Json, system: str = IDENTIFIER_SYSTEM) -> str | None:
-    return next((each.get("value") for each in resource.get("identifier", []) if each.get("system") == system), None)
+def instant(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def identifiers_of(resource: Json) -> list[str]:
+    """The values of Codalta's own identifiers."""
+    return [each.get("value") for each in resource.get("identifier", []) if each.get("system") == IDENTIFIER_SYSTEM]
+
+
+def subject_of(resource: Json) -> str:
+    return relative(resource.get("subject", {}).get("reference", ""))
 
 
 def has_tag(resource: Json, system: str, code: str) -> bool:

@@ -7,8 +7,8 @@ from functools import cache
 
 from hl7apy.core import Segment as Builder
 
-from codalta_integrations.hl7v2.encoding import Field, MessageEncoding, Segment, read_header
-from codalta_integrations.intake import Fault, Ignored, IntakeOutcome, RefusalError, Refused
+from codalta_integrations.hl7v2.encoding import Field, MessageEncoding, Segment, first, read_header, read_segments
+from codalta_integrations.intake import Fault, HeaderPart, Ignored, IntakeOutcome, RefusalError, Refused
 
 _DEFAULT_VERSION = "2.5"
 # The letter that ends MSA-1, and the error of HL7 table 0357.
@@ -17,6 +17,11 @@ _FAULTS = {
     Fault.MISSING: ("E", "101", "Required field missing"),
     Fault.UNSUPPORTED: ("R", "207", "Application error"),
     Fault.TOO_LARGE: ("R", "207", "Application error"),
+    Fault.NOT_PRODUCTION: ("R", "202", "Unsupported processing id"),
+}
+_UNSUPPORTED_PARTS = {
+    HeaderPart.EVENT: ("201", "Unsupported event code"),
+    HeaderPart.VERSION: ("203", "Unsupported version id"),
 }
 _ESCAPES = str.maketrans({"\\": "\\E\\", "|": "\\F\\", "^": "\\S\\", "~": "\\R\\", "&": "\\T\\"})
 
@@ -39,7 +44,7 @@ def acknowledge(raw: bytes, outcome: IntakeOutcome) -> bytes | None:
         msa[3] = outcome.reason[:80].translate(_ESCAPES)
     segments = [_segment("MSH", _header(header, version)), _segment("MSA", msa)]
     if isinstance(outcome, Refused):
-        _, number, name = _FAULTS[outcome.cause]
+        number, name = _UNSUPPORTED_PARTS[outcome.part] if outcome.part else _FAULTS[outcome.cause][1:]
         reason = outcome.reason.translate(_ESCAPES)
         modern = {3: f"{number}^{name}^HL70357", 4: "E", 8: reason}
         segments.append(_segment("ERR", modern if version >= "2.5" else {1: f"^^^{number}&{reason}&HL70357"}))
@@ -48,6 +53,14 @@ def acknowledge(raw: bytes, outcome: IntakeOutcome) -> bytes | None:
 
 def is_positive(ack: bytes) -> bool:
     return re.search(rb"\rMSA\|[AC]A\b", ack) is not None
+
+
+def answers(ack: bytes, message: bytes) -> bool:
+    """Whether MSA-2 echoes the message's control id."""
+    try:
+        return _echo(first(read_segments(ack), b"MSA")[2]) == _echo(read_header(message)[10])
+    except RefusalError:
+        return False
 
 
 def _mode(header: Segment, accepted: bool) -> str | None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from codalta.errors import InputError
 from codalta_integrations.hl7v2.ack import acknowledge
 from codalta_integrations.hl7v2.encoding import MAX_HEADER_BYTES
-from codalta_integrations.hl7v2.inbound.events import read_message
+from codalta_integrations.hl7v2.inbound.events import envelope_of, read_message
 from codalta_integrations.intake import Fault, IntakeOptions, IntakeOutcome, RefusalError, Refused
 
 logger = logging.getLogger(__name__)
@@ -204,7 +204,9 @@ class _Listener:
         outcome: IntakeOutcome
         if received.oversized:
             reason = f"the message is larger than {self._options.max_frame_bytes:,} bytes"
-            outcome = Refused(cause=Fault.TOO_LARGE, reason=reason)
+            outcome = Refused(
+                cause=Fault.TOO_LARGE, reason=reason, envelope=envelope_of(received.data, Fault.TOO_LARGE)
+            )
         else:
             outcome = read_message(received.data, self._intake)
         try:

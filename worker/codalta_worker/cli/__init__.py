@@ -5,7 +5,20 @@ import sys
 import typer
 
 from codalta.errors import InputError
-from codalta_worker.cli import benchmark, catalog, code, evaluate, explain, export, feeds, ledger, service, train
+from codalta_worker.cli import (
+    benchmark,
+    catalog,
+    code,
+    evaluate,
+    explain,
+    export,
+    feeds,
+    ledger,
+    reconcile,
+    service,
+    skipped,
+    train,
+)
 
 # Tracebacks with local variables would print reports.
 app = typer.Typer(
@@ -16,7 +29,7 @@ app = typer.Typer(
 )
 # In the order of the help.
 _ON_FILES = (code, evaluate, train, explain, catalog, benchmark)
-_ON_THE_SERVICE = (service, ledger, feeds, export)
+_ON_THE_SERVICE = (service, ledger, reconcile, skipped, feeds, export)
 for _module in (*_ON_FILES, *_ON_THE_SERVICE):
     app.add_typer(_module.commands)
 

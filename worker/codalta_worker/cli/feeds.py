@@ -26,7 +26,7 @@ def send(
 ) -> None:
     """Send a file's messages over MLLP to the service at CODALTA_HOST, and show the acknowledgements."""
     from codalta_integrations.hl7v2 import mllp
-    from codalta_integrations.hl7v2.ack import is_positive
+    from codalta_integrations.hl7v2.ack import answers, is_positive
     from codalta_integrations.hl7v2.encoding import split_messages
     from codalta_worker.coding_files.reading import without_utf16
     from codalta_worker.coding_files.table import printable
@@ -50,13 +50,16 @@ def send(
             raise InputError(f"{stopped}: {address}: {error.strerror or error}; is the service running?") from None
         for segment in ack.splitlines()[1:]:
             typer.echo(printable(segment.decode(errors="replace")))
+        if is_positive(ack) and not answers(ack, message):
+            raise InputError(f"{stopped}: the acknowledgement is for another control id")
         refused |= not is_positive(ack)
     if refused:
         raise typer.Exit(1)
 
 
 @contextmanager
-def _client(settings: "Settings") -> Iterator["FhirClient"]:
+def connected(settings: "Settings") -> Iterator["FhirClient"]:
+    """The FHIR server's client. Its errors end the command with a plain message."""
     from codalta_integrations.fhir.errors import FhirError
     from codalta_worker import options
     from codalta_worker.monitoring import logs
@@ -81,7 +84,7 @@ def subscribe(
 
     if not (endpoint.startswith(("http://", "https://")) and endpoint.rstrip("/").endswith("/fhir")):
         raise InputError("the endpoint is an address that ends in /fhir, such as https://codalta.example.org/fhir")
-    with existing_ledger() as (settings, ledger), _client(settings) as client:
+    with existing_ledger() as (settings, ledger), connected(settings) as client:
         if not (settings.api_token or (settings.data_dir / "api-token").exists()):
             raise InputError("set CODALTA_API_TOKEN to the listener's token")
         subscription = register(client, endpoint, api_token(settings), options.intake(settings))
@@ -102,7 +105,7 @@ def backfill(
 
     if first > last:
         raise InputError("the first day is after the last")
-    with existing_ledger() as (settings, ledger), _client(settings) as client:
+    with existing_ledger() as (settings, ledger), connected(settings) as client:
         outcomes = dated_between(client, first.date(), last.date(), options.intake(settings))
         results = Counter(intake.receive_fetched(ledger, intake.Channel.BACKFILL, outcome) for outcome in outcomes)
     typer.echo(", ".join(f"{results[result]} {result}" for result in intake.Disposition))

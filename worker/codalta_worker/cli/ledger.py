@@ -1,6 +1,6 @@
 """The commands with which an operator looks at the ledger and releases work."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -113,30 +113,37 @@ def assign(
     typer.echo(f"Document {held} stands by itself" if held == meant else f"Document {held} is about document {meant}")
 
 
-def _print_status(report: "StatusReport", *, as_json: bool) -> None:
-    from pydantic import TypeAdapter
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
+
+    table = Table(*headings, box=None, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    Console().print(table)
+
+
+def _print_status(report: "StatusReport", *, as_json: bool) -> None:
+    from pydantic import TypeAdapter
 
     from codalta_worker.coding_files.table import printable
 
     if as_json:
         print(TypeAdapter(type(report)).dump_json(report).decode())
         return
-    console = Console(markup=False, highlight=False)
-    console.print(", ".join(f"{count} {state}" for state, count in report.counts.items() if count) or "No documents.")
+    typer.echo(", ".join(f"{count} {state}" for state, count in report.counts.items() if count) or "No documents.")
     for stage, detail in report.failing_chores.items():
-        console.print(f"{stage.capitalize()} is failing: {detail}")
+        typer.echo(f"{stage.capitalize()} is failing: {detail}")
     if report.documents:
-        table = Table("Id", "Sender's id", "State", "Reason", "Detail", box=None, pad_edge=False)
-        for column in table.columns:
-            column.overflow = "fold"
-        for each in report.documents:
-            name = printable(each.sender_id[:64])
-            flag = "a person's decision on the FHIR server differs from the document" if each.flagged else ""
-            table.add_row(*map(Text, (str(each.id), name, each.state, each.reason or "", each.detail or flag)))
-        console.print()
-        console.print(table)
+        flag = "a person's decision on the FHIR server differs from the document"
+        rows = [
+            (each.id, printable(each.sender_id[:64]), each.state, each.reason or "", each.detail or flag * each.flagged)
+            for each in report.documents
+        ]
+        typer.echo()
+        print_table(("Id", "Sender's id", "State", "Reason", "Detail"), rows)
     if report.more:
-        console.print("There are more: raise --limit.")
+        typer.echo("There are more: raise --limit.")

@@ -128,7 +128,7 @@ def _outcomes(standard: Literal["hl7", "fhir"], data: bytes, settings: Settings)
     from codalta_integrations.hl7v2.inbound.events import read_message
     from codalta_worker import options
 
-    intake = replace(options.intake(settings), needs_patient=False)
+    intake = replace(options.intake(settings), needs_patient=False, accepts_tests=True)
     if standard == "hl7":
         return [read_message(message, intake) for message in split_messages(data)]
     return read_request(decode(data).encode(), intake).outcomes or [_NO_DOCUMENT]

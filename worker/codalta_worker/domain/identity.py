@@ -14,7 +14,8 @@ from itertools import product
 from typing import Self
 
 from codalta_integrations.submission import Action, Naming, Reference, Submission, fingerprint, record_number
-from codalta_worker.domain.lifecycle import DocumentStatus, Event, Snapshot, in_order, snapshots
+from codalta_worker.domain.events import Event, in_order, opens
+from codalta_worker.domain.lifecycle import DocumentStatus, Snapshot, snapshots
 from codalta_worker.domain.patients import same_patient
 
 
@@ -47,7 +48,7 @@ class Profile:
     @classmethod
     def of(cls, headers: Sequence[Submission]) -> Self:
         """`headers` are in the order of their events."""
-        openings = [each for each in headers if not each.amends and each.action is not Action.RETRACT]
+        openings = [each for each in headers if opens(each)]
         first = (openings or headers)[0]
         # The addendum `D^1` must not be found by the number of its report, `D`.
         names = {name for each in headers for name in (each.document_id, *each.aliases)} - {first.parent_id}
@@ -102,6 +103,20 @@ def _under_one_name(one: Profile, other: Profile) -> MatchGrade:
         return MatchGrade.DOUBTFUL if may_be_corrected else MatchGrade.DIFFERENT
     two_originals = one.signed_original and other.signed_original and not same_text
     return MatchGrade.DOUBTFUL if same_visit is False or (two_originals and not universal) else MatchGrade.SAME
+
+
+def _contradicts(known: Profile, news: Profile) -> bool:
+    """Whether a message may be about another document than the one that has its very id, as when a counter restarts.
+
+    A new text for another patient is a correction if its sender says that it amends. Anything else about another
+    patient, and a second original about another visit, must share a text or a visit with the document.
+    """
+    same_visit = _same_visit(known, news)
+    if Naming.UNIVERSAL in (known.naming, news.naming) or known.texts & news.texts or same_visit:
+        return False
+    if patients_differ(known, news):
+        return not any(each.texts and not each.opened for each in (known, news))
+    return same_visit is False and known.signed_original and news.signed_original
 
 
 def _without_a_name(one: Profile, other: Profile) -> MatchGrade:
@@ -164,7 +179,7 @@ class _MatchedDocument:
 
 def resolve(events: Iterable[Event], assignments: Mapping[int, int]) -> Resolution:
     """Each row's snapshot. `assignments` maps an unclear row to the document that a person chose, or to itself."""
-    ordered = in_order(list(events))
+    ordered = in_order(events)
     matcher = _Matcher(ordered, assignments)
     resolved = [matcher.resolve(event) for event in ordered]
     documents = matcher.by_row
@@ -197,6 +212,23 @@ def row_for(header: Submission, events: Sequence[Event], assignments: Mapping[in
     trial = Event(id=max(event.id for event in events) + 1, document=row, header=header)
     after = _Matcher(in_order([*events, trial]), assignments)
     return row if matcher.by_row[row].profiles.keys() <= after.by_row[row].profiles.keys() else None
+
+
+def misfiled(original: Event, events: Sequence[Event]) -> list[int]:
+    """The follow-ups that came before this original, and were taken for corrections of another patient's document."""
+    header = original.header
+    namesakes = [event for event in events if event.header.document_id == header.document_id]
+    early = [each for each in namesakes if not opens(each.header) and same_patient(each.header.patient, header.patient)]
+    if not (opens(header) and early):
+        return []
+    originals = defaultdict(list)
+    for event in filter(lambda each: opens(each.header), namesakes):
+        originals[event.document].append(event.header)
+    profile, profiles = Profile.of([header]), {row: Profile.of(own) for row, own in originals.items()}
+    if not all(patients_differ(each, profile) and _contradicts(each, profile) for each in profiles.values()):
+        return []
+    ordered = in_order([original, *early])
+    return [each.id for each in ordered[ordered.index(original) + 1 :] if each.document in profiles]
 
 
 def _spread_doubts(events: Sequence[Event], documents: Mapping[int, _MatchedDocument]) -> None:
@@ -241,12 +273,18 @@ class _Matcher:
 
     def row_meant(self, profile: Profile, rows: Sequence[int]) -> int | None:
         """Which of the rows under its id a new message belongs in, if that is clear."""
-        for row in rows:
-            known = self.by_row[row].profiles[row]
-            if known.opened and not patients_differ(known, profile):
-                return row
-        documents = self._found_by(profile) | {self.by_row[row] for row in rows}
-        return rows[0] if len(documents) == 1 else None
+        known = {row: self.by_row[row].profiles[row] for row in rows}
+        possible = [row for row in rows if not _contradicts(known[row], profile)]
+        own = [row for row in possible if known[row].opened and not patients_differ(known[row], profile)]
+        if len(own) > 1:
+            own = [row for row in own if _same_visit(known[row], profile) or known[row].texts & profile.texts]
+            return own[0] if len(own) == 1 else None
+        if own:
+            return own[0]
+        # A message that waits for a person does not make the next one unclear.
+        clear = [row for row in rows if not self.by_row[row].doubts] or rows
+        documents = self._found_by(profile) | {self.by_row[row] for row in clear}
+        return next((row for row in clear if row in possible), None) if len(documents) == 1 else None
 
     def _found_by(self, profile: Profile) -> set[_MatchedDocument]:
         return {each for name in profile.lookup_keys for each in self._by_index_key[name]}
@@ -337,3 +375,15 @@ def _possible(profile: Profile, documents: Iterable[_MatchedDocument]) -> dict[_
             if grade is MatchGrade.SAME:
                 break
     return possible
+
+
+def is_renamed_sender(news: Submission, known: Sequence[Submission]) -> bool:
+    """Whether a message continues another sender's document of the same number, so that the two senders are one."""
+    ours, theirs = Profile.of([news]), Profile.of(known)
+    named = any(same_patient(one, other) for one in ours.patients for other in theirs.patients)
+    if not named or _same_visit(ours, theirs) is False:
+        return False
+    if news.parent_id == theirs.document_id:
+        return True
+    both_have_originals = all(each.opened and each.texts for each in (ours, theirs))
+    return news.document_id == theirs.document_id and (not both_have_originals or bool(ours.texts & theirs.texts))

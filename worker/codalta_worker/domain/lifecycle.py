@@ -5,38 +5,26 @@ an addendum to it and a cancellation of the addendum leave the report alone in f
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from operator import attrgetter
 
 from codalta_integrations.submission import Action, Reference, Submission, record_number
+from codalta_worker.domain.events import WITH_CONTENT, Event, in_order, original_first
 from codalta_worker.domain.patients import same_patient
-
-_WITH_CONTENT = (Action.CODE, Action.APPEND, Action.REPLACE)
 
 
 class DocumentStatus(StrEnum):
     ANNOUNCED = "announced"  # Only its status has arrived.
     DRAFT = "draft"
     CURRENT = "current"
+    PARTIAL = "partial"  # Its latest message corrects or deletes only some of its observations.
     ADDENDUM = "addendum"  # Coded with the document that it adds to.
     ORPHAN = "orphan"  # An addendum with no report of the same patient to add to.
     MERGED = "merged"  # Another id of a document that the ledger has already.
     UNCLEAR = "unclear"  # Its id, or its parent's, may mean more than one document.
     REPLACED = "replaced"
     CANCELLED = "cancelled"
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Event:
-    """A stored message without its content. `id` grows with arrival."""
-
-    id: int
-    document: int
-    header: Submission
-    # The document that `header.parent_id` names, if it has arrived.
-    parent: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -66,9 +54,9 @@ class _Unrelated:
 def snapshots(events: Iterable[Event]) -> dict[int, Snapshot]:
     by_document: dict[int, list[Event]] = defaultdict(list)
     # In order, so that of two replacements of one report, the earlier is its successor.
-    for event in in_order(list(events)):
+    for event in in_order(events):
         by_document[event.document].append(event)
-    alone = {document: _fold(in_order(own)) for document, own in by_document.items()}
+    alone = {document: _fold(original_first(in_order(own))) for document, own in by_document.items()}
     result = {document: each.snapshot for document, each in alone.items()}
     for document, successor in _replacements(alone).items():
         if result[document].status is not DocumentStatus.CANCELLED:
@@ -82,14 +70,13 @@ def snapshots(events: Iterable[Event]) -> dict[int, Snapshot]:
     return result
 
 
-def in_order(events: Sequence[Event]) -> list[Event]:
-    """Sort by edit time, then sending time, then arrival. An event that lacks a time keeps its place in that pass."""
-    ordered = sorted(events, key=lambda event: event.id)
-    for clock in ("sent_at", "changed_at"):
-        time = attrgetter(f"header.{clock}")
-        timed = iter(sorted(filter(time, ordered), key=time))
-        ordered = [next(timed) if time(event) else event for event in ordered]
-    return ordered
+def last_successor(document: int, snapshot_of: Callable[[int], Snapshot]) -> Snapshot:
+    """The report that has taken a document's place, through any number of replacements; or the document itself."""
+    snapshot, seen = snapshot_of(document), {document}
+    while snapshot.status is DocumentStatus.REPLACED and snapshot.successor and snapshot.successor not in seen:
+        seen.add(snapshot.successor)
+        snapshot = snapshot_of(snapshot.successor)
+    return snapshot
 
 
 def _fold(events: Sequence[Event]) -> _Unrelated:
@@ -97,16 +84,17 @@ def _fold(events: Sequence[Event]) -> _Unrelated:
     latest: int | None = None
     signed: int | None = None
     draft = False
+    partial = _partial_corrections(events)
     for event in events:
         header = _updated(header, event.header)
         if event.header.signed is not None:
             draft = not event.header.signed
-        if event.header.action in _WITH_CONTENT:
+        if event.header.action in WITH_CONTENT or event.id in partial:
             latest = event.id
         if not draft:
             signed, signed_for = latest, header
 
-    if any(event.header.action is Action.RETRACT for event in events):
+    if any(event.header.action is Action.RETRACT and event.id not in partial for event in events):
         status = DocumentStatus.CANCELLED
     elif not latest:
         status = DocumentStatus.ANNOUNCED
@@ -114,7 +102,7 @@ def _fold(events: Sequence[Event]) -> _Unrelated:
         # A draft amendment leaves the signed text in force, unless it says that the patient was wrong.
         status = DocumentStatus.DRAFT
     else:
-        status = DocumentStatus.CURRENT
+        status = DocumentStatus.PARTIAL if signed in partial else DocumentStatus.CURRENT
     related = [
         event
         for event in events
@@ -130,6 +118,24 @@ def _fold(events: Sequence[Event]) -> _Unrelated:
         parent=related[-1].parent if related else None,
         first=events[0],
     )
+
+
+def _partial_corrections(events: Sequence[Event]) -> set[int]:
+    """The results that correct or delete some of the report's observations, and say nothing of the rest.
+
+    Many senders mark a whole corrected report in the same way, so one that starts as before and has most of the
+    observations is taken as whole.
+    """
+    whole: tuple[str, ...] = ()
+    partial = set()
+    for event in events:
+        units = event.header.units
+        shortened = event.header.action in WITH_CONTENT and units == whole[: len(units)] and 2 * len(units) > len(whole)
+        if event.header.revises_units and set(units) < set(whole) and not shortened:
+            partial.add(event.id)
+        elif event.header.action in WITH_CONTENT:
+            whole = units
+    return partial
 
 
 def _relation(header: Submission) -> Action:
@@ -149,14 +155,14 @@ def _updated(known: Submission, news: Submission) -> Submission:
         encounter=news.encounter or known.encounter,
         sex=news.sex or known.sex,
         age_years=known.age_years if news.age_years is None else news.age_years,
-        inpatient=news.inpatient if news.action in _WITH_CONTENT else known.inpatient,
+        inpatient=news.inpatient if news.action in WITH_CONTENT else known.inpatient,
     )
 
 
 def _restated(known: Reference, news: Submission) -> Reference:
     """The patient's identifiers after a message. Those it omits are dropped, unless it only changes the status."""
     patient = news.patient
-    if news.action in _WITH_CONTENT or patient.reference or record_number(patient.identifiers):
+    if news.action in WITH_CONTENT or patient.reference or record_number(patient.identifiers):
         return patient
     return known if set(patient.identifiers) <= set(known.identifiers) else patient
 

@@ -15,6 +15,7 @@ class Stage(StrEnum):
     # Periodic jobs, which belong to no document.
     POLLING = "polling"
     PURGING = "purging"
+    RECONCILING = "reconciling"
 
 
 DOCUMENT_STAGES = (Stage.READING, Stage.CODING, Stage.DELIVERY)
@@ -28,7 +29,7 @@ class Queue(StrEnum):
     def stages(self) -> tuple[Stage, ...]:
         if self is Queue.CODING:
             return Stage.READING, Stage.CODING
-        return Stage.DELIVERY, Stage.POLLING, Stage.PURGING
+        return Stage.DELIVERY, Stage.POLLING, Stage.PURGING, Stage.RECONCILING
 
 
 class JobState(StrEnum):
@@ -43,6 +44,7 @@ class JobReason(StrEnum):
     vars().update(Unreadable.__members__)
     NO_PARENT = "no_parent"
     NAMESAKE = "namesake"
+    PARTIAL = "partial"
     PURGED = "purged"
     NO_MATCH = "no_match"
     AMBIGUOUS = "ambiguous"

@@ -16,12 +16,14 @@ from codalta_worker import private_files
 
 # PostgreSQL ends a transaction left idle for this long, so that a frozen process cannot keep its locks.
 _IDLE_TRANSACTION_SECONDS = 10
+# PostgreSQL's SQLSTATE for a write on a standby, or in a database that is set to read only.
+_READ_ONLY = "25006"
 _UTF8_CLIENT = {"client_encoding": "UTF8"}
 _CLOCK = sa.select(sa.func.clock_timestamp())
 
 
 class LedgerUnavailableError(InputError):
-    """The database is down, locked or full. The same call may succeed later."""
+    """The database is down, locked, read-only or full. The same call may succeed later."""
 
 
 class Exclusive(IntEnum):
@@ -67,7 +69,8 @@ class Ledger:
                 yield connection
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             passing = isinstance(error, sa.exc.OperationalError | sa.exc.TimeoutError)
-            if not passing and not getattr(error, "connection_invalidated", False):
+            read_only = getattr(getattr(error, "orig", None), "sqlstate", None) == _READ_ONLY
+            if not (passing or read_only or getattr(error, "connection_invalidated", False)):
                 raise
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise LedgerUnavailableError(f"the ledger is unavailable: {cause}") from None
@@ -86,10 +89,16 @@ def upsert(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
 
 
+def period(since: date | None, until: date | None) -> tuple[datetime | None, datetime | None]:
+    """The first and the last moment of a range of days, in the service's time zone."""
+    first = datetime.combine(since, time.min).astimezone() if since else None
+    return first, datetime.combine(until, time.max).astimezone() if until else None
+
+
 def day_bounds(moment: sa.ColumnElement[datetime], since: date | None, until: date | None) -> list[Any]:
-    """Conditions for a range of days, both included, in the service's time zone."""
-    conditions = [moment >= datetime.combine(since, time.min).astimezone()] if since else []
-    return conditions + ([moment <= datetime.combine(until, time.max).astimezone()] if until else [])
+    """Conditions for a range of days, both included."""
+    first, last = period(since, until)
+    return ([moment >= first] if first else []) + ([moment <= last] if last else [])
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:

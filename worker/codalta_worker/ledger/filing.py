@@ -1,33 +1,40 @@
 """Stores a submission, updates the documents that it affects, and queues their work."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
+from typing import Any
 
 import sqlalchemy as sa
 
 from codalta.errors import InputError
 from codalta_integrations.intake import Fault, RefusalError
 from codalta_integrations.submission import Action, Submission, fingerprint
-from codalta_worker.domain.identity import Resolution, index_keys, lookup_keys, resolve, row_for
-from codalta_worker.domain.lifecycle import DocumentStatus, Event, Snapshot
+from codalta_worker.domain.events import Event, is_late, repeats
+from codalta_worker.domain.identity import Resolution, index_keys, lookup_keys, misfiled, resolve, row_for
+from codalta_worker.domain.lifecycle import DocumentStatus, Snapshot, last_successor
 from codalta_worker.domain.patients import PatientVisit, keeps_number, only_adds_identifiers, same_patient
 from codalta_worker.domain.states import JobReason, Stage
-from codalta_worker.ledger import jobs, tables
+from codalta_worker.ledger import jobs, senders, tables
 from codalta_worker.ledger.database import Exclusive, Ledger, now, upsert
+from codalta_worker.ledger.reviews import index_numbers
 from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents, messages, names, reviews
 
 # Each new message is compared with all the others of its set.
 MAX_SET_MESSAGES = 1000
 
+_HELD = (DocumentStatus.ORPHAN, DocumentStatus.UNCLEAR, DocumentStatus.PARTIAL)
 _ADD_DOCUMENT = documents.insert().returning(documents.c.id)
 _NAMED = sa.select(names.c.document_id).where(names.c.key.in_(sa.bindparam("keys", expanding=True)))
 _wanted: sa.BindParameter[int] = sa.bindparam("documents", expanding=True)
 _ROWS = sa.select(*documents.c["id", "status", "header", "parts", "successor_id", "meant_id"]).where(
     documents.c.id.in_(_wanted)
 )
-_EVENTS = sa.select(*messages.c["id", "key", "document_id", "header"]).where(messages.c.document_id.in_(_wanted))
-_ADD_NAME = names.insert()
+_EVENTS = sa.select(*messages.c["id", "document_id", "received_at", "header"]).where(
+    messages.c.document_id.in_(_wanted), ~messages.c.is_repeat
+)
+_FILED = sa.select(messages.c.document_id).where(messages.c.key == sa.bindparam("key"))
+_ADD_MESSAGE = messages.insert().returning(messages.c.id)
 # These two words are hashed into the stored keys.
 _LOOKUP, _INDEX = "calls", "answers"
 # Databases limit a statement's parameters.
@@ -39,23 +46,19 @@ class DocumentSet:
     """Documents that are related by their ids: a report with its addenda, its replacements and its namesakes."""
 
     events: list[Event] = field(default_factory=list)
-    # The row of each stored message, by the message's key.
-    filed: dict[str, int] = field(default_factory=dict)
     # These two are by row.
     stored: dict[int, Snapshot] = field(default_factory=dict)
     assignments: dict[int, int] = field(default_factory=dict)
-
-    def row_for(self, header: Submission) -> int | None:
-        return row_for(header, self.events, self.assignments)
 
     def resolve(self) -> Resolution:
         return resolve(self.events, self.assignments)
 
     def lineage(self, row: int) -> list[int]:
         """The row, then each row that it is merged into or adds to, up to the report that is coded."""
-        snapshot = self.stored[row]
-        passes_on = snapshot.status in (DocumentStatus.MERGED, DocumentStatus.ADDENDUM)
-        return [row, *self.lineage(snapshot.successor)] if passes_on and snapshot.successor else [row]
+        snapshot = self.stored.get(row)
+        if snapshot and snapshot.successor and snapshot.status in (DocumentStatus.MERGED, DocumentStatus.ADDENDUM):
+            return [row, *self.lineage(snapshot.successor)]
+        return [row]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -68,7 +71,8 @@ def file(ledger: Ledger, submission: Submission, *, backfill: bool = False) -> F
     """Store the submission, durably by the time this returns. A resend changes nothing."""
     # One at a time, or a parent and its addendum could each miss the other.
     with ledger.write(Exclusive.FILING) as connection:
-        return _file(connection, load_set(connection, submission.header), submission, backfill)
+        key, submission = _message_key(submission), replace(submission, sender=senders.meant(connection, submission))
+        return _file(connection, load_set(connection, submission.header), key, submission, backfill)
 
 
 def retract_if_known(ledger: Ledger, retraction: Submission) -> None:
@@ -77,7 +81,7 @@ def retract_if_known(ledger: Ledger, retraction: Submission) -> None:
         related = load_set(connection, retraction)
         patients = (event.header.patient for event in related.events)
         if any(not retraction.patient or same_patient(retraction.patient, patient) for patient in patients):
-            _file(connection, related, retraction, backfill=False)
+            _file(connection, related, _message_key(retraction), retraction, backfill=False)
 
 
 def assign(ledger: Ledger, unclear: int, meant: int) -> None:
@@ -97,39 +101,69 @@ def assign(ledger: Ledger, unclear: int, meant: int) -> None:
         _update_documents(connection, related, now(connection), backfill=False)
 
 
-def _file(connection: sa.Connection, related: DocumentSet, submission: Submission, backfill: bool) -> Filed:
+def _message_key(submission: Submission) -> str:
+    return fingerprint(submission.sender, submission.control_id, submission.digest)
+
+
+def _file(connection: sa.Connection, related: DocumentSet, key: str, submission: Submission, backfill: bool) -> Filed:
     header, moment = submission.header, now(connection)
-    key = fingerprint(submission.sender, submission.control_id, submission.digest)
-    document = related.filed.get(key) or related.row_for(header) or _add_document(connection, related, header, moment)
-    body = submission if submission.content else None
-    row = {"key": key, "document_id": document, "received_at": moment, "header": header, "body": body}
-    message = connection.scalar(_adding_message(connection.dialect.name), row)
-    if message is None:
+    document = connection.scalar(_FILED, {"key": key})
+    if document and header.is_unversioned:
+        # Only a repeat of the latest message is a resend. Any other is a return to an earlier state.
+        latest = max((event for event in related.events if event.document == document), key=lambda event: event.id)
+        if latest.header.digest != header.digest:
+            key, document = fingerprint(key, str(latest.id)), None
+    if document:
         _restore_if_missed(connection, key, related.lineage(document), submission)
         return Filed(document=document, duplicate=True)
     if len(related.events) >= MAX_SET_MESSAGES and header.action is not Action.RETRACT:
         reason = f"this document and its relatives have {MAX_SET_MESSAGES:,} messages; is its id unique?"
         raise RefusalError(Fault.TOO_LARGE, reason)
-    _index_message(connection, related, Event(id=message, document=document, header=header))
+    document = _row_for(connection, related, header, moment)
+    body = submission if submission.content else None
+    row = {"key": key, "document_id": document, "received_at": moment, "header": header, "body": body}
+    message = connection.execute(_ADD_MESSAGE, row).scalar_one()
+    event = Event(id=message, document=document, header=header, received_at=moment)
+    _index_message(connection, related, event)
+    if is_late(event, related.events):
+        connection.execute(messages.update().where(messages.c.document_id.in_(related.stored)).values(is_repeat=False))
+        related = load_set(connection, header)
     if document not in _update_documents(connection, related, moment, backfill):
         # The message changed no snapshot, but its content still gets a full retention period.
         connection.execute(UPDATE_DOCUMENT, {"document": document, "changed_at": moment, "purged_at": None})
+    if spent := repeats(related.events):
+        connection.execute(messages.update().where(messages.c.id.in_(spent)).values(is_repeat=True))
     return Filed(document=document, duplicate=False)
+
+
+def _row_for(connection: sa.Connection, related: DocumentSet, header: Submission, moment: datetime) -> int:
+    arrival = max((event.id for event in related.events), default=0) + 1
+    strays = misfiled(Event(id=arrival, document=0, header=header, received_at=moment), related.events)
+    if not strays:
+        return row_for(header, related.events, related.assignments) or _add_document(
+            connection, related, header, moment
+        )
+    document = _add_document(connection, related, header, moment)
+    connection.execute(messages.update().where(messages.c.id.in_(strays)).values(document_id=document))
+    related.events = [replace(each, document=document) if each.id in strays else each for each in related.events]
+    return document
 
 
 def _add_document(connection: sa.Connection, related: DocumentSet, header: Submission, moment: datetime) -> int:
     namesakes = {event.document for event in related.events if event.header.document_id == header.document_id}
-    key = fingerprint(header.sender, header.document_id, *map(str, sorted(namesakes)))
+    # The key names the document on the server, so it must come out the same when messages are replayed after a restore.
+    key = fingerprint(header.sender, header.document_id, *(["namesake", str(len(namesakes))] if namesakes else []))
     row = {"key": key, "received_at": moment, "changed_at": moment}
     announced = {"status": DocumentStatus.ANNOUNCED, "header": header, "parts": ()}
     document: int = connection.execute(_ADD_DOCUMENT, row | announced).scalar_one()
+    index_numbers(connection, document, header)
     related.stored[document] = Snapshot(status=DocumentStatus.ANNOUNCED, header=header)
     return document
 
 
 @cache
-def _adding_message(dialect: str) -> sa.Executable:
-    return upsert(dialect, messages).on_conflict_do_nothing().returning(messages.c.id)
+def _adding_name(dialect: str) -> sa.Executable:
+    return upsert(dialect, names).on_conflict_do_nothing()
 
 
 def _restore_if_missed(connection: sa.Connection, key: str, lineage: list[int], submission: Submission) -> None:
@@ -155,10 +189,17 @@ def _update_documents(connection: sa.Connection, related: DocumentSet, moment: d
             "successor_id": after.successor,
         }
         connection.execute(UPDATE_DOCUMENT, {"document": document, "changed_at": moment, "purged_at": None, **snapshot})
+        if PatientVisit.of(before.header) != PatientVisit.of(after.header):
+            index_numbers(connection, document, after.header)
         if before.header.patient != after.header.patient:
             _follow_patient(connection, document, before.header, after.header)
         if _what_affects_codes(after) != _what_affects_codes(before):
             _queue_work(connection, document, before, after, backfill)
+    for document in (row for row, each in sorted(related.stored.items()) if each.status is DocumentStatus.REPLACED):
+        # Its confirmed codes are still on the record, and must go if its replacement turns out to be another patient's.
+        patients = (last_successor(document, each.__getitem__).header.patient for each in (related.stored, snapshots))
+        if not same_patient(*patients):
+            jobs.enqueue(connection, Stage.DELIVERY, document)
     return changed
 
 
@@ -175,14 +216,17 @@ def _what_affects_codes(snapshot: Snapshot) -> object:
 
 
 def _queue_work(connection: sa.Connection, document: int, before: Snapshot, after: Snapshot, backfill: bool) -> None:
-    # Orphans and unclear documents go to reading too, which holds them and records why.
-    if after.status in (DocumentStatus.CURRENT, DocumentStatus.ORPHAN, DocumentStatus.UNCLEAR):
+    # Reading holds those that it cannot read, and records why.
+    if after.status in (DocumentStatus.CURRENT, *_HELD):
         jobs.enqueue(connection, Stage.READING, document, backfill=backfill)
     else:
         jobs.cancel(connection, document, Stage.READING, Stage.CODING)
     # Codes that no longer belong on a record are retracted at once, without waiting for reading or coding.
     renamed = PatientVisit.of(after.header).renames(PatientVisit.of(before.header))
     if before.status is DocumentStatus.CURRENT and (after.status is not DocumentStatus.CURRENT or renamed):
+        jobs.enqueue(connection, Stage.DELIVERY, document)
+    elif after.status in (DocumentStatus.CANCELLED, DocumentStatus.REPLACED):
+        # It may be on the record although the ledger never saw it written, as after a restore.
         jobs.enqueue(connection, Stage.DELIVERY, document)
 
 
@@ -198,24 +242,29 @@ def load_set(connection: sa.Connection, header: Submission) -> DocumentSet:
         if not found:
             return related
         for row in connection.execute(_ROWS, {"documents": found}):
-            related.stored[row.id] = Snapshot(
-                status=row.status, header=row.header, parts=row.parts, successor=row.successor_id
-            )
+            related.stored[row.id] = _snapshot(row)
             if row.meant_id:
                 related.assignments[row.id] = row.meant_id
         rows = connection.execute(_EVENTS, {"documents": found}).all()
-        related.filed |= {row.key: row.document_id for row in rows}
-        events = [Event(id=row.id, document=row.document_id, header=row.header) for row in rows]
+        events = [
+            Event(id=row.id, document=row.document_id, header=row.header, received_at=row.received_at) for row in rows
+        ]
         related.events += events
         headers = [event.header for event in events]
 
 
+def stored_snapshot(connection: sa.Connection, document: int) -> Snapshot:
+    return _snapshot(connection.execute(_ROWS, {"documents": [document]}).one())
+
+
+def _snapshot(row: sa.Row[Any]) -> Snapshot:
+    return Snapshot(status=row.status, header=row.header, parts=row.parts, successor=row.successor_id)
+
+
 def _index_message(connection: sa.Connection, related: DocumentSet, event: Event) -> None:
     """Add a newly stored message to its set, and store the keys by which later messages will find it."""
-    earlier = (each.header for each in related.events if each.document == event.document)
-    keys = _keys(event.header, _LOOKUP, _INDEX).difference(*(_keys(each, _LOOKUP, _INDEX) for each in earlier))
-    if keys:
-        connection.execute(_ADD_NAME, [{"key": key, "document_id": event.document} for key in keys])
+    rows = [{"key": key, "document_id": event.document} for key in _keys(event.header, _LOOKUP, _INDEX)]
+    connection.execute(_adding_name(connection.dialect.name), rows)
     related.events.append(event)
 
 

@@ -17,7 +17,7 @@ from codalta_worker.ledger.timestamps import Timestamp
 
 # The document id of a periodic job.
 NO_DOCUMENT = 0
-_PAUSABLE = (Stage.DELIVERY, Stage.POLLING)
+_PAUSABLE = (Stage.DELIVERY, Stage.POLLING, Stage.RECONCILING)
 _LIVE_THEN_BACKFILL = (False, True)
 _RESET = {"attempts": 0, "postponements": 0, "reason": None, "detail": None, "failed_at": None}
 

@@ -14,17 +14,22 @@ from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents, jobs, messa
 
 
 def purge(ledger: Ledger, age: timedelta, limit: int) -> int:
-    """Purge up to `limit` documents unchanged for `age`. One with work pending, even held, keeps its text."""
+    """Purge up to `limit` documents unchanged for `age`.
+
+    One with work pending, even held, keeps its text. So does a current one with codes that no one has signed, since
+    nobody could review them without it.
+    """
     with ledger.write(Exclusive.FILING) as connection:
         moment = now(connection)
         successor = documents.alias("successor")
         # A row merged into an addendum is purged after the addendum, which is purged after its report.
         awaits_report = (successor.c.status == DocumentStatus.ADDENDUM) & successor.c.purged_at.is_(None)
-        in_use = (successor.c.changed_at >= moment - age) | awaits_report
+        in_use = (successor.c.changed_at >= moment - age) | awaits_report | _awaits_signature(successor)
         old = sa.select(documents.c.id, documents.c.coding).where(
             documents.c.purged_at.is_(None),
             documents.c.changed_at < moment - age,
             ~sa.exists().where(jobs.c.document_id == documents.c.id),
+            ~_awaits_signature(documents),
             # An addendum's text is needed for as long as its report's is.
             ~sa.exists().where(jobs.c.document_id == documents.c.successor_id),
             ~sa.exists().where(successor.c.id == documents.c.successor_id, in_use),
@@ -34,6 +39,14 @@ def purge(ledger: Ledger, age: timedelta, limit: int) -> int:
         if codings:
             _erase(connection, codings, moment)
     return len(codings)
+
+
+def _awaits_signature(table: sa.FromClause) -> sa.ColumnElement[bool]:
+    has_codes = reviews.c.diagnoses + reviews.c.procedures > 0
+    unsigned = sa.exists().where(
+        reviews.c.document_id == table.c.id, reviews.c.progress == ReviewStatus.PENDING, has_codes
+    )
+    return (table.c.status == DocumentStatus.CURRENT) & unsigned
 
 
 def _erase(connection: sa.Connection, codings: Mapping[int, Coding | None], moment: datetime) -> None:

@@ -87,7 +87,6 @@ def save_coding(connection: sa.Connection, document: int, report: Report, coding
     row = connection.execute(own.where(documents.c.id == document)).one()
     basis = {"text_key": fingerprint(report.text), "patient_key": row.header.patient.key}
     sheet = Worksheet(report=report, coding=coding, decisions=row.decisions or (), signed=row.signed_at is not None)
-    index_numbers(connection, document, row.header)
     if row.version is None:
         received = sa.select(documents.c.received_at).where(documents.c.id == document).scalar_subquery()
         new = {"document_id": document, "arrived_at": received, "version": 1}

@@ -77,7 +77,7 @@ documents = sa.Table(
     "documents",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
-    # A hash of the sender and its id for the document, and of any earlier rows under that id.
+    # A hash of the sender and its id for the document, and of how many earlier rows have that id.
     sa.Column("key", _KEY, nullable=False, unique=True),
     sa.Column("received_at", UtcDateTime, nullable=False),
     # When a message last changed the document's snapshot, which the next four columns hold.
@@ -118,6 +118,8 @@ messages = sa.Table(
     sa.Column("header", JsonText(Submission), nullable=False),
     # The submission with its content, until it is purged.
     sa.Column("body", JsonText(Submission)),
+    # Later messages have taken its place, so that filing need not read it.
+    sa.Column("is_repeat", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 # The hashed lookup and index keys of each document, by which related documents are found.
@@ -156,6 +158,59 @@ locks = sa.Table(
     sa.Column("name", _KEY, primary_key=True),
     sa.Column("token", _KEY, nullable=False),
 )
+
+# Where each resource that a delivery wrote or found is on the FHIR server, since its search may not show it yet.
+receipts = sa.Table(
+    "receipts",
+    metadata,
+    # NO_DOCUMENT for a Device, which all documents share.
+    sa.Column("document_id", sa.Integer, primary_key=True, autoincrement=False),
+    # One of the resource's identifiers, or a Provenance's tag.
+    sa.Column("name", _KEY, primary_key=True, index=True),
+    sa.Column("reference", sa.String(100), primary_key=True),
+)
+
+# Recent deliveries that the reconciler has yet to compare with the server.
+checks = sa.Table(
+    "checks",
+    metadata,
+    sa.Column("document_id", sa.ForeignKey("documents.id"), primary_key=True, autoincrement=False),
+    sa.Column("due_at", UtcDateTime, nullable=False, index=True),
+    # How many comparisons the delivery has had.
+    sa.Column("done", sa.Integer, nullable=False),
+)
+
+# Messages that were ignored or refused. Repeats share a row.
+skipped = sa.Table(
+    "skipped",
+    metadata,
+    sa.Column("key", _KEY, primary_key=True),
+    sa.Column("at", UtcDateTime, nullable=False, index=True),
+    sa.Column("times", sa.Integer, nullable=False),
+    sa.Column("channel", sa.String(16), nullable=False),
+    sa.Column("outcome", sa.String(16), nullable=False),
+    sa.Column("cause", sa.String(32), nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("sender", sa.Text, nullable=False),
+    sa.Column("control_id", sa.Text, nullable=False),
+    sa.Column("type", sa.Text, nullable=False),
+    # The message itself, for a few days, if it was ignored for its document type.
+    sa.Column("body", sa.LargeBinary),
+)
+
+# Who is signed in to the review page.
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    # A hash of the secret in the cookie.
+    sa.Column("key", _KEY, primary_key=True),
+    sa.Column("person", sa.Text, nullable=False),
+    sa.Column("account", sa.Text, nullable=False),
+    sa.Column("expires_at", UtcDateTime, nullable=False),
+)
+
+# Always empty. Writing a row and deleting it shows that the ledger can take a message.
+probes = sa.Table("probes", metadata, sa.Column("filler", sa.LargeBinary, nullable=False))
 
 # Named times, such as the poll's cursor.
 marks = sa.Table(

@@ -2,7 +2,8 @@
 
 import sys
 from collections import Counter as Tally
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import product
 
 from prometheus_client import PROCESS_COLLECTOR, Counter, Gauge, Histogram, disable_created_metrics
@@ -14,6 +15,7 @@ from codalta_worker.domain.decisions import ReviewOutcome
 from codalta_worker.domain.states import DOCUMENT_STAGES, JobReason, JobState, Stage
 from codalta_worker.ledger import overview
 from codalta_worker.ledger.database import Ledger, LedgerUnavailableError
+from codalta_worker.ledger.probe import require_writable
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -31,6 +33,7 @@ TURNAROUND_SECONDS = Histogram(
 BATCH_SIZE = Histogram("codalta_batch_size", "Documents coded together", buckets=(1, 2, 4, 8, 16, 32, 64, 128))
 ERRORS = Counter("codalta_stage_errors", "Tries that did not finish", ["stage", "reason"])
 RESOURCES = Counter("codalta_resources", "Conditions and Procedures that deliveries settled", ["action"])
+DRIFT = Counter("codalta_drift_documents", "Documents that the reconciler found to differ from the FHIR server")
 PACK = Gauge("codalta_pack_info", "The pack that this process codes with", ["pack", "device"])
 DEVICE_MEMORY = Gauge("codalta_device_memory_bytes", "Memory that the coder holds on its device", ["device"])
 CODES_PER_DOCUMENT = Histogram(
@@ -64,17 +67,17 @@ def observe_coding(coding: Coding) -> None:
             CODES.labels(code.status, source).inc()
 
 
-def observe_coder(pack: str, device: str) -> None:
-    def memory() -> float:
-        if device == "cuda" and (torch := sys.modules.get("torch")):
-            return float(torch.cuda.memory_reserved())
-        families = (
-            related for related in PROCESS_COLLECTOR.collect() if related.name == "process_resident_memory_bytes"
-        )
-        return next((related.samples[0].value for related in families), 0)
-
+def observe_coder(pack: str, device: str, memory: Callable[[], float]) -> None:
     PACK.labels(pack, device).set(1)
     DEVICE_MEMORY.labels(device).set_function(memory)
+
+
+def own_memory(device: str) -> float:
+    """The bytes that this process holds on the device."""
+    if device == "cuda" and (torch := sys.modules.get("torch")):
+        return float(torch.cuda.memory_reserved())
+    families = (related for related in PROCESS_COLLECTOR.collect() if related.name == "process_resident_memory_bytes")
+    return next((related.samples[0].value for related in families), 0)
 
 
 class LedgerCollector(Collector):
@@ -84,14 +87,15 @@ class LedgerCollector(Collector):
         self._ledger = ledger
 
     def collect(self) -> Iterator[Metric]:
-        try:
+        groups, is_up = None, False
+        with suppress(LedgerUnavailableError):
             with self._ledger.read() as connection:
                 groups = overview.job_groups(connection)
-        except LedgerUnavailableError:
-            groups = None
+            require_writable(self._ledger)
+            is_up = True
         if groups is not None:
             yield from (*_backlog(groups), _stalled(groups))
-        yield GaugeMetricFamily("codalta_ledger_up", "Whether the ledger answered", value=int(groups is not None))
+        yield GaugeMetricFamily("codalta_ledger_up", "Whether the ledger can be read and written", value=int(is_up))
 
 
 def _backlog(groups: list[overview.JobGroup]) -> Iterator[Metric]:

@@ -18,6 +18,7 @@ from codalta_worker.ledger.database import day_bounds
 from codalta_worker.ledger.reviews import number_key
 from codalta_worker.ledger.tables import documents, jobs, numbers, reviews
 
+_NEVER_OPENED = (DocumentStatus.ANNOUNCED, DocumentStatus.DRAFT, DocumentStatus.MERGED, DocumentStatus.ADDENDUM)
 PAGE_SIZE = 50
 # Counting stops here, so that it costs the same on any ledger.
 MOST_COUNTED = 10_000
@@ -72,7 +73,9 @@ def page(connection: sa.Connection, filters: Filters) -> list[int]:
 
 def find(connection: sa.Connection, number: str) -> list[int]:
     """The latest documents that have, or had, that number for themselves, their patient or their episode."""
-    found = sa.select(numbers.c.document_id).where(numbers.c.key == number_key(number))
+    shown = documents.c.status.not_in(_NEVER_OPENED) | reviews.c.document_id.is_not(None)
+    found = sa.select(numbers.c.document_id).select_from(numbers.join(documents).outerjoin(reviews))
+    found = found.where(numbers.c.key == number_key(number), shown)
     return list(connection.scalars(found.order_by(numbers.c.document_id.desc()).limit(PAGE_SIZE)))
 
 

@@ -2,40 +2,42 @@
 
 import logging
 import threading
-import time
 
 from codalta_worker.domain.states import Queue
 from codalta_worker.ledger.database import Ledger
+from codalta_worker.runtime.coder_process import CoderProcess
 from codalta_worker.settings import Settings
-from codalta_worker.stages.coding import load_coders
 from codalta_worker.stages.context import JobContext
 from codalta_worker.stages.runner import JobRunner
 
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
-_STUCK_LEASES = 3
+_CLOSING_SECONDS = 10
 
 
 class LocalWorkers:
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._settings = settings
-        self._coders = load_coders(settings)
+        self._coder = CoderProcess(settings)
         self._contexts = {queue: JobContext(settings, ledger) for queue in Queue}
         self._nudged = {queue: threading.Event() for queue in Queue}
-        self._threads = [threading.Thread(target=self._run, args=[queue], name=queue, daemon=True) for queue in Queue]
-        self._coding_turn_began = time.monotonic()
+        self._threads = {
+            queue: threading.Thread(target=self._run, args=[queue], name=queue, daemon=True) for queue in Queue
+        }
         self._stopping = False
 
     def start(self) -> None:
-        for thread in self._threads:
+        for thread in self._threads.values():
             thread.start()
 
     def stop(self) -> None:
-        """Stop the threads, giving each up to one lease to finish its turn."""
+        """Stop the threads, giving coding a few seconds to finish its turn, and delivery up to one lease."""
         self._stopping = True
         self.nudge()
-        for thread in self._threads:
+        self._threads[Queue.CODING].join(_CLOSING_SECONDS)
+        self._coder.stop()
+        for thread in self._threads.values():
             thread.join(self._settings.lease_seconds)
 
     def nudge(self) -> None:
@@ -43,17 +45,13 @@ class LocalWorkers:
             event.set()
 
     def alive(self) -> bool:
-        """False if a thread has died or is stuck in the coder, which only a restart can mend."""
-        stuck = time.monotonic() - self._coding_turn_began > _STUCK_LEASES * self._settings.lease_seconds
-        return not stuck and all(thread.is_alive() for thread in self._threads)
+        return all(thread.is_alive() for thread in self._threads.values())
 
     def _run(self, queue: Queue) -> None:
         with self._contexts[queue] as context:
-            runner = JobRunner(context, self._coders)
+            runner = JobRunner(context, self._coder.coders)
             while not self._stopping:
                 self._nudged[queue].clear()
-                if queue is Queue.CODING:
-                    self._coding_turn_began = time.monotonic()
                 try:
                     if runner.turn(queue):
                         self.nudge()

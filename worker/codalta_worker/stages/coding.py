@@ -4,7 +4,8 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Protocol
 
 import sqlalchemy as sa
 
@@ -23,14 +24,21 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-Coders = Mapping[Method, "Coder"]
+
+class BatchCoder(Protocol):
+    """A coder in this process, or one in a child."""
+
+    def code_batch(self, reports: Sequence[Report], /) -> Sequence[Coding]: ...
+
+
+Coders = Mapping[Method, BatchCoder]
 
 _REPORTS = sa.select(*documents.c["id", "report"], documents.c.coding.is_not(None).label("recoding")).where(
     documents.c.id.in_(sa.bindparam("ids"))
 )
 
 
-def load_coders(settings: Settings) -> Coders:
+def load_coders(settings: Settings) -> Mapping[Method, "Coder"]:
     """A coder for each method that the settings name."""
     from codalta.coder import Coder  # Slow to import, and only a process that codes needs it.
 
@@ -39,7 +47,8 @@ def load_coders(settings: Settings) -> Coders:
         device = "cpu" if method == "lexicon" else settings.device
         coder = coders[method] = Coder.load(settings.pack, settings.site, device, method)
         logger.info("coder loaded", extra={"pack": coder.pack_id, "device": coder.device, "method": method})
-    metrics.observe_coder(coders[settings.method].pack_id, coders[settings.method].device)
+    live = coders[settings.method]
+    metrics.observe_coder(live.pack_id, live.device, partial(metrics.own_memory, live.device))
     return coders
 
 

@@ -31,6 +31,10 @@ class CrashedError(Exception):
     """The job has been claimed as often as is allowed, and no attempt reported a result."""
 
 
+class CoderError(Exception):
+    """The coder failed in its own process. The error's text never quotes the document."""
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class JobFailure:
     reason: JobReason
@@ -80,6 +84,8 @@ def classify(error: Exception, claim: Claim, settings: Settings, *, singled_out:
             return JobFailure(state=JobState.FAILED, reason=JobReason.CRASHED, detail=detail)
         case RejectedError():
             return _counted(JobReason.REJECTED, str(error), claim, settings)
+        case CoderError():
+            return _counted(JobReason.ERROR, str(error), claim, settings)
         case _:
             return _counted(JobReason.ERROR, describe(error), claim, settings)
 

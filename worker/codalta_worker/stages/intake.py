@@ -1,16 +1,31 @@
 """Takes in what any channel received: stores submissions, and counts and logs every message."""
 
 import logging
+from collections import Counter
+from dataclasses import replace
 from enum import StrEnum
 from itertools import product
 
-from codalta_integrations.intake import Fault, IgnoreCause, Ignored, IntakeOutcome, RefusalError, Refused
-from codalta_worker.ledger import filing
+from codalta_integrations.fhir.inbound.notifications import read_request
+from codalta_integrations.hl7v2.inbound.events import read_message
+from codalta_integrations.intake import (
+    Envelope,
+    Fault,
+    IgnoreCause,
+    Ignored,
+    IntakeOptions,
+    IntakeOutcome,
+    RefusalError,
+    Refused,
+)
+from codalta_worker.ledger import filing, skipped
 from codalta_worker.ledger.database import Ledger
 from codalta_worker.monitoring import metrics
 
 logger = logging.getLogger(__name__)
 
+# Heartbeats, and the server's news of what Codalta itself wrote.
+_NOT_MESSAGES = (IgnoreCause.NO_EVENT, IgnoreCause.OWN_DOCUMENT)
 _ignored_before: set[IgnoreCause] = set()
 
 
@@ -35,12 +50,16 @@ def receive(ledger: Ledger, channel: Channel, outcome: IntakeOutcome) -> Disposi
     if isinstance(outcome, Ignored | Refused):
         result = Disposition.IGNORED if isinstance(outcome, Ignored) else Disposition.REFUSED
         metrics.MESSAGES.labels(channel, result, outcome.cause).inc()
-        logger.log(_level(outcome), "message %s", result, extra={"channel": channel, "reason": outcome.reason})
+        if outcome.cause not in _NOT_MESSAGES:
+            skipped.record(ledger, channel, outcome)
+        names = {name: skipped.printable(getattr(outcome.envelope, name)) for name in ("sender", "control_id")}
+        logger.log(_level(outcome), "message %s", result, extra={"channel": channel, "reason": outcome.reason, **names})
         return result
     try:
         filed = filing.file(ledger, outcome, backfill=channel is Channel.BACKFILL)
     except RefusalError as error:
-        receive(ledger, channel, error.refused)
+        envelope = Envelope(sender=outcome.sender, control_id=outcome.control_id)
+        receive(ledger, channel, replace(error.refused, envelope=envelope))
         raise
     result = Disposition.DUPLICATE if filed.duplicate else Disposition.ACCEPTED
     metrics.MESSAGES.labels(channel, result, "").inc()
@@ -57,10 +76,25 @@ def receive_fetched(ledger: Ledger, channel: Channel, outcome: IntakeOutcome) ->
         return Disposition.REFUSED
 
 
+def replay(ledger: Ledger, options: IntakeOptions) -> Counter[Disposition]:
+    """Read again the messages that were ignored for their document type. Those that still are stay as they were."""
+    results: Counter[Disposition] = Counter()
+    for key, channel, body in skipped.replayable(ledger):
+        outcomes = [read_message(body, options)] if channel == Channel.MLLP else read_request(body, options).outcomes
+        wanted = [each for each in outcomes if not (isinstance(each, Ignored) and each.envelope.body)]
+        results.update(receive_fetched(ledger, Channel(channel), each) for each in wanted)
+        results[Disposition.IGNORED] += len(outcomes) - len(wanted)
+        if len(wanted) == len(outcomes):
+            skipped.forget(ledger, key)
+    return results
+
+
 def _level(outcome: Ignored | Refused) -> int:
-    """The log level. A feed may be mostly ignored messages, so only the first for each cause is logged as info."""
+    """The log level. A feed may be mostly ignored messages, so of other message types only the first is info."""
     if isinstance(outcome, Refused):
         return logging.WARNING
+    if outcome.cause is IgnoreCause.DOCUMENT_TYPE:
+        return logging.INFO
     first = outcome.cause not in _ignored_before
     _ignored_before.add(outcome.cause)
     return logging.INFO if first else logging.DEBUG

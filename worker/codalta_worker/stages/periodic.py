@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from codalta_integrations.fhir.inbound.subscriptions import changed_since
 from codalta_worker import options
 from codalta_worker.domain.states import Stage
-from codalta_worker.ledger import jobs, retention, timestamps
+from codalta_worker.ledger import jobs, retention, skipped, timestamps
 from codalta_worker.ledger.database import Ledger, now
 from codalta_worker.ledger.jobs import Claim
 from codalta_worker.ledger.timestamps import Timestamp
@@ -27,8 +27,9 @@ def schedule(settings: Settings, ledger: Ledger) -> None:
     with ledger.write() as connection:
         if settings.poll:
             request_poll(connection)
-        if settings.retention_days:
-            jobs.enqueue(connection, Stage.PURGING)
+        if settings.fhir_url:
+            jobs.enqueue(connection, Stage.RECONCILING)
+        jobs.enqueue(connection, Stage.PURGING)
 
 
 def request_poll(connection: sa.Connection) -> None:
@@ -59,12 +60,10 @@ def poll(context: JobContext, claim: Claim) -> None:
 
 
 def purge(context: JobContext, claim: Claim) -> None:
-    days = context.settings.retention_days
+    days, replay_days = context.settings.retention_days, context.settings.replay_days
     purged = retention.purge(context.ledger, timedelta(days=days), _PURGE_CHUNK) if days else 0
     if purged:
         logger.info("text purged", extra={"documents": purged})
+    dropped = skipped.purge(context.ledger, timedelta(days=min(replay_days, days or replay_days)), _PURGE_CHUNK)
     with context.ledger.write() as connection:
-        if days:
-            jobs.recur(connection, claim, timedelta() if purged == _PURGE_CHUNK else _PURGE_EVERY)
-        else:
-            jobs.finish(connection, claim)
+        jobs.recur(connection, claim, timedelta() if _PURGE_CHUNK in (purged, dropped) else _PURGE_EVERY)

@@ -30,6 +30,8 @@ def read(context: JobContext, claim: Claim) -> None:
         document = connection.execute(_DOCUMENT, this).one()
         if document.status is DocumentStatus.UNCLEAR:
             raise _namesake(connection, claim.document, document.header)
+        if document.status is DocumentStatus.PARTIAL:
+            raise HoldError(JobReason.PARTIAL, "it corrects or deletes only some observations; send the report whole")
         if document.status is not DocumentStatus.CURRENT:
             raise HoldError(JobReason.NO_PARENT, "the addendum's report has not arrived, or is another patient's")
         bodies = {row.id: row.body for row in connection.execute(_BODIES, {"parts": document.parts})}

@@ -11,7 +11,7 @@ from codalta_worker.ledger import jobs
 from codalta_worker.ledger.database import LedgerUnavailableError
 from codalta_worker.ledger.jobs import Claim, LeaseLostError
 from codalta_worker.monitoring import metrics
-from codalta_worker.stages import coding, delivery, failures, periodic, reading
+from codalta_worker.stages import coding, delivery, failures, periodic, reading, reconciling
 from codalta_worker.stages.context import JobContext, NotYetError
 from codalta_worker.stages.targets import configured_target
 
@@ -31,6 +31,7 @@ class JobRunner:
             Stage.DELIVERY: partial(delivery.deliver, configured_target(context)),
             Stage.POLLING: periodic.poll,
             Stage.PURGING: periodic.purge,
+            Stage.RECONCILING: reconciling.check_recent,
         }
 
     def turn(self, queue: Queue) -> bool:
@@ -52,6 +53,9 @@ class JobRunner:
         size = self._context.settings.batch_size
         if stage is Stage.CODING:
             return self._attempt(stage, size)
+        if stage is Stage.RECONCILING:
+            # One chunk a turn, so that live deliveries come first.
+            return self._attempt(stage, 1)
         deadline, done = time.monotonic() + _TURN_SECONDS, 0
         while done < size and time.monotonic() < deadline and self._attempt(stage, 1):
             done += 1

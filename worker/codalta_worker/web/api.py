@@ -6,10 +6,12 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from fastapi import APIRouter, Depends, HTTPException, Query
 
+from codalta_integrations.intake import Fault, IgnoreCause
 from codalta_worker.domain.audit import TOKEN_HOLDER, AuditAction
 from codalta_worker.domain.states import MAX_ID, JobReason, State
-from codalta_worker.ledger import audit, overview, requeue
+from codalta_worker.ledger import audit, overview, requeue, skipped
 from codalta_worker.ledger.overview import DocumentSummary
+from codalta_worker.ledger.skipped import SkippedMessage
 from codalta_worker.ledger.tables import documents, jobs
 from codalta_worker.web.service import DocumentId, TheService, require_token
 
@@ -68,6 +70,14 @@ def show_document(service: TheService, document: DocumentId) -> DocumentDetail:
         written=receipt.written if receipt else (),
         kept=receipt.kept if receipt else (),
     )
+
+
+@router.get("/skipped")
+def list_skipped(
+    service: TheService, cause: IgnoreCause | Fault | None = None, limit: Annotated[int, Query(ge=1, le=1000)] = 100
+) -> list[SkippedMessage]:
+    with service.ledger.read() as connection:
+        return skipped.latest(connection, cause, limit)
 
 
 @router.post("/documents/{document}/retry")

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 
-import sqlalchemy as sa
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, generate_latest
@@ -11,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from codalta_integrations.fhir.inbound.notifications import operation_outcome
 from codalta_worker.ledger.database import LedgerUnavailableError
-from codalta_worker.ledger.tables import marks
+from codalta_worker.ledger.probe import require_writable
 from codalta_worker.monitoring.metrics import LedgerCollector
 from codalta_worker.web import api, fhir
 from codalta_worker.web.review_page import routes as review
@@ -46,9 +45,8 @@ async def health(service: TheService) -> dict[str, str]:
 
 @_open.get("/readyz")
 def readiness(service: TheService) -> dict[str, str]:
-    """Ready when the ledger answers, since taking a message needs nothing else."""
-    with service.ledger.read() as connection:
-        connection.execute(sa.select(marks.c.name).limit(1)).all()
+    """Ready when the ledger can be written, since taking a message needs nothing else."""
+    require_writable(service.ledger)
     return {"status": "ok"}
 
 

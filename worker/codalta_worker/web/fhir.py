@@ -1,6 +1,7 @@
 """/fhir takes documents and every form of subscription notification."""
 
 import asyncio
+import re
 from dataclasses import replace
 
 from fastapi import APIRouter, Depends, HTTPException, Request
@@ -8,7 +9,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
-from codalta_integrations.fhir.inbound.notifications import answer, read_request
+from codalta_integrations.fhir.inbound.documents import deletion
+from codalta_integrations.fhir.inbound.notifications import Notification, answer, read_request
 from codalta_integrations.intake import Fault, IntakeOutcome, RefusalError, Refused
 from codalta_worker import options
 from codalta_worker.stages import intake, periodic
@@ -29,6 +31,16 @@ async def submit(request: Request, service: TheService) -> FhirResponse:
     return await run_in_threadpool(_take, service, await _body(request, service))
 
 
+@router.delete("/{path:path}")
+def delete(path: str, service: TheService) -> FhirResponse:
+    """A rest-hook's news that the server has deleted a document."""
+    if not (reference := re.search(r"(?:^|/)(DocumentReference/[A-Za-z0-9.-]{1,64})$", path)):
+        raise HTTPException(405, "only a DocumentReference can be deleted")
+    status, resource = answer(Notification(outcomes=(_receive(service, deletion(reference[1])),)))
+    service.workers.nudge()
+    return FhirResponse(resource, status)
+
+
 async def _body(request: Request, service: Service) -> bytes:
     limit, seconds = service.settings.max_message_bytes, service.settings.message_seconds
     body = bytearray()
@@ -44,7 +56,7 @@ async def _body(request: Request, service: Service) -> bytes:
         raise HTTPException(408, reason, {"Connection": "close"}) from None
     if too_large:
         refused = Refused(cause=Fault.TOO_LARGE, reason=f"the request is larger than {limit:,} bytes")
-        intake.receive(service.ledger, Channel.HTTP, refused)
+        await run_in_threadpool(intake.receive, service.ledger, Channel.HTTP, refused)
         raise HTTPException(413, refused.reason)
     return bytes(body)
 

@@ -11,6 +11,7 @@ from codalta_integrations.fhir.identifiers import IdentifierSystems, IdentifierT
 from codalta_integrations.submission import Reference
 
 _MOST_MATCHES = 100
+_MOST_NUMBERS = 5
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -20,6 +21,8 @@ class Subject:
     patient: str
     encounter: str | None = None
     visit: Reference = field(default_factory=Reference)
+    # The visit's numbers as the sender gave them, or else as its Encounter has them.
+    numbers: tuple[str, ...] = ()
 
 
 def find_subject(client: FhirClient, patient: Reference, encounter: Reference, systems: IdentifierSystems) -> Subject:
@@ -27,7 +30,9 @@ def find_subject(client: FhirClient, patient: Reference, encounter: Reference, s
     visit = find(client, "Encounter", encounter, systems.encounter_tokens(encounter))
     if visit and relative(visit.get("subject", {}).get("reference", found)) != found:
         raise AmbiguousError("the encounter is another patient's")
-    return Subject(patient=found, encounter=reference_to(visit) if visit else None, visit=encounter)
+    on_server = (each["value"] for each in (visit or {}).get("identifier", []) if "value" in each)
+    numbers = tuple(each.value for each in encounter.identifiers) or tuple(islice(on_server, _MOST_NUMBERS))
+    return Subject(patient=found, encounter=reference_to(visit) if visit else None, visit=encounter, numbers=numbers)
 
 
 def find_patient(client: FhirClient, patient: Reference, systems: IdentifierSystems) -> str:

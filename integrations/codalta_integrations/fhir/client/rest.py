@@ -4,7 +4,7 @@ import logging
 import re
 import ssl
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -48,7 +48,34 @@ class FhirOptions:
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Stored:
     reference: str
-    created: bool
+    # False if the resource was there already, or has changed since it was read: then nothing was written.
+    written: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Create:
+    """A conditional create: the resource is stored unless the query finds one."""
+
+    resource: Json
+    query: Query
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    """An update that holds only if the resource's version is still the one that was read."""
+
+    resource: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    reference: str
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    resource_type: str
+    query: Query
 
 
 class FhirClient:
@@ -85,74 +112,94 @@ class FhirClient:
         response = self._request("GET", reference)
         return None if response.status_code in {404, 410} else _checked(response, reference.partition("/")[0])
 
+    def is_deleted(self, reference: str) -> bool:
+        """Whether the server says that it had the resource and has deleted it."""
+        return self._request("GET", reference).status_code == 410
+
     def read(self, reference: str) -> Json | None:
         response = self.get(reference)
         return None if response is None else _resource_in(response, reference.partition("/")[0])
 
     def search(self, resource_type: str, query: Query) -> Iterator[Json]:
-        path: str | None = f"{resource_type}?{encode(query)}"
-        visited = set()
-        while path:
-            if path in visited:
-                raise UnavailableError("the FHIR server's pages run in a circle")
-            visited.add(path)
-            page = self._bundle(self._request("GET", path), f"a search for {resource_type}")
-            resources = (entry.get("resource", {}) for entry in page.get("entry", []))
-            yield from (resource for resource in resources if resource.get("resourceType") == resource_type)
-            following = next((link["url"] for link in page.get("link", []) if link.get("relation") == "next"), None)
-            path = following and self._page_path(following, resource_type)
+        yield from self._pages(self._page(f"{resource_type}?{encode(query)}", resource_type), resource_type)
 
-    def create_all(self, creations: Sequence[tuple[Json, Query]]) -> list[Stored | FhirError]:
-        """Conditional creates: each resource is created unless its query finds one. Any of them may fail by itself."""
-        batches = (creations[start : start + _BATCH_SIZE] for start in range(0, len(creations), _BATCH_SIZE))
-        return [result for batch in batches for result in self._create_batch(batch)]
+    def fetch_all(self, requests: Sequence[Read | Search]) -> list[list[Json] | FhirError]:
+        """What each read or search finds, from one batch. Any of them may fail by itself."""
+        urls = (
+            each.reference if isinstance(each, Read) else f"{each.resource_type}?{encode(each.query)}"
+            for each in requests
+        )
+        answers = self._batch([{"request": {"method": "GET", "url": url}} for url in urls])
+        return [self._fetched(request, answer) for request, answer in zip(requests, answers, strict=True)]
 
-    def create(self, resource: Json, query: Query) -> Stored:
-        (result,) = self.create_all([(resource, query)])
+    def store_all(self, changes: Sequence[Create | Update]) -> list[Stored | FhirError]:
+        """Make the changes in one batch. Any of them may fail by itself."""
+        answers = self._batch([{"resource": each.resource, "request": _entry_request(each)} for each in changes])
+        return [_stored(answer, change) for change, answer in zip(changes, answers, strict=True)]
+
+    def store(self, change: Create | Update) -> Stored:
+        (result,) = self.store_all([change])
         if isinstance(result, FhirError):
             raise result
         return result
 
-    def update(self, resource: Json) -> bool:
-        """Update it if its version is still the one that was read. False if someone has changed it since."""
-        version = resource.get("meta", {}).get("versionId")
-        if not version:
-            raise UnavailableError("the FHIR server keeps no versions, so nothing can be changed safely")
-        response = self._request("PUT", reference_to(resource), resource, {"If-Match": f'W/"{version}"'})
-        if response.status_code in {409, 412}:
-            return False
-        _checked(response, f"a change to a {resource['resourceType']}")
-        return True
+    def _batch(self, entries: Sequence[Json]) -> list[Json]:
+        answers: list[Json] = []
+        for start in range(0, len(entries), _BATCH_SIZE):
+            part = entries[start : start + _BATCH_SIZE]
+            response = self._request("POST", "", {"resourceType": "Bundle", "type": "batch", "entry": part})
+            answered = self._bundle(response, "a batch").get("entry", [])
+            if len(answered) != len(part):
+                raise UnavailableError("the FHIR server answered only part of a batch")
+            answers += answered
+        return answers
 
-    def _create_batch(self, creations: Sequence[tuple[Json, Query]]) -> list[Stored | FhirError]:
-        entries = [
-            {"resource": each, "request": {"method": "POST", "url": each["resourceType"], "ifNoneExist": encode(query)}}
-            for each, query in creations
-        ]
-        response = self._request("POST", "", {"resourceType": "Bundle", "type": "batch", "entry": entries})
-        answers = self._bundle(response, "a batch").get("entry", [])
-        if len(answers) != len(entries):
-            raise UnavailableError("the FHIR server answered only part of a batch")
-        return [_stored(answer, each["resourceType"]) for answer, (each, _) in zip(answers, creations, strict=True)]
+    def _fetched(self, request: Read | Search, answer: Json) -> list[Json] | FhirError:
+        status, resource = _entry_status(answer), answer.get("resource", {})
+        if isinstance(request, Read):
+            resource_type = request.reference.partition("/")[0]
+            if status in {404, 410}:
+                return []
+            if status < 300 and resource.get("resourceType") == resource_type:
+                return [resource]
+            return _entry_failure(answer, f"a read of a {resource_type}")
+        if status < 300 and resource.get("resourceType") == "Bundle":
+            return list(self._pages(resource, request.resource_type))
+        return _entry_failure(answer, f"a search for {request.resource_type}")
+
+    def _pages(self, page: Json, resource_type: str) -> Iterator[Json]:
+        """The resources of this page and of those that follow it."""
+        visited = set()
+        while True:
+            resources = (entry.get("resource", {}) for entry in page.get("entry", []))
+            yield from (resource for resource in resources if resource.get("resourceType") == resource_type)
+            following = next((link["url"] for link in page.get("link", []) if link.get("relation") == "next"), None)
+            if not following:
+                return
+            if following in visited:
+                raise UnavailableError("the FHIR server's pages run in a circle")
+            visited.add(following)
+            page = self._page(self._page_path(following, resource_type), resource_type)
+
+    def _page(self, path: str, resource_type: str) -> Json:
+        return self._bundle(self._request("GET", path), f"a search for {resource_type}")
 
     def _page_path(self, link: str, resource_type: str) -> str:
         """The next page's path. A server behind a proxy links to its inner address, of which only the query is used."""
         if link.startswith((f"{self._base}/", f"{self._base}?")) and ".." not in link.partition("?")[0]:
             return link.removeprefix(self._base).lstrip("/")
         path, _, query = link.partition("?")
-        return f"{resource_type if path.endswith(resource_type) else ''}?{query}"
+        return f"{resource_type if path.rstrip('/').endswith(resource_type) else ''}?{query}"
 
     def _bundle(self, response: httpx2.Response, what: str) -> Json:
         if response.status_code in {404, 405}:
             raise UnavailableError(f"HTTP {response.status_code} for {what}: check the FHIR server's address")
         return _resource_in(_checked(response, what), "Bundle")
 
-    def _request(
-        self, method: str, path: str, body: Json | None = None, extra: Mapping[str, str] | None = None
-    ) -> httpx2.Response:
+    def _request(self, method: str, path: str, body: Json | None = None) -> httpx2.Response:
         url = self._base + ("" if path[:1] in {"", "?"} else "/") + path
         # HAPI otherwise answers a repeated search from a cache.
-        headers = {"Accept": FHIR_JSON, "Cache-Control": "no-cache", **(extra or {})}
+        headers = {"Accept": FHIR_JSON, "Cache-Control": "no-cache"}
         if body is not None:
             headers["Content-Type"] = f"{FHIR_JSON}; charset=utf-8"
         for attempt in range(1, _TRIES + 1):
@@ -214,20 +261,41 @@ def _failure(status: int, what: str, outcome: Json, retry_after: float | None = 
     return UnavailableError(reason, retry_after)
 
 
-def _stored(answer: Json, resource_type: str) -> Stored | FhirError:
-    response = answer.get("response", {})
-    digits = str(response.get("status"))[:3]
-    status = int(digits) if digits.isdecimal() else 502
+def _entry_request(change: Create | Update) -> Json:
+    resource = change.resource
+    if isinstance(change, Create):
+        return {"method": "POST", "url": resource["resourceType"], "ifNoneExist": encode(change.query)}
+    if not (version := resource.get("meta", {}).get("versionId")):
+        raise UnavailableError("the FHIR server keeps no versions, so nothing can be changed safely")
+    return {"method": "PUT", "url": reference_to(resource), "ifMatch": f'W/"{version}"'}
+
+
+def _entry_status(answer: Json) -> int:
+    digits = str(answer.get("response", {}).get("status"))[:3]
+    return int(digits) if digits.isdecimal() else 502
+
+
+def _entry_failure(answer: Json, what: str) -> FhirError:
+    status = _entry_status(answer)
     if status == 500:
         # The server answered the batch, so it is up. Treating this as an outage would let one resource block the queue.
-        return RejectedError(f"the FHIR server failed on a {resource_type} (HTTP 500)")
+        return RejectedError(f"the FHIR server failed on {what} (HTTP 500)")
+    return _failure(status, what, answer.get("response", {}).get("outcome", {}))
+
+
+def _stored(answer: Json, change: Create | Update) -> Stored | FhirError:
+    status, resource_type = _entry_status(answer), change.resource["resourceType"]
+    if isinstance(change, Update):
+        if status < 300 or status in {409, 412}:
+            return Stored(reference=reference_to(change.resource), written=status < 300)
+        return _entry_failure(answer, f"a change to a {resource_type}")
     if status >= 300:
-        return _failure(status, f"a {resource_type}", response.get("outcome", {}))
+        return _entry_failure(answer, f"a {resource_type}")
     reference = reference_to(answer["resource"]) if "id" in answer.get("resource", {}) else ""
-    reference = relative(response.get("location", reference))
+    reference = relative(answer["response"].get("location", reference))
     if not reference.startswith(f"{resource_type}/"):
         return UnavailableError(f"the FHIR server did not say where it stored a {resource_type}")
-    return Stored(reference=reference, created=status == 201)
+    return Stored(reference=reference, written=status == 201)
 
 
 def _json(response: httpx2.Response) -> Json:

@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from html import escape
 
 from pydantic import ValidationError
@@ -31,6 +32,8 @@ SENDER = "fhir"
 BundledResources = MutableMapping[str, r4.BundleEntry]
 
 _MOST_NAMES = 20
+# From HL7's ActReason: test data, and training.
+_TEST_LABELS = {"HTEST", "TRAIN"}
 _SEXES = {"female": Sex.FEMALE, "male": Sex.MALE}
 _NOT_ADMITTED = {"AMB", "EMER", "VR", "FLD"}
 _SIGNED = {"preliminary": False, "final": True, "amended": True}
@@ -68,6 +71,7 @@ def read_composition(
     document: r4.Composition, bundle: r4.Bundle, bundled: BundledResources, options: IntakeOptions
 ) -> IntakeOutcome:
     retracted = document.status == "entered-in-error"
+    _refuse_tests(bundle, options)
     if not _is_wanted(document, retracted, options):
         return OTHER_DOCUMENT
     # A Composition's identifier is the same in every version, and its Bundle's is not.
@@ -88,6 +92,11 @@ def read_composition(
     return _finished(submission, document, names, options)
 
 
+def deletion(reference: str, at: datetime | None = None) -> Submission:
+    """The retraction of a DocumentReference that its server has deleted."""
+    return Submission(sender=SENDER, control_id="", document_id=reference, action=Action.RETRACT, changed_at=at)
+
+
 def with_patient(submission: Submission, resource: Json) -> Submission:
     patient = r4.Patient.model_validate(resource)
     age = age_in_years(iso_time(patient.birth_date), submission.sent_at or submission.changed_at)
@@ -99,8 +108,14 @@ def with_encounter(submission: Submission, resource: Json) -> Submission:
 
 
 def _is_wanted(document: r4.DocumentResource, retracted: bool, options: IntakeOptions) -> bool:
+    _refuse_tests(document, options)
     names = [name for concept in (document.type, *document.category) for name in concept.names]
     return options.accepts(names) or (retracted and not any(names))
+
+
+def _refuse_tests(document: r4.Resource, options: IntakeOptions) -> None:
+    if any(label.code in _TEST_LABELS for label in (*document.meta.security, *document.meta.tag)):
+        options.refuse_tests("a label in meta")
 
 
 def _with_contained(document: r4.DocumentResource, bundled: BundledResources) -> BundledResources:

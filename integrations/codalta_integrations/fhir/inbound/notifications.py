@@ -1,22 +1,33 @@
 """Reads and answers a request to the FHIR endpoint: a document, a Bundle, or a subscription's notification."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from codalta_integrations.fhir.elements import Json, relative
 from codalta_integrations.fhir.inbound import r4
 from codalta_integrations.fhir.inbound.documents import (
     SENDER,
     BundledResources,
+    deletion,
     read_composition,
     read_document_reference,
 )
-from codalta_integrations.intake import Fault, IgnoreCause, Ignored, IntakeOptions, IntakeOutcome, RefusalError, Refused
-from codalta_integrations.submission import Action, Submission
+from codalta_integrations.intake import (
+    Envelope,
+    Fault,
+    IgnoreCause,
+    Ignored,
+    IntakeOptions,
+    IntakeOutcome,
+    RefusalError,
+    Refused,
+)
+from codalta_integrations.submission import Submission
 from codalta_integrations.times import iso_time
 
 MAX_BUNDLE_DOCUMENTS = 100
@@ -28,6 +39,7 @@ _ANSWERS = {
     Fault.MISSING: (422, "required"),
     Fault.UNSUPPORTED: (422, "not-supported"),
     Fault.TOO_LARGE: (413, "too-long"),
+    Fault.NOT_PRODUCTION: (422, "business-rule"),
 }
 
 
@@ -58,13 +70,14 @@ def read_request(body: bytes, options: IntakeOptions) -> Notification:
     if resource["resourceType"] != "Bundle":
         return Notification(outcomes=(read_resource(resource, options),))
     try:
-        return _read_bundle(r4.Bundle.model_validate(resource), options)
+        read = _read_bundle(r4.Bundle.model_validate(resource), options)
     except ValidationError as error:
         return Notification(outcomes=(_malformed(error),))
+    return replace(read, outcomes=tuple(_replayable(each, lambda: body) for each in read.outcomes))
 
 
 def read_resource(resource: Json, options: IntakeOptions) -> IntakeOutcome:
-    return _read_document(resource, r4.Bundle(), {}, options)
+    return _replayable(_read_document(resource, r4.Bundle(), {}, options), lambda: to_json(resource))
 
 
 def answer(notification: Notification) -> tuple[int, Json]:
@@ -96,6 +109,27 @@ def _issue(severity: str, code: str, text: str) -> Json:
 def _read_document(
     resource: Json, bundle: r4.Bundle, bundled: BundledResources, options: IntakeOptions
 ) -> IntakeOutcome:
+    outcome = _outcome(resource, bundle, bundled, options)
+    return outcome if isinstance(outcome, Submission) else replace(outcome, envelope=_envelope(resource))
+
+
+def _envelope(resource: Json) -> Envelope:
+    envelope = Envelope(sender=SENDER)
+    with suppress(ValidationError):
+        document = r4.DocumentResource.model_validate(resource)
+        names = "^".join(dict.fromkeys(filter(None, document.type.names)))
+        envelope = replace(envelope, control_id=document.id, type=f"{resource.get('resourceType')} {names}".strip())
+    return envelope
+
+
+def _replayable(outcome: IntakeOutcome, body: Callable[[], bytes]) -> IntakeOutcome:
+    """The outcome with the request that it came in, if it was ignored for its type."""
+    if isinstance(outcome, Ignored) and outcome.cause is IgnoreCause.DOCUMENT_TYPE:
+        return replace(outcome, envelope=replace(outcome.envelope, body=body()))
+    return outcome
+
+
+def _outcome(resource: Json, bundle: r4.Bundle, bundled: BundledResources, options: IntakeOptions) -> IntakeOutcome:
     try:
         match resource.get("resourceType"):
             case "DocumentReference":
@@ -165,8 +199,7 @@ def _deletions(bundle: r4.Bundle) -> Iterator[Submission]:
     for entry in bundle.entry:
         name = relative(entry.request.url)
         if bundle.type == "history" and entry.request.method == "DELETE" and name.startswith("DocumentReference/"):
-            time = iso_time(bundle.timestamp)
-            yield Submission(sender=SENDER, control_id="", document_id=name, action=Action.RETRACT, changed_at=time)
+            yield deletion(name, iso_time(bundle.timestamp))
 
 
 def _malformed(error: ValidationError) -> Refused:

@@ -56,6 +56,7 @@ class Meta(Element):
     version_id: str = _name()
     last_updated: str = ""
     tag: tuple[Coding, ...] = ()
+    security: tuple[Coding, ...] = ()
 
 
 class Resource(Element):

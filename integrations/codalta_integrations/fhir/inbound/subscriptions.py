@@ -1,10 +1,10 @@
 """Asking the server for documents: a subscription, the poll that backs it up, and a backfill."""
 
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 
-from codalta_integrations.fhir.client.rest import FHIR_JSON, FhirClient, Query, encode
-from codalta_integrations.fhir.elements import Json, escape, reference_to
+from codalta_integrations.fhir.client.rest import FHIR_JSON, Create, FhirClient, Query, Update, encode
+from codalta_integrations.fhir.elements import Json, escape, instant, reference_to
 from codalta_integrations.fhir.errors import UnavailableError
 from codalta_integrations.fhir.inbound.notifications import read_resource
 from codalta_integrations.intake import ANY_TYPE, IntakeOptions, IntakeOutcome
@@ -13,8 +13,7 @@ _PAGE_SIZE = 20
 
 
 def changed_since(client: FhirClient, since: datetime, options: IntakeOptions) -> Iterator[IntakeOutcome]:
-    instant = since.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    return _documents(client, [("_lastUpdated", f"ge{instant}"), ("_sort", "_lastUpdated")], options)
+    return _documents(client, [("_lastUpdated", f"ge{instant(since)}"), ("_sort", "_lastUpdated")], options)
 
 
 def dated_between(client: FhirClient, start: date, end: date, options: IntakeOptions) -> Iterator[IntakeOutcome]:
@@ -40,10 +39,11 @@ def register(client: FhirClient, endpoint: str, token: str, options: IntakeOptio
     query = [("url", escape(endpoint))]
     for existing in client.search("Subscription", query):
         if existing.get("channel", {}).get("endpoint") == endpoint:
-            if not client.update({name: value for name, value in existing.items() if name != "error"} | wanted):
+            renewed = {name: value for name, value in existing.items() if name != "error"} | wanted
+            if not client.store(Update(renewed)).written:
                 raise UnavailableError("the Subscription changed meanwhile; try again")
             return reference_to(existing)
-    return client.create(wanted, query).reference
+    return client.store(Create(wanted, query)).reference
 
 
 def _of_type(options: IntakeOptions) -> Query:

@@ -8,7 +8,7 @@ from fhir.resources.R4B import get_fhir_model_class
 from pydantic import ValidationError
 
 from codalta_integrations.delivery import Delivery, stay_key
-from codalta_integrations.fhir.elements import IDENTIFIER_SYSTEM, Json, filled, identifier_of
+from codalta_integrations.fhir.elements import IDENTIFIER_SYSTEM, Json, filled
 from codalta_integrations.fhir.errors import RejectedError
 from codalta_integrations.fhir.identifiers import IdentifierSystems, IdentifierToken
 from codalta_integrations.fhir.outbound import resources
@@ -70,7 +70,7 @@ def _validate(resource: Json) -> None:
 
 
 def _address(resource: Json) -> str:
-    return UUID(identifier_of(resource) or resource["meta"]["tag"][0]["code"], version=4).urn
+    return UUID(resources.names_of(resource)[0], version=4).urn
 
 
 def _reference(named: Reference, tokens: Sequence[IdentifierToken]) -> Json | None:

@@ -19,7 +19,8 @@ from codalta_integrations.fhir.elements import (
     Json,
     concept,
     filled,
-    identifier_of,
+    identifiers_of,
+    relative,
 )
 from codalta_integrations.fhir.outbound.status import ResourceStatus, with_status
 from codalta_integrations.submission import fingerprint
@@ -44,6 +45,8 @@ class Stay:
     key: str
     patient: Json
     encounter: Json | None
+    # Its keys by the visit's bare numbers, which are all that a document that finds no Encounter can share.
+    other_keys: tuple[str, ...] = ()
 
 
 def document_tag(key: str) -> str:
@@ -60,7 +63,7 @@ def text_document(delivery: Delivery, stay: Stay) -> Json:
     return _resource(
         resourceType="DocumentReference",
         meta={"tag": [{"system": DOCUMENT_TAG, "code": document_tag(delivery.key)}]},
-        identifier=_identifier("text", stay.key, delivery.key, delivery.text),
+        identifier=[_identifier(fingerprint("text", stay.key, delivery.key, delivery.text))],
         status="current",
         type={"coding": [TEXT_TYPE], "text": "Texto codificado por Codalta"},
         subject=stay.patient,
@@ -75,7 +78,7 @@ def coded_resource(item: DeliveredCode, delivery: Delivery, stay: Stay, text: st
     security = [_MACHINE_MADE] if item.machine_made else None
     shared: Json = {
         "meta": filled({"security": security, "tag": [{"system": DOCUMENT_TAG, "code": tag}]}),
-        "identifier": _identifier("code", stay.key, code.kind, code.code),
+        "identifier": [_identifier(name) for name in _code_names(stay, code.kind, code.code)],
         "code": _code_concept(code, delivery.coding.edition, systems),
         "subject": stay.patient,
         "encounter": stay.encounter,
@@ -103,15 +106,28 @@ def coded_resource(item: DeliveredCode, delivery: Delivery, stay: Stay, text: st
 def belongs_to(resource: Json, stay: Stay) -> bool:
     """Whether a Condition or Procedure, unchanged since Codalta wrote it, was written for this stay."""
     kind = Kind.DIAGNOSIS if resource["resourceType"] == "Condition" else Kind.PROCEDURE
-    codes = (coding.get("code", "") for coding in resource["code"].get("coding", []))
-    return any(fingerprint("code", stay.key, kind, code) == identifier_of(resource) for code in codes)
+    codes = (coding.get("code", "") for coding in resource.get("code", {}).get("coding", []))
+    names = [_identifier(name) for code in codes for name in _code_names(stay, kind, code)]
+    return is_copy(resource, {"identifier": names, "encounter": stay.encounter})
+
+
+def is_copy(resource: Json, wanted: Json) -> bool:
+    """Whether they share one of Codalta's identifiers. Two Encounters are two stays, even under one visit number."""
+    encounters = {relative((each.get("encounter") or {}).get("reference", "")) for each in (resource, wanted)} - {""}
+    return len(encounters) < 2 and not set(identifiers_of(resource)).isdisjoint(identifiers_of(wanted))
+
+
+def names_of(resource: Json) -> list[str]:
+    """What Codalta knows a resource by before a server gives it an id: its identifiers, or a Provenance's tag."""
+    tags = resource.get("meta", {}).get("tag", [])
+    return identifiers_of(resource) or [tag["code"] for tag in tags if tag.get("system") == DELIVERY_TAG]
 
 
 def device(pack: str | None) -> Json:
     versions = {"software": _software_version(), "pack": pack}
     return _resource(
         resourceType="Device",
-        identifier=_identifier("device", *filter(None, versions.values())),
+        identifier=[_identifier(fingerprint("device", *filter(None, versions.values())))],
         deviceName=[{"name": "Codalta", "type": "model-name"}],
         version=[{"type": {"text": name}, "value": value} for name, value in versions.items() if value],
     )
@@ -139,8 +155,12 @@ def _resource(**elements: object) -> Json:
     return filled(elements)
 
 
-def _identifier(*parts: str) -> list[Json]:
-    return [{"system": IDENTIFIER_SYSTEM, "value": fingerprint(*parts)}]
+def _identifier(name: str) -> Json:
+    return {"system": IDENTIFIER_SYSTEM, "value": name}
+
+
+def _code_names(stay: Stay, kind: Kind, code: str) -> list[str]:
+    return [fingerprint("code", key, kind, code) for key in dict.fromkeys((stay.key, *stay.other_keys))]
 
 
 def _code_concept(code: Code, edition: str, systems: CodeSystems) -> Json:

@@ -69,6 +69,11 @@ def other_texts(resource: Json, tag: str) -> list[str]:
     return [_text_of(each) for each in _other_supports(resource, tag)]
 
 
+def supporters(resource: Json) -> set[str]:
+    """The tags of the documents that support the code."""
+    return {part_value(each, "document", "valueString") for each in extensions(resource, SUPPORT)}
+
+
 def _other_supports(resource: Json, tag: str) -> list[Json]:
     own = _supports(resource, tag)
     return [each for each in extensions(resource, SUPPORT) if each not in own and _accepted(each) is not False]

@@ -39,7 +39,7 @@ def with_status(resource: Json, status: ResourceStatus, decided_at: datetime | N
 
 
 def is_in_force(resource: Json) -> bool:
-    return _status(resource) not in {"entered-in-error", "refuted", "not-done"}
+    return status_of(resource) not in {"entered-in-error", "refuted", "not-done"}
 
 
 def changed_on_server(resource: Json) -> bool:
@@ -55,7 +55,7 @@ def _last_written(resource: Json, url: str, name: str) -> str | None:
     return next((part_value(each, url, name) for each in extensions(resource, LAST_WRITTEN)), None)
 
 
-def _status(resource: Json) -> str:
+def status_of(resource: Json) -> str:
     codings = resource.get("verificationStatus", {}).get("coding", [])
     return str(
         next((each.get("code") for each in codings if each.get("system") == _VERIFICATION), resource.get("status"))
@@ -66,4 +66,4 @@ def _checksum(resource: Json) -> str:
     """A hash of the status, the code, and the elements whose presence shows that a clinician has adopted it."""
     codes = sorted(str(coding.get("code")) for coding in resource.get("code", {}).get("coding", []))
     adopted = [name for name in ("asserter", "clinicalStatus", "performer") if name in resource]
-    return fingerprint(_status(resource), *codes, *adopted)
+    return fingerprint(status_of(resource), *codes, *adopted)

@@ -2,11 +2,23 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 from codalta_integrations.hl7v2.encoding import Segment, first, read_header, read_segments
 from codalta_integrations.hl7v2.inbound.mdm import MdmEvent
 from codalta_integrations.hl7v2.inbound.oru import read_oru
-from codalta_integrations.intake import Fault, IgnoreCause, Ignored, IntakeOptions, IntakeOutcome, RefusalError
+from codalta_integrations.hl7v2.inbound.segments import sender_of
+from codalta_integrations.intake import (
+    Envelope,
+    Fault,
+    HeaderPart,
+    IgnoreCause,
+    Ignored,
+    IntakeOptions,
+    IntakeOutcome,
+    RefusalError,
+)
 from codalta_integrations.submission import Action, Submission
 
 # The reader of each message type and trigger event. Any other type is acknowledged and ignored.
@@ -29,9 +41,25 @@ _EVENTS: dict[tuple[str, str], Callable[[list[Segment], IntakeOptions], IntakeOu
 
 def read_message(raw: bytes, options: IntakeOptions) -> IntakeOutcome:
     try:
-        return _read(raw, options)
+        outcome = _read(raw, options)
     except RefusalError as error:
-        return error.refused
+        outcome = error.refused
+    if isinstance(outcome, Submission):
+        return outcome
+    return replace(outcome, envelope=envelope_of(raw, outcome.cause))
+
+
+def envelope_of(raw: bytes, cause: IgnoreCause | Fault) -> Envelope:
+    """As much of the message's sender, control id and types as can be read."""
+    envelope = Envelope(body=raw if cause is IgnoreCause.DOCUMENT_TYPE else None)
+    with suppress(RefusalError):
+        msh = read_header(raw)
+        envelope = replace(envelope, sender=sender_of(msh), control_id=str(msh[10]), type=msh[9].name)
+        if cause is not IgnoreCause.MESSAGE_TYPE:
+            segments = read_segments(raw)
+            document_type = first(segments, b"TXA")[2].name or first(segments, b"OBR")[4].name
+            envelope = replace(envelope, type=f"{envelope.type} {document_type}".strip())
+    return envelope
 
 
 def _read(raw: bytes, options: IntakeOptions) -> IntakeOutcome:
@@ -43,7 +71,10 @@ def _read(raw: bytes, options: IntakeOptions) -> IntakeOutcome:
     if message_type != "MDM" and (message_type, event) not in _EVENTS:
         return Ignored(cause=IgnoreCause.MESSAGE_TYPE, reason="the message is neither MDM nor ORU R01")
     if not re.match(r"2\.\d", header[12].code):
-        raise RefusalError(Fault.UNSUPPORTED, "MSH-12 names no HL7 version 2")
+        raise RefusalError(Fault.UNSUPPORTED, "MSH-12 names no HL7 version 2", HeaderPart.VERSION)
+    # T is training and D is debugging. Many senders leave the field empty in production.
+    if header[11].code in {"T", "D"}:
+        options.refuse_tests("MSH-11")
     if not str(header[10]):
         raise RefusalError(Fault.MISSING, "MSH-10 holds no control id")
     segments = read_segments(raw)
@@ -52,7 +83,7 @@ def _read(raw: bytes, options: IntakeOptions) -> IntakeOutcome:
     if message_type == "MDM":
         event = event or first(segments, b"EVN")[1].code
     if (message_type, event) not in _EVENTS:
-        raise RefusalError(Fault.UNSUPPORTED, "MSH-9 names an MDM event other than T01 to T11")
+        raise RefusalError(Fault.UNSUPPORTED, "MSH-9 names an MDM event other than T01 to T11", HeaderPart.EVENT)
     outcome = _EVENTS[message_type, event](segments, options)
     if isinstance(outcome, Submission):
         _check_whole(segments)

@@ -22,9 +22,9 @@ from codalta_integrations.intake import (
     IntakeOutcome,
     RefusalError,
 )
-from codalta_integrations.submission import Action, Series, Submission
+from codalta_integrations.submission import Action, Series, Submission, fingerprint
 
-_SIGNED = {**dict.fromkeys("AIOPRS", False), "F": True, "C": True}
+_SIGNED = {**dict.fromkeys("AIMNOPRS", False), "F": True, "C": True}
 # The order numbers' positions, in OBR and ORC alike.
 _PLACER, _FILLER = 2, 3
 
@@ -36,15 +36,28 @@ def read_oru(segments: list[Segment], options: IntakeOptions) -> IntakeOutcome:
     order, observations = report
     obr = first(order, b"OBR")
     status = obr[25].code
-    submission = replace(
-        read_common_fields(segments), signed=_SIGNED.get(status, results_signed(observations)), amends=status == "C"
-    )
-    if status == "X" or is_cancelled(order, observations):
+    results = {obx[11].code for obx in order if obx.name == b"OBX"}
+    # OBX-11 U makes final, without sending it again, what was sent as preliminary.
+    signed = _SIGNED.get(status, True if results == {"U"} else results_signed(observations))
+    submission = replace(read_common_fields(segments), signed=signed, amends=status == "C")
+    submission = replace(submission, units=tuple(dict.fromkeys(map(_unit, observations))))
+    if status == "X" or is_cancelled(order, []):
         return _identified(replace(submission, action=Action.RETRACT, changed_at=submission.sent_at), order)
+    statuses = {obx[11].code for obx in observations}
+    submission = replace(submission, revises_units=bool(statuses) and statuses <= {"C", "D"})
+    if is_cancelled([], observations):
+        return _identified(replace(submission, action=Action.RETRACT, changed_at=submission.sent_at), order)
+    submission = replace(submission, changed_at=read_time(obr[22]) or submission.changed_at)
+    if signed and results <= {"U"} and not any(obx[5].raw.strip(b' "') for obx in observations):
+        return _identified(replace(submission, action=Action.NOTE, amends=True), order)
     if not observations:
         return Ignored(cause=IgnoreCause.NO_REPORT, reason="no OBX segment holds text or an attachment")
-    submission = replace(submission, changed_at=read_time(obr[22]) or submission.changed_at)
     return with_content(_identified(submission, order), observations)
+
+
+def _unit(obx: Segment) -> str:
+    """Observations with one id and sub-ID are corrected or deleted together."""
+    return fingerprint(obx[3].component(1).raw.hex(), obx[4].raw.hex())[:8]
 
 
 def _report(segments: list[Segment], options: IntakeOptions) -> tuple[list[Segment], list[Segment]] | None:

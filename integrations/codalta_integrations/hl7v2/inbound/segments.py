@@ -21,7 +21,7 @@ def read_common_fields(segments: list[Segment]) -> Submission:
     sent_at = read_time(msh[7])
     changed_at = read_time(first(segments, b"EVN")[2]) or sent_at
     return Submission(
-        sender=f"{msh[3].name}|{msh[4].name}",
+        sender=sender_of(msh),
         control_id=str(msh[10]),
         document_id="",
         changed_at=changed_at,
@@ -32,6 +32,10 @@ def read_common_fields(segments: list[Segment]) -> Submission:
         age_years=age_in_years(read_time(pid[7]), read_time(pv1[44]) or changed_at),
         inpatient=pv1[2].code not in _NOT_ADMITTED,
     )
+
+
+def sender_of(msh: Segment) -> str:
+    return f"{msh[3].name}|{msh[4].name}"
 
 
 def with_content(submission: Submission, observations: list[Segment]) -> Submission:

@@ -21,9 +21,7 @@ from codalta_integrations.fhir.client.rest import FhirClient, FhirOptions
 from codalta_integrations.fhir.errors import RejectedError, UnavailableError
 from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.fhir.inbound.references import resolve_references
-from codalta_integrations.fhir.outbound.resources import CodeSystems
 from codalta_integrations.fhir.outbound.status import is_in_force
-from codalta_integrations.fhir.outbound.writer import Writer
 from codalta_integrations.intake import IntakeOptions
 from codalta_integrations.submission import Attachment, Identifier, Reference, Submission
 from tests.support.codings import TEXT, delivery
@@ -31,6 +29,7 @@ from tests.support.fake_fhir import FakeFhirServer
 from tests.support.fhir_server import add_patient
 from tests.support.messages import PATIENT_SYSTEM
 from tests.support.tokens import verified
+from tests.support.writing import retract, write
 
 SUBJECT = Subject(patient="Patient/1")
 
@@ -153,13 +152,12 @@ def test_a_key_that_smart_forbids_is_named_at_the_start(fake, tmp_path):
 def test_a_failure_inside_a_batch_is_seen_and_spares_the_rest(fake, status, expected):
     fake.refuse = lambda resource: resource["resourceType"] == "Procedure" and status
     with connect(fake) as client:
-        writer = Writer(client, CodeSystems())
         with pytest.raises(expected, match=f"a Procedure .HTTP {status}") as error:
-            writer.write(delivery("key", "0FT4", "J18.9"), SUBJECT)
+            write(client, delivery("key", "0FT4", "J18.9"), SUBJECT)
         assert "Colecist" not in str(error.value)
         assert (census(fake)["Condition"], census(fake)["Procedure"]) == (1, 0)
         fake.refuse = lambda resource: None
-        assert len(writer.write(delivery("key", "0FT4", "J18.9"), SUBJECT).written) == 2
+        assert len(write(client, delivery("key", "0FT4", "J18.9"), SUBJECT).written) == 2
     assert (census(fake)["Condition"], census(fake)["Procedure"]) == (1, 1)
 
 
@@ -167,8 +165,7 @@ def test_more_codes_than_one_batch_holds(fake):
     fake.page_size = 50
     codes = [f"J{number}" for number in range(120)]
     with connect(fake) as client:
-        writer = Writer(client, CodeSystems())
-        assert set(writer.write(delivery("key", *codes), SUBJECT).written) == set(writer.retract("key").retracted)
+        assert set(write(client, delivery("key", *codes), SUBJECT).written) == set(retract(client, "key").retracted)
     assert (len(fake.of_type("Condition")), census(fake)["Condition"]) == (120, 0)
 
 
@@ -181,11 +178,11 @@ def test_a_reply_lost_at_any_step_of_a_documents_life_doubles_and_loses_nothing(
                 fake.drop_replies = int(next(requests) == lost)
 
             with connect(fake, before_request=drop) as client:
-                writer, seen = Writer(client, CodeSystems()), []
+                seen = []
                 for step in (
-                    lambda: writer.write(delivery("key", "J18.9", "J45.909", "0FT4"), SUBJECT),
-                    lambda: writer.write(delivery("key", "J18.9", "M10.9", text=f". {TEXT}"), SUBJECT),
-                    lambda: writer.retract("key"),
+                    lambda: write(client, delivery("key", "J18.9", "J45.909", "0FT4"), SUBJECT),
+                    lambda: write(client, delivery("key", "J18.9", "M10.9", text=f". {TEXT}"), SUBJECT),
+                    lambda: retract(client, "key"),
                 ):
                     try:
                         step()

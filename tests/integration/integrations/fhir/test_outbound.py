@@ -16,11 +16,11 @@ from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.fhir.inbound.notifications import read_resource
 from codalta_integrations.fhir.outbound.bundle import to_bundle
 from codalta_integrations.fhir.outbound.resources import CodeSystems
-from codalta_integrations.fhir.outbound.writer import Writer
 from codalta_integrations.intake import IgnoreCause, IntakeOptions
 from codalta_integrations.submission import Identifier, Reference
 from tests.support.codings import TEXT, code, delivery
 from tests.support.fhir_server import add_encounter, add_patient, create, fhir_server, read, search, update
+from tests.support.writing import retract, write
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 RETRACTED = "entered-in-error"
@@ -36,13 +36,16 @@ class Record:
     """A new patient with one encounter, and two document keys of their own."""
 
     def __init__(self, url, client):
-        self.url, self.writer = url, Writer(client, CodeSystems())
+        self.url, self.client = url, client
         self.first, self.second = str(uuid4()), str(uuid4())
         patient = add_patient(url, self.first)
         self.subject = Subject(patient=patient, encounter=add_encounter(url, self.first, patient))
 
-    def write(self, key, *codes, **more):
-        return self.writer.write(delivery(key, *codes, **more), self.subject)
+    def write(self, key, *codes, subject=None, **more):
+        return write(self.client, delivery(key, *codes, **more), subject or self.subject)
+
+    def retract(self, key, withdrawal=None):
+        return retract(self.client, key, withdrawal)
 
     def find(self, *resource_types):
         return [each for name in resource_types for each in search(self.url, name, subject=self.subject.patient)]
@@ -125,10 +128,10 @@ def test_two_documents_of_an_encounter_share_a_code_until_both_are_gone(record):
     shared = record.write(record.first, "J45.909", "0FT4").written
     assert record.write(record.second, "J45.909", "0FT4", text=f"Otro. {TEXT}").written == shared
     assert [record.quotes(each) for each in shared] == [["Asma"] * 2, ["Colecistectomía"] * 2]
-    assert record.writer.retract(record.first) == Receipt()
+    assert record.retract(record.first) == Receipt()
     assert [record.quotes(each) for each in shared] == [["Asma"], ["Colecistectomía"]]
-    assert record.writer.retract(record.second) == Receipt(retracted=shared)
-    assert record.writer.retract(record.second) == record.writer.retract("never written") == Receipt()
+    assert record.retract(record.second) == Receipt(retracted=shared)
+    assert record.retract(record.second) == record.retract("never written") == Receipt()
     assert {each["status"] for each in record.find("DocumentReference")} == {RETRACTED}
 
 
@@ -145,7 +148,7 @@ def test_without_an_encounter_only_a_visit_number_joins_documents(record, visit,
 def test_a_corrected_patient_takes_the_codes_along(record, url):
     record.write(record.first, "J45.909")
     right = Subject(patient=add_patient(url, record.second))
-    (moved,) = record.writer.write(delivery(record.first, "J45.909"), right).written
+    (moved,) = record.write(record.first, "J45.909", subject=right).written
     assert read(url, moved)["subject"] == {"reference": right.patient}
     assert record.statuses() == [("J45.909", RETRACTED)]
     assert [each["status"] for each in record.find("DocumentReference")] == [RETRACTED]
@@ -157,7 +160,7 @@ def test_what_a_person_did_on_the_server_is_never_overwritten(record):
         record.set_on_server(reference, status)
     before = record.find("Condition", "Procedure")
     assert record.write(record.first, "J18.9", "J45.909", text=f". {TEXT}").kept == (completed, refuted)
-    assert record.writer.retract(record.first) == Receipt(kept=(confirmed, completed))
+    assert record.retract(record.first) == Receipt(kept=(confirmed, completed))
     assert record.find("Condition", "Procedure") == before
 
 
@@ -166,11 +169,11 @@ def test_a_confirmation_between_read_and_write_wins(record, url):
     requests = count(1)
 
     def interfere():
-        if next(requests) == 2:
+        if next(requests) == 3:
             record.set_on_server(condition, "confirmed")
 
     with FhirClient(FhirOptions(url=url), interfere) as client:
-        assert Writer(client, CodeSystems()).retract(record.first) == Receipt(kept=(condition,))
+        assert retract(client, record.first) == Receipt(kept=(condition,))
     assert record.statuses() == [("J18.9", "confirmed")]
 
 
@@ -185,7 +188,7 @@ def test_a_coders_decisions_are_written_and_outlast_the_machine(record, url):
     assert "security" not in read(url, added)["meta"]
     assert [each["agent"][0]["who"] for each in search(url, "Provenance", target=added)] == [{"display": "PRUEBA DOS"}]
     assert record.write(record.second, "J45.909").kept == receipt.retracted[:1]
-    assert record.writer.retract(record.first).kept == receipt.written
+    assert record.retract(record.first).kept == receipt.written
     assert record.statuses() == decided
 
 
@@ -202,7 +205,7 @@ def test_a_confirmation_leaves_with_its_document_and_another_s_proposal_stays(re
     for key, decisions in reversed(writes) if confirmed_first else writes:
         record.write(key, "J18.9", verifications=decisions)
     assert record.statuses() == [("J18.9", "confirmed")]
-    assert record.writer.retract(record.first, Withdrawal(person=None, at=NOON)) == Receipt()
+    assert record.retract(record.first, Withdrawal(person=None, at=NOON)) == Receipt()
     assert record.statuses() == [("J18.9", "unconfirmed")]
 
 
@@ -213,8 +216,8 @@ def test_a_confirmed_code_is_flagged_when_the_last_of_its_documents_ends(record,
         (shared,) = record.write(key, "J18.9", verifications=decisions).written
     if on_server:
         record.set_on_server(shared, "confirmed")
-    assert record.writer.retract(record.first) == Receipt()
-    assert record.writer.retract(record.second) == Receipt(kept=(shared,))
+    assert record.retract(record.first) == Receipt()
+    assert record.retract(record.second) == Receipt(kept=(shared,))
     assert record.statuses() == [("J18.9", "confirmed")]
 
 
@@ -222,7 +225,7 @@ def test_a_document_on_which_a_code_was_rejected_does_not_support_it(record):
     record.write(record.first, "J18.9")
     record.write(record.first, "J18.9", verifications=[decision("J18.9", False)])
     written = record.write(record.second, "J18.9", verifications=[decision("J18.9", True, minutes=5)]).written
-    assert record.writer.retract(record.second).kept == written != ()
+    assert record.retract(record.second).kept == written != ()
 
 
 @pytest.mark.parametrize("retracted", [False, True])

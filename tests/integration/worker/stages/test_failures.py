@@ -203,7 +203,7 @@ def test_one_patient_has_one_writer_at_a_time(desk, fake):
     assert (desk.states(), standing(fake.of_type("Condition"))) == ({"A": "written", "B": "written"}, ["asma"])
 
 
-@pytest.mark.parametrize("requests_before_freezing", [1, 3, 5])
+@pytest.mark.parametrize("requests_before_freezing", [1, 2, 3, 4])
 def test_a_writer_that_wakes_after_losing_its_lease_leaves_no_cancelled_code(
     tmp_path, fake, monkeypatch, requests_before_freezing
 ):

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from codalta_integrations.fhir.inbound.notifications import read_resource
 from codalta_integrations.hl7v2.inbound.events import read_message
 from codalta_integrations.intake import IntakeOptions
+from codalta_worker.domain.events import Event
 from codalta_worker.domain.identity import resolve, row_for
-from codalta_worker.domain.lifecycle import DocumentStatus, Event
+from codalta_worker.domain.lifecycle import DocumentStatus
 from tests.support.messages import document_reference, mdm, oru
 
 MASTER = {"masterIdentifier": {"system": "urn:oid:2.999.7", "value": "1"}}

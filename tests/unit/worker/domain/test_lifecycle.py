@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from codalta_integrations.submission import Action, Identifier, Reference, Submission
-from codalta_worker.domain.lifecycle import DocumentStatus, Event, snapshots
+from codalta_worker.domain.events import Event
+from codalta_worker.domain.lifecycle import DocumentStatus, snapshots
 from codalta_worker.domain.patients import same_patient
 
 START = datetime(2026, 3, 1, tzinfo=UTC)

@@ -7,4 +7,6 @@ from codalta_worker.stages.targets.target import DeliveryTarget
 
 
 def configured_target(context: JobContext) -> DeliveryTarget:
-    return FhirTarget(context.client, context.settings) if context.client else OutboxTarget(context.settings)
+    if context.client:
+        return FhirTarget(context.client, context.settings, context.ledger)
+    return OutboxTarget(context.settings)

@@ -1,47 +1,72 @@
-"""Delivery to a FHIR server."""
+"""Delivery to a FHIR server, and comparison with it."""
+
+from dataclasses import replace
 
 from codalta_integrations.delivery import Receipt
 from codalta_integrations.fhir.client.lookup import find_patient, find_subject
 from codalta_integrations.fhir.client.rest import FhirClient
 from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, RejectedError
+from codalta_integrations.fhir.outbound.intent import Intent
+from codalta_integrations.fhir.outbound.resources import document_tag, names_of
 from codalta_integrations.fhir.outbound.writer import Writer
 from codalta_worker import options
-from codalta_worker.domain.patients import PatientVisit
+from codalta_worker.domain.aim import Aim
+from codalta_worker.ledger.database import Ledger
+from codalta_worker.ledger.receipts import LedgerReceipts
 from codalta_worker.settings import Settings
-from codalta_worker.stages.targets.target import DeliveryRequest
+from codalta_worker.stages.targets.target import DeliveryRequest, Lock
+
+_NOT_FOUND = (NoMatchError, AmbiguousError, RejectedError)
+
+
+class SubjectError(Exception):
+    """The patient or the encounter to write for cannot be found. `cause` says why."""
+
+    def __init__(self, cause: Exception) -> None:
+        super().__init__()
+        self.cause = cause
 
 
 class FhirTarget:
-    """Locks the patient, and a new Device, since servers let parallel conditional creates make duplicates."""
-
-    def __init__(self, client: FhirClient, settings: Settings) -> None:
+    def __init__(self, client: FhirClient, settings: Settings, ledger: Ledger) -> None:
         self._client = client
+        self._ledger = ledger
         self._identifiers = options.identifier_systems(settings)
-        self._writer = Writer(client, options.code_systems(settings))
-        # Packs whose Device is known to exist. A retraction's Device names no pack.
-        self._devices: set[str | None] = set()
+        self._codes = options.code_systems(settings)
 
-    def write(self, request: DeliveryRequest) -> Receipt:
-        pack = request.delivery.coding.pack
-        subject = find_subject(self._client, request.header.patient, request.header.encounter, self._identifiers)
-        request.lock([subject.patient, *self._device_lock(pack)])
-        receipt = self._writer.write(request.delivery, subject)
-        self._devices.add(pack)
-        return receipt
+    def deliver(self, request: DeliveryRequest, lock: Lock) -> Receipt | None:
+        receipts, intent = LedgerReceipts(self._ledger, request.document), self._intent(request)
+        # Servers let parallel conditional creates make duplicates, so lock the patient, and a Device that is new.
+        device = [] if intent.keep or receipts.named(names_of(intent.device)) else names_of(intent.device)
+        lock([*filter(None, [intent.patient]), *device])
+        writer = Writer(self._client, receipts)
+        receipt = writer.settle(intent := self._observed(writer, intent, request))
+        return None if intent.keep and receipt == Receipt() else receipt
 
-    def retract(self, request: DeliveryRequest) -> Receipt:
-        request.lock(self._device_lock(None))
-        receipt = self._writer.retract(request.delivery.key, request.delivery.withdrawal)
-        if receipt.retracted:
-            self._devices.add(None)
-        return receipt
+    def differences(self, request: DeliveryRequest, *, flagged: bool) -> int:
+        """How many resources `deliver` would have to mend. Nothing is written."""
+        writer = Writer(self._client, LedgerReceipts(self._ledger, request.document))
+        return writer.differences(self._observed(writer, self._intent(request), request), flagged=flagged)
 
-    def is_another_patient(self, key: str, before: PatientVisit, after: PatientVisit) -> bool:
+    def _intent(self, request: DeliveryRequest) -> Intent:
+        if request.aim is not Aim.WRITE:
+            withdrawal = request.withdrawal(moved=request.standing.names_another_visit)
+            return Intent(tag=document_tag(request.delivery.key), keep=request.aim is Aim.KEEP, withdrawal=withdrawal)
         try:
-            patient = find_patient(self._client, after.patient, self._identifiers)
-        except (NoMatchError, AmbiguousError, RejectedError):
-            return after.names_another_patient(before)
-        return bool(self._writer.patients(key) - {patient})
+            subject = find_subject(self._client, request.header.patient, request.header.encounter, self._identifiers)
+        except _NOT_FOUND as error:
+            raise SubjectError(error) from None
+        return Intent.to_write(request.delivery, subject, self._codes)
 
-    def _device_lock(self, pack: str | None) -> list[str]:
-        return [] if pack in self._devices else [f"Device/{pack}"]
+    def _observed(self, writer: Writer, intent: Intent, request: DeliveryRequest) -> Intent:
+        """Have the writer read the server. If the document has anything there, the intent gains its patient."""
+        writer.observe(intent)
+        if intent.patient or not writer.has_in_force(intent.tag):
+            return intent
+        try:
+            return replace(
+                intent, patient=find_patient(self._client, request.standing.meant.patient, self._identifiers)
+            )
+        except _NOT_FOUND:
+            moved = request.standing.names_another_patient
+            return replace(intent, keep=False, withdrawal=request.withdrawal(moved=True)) if moved else intent

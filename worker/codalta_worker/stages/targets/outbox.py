@@ -1,15 +1,16 @@
 """Delivery to a folder of FHIR Bundles, for a site with no server."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from codalta_integrations.delivery import Receipt
 from codalta_integrations.fhir.errors import UnavailableError
 from codalta_integrations.fhir.outbound.bundle import to_bundle
 from codalta_worker import options, private_files
-from codalta_worker.domain.patients import PatientVisit
+from codalta_worker.domain.aim import Aim
 from codalta_worker.settings import Settings
-from codalta_worker.stages.targets.target import DeliveryRequest
+from codalta_worker.stages.targets.target import DeliveryRequest, Lock
 
 
 class OutboxTarget:
@@ -19,15 +20,22 @@ class OutboxTarget:
         self._folder = settings.outbox_dir
         self._systems = options.identifier_systems(settings), options.code_systems(settings)
 
-    def write(self, request: DeliveryRequest) -> Receipt:
-        request.lock([])
-        return Receipt(written=(str(self._store(request, retracted=False)),))
-
-    def retract(self, request: DeliveryRequest) -> Receipt:
+    def deliver(self, request: DeliveryRequest, lock: Lock) -> Receipt | None:
+        delivery, standing = request.delivery, request.standing
+        if request.aim is Aim.WRITE:
+            lock([])
+            return Receipt(written=(str(self._store(request, retracted=False)),))
+        moved = standing.names_another_patient or standing.names_another_visit
+        if (request.aim is Aim.KEEP and not moved) or not (standing.written_for or self._has_file(delivery.key)):
+            return None
+        if moved:
+            # Its codes would appear under the new patient.
+            request = replace(request, delivery=replace(delivery, coding=replace(delivery.coding, codes=())))
         return Receipt(retracted=(str(self._store(request, retracted=True)),))
 
-    def is_another_patient(self, key: str, before: PatientVisit, after: PatientVisit) -> bool:
-        return after.names_another_patient(before)
+    def _has_file(self, key: str) -> bool:
+        """Whether a file was written that a restored ledger has forgotten, perhaps under another document id."""
+        return any(self._folder.glob(f"*-{key[:12]}.json"))
 
     def _store(self, request: DeliveryRequest, *, retracted: bool) -> Path:
         bundle = to_bundle(

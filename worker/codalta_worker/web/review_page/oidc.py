@@ -40,13 +40,25 @@ class OidcProvider:
         return response
 
     async def claims(self, request: Request) -> Mapping[str, Any]:
-        """The ID token's claims, once its signature, issuer, audience, expiry and nonce are checked."""
+        """The ID token's claims, once its signature, issuer, audience, expiry and nonce are checked; and UserInfo's."""
         with _explained():
             token = await self._client.authorize_access_token(request)
         if "id_token" not in token:
             raise HTTPException(403, _REFUSED)
-        claims: Mapping[str, Any] = token["userinfo"]
-        return claims
+        claims: dict[str, Any] = dict(token["userinfo"])
+        return await self._user_info(token, claims["sub"]) | claims
+
+    async def _user_info(self, token: Mapping[str, Any], subject: str) -> dict[str, Any]:
+        """Many providers give the name and the groups only here. Where it fails, the ID token may still have them."""
+        if "userinfo_endpoint" not in await self._client.load_server_metadata():
+            return {}
+        try:
+            given = dict(await self._client.userinfo(token=token))
+        except (AuthlibBaseError, httpx2.HTTPError, ValueError, TypeError) as error:
+            logger.warning("the provider's UserInfo gives no usable answer", extra={"cause": describe(error)})
+            return {}
+        # OpenID Connect Core 5.3.2: an answer about anyone else must not be used.
+        return given if given.get("sub") == subject else {}
 
 
 @contextmanager

@@ -1,0 +1,138 @@
+"""The model run: `python -m tests.model.run --help`. It fails if a record differs from the model and nobody is told."""
+
+import logging
+import tempfile
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from random import Random
+from typing import Annotated
+from unittest.mock import patch
+
+import typer
+
+from codalta_worker.ledger.receipts import LedgerReceipts
+from tests.model.lives import make_family
+from tests.model.world import World
+from tests.support.service import code_of, stands
+
+# Each round has a ledger and a server of its own.
+ROUND_DOCUMENTS = 40
+FAULTS = ("lag", "late_write", "lost_reply", "refusal", "kill", "restore")
+DIFFERENT = "different"
+
+
+def model_run(folder, *, documents, seed, reconciler=True, receipts=True, mapping=map):
+    """Counts the messages, the faults, and the documents by how their patients' records ended."""
+    play = partial(_isolated_round, folder, seed, reconciler, receipts)
+    return sum(mapping(play, range(documents // ROUND_DOCUMENTS)), Counter())
+
+
+def _isolated_round(folder, seed, reconciler, receipts, number):
+    with tempfile.TemporaryDirectory(dir=folder) as own, ExitStack() as stack:
+        if not receipts:
+            # The product has no such switch.
+            stack.enter_context(patch.object(LedgerReceipts, "own", lambda _: set()))
+            stack.enter_context(patch.object(LedgerReceipts, "named", lambda *_: set()))
+        return _round(Path(own), Random(f"{seed}.{number}"), number, reconciler)
+
+
+def _round(folder, random, number, reconciler):
+    families = [make_family(f"R{number}F{place}", random) for place in range(ROUND_DOCUMENTS // 2)]
+    messages = _in_arrival_order(families, random)
+    # A lagging search alone must do no harm even for a moment, so every fourth round is judged before it catches up.
+    only_lag = number % 4 == 0
+    faults = (
+        {0: "lag"} if only_lag else dict(zip(random.sample(range(len(messages)), len(FAULTS)), FAULTS, strict=True))
+    )
+    with World(folder, random, [name for family in families for name in family.patients]) as world:
+        for place, message in enumerate(messages):
+            if fault := faults.get(place):
+                getattr(world, "back_up" if fault == "restore" else fault)()
+            world.send(message)
+            for _ in range(random.randrange(4)):
+                world.work()
+            if random.random() < 0.2:
+                world.sign()
+            if world.unsaved is not None and (random.random() < 0.08 or place == len(messages) - 1):
+                world.restore()
+        if only_lag:
+            world.drain()
+        else:
+            world.heal()
+            if reconciler:
+                world.reconcile()
+        return _judge(world, families) + Counter(messages=len(messages), faults=len(faults))
+
+
+def _in_arrival_order(families, random):
+    """Mostly as they were sent, with some overtaking and some resends."""
+    timed = []
+    for place, family in enumerate(families):
+        spread = random.choice([0, 0, 3, 30])
+        for step, message in enumerate(family.messages):
+            timed.append((place * 2 + step + random.uniform(0, spread), message))
+            if random.random() < 0.1:
+                timed.append((timed[-1][0] + random.uniform(0, 10), message))
+    return [message for _, message in sorted(timed)]
+
+
+def _judge(world, families):
+    codes, texts, held, flagged = defaultdict(list), defaultdict(list), set(), set()
+    for each in filter(stands, world.fhir.of_type("Condition")):
+        patient = each["subject"]["reference"].removeprefix("Patient/")
+        codes[patient[:-1]].append((patient, code_of(each), each["verificationStatus"]["coding"][0]["code"]))
+    for each in filter(stands, world.fhir.of_type("DocumentReference")):
+        patient = each["subject"]["reference"].removeprefix("Patient/")
+        texts[patient[:-1]].append(patient)
+    for each in world.desk.summaries_by_id():
+        if each.state in ("held", "failed") or each.flagged:
+            (flagged if each.flagged else held).add(each.sender_id.partition("-")[0])
+    results = Counter()
+    for family in families:
+        name = family.patients[0][:-1]
+        verdict = _verdict(family, codes[name], sorted(texts[name]), name in flagged)
+        verdict = "held" if verdict == DIFFERENT and name in held else verdict
+        if verdict == DIFFERENT:
+            print(
+                f"{name} has {sorted(codes[name])} and texts for {texts[name]}; the model has {sorted(family.codes())}"
+            )
+        results[verdict] += len(family.lives)
+    return results
+
+
+def _verdict(family, codes, texts, is_flagged):
+    wanted = family.codes()
+    found = {(patient, code) for patient, code, _ in codes}
+    if len(found) < len(codes) or not wanted <= found or texts != family.texts():
+        return DIFFERENT
+    if found == wanted:
+        return "exact"
+    # What a coder confirmed stays, flagged, when its report is amended or cancelled; but never on the wrong patient.
+    extra = {(patient, status) for patient, code, status in codes if (patient, code) not in wanted}
+    return "flagged" if is_flagged and extra <= {(life.patient, "confirmed") for life in family.lives} else DIFFERENT
+
+
+def main(
+    documents: Annotated[int, typer.Option(min=ROUND_DOCUMENTS)] = 20_000,
+    seed: int = 1,
+    reconciler: Annotated[bool, typer.Option(help="Turn this off to see the run fail.")] = True,
+    receipts: Annotated[bool, typer.Option(help="Turn this off to see the run fail.")] = True,
+):
+    """Drive random lives of documents through faults, and compare each record with a simple model."""
+    logging.disable(logging.WARNING)
+    started = time.monotonic()
+    with ProcessPoolExecutor() as pool:
+        parts = {"reconciler": reconciler, "receipts": receipts}
+        totals = model_run(None, documents=documents, seed=seed, mapping=pool.map, **parts)
+    print(f"{totals['messages']} messages, {totals['faults']} faults, {time.monotonic() - started:.0f} s. Documents:")
+    for verdict in ("exact", "flagged", "held", DIFFERENT):
+        print(f"{totals[verdict]:6} {verdict}")
+    raise typer.Exit(int(bool(totals[DIFFERENT])))
+
+
+if __name__ == "__main__":
+    typer.run(main)

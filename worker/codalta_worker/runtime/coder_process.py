@@ -1,0 +1,115 @@
+"""The coders of `codalta serve`, in a child process. A thread could be neither stopped nor kept from the listeners."""
+
+import math
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe
+from typing import Any
+
+from codalta.codes import Coding, Method, Report
+from codalta.errors import InputError
+from codalta_integrations.attachments.errors import Unreadable
+from codalta_worker.domain.states import JobReason
+from codalta_worker.monitoring import logs, metrics
+from codalta_worker.settings import Settings
+from codalta_worker.stages.coding import Coders, load_coders
+from codalta_worker.stages.context import HoldError
+from codalta_worker.stages.failures import CoderError
+
+_GRACE_SECONDS = 5
+
+
+class CoderProcess:
+    """Starts the child and waits for its coders. One that dies or runs out of time is replaced at the next batch."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._memory = 0.0
+        self._start()
+
+    @property
+    def coders(self) -> Coders:
+        return {method: _Remote(self, method) for method in (self._settings.method, self._settings.backfill_method)}
+
+    def code_batch(self, method: Method, reports: Sequence[Report]) -> Sequence[Coding]:
+        if self._process.poll() is not None:
+            self._connection.close()
+            self._start()
+        seconds = self._settings.lease_seconds
+        try:
+            self._connection.send((method, reports))
+            if not self._connection.poll(seconds):
+                self.stop()
+                raise HoldError(
+                    JobReason(Unreadable.TIMEOUT), f"coding took more than CODALTA_LEASE_SECONDS ({seconds:g} s)"
+                )
+            answer, self._memory = self._connection.recv()
+        except (EOFError, OSError):
+            raise CoderError(f"the coder's process ended with status {self._process.wait()}") from None
+        if isinstance(answer, str):
+            raise CoderError(answer)
+        codings: Sequence[Coding] = answer
+        return codings
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def _start(self) -> None:
+        self._connection, far_end = Pipe()
+        with far_end:
+            # In a session of its own, or Ctrl-C would end it in the middle of a batch.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__], stdin=far_end.fileno(), start_new_session=True
+            )
+        try:
+            self._connection.send(self._settings)
+            answer, self._memory = self._connection.recv()
+        except (EOFError, OSError):
+            answer = f"the coder's process ended with status {self._process.wait()} as it started"
+        if isinstance(answer, str):
+            self.stop()
+            raise InputError(answer)
+        pack, device = answer
+        metrics.observe_coder(pack, device, lambda: self._memory)
+
+
+@dataclass(frozen=True, slots=True)
+class _Remote:
+    process: CoderProcess
+    method: Method
+
+    def code_batch(self, reports: Sequence[Report]) -> Sequence[Coding]:
+        return self.process.code_batch(self.method, reports)
+
+
+def _serve(connection: Connection) -> None:
+    """The child's side. Each answer is a result or an error's description, with the memory that the coder holds."""
+    settings: Settings = connection.recv()
+    logs.configure(settings.log_level)
+    try:
+        coders = load_coders(settings)
+    except InputError as error:
+        connection.send((str(error), 0))
+        return
+    live = coders[settings.method]
+    answer: Any = live.pack_id, live.device
+    while True:
+        connection.send((answer, metrics.own_memory(live.device)))
+        method, reports = connection.recv()
+        # Ends a stuck child whose parent was killed.
+        signal.alarm(math.ceil(settings.lease_seconds) + _GRACE_SECONDS)
+        try:
+            answer = coders[method].code_batch(reports)
+        except Exception as error:
+            answer = logs.describe(error)
+        signal.alarm(0)
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, ConnectionError):
+        _serve(Connection(sys.stdin.fileno()))

@@ -1,0 +1,100 @@
+"""Reads from the ledger what a document should have on the record."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from codalta.codes import Coding
+from codalta_integrations.delivery import Delivery, Withdrawal
+from codalta_worker.domain.aim import Aim, Standing
+from codalta_worker.domain.lifecycle import DocumentStatus, last_successor
+from codalta_worker.domain.patients import PatientVisit
+from codalta_worker.domain.states import JobReason, JobState, Stage
+from codalta_worker.domain.worksheet import without_quotes
+from codalta_worker.ledger import reviews, tables
+from codalta_worker.ledger.database import Ledger
+from codalta_worker.ledger.filing import stored_snapshot
+from codalta_worker.ledger.tables import documents, messages
+from codalta_worker.settings import Settings
+from codalta_worker.stages.targets.target import DeliveryRequest
+
+_job = tables.jobs.c
+_own_job = _job.document_id == documents.c.id
+_DOCUMENT = (
+    sa.select(
+        documents,
+        tables.reviews,
+        sa.exists().where(_own_job, _job.stage == Stage.READING).label("unread"),
+        sa.exists().where(_own_job, _job.reason == JobReason.PURGED).label("lacks_text"),
+        sa.exists().where(_own_job, _job.stage != Stage.DELIVERY, _job.state == JobState.WAITING).label("under_way"),
+        sa.exists().where(_own_job, _job.state == JobState.WAITING).label("busy"),
+        sa.exists().where(_own_job, _job.stage == Stage.DELIVERY, _job.state == JobState.FAILED).label("failed"),
+        sa.exists().where(_job.document_id == documents.c.successor_id, _job.reason.is_(None)).label("successor_busy"),
+    )
+    .select_from(reviews.WITH_REVIEW)
+    .where(documents.c.id == sa.bindparam("document"))
+)
+_IS_PURGED = sa.select(messages.c.body.is_(None)).where(messages.c.id == sa.bindparam("message"))
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    # The document's row, with its review's.
+    row: sa.Row[Any]
+    request: DeliveryRequest
+
+    @property
+    def fallback(self) -> DeliveryRequest | None:
+        """The retraction to make if its codes cannot be written, since those on the record may be out of date."""
+        row = self.row
+        if row.delivered_at and row.changed_at <= row.delivered_at and not self.request.standing.renamed:
+            return None
+        return replace(self.request, aim=Aim.RETRACT, delivery=_delivery(row, Aim.RETRACT))
+
+
+def load(settings: Settings, ledger: Ledger, document: int) -> Wanted:
+    with ledger.read() as connection:
+        row = connection.execute(_DOCUMENT, {"document": document}).one()
+        # An addendum to a purged report is held, but the report's own codes are as good as they were.
+        only_added_to = row.lacks_text and connection.scalar(_IS_PURGED, {"message": row.parts[0]})
+        meant = PatientVisit.of(row.header)
+        if row.status is DocumentStatus.REPLACED:
+            # A replacement for another patient says that this report was on the wrong record.
+            successor = last_successor(document, partial(stored_snapshot, connection))
+            meant = replace(meant, patient=successor.header.patient or meant.patient)
+    coded = row.status is DocumentStatus.CURRENT and bool(row.coding) and not row.unread
+    standing = Standing(
+        status=row.status,
+        meant=meant,
+        written_for=row.written_for,
+        coded=coded,
+        under_way=row.under_way,
+        purged=bool(only_added_to) or (coded and not row.report),
+        awaits_signature=coded and settings.hold_until_signed and not row.signed_at,
+        withdrawn=_withdrawal(row) is not None,
+    )
+    request = DeliveryRequest(
+        document=document,
+        header=row.header,
+        changed_at=row.changed_at,
+        standing=standing,
+        aim=standing.aim,
+        delivery=_delivery(row, standing.aim),
+    )
+    return Wanted(row, request)
+
+
+def _delivery(row: sa.Row[Any], aim: Aim) -> Delivery:
+    if aim is Aim.WRITE:
+        return replace(reviews.sheet_of(row).delivery(row.key, row.report.text), withdrawal=_withdrawal(row))
+    coding = without_quotes(row.coding or Coding(codes=(), pack=row.pack or "", edition=""))
+    return Delivery(key=row.key, text="", coding=coding, withdrawal=_withdrawal(row))
+
+
+def _withdrawal(row: sa.Row[Any]) -> Withdrawal | None:
+    """A coder's request to retract confirmed codes. It lapses when the document changes again."""
+    if row.withdrawn_at and row.withdrawn_at >= row.changed_at:
+        return Withdrawal(person=row.withdrawn_by, at=row.withdrawn_at)
+    return None
