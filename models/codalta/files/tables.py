@@ -1,9 +1,11 @@
 """Reads text files and tables as people save them, and the shipped tables that a hospital's site folder extends."""
 
 import csv
+import gzip
 import io
 import re
 import unicodedata
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,7 +16,7 @@ from typing import TypeVar
 
 from codalta.errors import InputError
 
-# The files in here are our own, and in UTF-8.
+# Shipped files are in UTF-8, so their encoding need not be detected.
 _PACKAGE = Path(__file__).parents[1]
 _ENCODINGS = ("utf-8", "windows-1252")
 _SEPARATORS = "\t;,|"
@@ -56,8 +58,10 @@ def decode(data: bytes) -> str:
 def read_text(path: Path) -> str:
     """A file's text with its line ends untouched, so that offsets point into the file as saved."""
     try:
-        data = path.read_bytes()
+        data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
         return data.decode() if path.is_relative_to(_PACKAGE) else decode(data)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path}: not a whole gzip file") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except InputError as error:
@@ -173,8 +177,10 @@ def site_files(stem: str, site: Path | None) -> list[Path]:
     return [path for path in paths if path.name.lower() in names]
 
 
-def choice(row: Row, column: str, choices: type[_Choice]) -> _Choice:
-    """The member that a cell names, whatever its case, spaces or underscores."""
+def choice(row: Row, column: str, choices: type[_Choice], default: _Choice | None = None) -> _Choice:
+    """The member that a cell names, whatever its case, spaces or underscores. An empty cell gives any default."""
+    if default and not row[column]:
+        return default
     if member := _members(choices).get(column_key(row[column])):
         return choices(member)
     raise row.error(f"{column} is {row[column]!r}, but must be one of {', '.join(choices)}")

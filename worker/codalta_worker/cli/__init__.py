@@ -15,6 +15,7 @@ from codalta_worker.cli import (
     feeds,
     ledger,
     reconcile,
+    search,
     service,
     skipped,
     train,
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 # In the order of the help.
-_ON_FILES = (code, evaluate, train, explain, catalog, benchmark)
+_ON_FILES = (code, search, evaluate, train, explain, catalog, benchmark)
 _ON_THE_SERVICE = (service, ledger, reconcile, skipped, feeds, export)
 for _module in (*_ON_FILES, *_ON_THE_SERVICE):
     app.add_typer(_module.commands)

@@ -76,8 +76,8 @@ def own_memory(device: str) -> float:
     """The bytes that this process holds on the device."""
     if device == "cuda" and (torch := sys.modules.get("torch")):
         return float(torch.cuda.memory_reserved())
-    families = (related for related in PROCESS_COLLECTOR.collect() if related.name == "process_resident_memory_bytes")
-    return next((related.samples[0].value for related in families), 0)
+    samples = (sample for family in PROCESS_COLLECTOR.collect() for sample in family.samples)
+    return next((sample.value for sample in samples if sample.name == "process_resident_memory_bytes"), 0)
 
 
 class LedgerCollector(Collector):

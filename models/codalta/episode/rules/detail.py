@@ -6,7 +6,7 @@ from codalta.codes import Span, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.reasons import Rule
-from codalta.terminology.attributes import SIDES, Qualifier
+from codalta.terminology.siblings import Qualifier
 from codalta.text.surroundings import Words
 from codalta.text.word_lists import WordLists
 from codalta.text.words import STOP_WORDS
@@ -26,14 +26,14 @@ def apply_qualifiers(findings: Sequence[Finding], case: Case) -> Iterator[Findin
 
 
 def qualify_combinations(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A code that two places give between them may take detail that neither took alone."""
+    """Qualifies combination codes again, as they may take detail that neither of their parts could."""
     ends = _list_ends(findings)
     for finding in findings:
         yield _qualified(finding, case, ends[finding.start]) if finding.support else finding
 
 
 def _list_ends(findings: Sequence[Finding]) -> dict[int, int]:
-    """By start. What follows a list describes all of it: `fractura de tibia y peroné derechos`."""
+    """By start, the furthest end. What follows a list describes all of it: `fractura de tibia y peroné derechos`."""
     return dict(sorted((finding.start, finding.end) for finding in findings))
 
 
@@ -43,13 +43,13 @@ def _qualified(finding: Finding, case: Case, list_end: int) -> Finding:
     code = case.siblings.qualified(finding.code, finding.kind, tuple(stated))
     if code == finding.code:
         return finding
-    gained = case.siblings.attributes(code, finding.kind) - case.siblings.attributes(finding.code, finding.kind)
-    rule = Rule.LATERALITY if gained & SIDES.keys() else Rule.SPECIFICITY if finding.is_diagnosis else Rule.APPROACH
+    new, old = (case.catalogue.attributes(each, finding.kind).side for each in (code, finding.code))
+    rule = Rule.LATERALITY if new is not old else Rule.SPECIFICITY if finding.is_diagnosis else Rule.APPROACH
     return finding.recoded(rule, code, *((span,) for span in stated.values() if span.start >= finding.end))
 
 
 def _stated(finding: Finding, case: Case, list_end: int) -> dict[Qualifier, Span]:
-    """In the table's order. Of two sides in one phrase, neither is taken."""
+    """The qualifiers of a mention, in the table's order. Of two sides in one phrase, neither is taken."""
     table = case.tables.qualifiers[finding.kind]
     rest = case.around.clause_after(finding.end, 12)
     appositions = _appositions(finding, case, rest[:8])
