@@ -83,7 +83,9 @@ class Site:
 
     def await_write_back(self, last: int) -> list[float]:
         """When each of the last documents was written, in the order of their arrival, as `time.time` counts."""
-        while self._database.execute("SELECT 1 FROM jobs WHERE state = 'waiting' LIMIT 1").fetchone():
+        while self._database.execute(
+            "SELECT 1 FROM jobs WHERE state = 'waiting' AND document_id > 0 LIMIT 1"
+        ).fetchone():
             if trouble := self._database.execute("SELECT detail FROM jobs WHERE reason IS NOT NULL").fetchone():
                 raise RuntimeError(f"a document met trouble: {trouble[0]}")
             for worker in self._workers.values():

@@ -15,7 +15,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No listener can reach the database, so no report is taken.
+          summary: No listener can write to the database, so no report is taken.
           runbook_url: docs/runbook.md#codaltaledgerdown
 
       # Only while there is work, because an autoscaler may take workers to zero.
@@ -60,7 +60,7 @@ groups:
           runbook_url: docs/runbook.md#codaltabacklogold
 
       - alert: CodaltaChoreFailing
-        expr: sum by (job, stage) (increase(codalta_stage_errors_total{job="codalta", stage=~"polling|purging"}[15m])) > 0
+        expr: sum by (job, stage) (increase(codalta_stage_errors_total{job="codalta", stage=~"polling|purging|reconciling"}[15m])) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -75,6 +75,13 @@ groups:
         annotations:
           summary: A message over {{ $labels.channel }} was refused as {{ $labels.cause }}, and will not be coded unless it is sent again.
           runbook_url: docs/runbook.md#codaltamessagesrefused
+
+      - alert: CodaltaRecordDrift
+        expr: sum by (job) (increase(codalta_drift_documents_total{job="codalta"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The FHIR server held other codes than the ledger wanted, and the reconciler is mending them.
+          runbook_url: docs/runbook.md#codaltarecorddrift
 
       - alert: CodaltaNoArrivals
         expr: sum by (job) (increase(codalta_messages_total{job="codalta", outcome="accepted"}[1h])) == 0

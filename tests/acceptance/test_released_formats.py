@@ -136,6 +136,8 @@ def test_work_goes_on_from_a_ledger_without_doubling_anything_on_the_record(serv
     assert service.settle() == STATES
     assert 'outcome="duplicate"} 13' in service.http("GET", "/metrics").text
     assert fhir.resources == written
+    compared = codalta("reconcile", "--dry-run", env=service.env)
+    assert (compared.returncode, compared.stdout) == (0, "Documents compared: 13. Differing: 0.\n")
 
     service.change(1, "reopen")
     service.change(1, "reject", code="I10")

@@ -16,6 +16,7 @@ LEDGER_UP = 'codalta_ledger_up{instance="a"}'
 OTHER_LEDGER_UP = 'codalta_ledger_up{instance="b"}'
 ACCEPTED = 'codalta_messages_total{outcome="accepted"}'
 REFUSED = 'codalta_messages_total{outcome="refused"}'
+DRIFT = 'codalta_drift_documents_total{instance="a"}'
 WAKEUP_ERRORS = 'codalta_wakeup_errors_total{instance="a"}'
 POLL_ERRORS = 'codalta_stage_errors_total{stage="polling"}'
 CODING_BACKLOG = 'codalta_backlog_documents{stage="coding",traffic="live"}'
@@ -36,6 +37,7 @@ HEALTHY = {
     OTHER_LEDGER_UP: "1x1500",
     ACCEPTED: "0+1x1500",
     REFUSED: "3x1500",
+    DRIFT: "2x1500",
     WAKEUP_ERRORS: "7x1500",
     CODING_BACKLOG: "5x1500",
     'codalta_backlog_documents{stage="delivery",traffic="live"}': "5x1500",
@@ -64,6 +66,7 @@ TROUBLES = [
     ("CodaltaBacklogOld", {OLDEST: "0+60x30"}, 20, 22),
     ("CodaltaChoreFailing", {POLL_ERRORS: "0+0.2x40"}, 30, 32),
     ("CodaltaMessagesRefused", {REFUSED: "0x9 1x20"}, 9, 11),
+    ("CodaltaRecordDrift", {DRIFT: "2x9 3x20"}, 9, 11),
     ("CodaltaNoArrivals", {ACCEPTED: "0+1x30 30x1470"}, 1440, 1480),
     ("CodaltaDocumentsFailed", {'codalta_stalled_documents{state="failed",reason="error"}': "1x20"}, 4, 6),
     ("CodaltaDocumentsHeld", {HELD: "4x9 5x60"}, 39, 41),

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 import sqlalchemy as sa
 
 from codalta.codes import Code, Coding, Evidence, Kind, Span, Status
+from codalta_integrations.fhir.inbound.notifications import read_resource
 from codalta_integrations.hl7v2.inbound.events import read_message
 from codalta_worker import options
 from codalta_worker.domain.decisions import ReviewStatus
@@ -60,6 +61,10 @@ class Desk:
     def receive(self, *messages, channel=intake.Channel.MLLP):
         outcomes = (read_message(message, options.intake(self.settings)) for message in messages)
         return [intake.receive(self.ledger, channel, outcome) for outcome in outcomes]
+
+    def post(self, resource):
+        intake.receive(self.ledger, intake.Channel.HTTP, read_resource(resource, options.intake(self.settings)))
+        self.take()
 
     def work(self, *queues):
         """Do all that is due now."""

@@ -3,6 +3,7 @@
 import json
 import socket
 
+import psutil
 import pytest
 
 from codalta_integrations.hl7v2 import mllp
@@ -182,3 +183,32 @@ def test_a_planted_name_is_in_no_log_metric_or_error(service, fake):
     outputs += [each.partition(b"\rMSA")[2].decode() for each in acknowledgements]
     assert [output for output in outputs if PLANTED in output] == []
     assert all(json.loads(line)["event"] for line in service.output().splitlines())
+
+
+def test_a_rest_hooks_deletion_retracts(service, fake):
+    patient = add_patient(fake.url, "deleted")
+    service.http(
+        "PUT", "/fhir/DocumentReference/gone", json=document_reference(PNEUMONIA, id="gone", patient="deleted")
+    )
+    service.settle()
+    assert codes(fake, patient) == ["J18.9"]
+    assert service.http("DELETE", "/fhir/DocumentReference/gone", token=None).status_code == 401
+    answers = [service.http("DELETE", f"/fhir/{kind}/gone").status_code for kind in ("Patient", "DocumentReference")]
+    service.settle()
+    assert (answers, codes(fake, patient)) == ([405, 202], [])
+
+
+def test_a_coder_that_hangs_stops_neither_the_listeners_nor_the_next_document(tmp_path):
+    limits = {"lease_seconds": 6, "fhir_timeout_seconds": 3, "parse_seconds": 3}
+    with Listener("serve", tmp_path, environment(tmp_path, method="lexicon", **limits)) as service:
+        (coder,) = psutil.Process(service.process.pid).children()
+        coder.suspend()
+        assert service.send(mdm(PNEUMONIA), mdm(PNEUMONIA, txa={2: "PN"})) == ["AA", "AA"]
+        assert [each["cause"] for each in service.http("GET", "/api/skipped").json()] == ["document_type"]
+        service.settle()
+        assert service.document("DOC-1")["document"]["reason"] == "timeout"
+        assert (service.http("GET", "/healthz").status_code, coder.is_running()) == (200, False)
+        # On a very busy machine, a sound coder can run out of time too.
+        wait_for(lambda: service.http("POST", "/api/retry") and service.settle() == {"written": 1}, "the new coder")
+        (coder,) = psutil.Process(service.process.pid).children()
+        assert (service.stop(), coder.is_running()) == (0, False)

@@ -89,6 +89,12 @@ def _enqueueing(dialect: str) -> sa.Insert:
     return insert.on_conflict_do_update(index_elements=jobs.primary_key, set_=slate | changes)
 
 
+def bring_forward(connection: sa.Connection, stage: Stage, due_at: datetime) -> None:
+    """Have a sleeping periodic job run by that time."""
+    sleeping = (jobs.c.document_id == NO_DOCUMENT) & (jobs.c.stage == stage) & jobs.c.token.is_(None)
+    connection.execute(jobs.update().where(sleeping, jobs.c.due_at > due_at).values(due_at=due_at))
+
+
 def cancel(connection: sa.Connection, document: int, *stages: Stage) -> None:
     connection.execute(jobs.delete().where(jobs.c.document_id == document, jobs.c.stage.in_(stages)))
 

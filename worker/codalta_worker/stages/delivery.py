@@ -39,6 +39,9 @@ def deliver(target: DeliveryTarget, context: JobContext, claim: Claim) -> None:
         if retraction := want.fallback:
             _flag(context, claim, target.deliver(retraction, lock) or Receipt())
         raise error.cause from None
+    if receipt == Receipt() and want.request.aim is not Aim.WRITE and not want.row.receipt:
+        # There was nothing to retract, so nothing has been delivered.
+        receipt = None
     _finish(context, claim, want, receipt or _disputed(want))
 
 

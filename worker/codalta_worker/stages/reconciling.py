@@ -6,7 +6,7 @@ It writes no document's codes itself, so each still has one writer. The periodic
 
 import logging
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date
 
 import sqlalchemy as sa
 
@@ -32,7 +32,6 @@ from codalta_worker.stages.targets.fhir import FhirTarget, SubjectError
 
 logger = logging.getLogger(__name__)
 
-_EVERY = timedelta(seconds=30)
 # Live deliveries wait while a chunk is compared.
 _CHUNK = 10
 _TIMES = ("changed_at", "delivered_at")
@@ -127,7 +126,7 @@ def check_recent(context: JobContext, claim: Claim) -> None:
             with ledger.write() as connection:
                 checks.advance(connection, check)
     with ledger.write() as connection:
-        jobs.recur(connection, claim, timedelta() if len(due) == _CHUNK else _EVERY)
+        jobs.recur(connection, claim, checks.until_next(connection))
 
 
 def _differences(target: FhirTarget, want: wanted.Wanted) -> int:

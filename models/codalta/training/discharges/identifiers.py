@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
+from itertools import groupby
 
 import simplemma
 from faker.providers.person import es_AR, es_CO, es_ES, es_MX
@@ -19,6 +20,8 @@ _FIRST_NAMES = frozenset(folded_words(" ".join(name for people in _PEOPLE for na
 _SURNAMES = frozenset(folded_words(" ".join(name for people in _PEOPLE for name in people.last_names)))
 _NAME_WORDS = 6
 _LONGEST_ACRONYM = 5
+_FIRST_LINE = re.compile(r"\s*+[^\n]{0,100}")
+_LINE_END = re.compile(r"[^\w\n]*+\n")
 _NUMBERED = re.compile(r"\d{3}|\d.*\d.*\d.*\d")
 # A date, a time, an e-mail or web address, or a number written in groups.
 _FORMATTED = re.compile(r"(?<!\d)\d+(?:[-/.: ]\d+){2,}|(?<!\S)\S+@\S+|(?:https?://|www\.)\S+")
@@ -59,15 +62,38 @@ class Screen:
             elif _cased_like_name(written, opens_sentence=word is words[0], all_capitals=all_capitals):
                 risks.append(Risk.NAME_LIKE)
             else:
-                risks.append(self._by_spelling(written, word))
+                risks.append(self._by_spelling(text, word))
+        # A name can be made of dictionary words, and then only its place and its capitals show it.
+        for run in _runs_like_names(text, words):
+            if any(risks[at] > Risk.NONE or not self._is_clinical(text, words[at]) for at in run):
+                for at in run:
+                    risks[at] = max(risks[at], Risk.UNFAMILIAR)
         return risks
 
-    def _by_spelling(self, written: str, word: Word) -> Risk:
+    def _is_clinical(self, text: str, word: Word) -> bool:
+        written = text[word.start : word.end]
+        return word.stem in self._clinical_stems or written in self._abbreviations or written.isdecimal()
+
+    def _by_spelling(self, text: str, word: Word) -> Risk:
         # The dictionary is no guard against names: it has "laura", "remedios" and "zapatero" as ordinary words.
         if word.folded in _FIRST_NAMES or word.folded in self._surnames:
             return Risk.NAME_LIKE
-        is_clinical = word.stem in self._clinical_stems or written in self._abbreviations
-        return Risk.NONE if is_clinical or written.isdecimal() or _in_dictionary(written.lower()) else Risk.UNFAMILIAR
+        is_known = self._is_clinical(text, word) or _in_dictionary(text[word.start : word.end].lower())
+        return Risk.NONE if is_known else Risk.UNFAMILIAR
+
+
+def _runs_like_names(text: str, words: Sequence[Word]) -> Iterator[list[int]]:
+    """The places of words that may be a name: two or more capitalised in a row, or a report's short first line."""
+    content = [at for at, word in enumerate(words) if word.folded not in STOP_WORDS]
+    if (
+        len(content) <= _NAME_WORDS
+        and _FIRST_LINE.fullmatch(text, 0, words[-1].end)
+        and _LINE_END.match(text, words[-1].end)
+    ):
+        yield content
+    for is_capitalised, places in groupby(content, lambda at: text[words[at].start].isupper()):
+        if len(run := list(places)) > 1 and is_capitalised:
+            yield run
 
 
 def _in_formatted(text: str, words: Sequence[Word]) -> Iterator[Word]:

@@ -7,12 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from codalta.errors import InputError
-from codalta_integrations.fhir.inbound.notifications import read_resource
-from codalta_integrations.intake import IntakeOptions
 from codalta_worker.cli import app
 from codalta_worker.domain.states import Queue
 from codalta_worker.ledger import filing, requeue, retention
-from codalta_worker.stages import intake
 from tests.support import fhir_server
 from tests.support.desk import open_desk, standing
 from tests.support.messages import document_reference, mdm, oru
@@ -114,11 +111,6 @@ STORIES = {
 }
 
 
-def post(desk, resource):
-    intake.receive(desk.ledger, intake.Channel.HTTP, read_resource(resource, IntakeOptions()))
-    desk.take()
-
-
 @pytest.mark.parametrize("story", STORIES)
 def test_what_stands(desk, fake, story):
     messages, words = STORIES[story]
@@ -142,14 +134,14 @@ def test_overlapping_order_numbers_do_not_chain_reports(desk, monkeypatch):
 def test_a_posted_document_is_retracted_under_the_id_that_the_server_gave_it(desk, fake):
     posted = document_reference("asma", masterIdentifier={"system": "urn:oid:2.999.7", "value": "1"})
     for resource, words in [(posted, ["asma"]), (posted | {"id": "a", "status": "entered-in-error"}, [])]:
-        post(desk, resource)
+        desk.post(resource)
         assert standing(fake.of_type("Condition")) == words
 
 
 def test_a_posted_document_may_return_to_an_earlier_text(desk, fake):
     for day, word in enumerate(["asma", "gota", "asma"], 1):
         resource = document_reference(word, id="a", date=f"2026-03-0{day}T12:00:00Z")
-        post(desk, resource)
+        desk.post(resource)
         assert standing(fake.of_type("Condition")) == [word]
 
 
@@ -238,6 +230,7 @@ def test_the_commands_assign_a_message_and_say_when_no_service_listens(tmp_path,
 def test_text_that_reaches_a_purged_document_under_another_id_is_purged_in_its_turn(desk):
     for message in (mdm("asma", document="D^HIS"), mdm("gota", event="T08", document="D", **SECOND)):
         desk.take(message)
+        desk.sign_all()
         retention.purge(desk.ledger, timedelta(), 100)
         assert not any(row.report for row in desk.rows())
     assert desk.states() == {"D^HIS": "written", "D": "merged"}
@@ -253,10 +246,12 @@ AMENDED_ADDENDUM = [
 def test_an_addendum_s_text_under_another_id_lasts_as_long_as_its_report(desk, fake):
     desk.take(*AMENDED_ADDENDUM)
     desk.receive(mdm("migraña", event="T08", document="D", **FOURTH))
+    desk.sign_all()
     retention.purge(desk.ledger, timedelta(), 100)
     desk.take()
     assert standing(fake.of_type("Condition")) == ["anemia", "migraña"]
     for _ in range(2):
+        desk.sign_all()
         retention.purge(desk.ledger, timedelta(), 100)
     assert all(row.purged_at for row in desk.rows())
 
@@ -264,6 +259,7 @@ def test_an_addendum_s_text_under_another_id_lasts_as_long_as_its_report(desk, f
 def test_an_addendum_s_purged_text_under_another_id_can_be_sent_again(desk, fake):
     desk.take(*AMENDED_ADDENDUM)
     for _ in range(2):
+        desk.sign_all()
         retention.purge(desk.ledger, timedelta(), 100)
     desk.take(mdm("migraña", event="T08", document="D", **FOURTH))
     assert desk.states()["D"] == "held:purged"
@@ -308,7 +304,7 @@ class TestOnTheValidatingServer:
         stored = fhir_server.read(server, fhir_server.create(server, posted))
         retracted = fhir_server.update(server, stored | {"status": "entered-in-error"})
         for resource, words in ((posted, ["asma"]), (stored, ["asma"]), (retracted, [])):
-            post(desk, resource)
+            desk.post(resource)
             conditions = fhir_server.search(server, "Condition", subject=patient)
             assert (standing(conditions), len(conditions)) == (words, 1)
 

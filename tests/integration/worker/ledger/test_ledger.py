@@ -123,6 +123,8 @@ def test_a_document_id_that_is_reused_without_end_is_refused_but_can_be_cancelle
 
 def test_a_purge_keeps_what_deduplication_and_retraction_need(desk, fake):
     desk.take(mdm("SECRETO asma"), mdm("SECRETO gota", event="T06", document="B", parent="DOC-1"))
+    assert retention.purge(desk.ledger, timedelta(), 100) == 0, "nobody could review its codes"
+    desk.sign_all()
     assert retention.purge(desk.ledger, HOUR, 100) == 0
     assert retention.purge(desk.ledger, timedelta(), 100) == 2
     assert desk.receive(mdm("SECRETO asma")) == ["duplicate"]
@@ -136,14 +138,17 @@ def test_a_purge_keeps_what_deduplication_and_retraction_need(desk, fake):
 def test_a_purge_spares_a_held_document_and_its_addendum(desk, fake):
     add_patient(fake.url, "1001")
     desk.take(mdm("asma"), mdm("gota", event="T06", document="B", parent="DOC-1"))
+    desk.sign_all()
     assert retention.purge(desk.ledger, timedelta(), 100) == 0
 
 
 def test_an_addendum_to_a_purged_report_is_held_until_the_report_is_sent_again(desk, fake):
     desk.take(mdm("asma"))
+    desk.sign_all()
     retention.purge(desk.ledger, timedelta(), 100)
     desk.take(mdm("gota", event="T06", document="B", parent="DOC-1"))
     assert desk.states() == {"DOC-1": "held:purged", "B": "addendum"}
+    assert standing(fake.of_type("Condition")) == ["asma"]
     desk.take(mdm("asma"))
     assert standing(fake.of_type("Condition")) == ["asma", "gota"]
 
@@ -152,6 +157,7 @@ def test_the_retention_setting_wipes_the_text_from_the_sqlite_file(tmp_path):
     with open_desk(tmp_path, retention_days=1e-9) as desk:
         desk.take(mdm("SECRETO asma " * 2000))
         assert b"SECRETO" in (tmp_path / "ledger.sqlite3").read_bytes()
+        desk.sign_all()
         periodic.schedule(desk.settings, desk.ledger)
         desk.work()
         assert [job.stage for job in desk.rows(tables.jobs)] == [Stage.PURGING]

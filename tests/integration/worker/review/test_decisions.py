@@ -182,6 +182,7 @@ def test_a_document_counts_once_towards_the_acceptance_rate(browser, record):
 
 def test_a_purge_leaves_no_word_of_the_report_in_a_review(desk, browser, record):
     browser.change(1, "add", new_code="I10", start=0, end=5)
+    browser.sign(1, ASTHMA, GOUT, "I10")
     record()
     assert retention.purge(desk.ledger, timedelta(0), 10) == 1
     page = browser.get("/review/1")

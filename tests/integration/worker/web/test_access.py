@@ -2,6 +2,7 @@ import pytest
 
 from codalta.errors import InputError
 from codalta_worker.ledger import tables
+from codalta_worker.ledger.database import now
 from codalta_worker.settings import Settings, variable
 from tests.support.desk import open_desk
 from tests.support.fake_oidc import CLIENT_ID, CLIENT_SECRET, FakeProvider, new_key
@@ -142,3 +143,23 @@ def test_half_a_sign_in_setup_stops_the_service(monkeypatch, change, named):
         monkeypatch.setenv(variable(name), value)
     with pytest.raises(InputError, match=named):
         Settings.load()
+
+
+def test_a_kept_cookie_is_useless_after_signing_out_from_any_tab(desk, browser):
+    desk.take(mdm("Tiene asma."))
+    first_tab = {"csrf": browser.field(browser.get("/review"), "csrf")}
+    for _ in range(2):
+        page = browser.get("/review/1")
+        with open_browser(desk, signed_in=False) as thief:
+            thief.cookies.update(browser.cookies)
+            assert thief.get("/review/1").url.path == "/review/1"
+            assert "cerrado la sesión" in problem(browser.post("/review/sign-out", data=first_tab))
+            assert thief.get("/review/1", headers={"Accept": "*/*"}).status_code == 401
+            thief.change(1, "accept", page, status=401, code="J45.909")
+        browser.sign_in()
+
+
+def test_a_session_ends_by_itself(desk, browser):
+    with desk.ledger.write() as connection:
+        connection.execute(tables.sessions.update().values(expires_at=now(connection)))
+    assert browser.get("/review").url.path == "/review/sign-in"
