@@ -115,7 +115,8 @@ def _contradicts(known: Profile, news: Profile) -> bool:
     if Naming.UNIVERSAL in (known.naming, news.naming) or known.texts & news.texts or same_visit:
         return False
     if patients_differ(known, news):
-        return not any(each.texts and not each.opened for each in (known, news))
+        pairs = (known, news), (news, known)
+        return not any(one.texts and not one.opened and (other.opened or other.texts) for one, other in pairs)
     return same_visit is False and known.signed_original and news.signed_original
 
 

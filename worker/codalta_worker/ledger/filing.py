@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from codalta.errors import InputError
 from codalta_integrations.intake import Fault, RefusalError
 from codalta_integrations.submission import Action, Submission, fingerprint
+from codalta_worker.domain.decisions import ReviewStatus
 from codalta_worker.domain.events import Event, is_late, repeats
 from codalta_worker.domain.identity import Resolution, index_keys, lookup_keys, misfiled, resolve, row_for
 from codalta_worker.domain.lifecycle import DocumentStatus, Snapshot, last_successor
@@ -167,11 +168,18 @@ def _adding_name(dialect: str) -> sa.Executable:
 
 
 def _restore_if_missed(connection: sa.Connection, key: str, lineage: list[int], submission: Submission) -> None:
-    """Restore purged text from a resend, if a document is waiting to read it."""
+    """Restore purged text from a resend, if a document is waiting to read it, or lost it before anyone signed."""
     job = tables.jobs.c
     unread = sa.select(job.document_id).where(job.document_id.in_(lineage), job.stage == Stage.READING)
+    lapsed = sa.select(documents.c.id).select_from(documents.join(reviews))
+    lapsed = lapsed.where(
+        documents.c.id.in_(lineage),
+        documents.c.status == DocumentStatus.CURRENT,
+        reviews.c.progress == ReviewStatus.LAPSED,
+    )
     restore = messages.update().where(messages.c.key == key, messages.c.body.is_(None)).values(body=submission)
-    if submission.content and (waiting := connection.scalar(unread)) and connection.execute(restore).rowcount:
+    waiting = connection.scalar(sa.union(unread, lapsed)) if submission.content else None
+    if waiting and connection.execute(restore).rowcount:
         connection.execute(documents.update().where(documents.c.id.in_(lineage)).values(purged_at=None))
         jobs.enqueue(connection, Stage.READING, waiting)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -19,26 +20,38 @@ def purge(ledger: Ledger, age: timedelta, limit: int) -> int:
     One with work pending, even held, keeps its text. So does a current one with codes that no one has signed, since
     nobody could review them without it.
     """
+    # Unsigned documents may make the search long, and intake waits only while the few that it found are checked again.
+    with ledger.read() as connection:
+        found = connection.scalars(
+            _purgeable(now(connection) - age).order_by(documents.c.changed_at).limit(limit)
+        ).all()
+    if not found:
+        return 0
     with ledger.write(Exclusive.FILING) as connection:
         moment = now(connection)
-        successor = documents.alias("successor")
-        # A row merged into an addendum is purged after the addendum, which is purged after its report.
-        awaits_report = (successor.c.status == DocumentStatus.ADDENDUM) & successor.c.purged_at.is_(None)
-        in_use = (successor.c.changed_at >= moment - age) | awaits_report | _awaits_signature(successor)
-        old = sa.select(documents.c.id, documents.c.coding).where(
-            documents.c.purged_at.is_(None),
-            documents.c.changed_at < moment - age,
-            ~sa.exists().where(jobs.c.document_id == documents.c.id),
-            ~_awaits_signature(documents),
-            # An addendum's text is needed for as long as its report's is.
-            ~sa.exists().where(jobs.c.document_id == documents.c.successor_id),
-            ~sa.exists().where(successor.c.id == documents.c.successor_id, in_use),
-        )
-        oldest = old.order_by(documents.c.changed_at).limit(limit).with_for_update(key_share=True, of=documents)
-        codings = {row.id: row.coding for row in connection.execute(oldest)}
+        still = _purgeable(moment - age).add_columns(documents.c.coding).where(documents.c.id.in_(found))
+        codings = {
+            row.id: row.coding for row in connection.execute(still.with_for_update(key_share=True, of=documents))
+        }
         if codings:
             _erase(connection, codings, moment)
     return len(codings)
+
+
+def _purgeable(before: datetime) -> sa.Select[Any]:
+    successor = documents.alias("successor")
+    # A row merged into an addendum is purged after the addendum, which is purged after its report.
+    awaits_report = (successor.c.status == DocumentStatus.ADDENDUM) & successor.c.purged_at.is_(None)
+    in_use = (successor.c.changed_at >= before) | awaits_report | _awaits_signature(successor)
+    return sa.select(documents.c.id).where(
+        documents.c.purged_at.is_(None),
+        documents.c.changed_at < before,
+        ~sa.exists().where(jobs.c.document_id == documents.c.id),
+        ~_awaits_signature(documents),
+        # An addendum's text is needed for as long as its report's is.
+        ~sa.exists().where(jobs.c.document_id == documents.c.successor_id),
+        ~sa.exists().where(successor.c.id == documents.c.successor_id, in_use),
+    )
 
 
 def _awaits_signature(table: sa.FromClause) -> sa.ColumnElement[bool]:

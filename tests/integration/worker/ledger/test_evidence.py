@@ -55,6 +55,11 @@ def test_a_counter_that_restarts_makes_another_document(desk, records, order):
     assert records() == [["asma"], ["anemia"]]
 
 
+def test_another_patients_cancellation_spares_a_report_known_only_by_its_amendment(desk, records):
+    desk.take(mdm("asma", event="T08"), mdm(event="T11", patient="2002", **SECOND))
+    assert records() == [["asma"], []]
+
+
 def test_a_cancelled_number_is_free_for_another_patient(desk, records):
     desk.take(mdm("asma"), mdm(event="T11", **SECOND), mdm("gota", patient="2002", **THIRD))
     assert records() == [[], ["gota"]]

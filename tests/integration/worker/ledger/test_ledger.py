@@ -153,6 +153,18 @@ def test_an_addendum_to_a_purged_report_is_held_until_the_report_is_sent_again(d
     assert standing(fake.of_type("Condition")) == ["asma", "gota"]
 
 
+def test_a_report_that_an_earlier_version_purged_unsigned_can_be_sent_again_and_reviewed(desk, browser, fake):
+    desk.take(mdm("asma"))
+    desk.sign_all()
+    retention.purge(desk.ledger, timedelta(), 100)
+    with desk.ledger.write() as connection:
+        connection.execute(tables.reviews.update().values(progress="lapsed"))
+    desk.take(mdm("asma"))
+    browser.change(1, "reject", code="J45.909")
+    desk.take()
+    assert standing(fake.of_type("Condition")) == []
+
+
 def test_the_retention_setting_wipes_the_text_from_the_sqlite_file(tmp_path):
     with open_desk(tmp_path, retention_days=1e-9) as desk:
         desk.take(mdm("SECRETO asma " * 2000))
