@@ -28,9 +28,11 @@ def fault_run(folder, *, documents, faults, seed, deduplicate=True):
         for name, patient in patients.items():
             add_encounter(site.fhir.url, name, patient)
         if not deduplicate:
-            # The product has no such switch, so the two things that it relies on are taken from under it.
+            # The product has no such switch, so the three things that it relies on are taken from under it.
             site.sql("ALTER TABLE messages DROP CONSTRAINT uq_messages_key")
-            site.fhir.honours_conditions = False
+            site.before_insert("messages", "NEW.key = upper(NEW.key); RETURN NEW")
+            site.before_insert("receipts", "RETURN NULL")
+            site.fhir.lagging = True
 
         for number, fault in enumerate(chosen):
             share = messages[number * len(messages) // faults : (number + 1) * len(messages) // faults]

@@ -22,18 +22,12 @@ class RacingFhirServer(FakeFhirServer):
 
     def __init__(self):
         super().__init__()
-        self.honours_conditions = True
         self.refuse = self._let_others_in
 
     def _let_others_in(self, _resource):
         self._lock.release()
         time.sleep(0.005)
         self._lock.acquire()
-
-    def _batch_entry(self, entry):
-        if not self.honours_conditions and entry["request"]["method"] == "POST":
-            entry["request"]["ifNoneExist"] = "identifier=matches-nothing"
-        return super()._batch_entry(entry)
 
 
 class Site(ExitStack):
@@ -73,6 +67,10 @@ class Site(ExitStack):
         with psycopg.connect(self.database_url, autocommit=True) as connection:
             cursor = connection.execute(statement)
             return cursor.fetchone()[0] if cursor.description else None
+
+    def before_insert(self, table, statements):
+        self.sql(f"CREATE FUNCTION spoil_{table}() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {statements}; END'")
+        self.sql(f"CREATE TRIGGER spoil BEFORE INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION spoil_{table}()")
 
     def send(self, message):
         """As an interface engine does: again and again, until a listener accepts it."""
