@@ -112,7 +112,7 @@ class World(ExitStack):
                 with self.desk.ledger.read() as connection:
                     if not connection.execute(waiting).first():
                         return
-        raise AssertionError("the backlog does not empty")
+        raise AssertionError(f"the backlog does not empty: {self.desk.rows(tables.jobs)}")
 
     def heal(self):
         """End every fault, and let the server finish what it had put off."""

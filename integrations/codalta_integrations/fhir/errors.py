@@ -18,6 +18,10 @@ class RejectedError(FhirError):
     """The server refuses this request."""
 
 
+class SeveralCopiesError(RejectedError):
+    """A conditional create finds its resource more than once."""
+
+
 class NoMatchError(FhirError):
     """The patient or the encounter is not on the server, though it may yet arrive."""
 

@@ -110,6 +110,9 @@ def test_a_worker_goes_on_after_redis_dies_while_it_holds_a_wake_up(tmp_path, re
         Worker(tmp_path, env, module="tests.support.poisoned_worker") as worker,
         redis.Redis.from_url(redis_server.url) as client,
     ):
+        # Or the wake-up in hand could be one for the first purge.
+        wait_for(lambda: 'count{stage="purging"}' in worker.metrics(), "the first purge")
+        wait_for(lambda: not client.llen("codalta.delivery"), "its wake-ups to be used")
         listener.send(mdm(f"wait {gate}"))
         wait_for(lambda: "codalta_batch_size_count 1.0" in worker.metrics(), "the coder to be busy")
         listener.send(mdm(PNEUMONIA, document="DOC-2"))

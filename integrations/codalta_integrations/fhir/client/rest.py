@@ -18,7 +18,7 @@ import httpx2
 from codalta.errors import InputError
 from codalta_integrations.fhir.client.auth import Auth, BearerToken, OAuth, TokenSource
 from codalta_integrations.fhir.elements import Json, reference_to, relative
-from codalta_integrations.fhir.errors import FhirError, RejectedError, UnavailableError
+from codalta_integrations.fhir.errors import FhirError, RejectedError, SeveralCopiesError, UnavailableError
 
 # These log each URL, and a search's URL holds the patient's identifier.
 for _name in ("httpx2", "httpcore2"):
@@ -289,6 +289,8 @@ def _stored(answer: Json, change: Create | Update) -> Stored | FhirError:
         if status < 300 or status in {409, 412}:
             return Stored(reference=reference_to(change.resource), written=status < 300)
         return _entry_failure(answer, f"a change to a {resource_type}")
+    if status == 412:
+        return SeveralCopiesError(f"the FHIR server has a {resource_type} several times (HTTP 412)")
     if status >= 300:
         return _entry_failure(answer, f"a {resource_type}")
     reference = reference_to(answer["resource"]) if "id" in answer.get("resource", {}) else ""

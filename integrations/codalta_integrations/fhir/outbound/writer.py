@@ -20,7 +20,7 @@ from codalta_integrations.fhir.elements import (
     reference_to,
     token,
 )
-from codalta_integrations.fhir.errors import FhirError, RejectedError
+from codalta_integrations.fhir.errors import FhirError, RejectedError, SeveralCopiesError
 from codalta_integrations.fhir.outbound import plan, provenances, revision
 from codalta_integrations.fhir.outbound.intent import Intent
 from codalta_integrations.fhir.outbound.plan import CODES, TEXT, Change
@@ -119,6 +119,9 @@ class Writer:
             results = [error] * len(changes)
         stored, unread = [], set()
         for change, result in zip(changes, results, strict=True):
+            if isinstance(result, SeveralCopiesError) and change.resource["resourceType"] == "Provenance":
+                # A lagging search has let it be written twice, and it would be refused for ever.
+                continue
             if isinstance(result, FhirError):
                 self._failures[_label(change)] = result
                 continue

@@ -161,6 +161,15 @@ def test_a_failure_inside_a_batch_is_seen_and_spares_the_rest(fake, status, expe
     assert (census(fake)["Condition"], census(fake)["Procedure"]) == (1, 1)
 
 
+def test_what_a_lagging_search_doubled_is_written_once_and_blocks_nothing(fake):
+    with connect(fake) as client:
+        write(client, delivery("key", "J18.9"), SUBJECT)
+        for each in [*fake.of_type("Provenance"), *fake.of_type("Condition")]:
+            fake.add(each, f"{each['resourceType']}/copy")
+        assert len(write(client, delivery("key", "J18.9"), SUBJECT).written) == 1
+    assert (census(fake)["Condition"], len(fake.of_type("Provenance"))) == (1, 2)
+
+
 def test_more_codes_than_one_batch_holds(fake):
     fake.page_size = 50
     codes = [f"J{number}" for number in range(120)]
