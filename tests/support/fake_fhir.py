@@ -57,7 +57,7 @@ class FakeFhirServer:
             return [each for each in self.resources.values() if each["resourceType"] == resource_type]
 
     def add(self, resource, reference):
-        meta = {"versionId": "1", "lastUpdated": datetime.now(UTC).isoformat()}
+        meta = resource.get("meta", {}) | {"versionId": "1", "lastUpdated": datetime.now(UTC).isoformat()}
         self._keep(reference, resource | {"id": reference.partition("/")[2], "meta": meta})
 
     def catch_up(self):
