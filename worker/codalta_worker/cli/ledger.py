@@ -138,7 +138,7 @@ def _print_status(report: "StatusReport", *, as_json: bool) -> None:
     for stage, detail in report.failing_chores.items():
         typer.echo(f"{stage.capitalize()} is failing: {detail}")
     if report.documents:
-        flag = "a person's decision on the FHIR server differs from the document"
+        flag = "it has no diagnosis, or a person's decision on the FHIR server differs"
         rows = [
             (each.id, printable(each.sender_id[:64]), each.state, each.reason or "", each.detail or flag * each.flagged)
             for each in report.documents

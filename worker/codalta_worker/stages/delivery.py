@@ -10,7 +10,7 @@ from codalta_integrations.delivery import Receipt
 from codalta_worker.domain.aim import Aim
 from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.states import JobReason, JobState
-from codalta_worker.ledger import checks, jobs
+from codalta_worker.ledger import checks, jobs, reviews
 from codalta_worker.ledger.database import now
 from codalta_worker.ledger.jobs import Claim
 from codalta_worker.ledger.tables import UPDATE_DOCUMENT
@@ -90,7 +90,8 @@ def _finish(context: JobContext, claim: Claim, want: Wanted, receipt: Receipt | 
             return
         moment = now(connection)
         written_for = request.standing.meant if request.aim is Aim.WRITE else row.written_for
-        _store(connection, claim, receipt, delivered_at=moment, written_for=written_for)
+        flagged = bool(receipt.kept) or (request.aim is Aim.WRITE and reviews.sheet_of(row).lacks_diagnosis)
+        _store(connection, claim, receipt, delivered_at=moment, written_for=written_for, flagged=flagged)
     counts = {"written": len(receipt.written), "retracted": len(receipt.retracted), "kept": len(receipt.kept)}
     for action, count in counts.items():
         metrics.RESOURCES.labels(action).inc(count)

@@ -132,10 +132,11 @@ def check_recent(context: JobContext, claim: Claim) -> None:
 def _differences(target: FhirTarget, want: wanted.Wanted) -> int:
     if want.request.aim is Aim.LEAVE:
         return 0
+    flagged = bool(want.row.receipt and want.row.receipt.kept)
     try:
-        return target.differences(want.request, flagged=want.row.flagged)
+        return target.differences(want.request, flagged=flagged)
     except SubjectError:
-        return target.differences(want.fallback, flagged=want.row.flagged) if want.fallback else 0
+        return target.differences(want.fallback, flagged=flagged) if want.fallback else 0
 
 
 def _is_deleted(client: FhirClient, want: wanted.Wanted) -> bool:

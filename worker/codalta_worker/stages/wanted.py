@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from codalta.codes import Coding
+from codalta_integrations.attachments.errors import Unreadable
 from codalta_integrations.delivery import Delivery, Withdrawal
 from codalta_worker.domain.aim import Aim, Standing
 from codalta_worker.domain.lifecycle import DocumentStatus, last_successor
@@ -22,13 +23,15 @@ from codalta_worker.stages.targets.target import DeliveryRequest
 
 _job = tables.jobs.c
 _own_job = _job.document_id == documents.c.id
+# A cover note says that the report is elsewhere, not that its codes are wrong.
+_awaits_text = (_job.state == JobState.WAITING) | (_job.reason == JobReason(Unreadable.ELSEWHERE))
 _DOCUMENT = (
     sa.select(
         documents,
         tables.reviews,
         sa.exists().where(_own_job, _job.stage == Stage.READING).label("unread"),
         sa.exists().where(_own_job, _job.reason == JobReason.PURGED).label("lacks_text"),
-        sa.exists().where(_own_job, _job.stage != Stage.DELIVERY, _job.state == JobState.WAITING).label("under_way"),
+        sa.exists().where(_own_job, _job.stage != Stage.DELIVERY, _awaits_text).label("under_way"),
         sa.exists().where(_own_job, _job.state == JobState.WAITING).label("busy"),
         sa.exists().where(_own_job, _job.stage == Stage.DELIVERY, _job.state == JobState.FAILED).label("failed"),
         sa.exists().where(_job.document_id == documents.c.successor_id, _job.reason.is_(None)).label("successor_busy"),
