@@ -36,6 +36,8 @@ def records(fake):
 def reconcile(tmp_path, fake, monkeypatch):
     """Runs the command on the SQLite ledger in `tmp_path`, with the settings that a desk has."""
 
+    monkeypatch.setattr("codalta_worker.monitoring.logs.configure", lambda level: None)
+
     def run(desk, *arguments):
         for name in ("data_dir", "fhir_url", "patient_system", "encounter_system"):
             monkeypatch.setenv(f"CODALTA_{name.upper()}", str(getattr(desk.settings, name)))
