@@ -28,9 +28,11 @@ def fault_run(folder, *, documents, faults, seed, deduplicate=True):
         for name, patient in patients.items():
             add_encounter(site.fhir.url, name, patient)
         if not deduplicate:
-            # The product has no such switch, so the two things that it relies on are taken from under it.
+            # The product has no such switch, so the three things that it relies on are taken from under it.
             site.sql("ALTER TABLE messages DROP CONSTRAINT uq_messages_key")
-            site.fhir.honours_conditions = False
+            site.before_insert("messages", "NEW.key = upper(NEW.key); RETURN NEW")
+            site.before_insert("receipts", "RETURN NULL")
+            site.fhir.lagging = True
 
         for number, fault in enumerate(chosen):
             share = messages[number * len(messages) // faults : (number + 1) * len(messages) // faults]
@@ -42,13 +44,11 @@ def fault_run(folder, *, documents, faults, seed, deduplicate=True):
                 each.result()
             site.await_ready()
             site.await_delivery()
-            print(
-                f"{number + 1:3} {fault.__name__:21} {site.sql('SELECT count(*) FROM jobs'):4} jobs pending", flush=True
-            )
+            print(f"{number + 1:3} {fault.__name__:21} {site.backlog():4} jobs pending", flush=True)
 
         _drain(site)
         problems = audit(planned, patients, site.fhir)
-        problems["documents held or failed"] = site.sql("SELECT count(*) FROM jobs")
+        problems["documents held or failed"] = site.sql("SELECT count(*) FROM jobs WHERE document_id > 0")
         stored, distinct = (site.sql(f"SELECT count({what}) FROM messages") for what in ("*", "DISTINCT key"))
         problems["messages lost"], problems["messages stored twice"] = len(messages) - distinct, stored - distinct
     return problems

@@ -14,8 +14,10 @@ from codalta_worker.cli import (
     export,
     feeds,
     ledger,
+    reconcile,
     search,
     service,
+    skipped,
     train,
 )
 
@@ -28,7 +30,7 @@ app = typer.Typer(
 )
 # In the order of the help.
 _ON_FILES = (code, search, evaluate, train, explain, catalog, benchmark)
-_ON_THE_SERVICE = (service, ledger, feeds, export)
+_ON_THE_SERVICE = (service, ledger, reconcile, skipped, feeds, export)
 for _module in (*_ON_FILES, *_ON_THE_SERVICE):
     app.add_typer(_module.commands)
 

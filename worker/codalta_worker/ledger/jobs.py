@@ -17,7 +17,7 @@ from codalta_worker.ledger.timestamps import Timestamp
 
 # The document id of a periodic job.
 NO_DOCUMENT = 0
-_PAUSABLE = (Stage.DELIVERY, Stage.POLLING)
+_PAUSABLE = (Stage.DELIVERY, Stage.POLLING, Stage.RECONCILING)
 _LIVE_THEN_BACKFILL = (False, True)
 _RESET = {"attempts": 0, "postponements": 0, "reason": None, "detail": None, "failed_at": None}
 
@@ -87,6 +87,12 @@ def _enqueueing(dialect: str) -> sa.Insert:
         "queued_at": sa.case((jobs.c.state == JobState.WAITING, jobs.c.queued_at), else_=insert.excluded.queued_at),
     }
     return insert.on_conflict_do_update(index_elements=jobs.primary_key, set_=slate | changes)
+
+
+def bring_forward(connection: sa.Connection, stage: Stage, due_at: datetime) -> None:
+    """Have a sleeping periodic job run by that time."""
+    sleeping = (jobs.c.document_id == NO_DOCUMENT) & (jobs.c.stage == stage) & jobs.c.token.is_(None)
+    connection.execute(jobs.update().where(sleeping, jobs.c.due_at > due_at).values(due_at=due_at))
 
 
 def cancel(connection: sa.Connection, document: int, *stages: Stage) -> None:
