@@ -55,23 +55,33 @@ def _message_text(content: Content, deadline: float, notes: set[Note]) -> str:
     """The parts that can be read. One that cannot is passed over only if the others are a report by themselves."""
     readings: list[Reading] = []
     failures: list[UnreadableError] = []
+    fatal = None
     for part in content:
+        # After a fatal failure, only a cover note is still looked for.
+        if fatal and isinstance(part, Attachment):
+            continue
         try:
             readings += _read(part, deadline)
         except UnreadableError as error:
-            if error.cause in _NEVER_PASSED_OVER or isinstance(part, str):
-                raise
-            if error.cause not in _PASSED_OVER_ANYWHERE and is_cover_note(_joined(readings)):
-                raise
+            is_first = error.cause not in _PASSED_OVER_ANYWHERE and is_cover_note(_joined(readings))
+            if not fatal and (is_first or error.cause in _NEVER_PASSED_OVER or isinstance(part, str)):
+                fatal = error
             failures.append(error)
     text = _joined(readings)
     if failures and is_cover_note(text):
-        raise failures[0]
+        raise _behind_note(fatal or failures[0]) if text else fatal or failures[0]
+    if fatal:
+        raise fatal
     if failures:
         notes.add(Note.UNREAD_ATTACHMENT)
     if any(reading.recognised for reading in readings):
         notes.add(Note.RECOGNISED)
     return text
+
+
+def _behind_note(error: UnreadableError) -> UnreadableError:
+    """The report is still to come. Any other cause would take its earlier codes off the record."""
+    return UnreadableError(Unreadable.ELSEWHERE, f"only a cover note could be read: {error}")
 
 
 def _joined(readings: Sequence[Reading]) -> str:

@@ -13,7 +13,7 @@ from codalta_integrations.attachments.formats import FileFormat, format_of, from
 from codalta_integrations.attachments.headings import section_title
 from codalta_integrations.fhir.inbound import r4
 from codalta_integrations.intake import Fault, RefusalError
-from codalta_integrations.submission import Attachment
+from codalta_integrations.submission import Attachment, Content
 
 # A DocumentReference's contents are renditions of one document. The earlier of these loses less in extraction.
 _RENDITIONS = ("text/plain", "html", "xml", "rtf", "wordprocessingml.document", "opendocument.text", "pdf")
@@ -26,8 +26,11 @@ _QUALIFIERS = {
 }
 
 
-def best_rendition(document: r4.DocumentReference, bundled: Mapping[str, r4.BundleEntry]) -> Attachment:
-    """Inline before linked, and plain before laid out. A cover note or broken data comes only if nothing else does."""
+def best_rendition(document: r4.DocumentReference, bundled: Mapping[str, r4.BundleEntry]) -> Content:
+    """Inline before linked, and plain before laid out. Broken data comes only if nothing else does.
+
+    A cover note comes before its report, so that one that cannot be read keeps its earlier codes.
+    """
     given = [content.attachment for content in document.content]
     given = [_bundled(each, bundled) if not each.data else each for each in given]
     renditions: list[Attachment] = []
@@ -44,13 +47,13 @@ def best_rendition(document: r4.DocumentReference, bundled: Mapping[str, r4.Bund
         raise refusal or RefusalError(Fault.MISSING, "DocumentReference.content holds no attachment with data or a url")
     note = _cover_note(renditions[0]) if len(given) > 1 else None
     if note is None:
-        return renditions[0]
+        return (renditions[0],)
     others = without_side_pictures([note, *(each for each in renditions if _cover_note(each) is None)])
     files = (each for each in others if isinstance(each, Attachment))
     report = next((each for each in files if "signature" not in each.media_type), None)
     if not report and refusal:
         raise refusal
-    return report or renditions[0]
+    return (renditions[0], report) if report else (renditions[0],)
 
 
 def _bundled(attachment: r4.Attachment, bundled: Mapping[str, r4.BundleEntry]) -> r4.Attachment:

@@ -55,9 +55,9 @@ def read_document_reference(
     if retracted:
         # The content identifies the document to retract, if that was first sent without an id.
         with suppress(RefusalError, ValidationError):
-            submission = replace(submission, content_key=content_key((best_rendition(document, bundled),)))
+            submission = replace(submission, content_key=content_key(best_rendition(document, bundled)))
     else:
-        submission = replace(submission, content=(best_rendition(document, bundled),))
+        submission = replace(submission, content=best_rendition(document, bundled))
     return _finished(submission, document, names, options)
 
 

@@ -147,7 +147,7 @@ def test_codes_leave_the_wrong_patient_before_anything_is_coded(desk, fake):
     assert standing(fake.of_type("Condition")) == []
 
 
-@pytest.mark.parametrize("link", [[], [obx("informes/alta.pdf^HIS^AP^PDF", "RP")]])
+@pytest.mark.parametrize("link", [[], [obx("informes/alta.pdf^HIS^AP^PDF", "RP")], [encapsulated(b"%PDF-1.4", "PDF")]])
 def test_a_cover_note_is_held_and_retracts_nothing(desk, fake, link):
     desk.take(mdm("asma"))
     desk.take(mdm(event="T08", body=[obx("Se adjunta el informe corregido."), *link]))

@@ -107,16 +107,16 @@ def test_a_report_is_read_without_its_broken_side_attachment_and_says_so(side):
     assert (notes_of(text), text.splitlines()[-1]) == ([Note.UNREAD_ATTACHMENT], "Juicio clínico: gota.")
 
 
-@pytest.mark.parametrize(("report", "cause"), [(LINK, Unreadable.ELSEWHERE), (BROKEN, Unreadable.CORRUPT)])
+@pytest.mark.parametrize(("report", "why"), [(LINK, "link"), (BROKEN, "damaged"), (Attachment(), "decoded")])
 @pytest.mark.parametrize(
     "note",
     ["INFORME DE ALTA", "Se adjunta el informe.\nDiagnóstico: gota.", "Le adjuntamos copia. " + "Aviso legal. " * 50],
 )
-def test_a_cover_note_does_not_stand_in_for_its_report(note, report, cause):
-    for messages in ([(note, report)], [("Juicio clínico: asma.",), (note, report)]):
-        with pytest.raises(UnreadableError) as error:
+def test_a_cover_note_does_not_stand_in_for_its_report(note, report, why):
+    for messages in ([(note, report)], [(report, note)], [("Juicio clínico: asma.",), (note, report)]):
+        with pytest.raises(UnreadableError, match=why) as error:
             extract(messages, 30)
-        assert error.value.cause is cause
+        assert error.value.cause is Unreadable.ELSEWHERE
 
 
 def test_an_annex_does_not_stand_in_for_a_broken_report():

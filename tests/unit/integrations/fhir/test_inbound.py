@@ -110,9 +110,9 @@ def test_the_plainest_rendition_is_taken():
 
 
 @pytest.mark.parametrize("note", [inline(b"Se adjunta el informe."), inline(b"<p>Informe de alta</p>", "text/html")])
-def test_a_cover_note_is_no_rendition(note):
-    assert renditions(note, PDF).content[0].data == b"%PDF-"
-    assert renditions(note, {"contentType": "application/pdf", "url": "Binary/1"}).content[0].url == "Binary/1"
+def test_a_cover_note_comes_with_its_report(note):
+    assert [each.data for each in renditions(note, PDF).content] == [base64.b64decode(note["data"]), b"%PDF-"]
+    assert renditions(note, {"contentType": "application/pdf", "url": "Binary/1"}).content[1].url == "Binary/1"
     assert "base64" in renditions(note, PDF | {"data": "!"}).reason
 
 
