@@ -14,6 +14,7 @@ Style = dict[str, str]
 _PROPERTIES = {
     *("display", "visibility", "opacity", "font-size", "mso-hide", "text-decoration", "text-decoration-line"),
     *("white-space", "flex-direction", "grid-template-columns", "overflow", "height", "max-height"),
+    *("position", "left", "top", "text-indent"),
 }
 _INLINE = (1_000, 0, 0)
 

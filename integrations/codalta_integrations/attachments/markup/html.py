@@ -24,6 +24,7 @@ _BLOCKS = {
 _TABLE_PARTS = {"thead", "tbody", "tfoot", "tr"}
 _NOT_TYPED = {"hidden", "submit", "button", "reset", "image", "password", "file"}
 _ZERO = re.compile(r"0(?:\.0+)?[a-z%]{0,3}")
+_OFF_SCREEN = re.compile(r"-(?:\d{4,9}(?:px|pt)|\d{3,9}r?em)")
 _REPEAT = re.compile(r"repeat\( ?(\d{1,2})")
 # A block's edges. Unlike a line break, several of these together end only one line or one paragraph.
 _LINE_EDGE, _PARAGRAPH_EDGE = "\x01", "\x02"
@@ -132,6 +133,7 @@ def _is_hidden(element: etree._Element, style: Style) -> bool:
     # A container's font size of 0 only closes the gaps between children, which set their own.
     if not len(element):
         sizes.append(style.get("font-size", ""))
+    offsets = ("text-indent", "left", "top") if style.get("position", "static") != "static" else ("text-indent",)
     return (
         _takes_no_room(element, style)
         or element.tag in _STRUCK
@@ -141,6 +143,7 @@ def _is_hidden(element: etree._Element, style: Style) -> bool:
         or style.get("visibility") in {"hidden", "collapse"}
         or style.get("mso-hide") == "all"
         or any(map(_ZERO.fullmatch, sizes))
+        or any(_OFF_SCREEN.fullmatch(style.get(name, "")) for name in offsets)
     )
 
 

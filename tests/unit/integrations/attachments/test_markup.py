@@ -34,6 +34,7 @@ HTML = {
     "<p>Gota <span class=t>y asma</span><span style='font-size:0'>EPOC</span><!-- sepsis -->": ["Gota"],
     "<table><tr><td>Jefe de Servicio<br>Dra. Prueba<br>Cirrosis<td>Gota</table><div title=footer>Ictus</div>": ["Gota"],
     "<table><tr><td>Gota<br>Dr. Uno<br>Dra. Dos</table>": ["Gota", "Dr. Uno", "Dra. Dos"],
+    "<p style='position:absolute;left:-9999px'>Asma<p style='left:-9999px'>Gota": ["Gota"],
     "<meta charset=utf-8><article>Gota</article>": ["Gota"],
     "<body>Asma</body></html><p>Gota": ["Asma", "Gota"],
     "<input type=checkbox>Asma <input type=checkbox checked>Gota": ["☐ Asma", "☒ Gota"],
