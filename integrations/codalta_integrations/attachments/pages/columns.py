@@ -81,7 +81,7 @@ class Band:
             return False
         # In "Parentesco | Diagnóstico", the second word titles a column and opens no section.
         titles = self.right[:1] if len(self.rows[0]) > 1 and " " not in self.right[0][0].text else []
-        has_heading = any(is_heading(row[0].text) for row in self.right[len(titles) :])
+        has_heading = any(is_heading(each.text) for row in self.right[len(titles) :] for each in row)
         return has_heading or (_is_prose(self.left) and (_is_prose(self.right) or self._runs_on()))
 
     def _runs_on(self) -> bool:
