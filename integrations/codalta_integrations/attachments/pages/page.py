@@ -43,6 +43,10 @@ class Phrase:
     def middle(self) -> tuple[float, float]:
         return (self.left + self.right) / 2, self.baseline - 0.3 * self.size
 
+    @property
+    def area(self) -> Box:
+        return Box(self.left, self.baseline - self.size, self.right + 1, self.baseline + 0.3 * self.size)
+
     def followed_by(self, other: "Phrase", space: str = " ") -> "Phrase":
         main = self if len(self.text) >= len(other.text) else other
         text, right = self.text + space + other.text, max(self.right, other.right)

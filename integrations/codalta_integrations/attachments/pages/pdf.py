@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -11,6 +12,9 @@ from codalta_integrations.attachments.pages.page import Box, Page, check_page_co
 from codalta_integrations.attachments.pages.pdf_annotations import field_phrases, struck_areas
 from codalta_integrations.attachments.pages.pdf_drawing import Drawing
 from codalta_integrations.attachments.pages.pdf_text import text_layer
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 # Pictures that cover this share of a page may be a scan, unless more is written over them than a stamp holds.
 _SCAN_SHARE = 0.2
@@ -62,6 +66,11 @@ def _page(source: pdfium.PdfPage, number: int) -> Page:
     body = Box(0, _EDGE_SHARE * page.height, page.width, (1 - _EDGE_SHARE) * page.height)
     own = [phrase for phrase in page.phrases if body.holds(*phrase.middle)]
     over = sum(len(each.text) for each in own if any(picture.holds(*each.middle) for picture in drawing.pictures))
+    if layer.recognised:
+        from codalta_integrations.attachments.pages.recognition import check_text_layer
+
+        image, scale = _rendered(source, drawing)
+        check_text_layer(image, page.phrases, 1 / scale, number)
     if layer.recognised or over >= _STAMP_CHARACTERS:
         return page
     try:
@@ -72,17 +81,24 @@ def _page(source: pdfium.PdfPage, number: int) -> Page:
         return page
 
 
+def _rendered(source: pdfium.PdfPage, drawing: Drawing) -> tuple["Image.Image", float]:
+    """A grey picture of the page, and its pixels to a point."""
+    # Slow to import, and most pages are not scans.
+    from codalta_integrations.attachments.pages.recognition import LONG_SIDE_PIXELS
+
+    scale = LONG_SIDE_PIXELS / max(drawing.frame.width, drawing.frame.height)
+    rotation = (drawing.frame.rotation - source.get_rotation()) % 360
+    bitmap = source.render(scale=scale, rotation=rotation, grayscale=True, may_draw_forms=False)
+    return bitmap.to_pil().convert("L"), scale
+
+
 def _with_recognised(source: pdfium.PdfPage, page: Page, drawing: Drawing, number: int) -> Page:
     """The page with the words of its pictures added. Its own text is painted out first, so as not to be read twice."""
-    # Slow to import, and most pages are not scans.
-    from codalta_integrations.attachments.pages.recognition import LONG_SIDE_PIXELS, recognise
+    from codalta_integrations.attachments.pages.recognition import recognise
 
-    scale = LONG_SIDE_PIXELS / max(page.width, page.height)
-    rotation = (drawing.frame.rotation - source.get_rotation()) % 360
-    image = source.render(scale=scale, rotation=rotation, grayscale=True, may_draw_forms=False).to_pil().convert("L")
+    image, scale = _rendered(source, drawing)
     for phrase in page.phrases:
-        area = phrase.left, phrase.baseline - phrase.size, phrase.right + 1, phrase.baseline + 0.3 * phrase.size
-        image.paste(255, tuple(round(edge * scale) for edge in area))
+        image.paste(255, tuple(round(edge * scale) for edge in phrase.area))
     scan = recognise(image, 1 / scale, number)
     # If the scan had to be turned, what is written on it is a stamp with no place among its lines.
     is_turned = (scan.width > scan.height) != (page.width > page.height)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from PIL import Image, ImageFilter, ImageMath, ImageOps, ImageSequence
 
 from codalta_integrations.attachments.errors import Unreadable, UnreadableError
+from codalta_integrations.attachments.pages.marks import check_unmarked
 from codalta_integrations.attachments.pages.page import Box, Page, Phrase, check_page_count, is_stretched, rows_of
 from codalta_integrations.attachments.pages.tesseract import LANGUAGE, PROGRAM, missing_part
 
@@ -75,12 +76,19 @@ def recognise(image: Image.Image, points_per_pixel: float, number: int) -> Page:
             words = _words(image)
         if not _is_legible(words, image):
             raise UnreadableError(Unreadable.SCANNED, f"page {number} is scanned, and too poor to be read")
+        check_unmarked(image, [word.box for word in words], " ".join(word.text for word in words), number)
     return Page(
         width=image.width * points_per_pixel,
         height=image.height * points_per_pixel,
         phrases=_phrases(words, points_per_pixel),
         recognised=bool(words),
     )
+
+
+def check_text_layer(image: Image.Image, phrases: Sequence[Phrase], points_per_pixel: float, number: int) -> None:
+    """A scanner's own reading is as blind to tick boxes and strike-outs as Tesseract's."""
+    areas = [Box(*(edge / points_per_pixel for edge in phrase.area)) for phrase in phrases]
+    check_unmarked(_unshaded(image), areas, " ".join(phrase.text for phrase in phrases), number)
 
 
 def _unshaded(image: Image.Image) -> Image.Image:

@@ -61,6 +61,13 @@ LAYOUTS = {
         column(50, 150, AP, "Gota.", "Asma.", "EVOLUCIÓN", "Buena.") + column(300, 150, AF, "Cáncer."),
         f"{AP}/Gota./Asma./{AF}/Cáncer./EVOLUCIÓN/Buena.",
     ),
+    "three columns": (
+        column(30, 150, AP, "Gota.", " ", AF, "Cáncer.")
+        + column(230, 150, "EVOLUCIÓN", "Buena.", "Afebril.", "Alta.")
+        + column(410, 150, "DIAGNÓSTICO PRINCIPAL", "Asma.", "OTROS DIAGNÓSTICOS", "Anemia."),
+        f"{AP}/Gota./{AF}/Cáncer./EVOLUCIÓN/Buena./Afebril./Alta./"
+        "DIAGNÓSTICO PRINCIPAL/Asma./OTROS DIAGNÓSTICOS/Anemia.",
+    ),
     "a cell that opens with a blank line": (
         column(50, 150, "EVOLUCIÓN", " ", " ", "Mejora poco a poco y", "queda afebril.", "PLAN")
         + column(300, 150, AF, "Ictus."),
@@ -283,6 +290,39 @@ def test_a_picture_that_is_shaded_and_upside_down_is_recognised(scan):
     shaded, box = scan.copy(), (140, 462, 700, 548)
     shaded.paste(scan.crop(box).point(lambda level: level * 3 // 5), box)
     assert lines_of(saved(shaded.rotate(180), "TIFF")) == [Note.RECOGNISED, *SCANNED]
+
+
+def picture_of(*items):
+    image = pdfium.PdfDocument(pdf(items))[0].render(scale=200 / 72).to_pil().convert("L")
+    return image.rotate(0.5, Image.Resampling.BICUBIC, fillcolor=255).filter(ImageFilter.GaussianBlur(0.5))
+
+
+MARKS = {
+    "tick boxes": lambda canvas: canvas.rect(46, 541, 9, 9),
+    "struck-out words": lambda canvas: canvas.line(60, 544.8, 118, 544.8),
+}
+
+
+@pytest.mark.parametrize("has_text_layer", [False, True])
+@pytest.mark.parametrize("mark", MARKS)
+def test_a_scan_whose_marks_take_back_its_words_is_held(scan, mark, has_text_layer):
+    picture = picture_of(
+        *column(60, 150, *SCANNED), (60, 300, "Hiponatremia leve, ya corregida al alta.", 10), MARKS[mark]
+    )
+    layer = [lambda canvas: canvas.drawString(60, 542, "Hiponatremia", mode=3)] * has_text_layer
+    with pytest.raises(UnreadableError, match=mark) as error:
+        lines_of(with_picture(picture, *layer))
+    assert error.value.cause is Unreadable.SCANNED
+
+
+def test_underlines_borders_and_bold_letters_are_not_marks(scan):
+    def draw(canvas):
+        canvas.setFont("Helvetica-Bold", 12)
+        canvas.drawString(60, 542, "DOLOR DE CODO O DEDO, que amenaza con empeorar")
+        canvas.line(60, 540.8, 380, 540.8)
+        canvas.grid([55, 450], [536, 556])
+
+    assert "CODO" in lines_of(saved(picture_of(*column(60, 150, *SCANNED), draw), "PNG"))[-1]
 
 
 def test_a_poor_scan_is_held(scan):
