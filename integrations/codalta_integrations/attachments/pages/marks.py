@@ -66,7 +66,7 @@ def _empty_boxes(ink: Image.Image) -> Iterator[Box]:
     """The small squares with four whole sides, nothing inside and nothing touching. A bold D bulges past its top."""
     for top, left, right in _runs(ink, _SMALLEST_BOX):
         width = right - left
-        inset = max(width // 5, _SIDE + 2)
+        inset = max(width // 4, _SIDE + 2)
         if width > _LARGEST_BOX or ink.crop((left + inset, top + inset, right - inset, top + width - inset)).getbbox():
             continue
         for bottom in range(top + round(0.85 * width), top + round(1.15 * width)):

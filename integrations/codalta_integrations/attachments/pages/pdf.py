@@ -98,7 +98,8 @@ def _with_recognised(source: pdfium.PdfPage, page: Page, drawing: Drawing, numbe
 
     image, scale = _rendered(source, drawing)
     for phrase in page.phrases:
-        image.paste(255, tuple(round(edge * scale) for edge in phrase.area))
+        left, top, right, bottom = (round(edge * scale) for edge in phrase.area)
+        image.paste(255, (left, top, right, bottom))
     scan = recognise(image, 1 / scale, number)
     # If the scan had to be turned, what is written on it is a stamp with no place among its lines.
     is_turned = (scan.width > scan.height) != (page.width > page.height)
