@@ -9,7 +9,8 @@ from codalta_integrations.attachments.errors import Unreadable, UnreadableError
 from codalta_integrations.attachments.pages.page import Box
 
 # Lengths are in pixels, at 300 dots an inch.
-_SMALLEST_BOX, _LARGEST_BOX = 22, 80
+# Any smaller, a blurred D passes for a box.
+_SMALLEST_BOX, _LARGEST_BOX = 26, 80
 _SIDE = 4
 _SHORTEST_STRIKE = 60
 _CLEAR_OF_STRIKE = 5
