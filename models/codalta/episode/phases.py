@@ -55,6 +55,7 @@ DOCUMENTATION: Phase = (
 COMBINATION: Phase = (
     drugs.adverse_effects,
     drugs.poisonings,
+    drugs.one_intent,
     diabetes.type_of_diabetes,
     combinations.combine,
     detail.qualify_combinations,

@@ -3,6 +3,7 @@
 A rule that excludes a finding is a veto. One that only doubts it leaves the last word to the model.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import exp, log
@@ -13,6 +14,7 @@ from codalta.episode.decision_model import DecisionModel, SigningModel
 from codalta.episode.features import Describer, Key, standing
 from codalta.episode.finding import DOUBTS, Estimate, Finding
 from codalta.reasons import Cause, Reason
+from codalta.text.surroundings import offsets_in
 
 _SEEMS = {
     Assertion.ABSENT: Cause.SEEMS_ABSENT,
@@ -58,6 +60,7 @@ class Signer:
         proposed = {key: own for key, own in standing(findings).items() if any(one.is_proposed for one in own)}
         estimates = self._estimates(findings, proposed)
         chosen = _chosen(estimates)
+        chosen -= set(_second_guesses(chosen, proposed, estimates))
         for finding in findings:
             if finding.status is not Status.EXCLUDED and (key := (finding.code, finding.kind)) in estimates:
                 finding = replace(finding, estimate=estimates[key])
@@ -112,6 +115,21 @@ def _chosen(estimates: Mapping[Key, Estimate]) -> set[Key]:
     return {key for key in likeliest if sure[key] >= _LIKELIEST_FROM} | {
         key for key in sure if sure[key] >= _OTHER_FROM
     }
+
+
+def _second_guesses(
+    chosen: set[Key], by_code: Mapping[Key, Sequence[Finding]], estimates: Mapping[Key, Estimate]
+) -> Iterator[Key]:
+    """A model's codes for words that a likelier sibling already accounts for."""
+    taken: dict[Key, set[int]] = defaultdict(set)
+    for key in sorted(chosen, key=lambda key: (-estimates[key].code, key)):
+        own = [one for one in by_code[key] if one.is_proposed]
+        places, others = [offsets_in(one.spans) for one in own], taken[key[0][:3], key[1]]
+        is_guess = all(one.source.confidence is not None and not one.source.term_score for one in own)
+        if is_guess and not any(map(others.isdisjoint, places)):
+            yield key
+        else:
+            others.update(*places)
 
 
 def _is_remote(finding: Finding) -> bool:

@@ -174,3 +174,8 @@ def test_of_two_stages_the_better_documented_stays(text, stays, goes):
     codes = codes_of(text)
     assert {code for code, found in codes.items() if found.status == "proposed"} == stays
     assert {code for code, found in codes.items() if "one-stage-or-type" in found.rules} == goes
+
+
+def test_a_drug_taken_in_self_harm_is_no_adverse_effect_too():
+    text = DX + "Intoxicación por paracetamol con fines autolíticos. Hepatitis tóxica por paracetamol."
+    assert {code for code in proposed(text) if code.startswith("T39")} == {"T39.1X2A"}

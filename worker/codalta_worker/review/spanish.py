@@ -49,7 +49,7 @@ REASONS: dict[str, str] = {
     Unreadable.EMPTY: "No contiene texto",
     Unreadable.TOO_LARGE: "Es demasiado grande",
     Unreadable.TIMEOUT: "El archivo tarda demasiado en leerse",
-    Unreadable.ELSEWHERE: "El informe no viene en el mensaje ni está en el servidor FHIR",
+    Unreadable.ELSEWHERE: "El informe no viene en el mensaje, o no se puede leer ni está en el servidor FHIR",
     Unreadable.GARBLED: "El texto ha perdido sus acentos",
     JobReason.NAMESAKE: "Su número puede ser el de otro informe",
     JobReason.PARTIAL: "Corrige solo una parte del informe; hay que reenviarlo entero",

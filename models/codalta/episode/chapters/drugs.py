@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from codalta.codes import Span
+from codalta.codes import Span, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.tables import Signal, Use
@@ -85,3 +85,13 @@ def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
         is_usual = sentence.section in (_USUAL | _INTRODUCTION if sentence.span.start in introduced else _USUAL)
         if is_usual and (used := table.find(sentence.words)) and not case.signal(Signal.ALLERGY, sentence.words):
             yield from (case.derived(code, span, Rule.LONG_TERM_USE) for code, span in used if case.holds(span))
+
+
+def one_intent(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A drug taken in self-harm is no accidental poisoning or adverse effect as well (guidelines I.C.19.e)."""
+    drugs = [one for one in findings if one.is_diagnosis and one.code in _NAMED_DRUG and len(one.code) == 8]
+    intended = {one.code[:6]: one.code for one in drugs if one.is_proposed and one.code[6] == "2"}
+    for finding in findings:
+        code = intended.get(finding.code[:6]) if finding.is_diagnosis and finding.code[6:7] in ("1", "4", "5") else None
+        is_replaced = code and finding.status is not Status.EXCLUDED
+        yield finding.excluded(Reason(Cause.REPLACED, code=code), Rule.POISONING) if is_replaced else finding
