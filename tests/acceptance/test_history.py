@@ -109,7 +109,7 @@ def test_codiesp_folder_without_spans_trains_from_scratch(tmp_path):
         rows += [f"{document.id}\t{code.lower()}\n" for code in document.codes(document.labels[0].kind)]
     (tmp_path / "train" / "trainD.tsv").write_text("".join(rows))
     codalta("train", tmp_path / "train", "--out", tmp_path / "pack", "--from-scratch", "--rankers", "kld")
-    assert {path.name for path in (tmp_path / "pack").iterdir()} == {"manifest.json", "history"}
+    assert {path.name for path in (tmp_path / "pack").iterdir()} == {"manifest.json", "history", "decision"}
     refused = codalta("evaluate", tmp_path / "train", "--pack", tmp_path / "pack", check=False)
     assert "fitted on all these reports" in refused.stderr
 

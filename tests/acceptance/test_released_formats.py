@@ -165,7 +165,9 @@ def test_a_pack_finds_the_words_that_only_it_learnt(tmp_path, pack, text, code, 
     )
     found = {each["code"]: each for each in json.loads(done.stdout)["codes"]}
     assert found[code]["evidence"][0]["text"] in words
-    assert found[code]["confidence"] > 0.5
+    assert found[code]["status"] != "excluded"
+    [ranked] = Coder.load(RELEASED / pack).rank([text])
+    assert {each.code: each.confidence for each in ranked}[code] > 0.5
 
 
 def test_a_history_packs_document_ranker_still_ranks():

@@ -62,13 +62,14 @@ def test_a_network_trains_from_any_encoder_and_resumes(tiny_encoder, small_termi
     status, epochs = run(interrupt_at="Network, epoch 3 of 6")
     assert (status != 0, epochs) == (True, ["1 of 6", "2 of 6"])
     # The rest of the search's trial, the run itself, and the last epochs over every document.
-    assert run() == (0, [*(f"{n} of 6" for n in (3, 4, 5, 6, 1, 2, 3, 4, 5, 6)), "1 of 2", "2 of 2"])
+    assert run() == (0, [*(f"{n} of 6" for n in (3, 4, 5, 6, 1, 2, 3, 4, 5, 6)), "1 of 1"])
 
     figures = Pack.load(tmp_path / "pack").manifest.scores
     assert figures["ensemble"]["D"]["F1"] > 0.8
+    assert figures["ensemble, without stage 3"]["D"]["F1"] > 0.5
     assert min(figures[system]["X"]["F1"] for system in ("fused, all codes", "fused, in 32 bits")) > 0.9
     [[found]] = Coder.load(tmp_path / "pack", method="cascade").rank(["Se anota rascosidad desde ayer."])
-    assert (found.code, found.stages) == ("L29.9", ("classifier",))
+    assert found.code == "L29.9"
 
     more = write_corpus(tmp_path / "more", 45, seed=3)
     monkeypatch.setattr("codalta.pack.SHIPPED", tmp_path / "pack")

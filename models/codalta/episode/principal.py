@@ -51,7 +51,7 @@ def _unless_unordered(first: Finding, diagnoses: Sequence[Finding], case: Case) 
     same = [one for one in diagnoses if one.code[:3] == first.code[:3] and one.is_proposed]
     if any(_is_why_admitted(finding, case) for finding in same):
         return first
-    if any(one.section is Section.COURSE and is_late(one) for one in same) and is_late(first):
+    if any(one.section is Section.COURSE and is_late(one) for one in same):
         return None
     if not case.is_in(first, Group.BACKGROUND):
         return first

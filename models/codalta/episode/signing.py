@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import exp, log
 
-from codalta.codes import Assertion, Status
+from codalta.codes import Assertion, Kind, Status
 from codalta.episode.case import Case
 from codalta.episode.decision_model import DecisionModel, SigningModel
 from codalta.episode.features import Describer, Key, standing
 from codalta.episode.finding import DOUBTS, Estimate, Finding
 from codalta.reasons import Cause, Reason
+from codalta.text.sections import Section
 from codalta.text.surroundings import offsets_in
 
 _SEEMS = {
@@ -30,6 +31,8 @@ PROPOSE_FROM = 0.6
 # Of such a condition, the likeliest code is proposed from the first probability, and any other from the second.
 _LIKELIEST_FROM, _OTHER_FROM = 0.25, 0.4
 _REVIEW_FROM = 0.25
+# Below this confidence the mention layer does not know the wording, so only the hospital's model has a say.
+_KNOWN_FROM = 0.25
 # A mention that is less surely present than this share of its code's best is no evidence for it.
 _EVIDENCE_SHARE = 0.3
 
@@ -47,7 +50,7 @@ class Signer:
         findings = [replace(one, doubt=one.why.cause) if one.why else one for one in findings]
         by_code = standing(findings)
         estimates = self._estimates(findings, by_code)
-        chosen = _chosen(estimates)
+        chosen = _chosen(estimates) | _listed_operations(by_code)
         screened = [finding for finding in findings if finding.status is Status.EXCLUDED]
         for key, estimate in estimates.items():
             own = [replace(one, estimate=estimate) for one in by_code[key]]
@@ -59,7 +62,7 @@ class Signer:
         """Each finding with its code's last estimate and status. A guess that came to nothing is dropped."""
         proposed = {key: own for key, own in standing(findings).items() if any(one.is_proposed for one in own)}
         estimates = self._estimates(findings, proposed)
-        chosen = _chosen(estimates)
+        chosen = _chosen(estimates) | _listed_operations(proposed)
         chosen -= set(_second_guesses(chosen, proposed, estimates))
         for finding in findings:
             if finding.status is not Status.EXCLUDED and (key := (finding.code, finding.kind)) in estimates:
@@ -88,7 +91,7 @@ class Signer:
             probability = _probability(log_odds(probability) + offset)
         if learned := [one for one in own if one.code == one.source.code and one.source.by_hospital is not None]:
             theirs = log_odds(max((one.source.by_hospital or 0) * one.stated for one in learned))
-            is_theirs_alone = not any(one.source.confidence for one in learned)
+            is_theirs_alone = all((one.source.confidence or 0) < _KNOWN_FROM for one in learned)
             probability = _probability(theirs if is_theirs_alone else (log_odds(probability) + theirs) / 2)
         return max([probability, *(one.stated for one in own if one.source.local and one.doubt is None)])
 
@@ -114,6 +117,17 @@ def _chosen(estimates: Mapping[Key, Estimate]) -> set[Key]:
     likeliest = {(code[:3], kind): (code, kind) for code, kind in sorted(sure, key=sure.__getitem__)}.values()
     return {key for key in likeliest if sure[key] >= _LIKELIEST_FROM} | {
         key for key in sure if sure[key] >= _OTHER_FROM
+    }
+
+
+def _listed_operations(by_code: Mapping[Key, Sequence[Finding]]) -> set[Key]:
+    """Operations that the report names under its procedures. One that lacks an axis scores low, yet was done."""
+    return {
+        key
+        for key, own in by_code.items()
+        for one in own
+        if key[1] is Kind.PROCEDURE and key[0].startswith("0") and one.section is Section.PROCEDURES
+        if one.is_proposed and one.source.term_score == 1 and one.stated > 0.5
     }
 
 

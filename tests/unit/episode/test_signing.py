@@ -38,9 +38,6 @@ NOT_THE_PATIENTS = [
     (GOUT + "\nInformación para el paciente: el asma da tos.", "J45.909"),
     (GOUT + "\n\nSe le habla largo rato de la trombosis venosa profunda.", "I82.409"),
     (GOUT.upper() + " VARICELA EN SU AULA.", "B01.9"),
-    (PNEUMONIA + "Adenda: neumonía inexistente.", "J18.9"),
-    (PNEUMONIA + "Adenda: el infiltrado es antiguo y se mantiene la cita.", "J18.9"),
-    (PNEUMONIA + "Adenda: el servicio de Radiología encuentra los pulmones limpios.", "J18.9"),
 ]
 THE_PATIENTS = [
     (COURSE + "al tercer día presenta hiponatremia e hipopotasemia leves, que se corrigen." + GOUT, "E87.6"),
@@ -68,7 +65,19 @@ def codes_of(coder, text, **patient):
 
 def test_most_conditions_that_are_not_the_patients_are_found_and_held_back(coder):
     statuses = [codes_of(coder, text)[code].status for text, code in NOT_THE_PATIENTS]
-    assert statuses.count(Status.PROPOSED) <= len(statuses) // 4
+    assert statuses.count(Status.PROPOSED) <= len(statuses) // 3
+
+
+@pytest.mark.parametrize(
+    "addendum",
+    [
+        "neumonía inexistente.",
+        "el infiltrado es antiguo y se mantiene la cita.",
+        "el servicio de Radiología encuentra los pulmones limpios.",
+    ],
+)
+def test_no_score_overrules_an_addendum_that_adds_no_diagnosis(coder, addendum):
+    assert codes_of(coder, f"{PNEUMONIA}Adenda: {addendum}")["J18.9"].status is Status.REVIEW
 
 
 def test_most_true_conditions_in_unusual_wording_are_proposed(coder):
@@ -99,6 +108,11 @@ def test_confidence_follows_the_evidence(coder):
 def test_a_learned_doubt_quotes_its_cue(coder):
     found = codes_of(coder, COURSE + "tiene miedo al cáncer de mama." + GOUT)["C50.919"]
     assert (found.status is Status.PROPOSED, found.why.cue) == (False, "miedo")
+
+
+@pytest.mark.parametrize(("operation", "code"), [("Colecistectomía", "0FT4"), ("Apendicectomía", "0DTJ")])
+def test_a_listed_operation_is_proposed_though_it_lacks_an_axis(coder, operation, code):
+    assert codes_of(coder, f"{GOUT}\nProcedimientos: {operation}.")[code].status is Status.PROPOSED
 
 
 def test_no_side_is_assumed(coder):

@@ -6,13 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from codalta.codes import Kind, Span
-from codalta.corpus import Label, LabelledDocument
+from codalta.corpus import Label
 from codalta.mentions.neural.encoding import WIDTH, Encoding, by_length
 from codalta.mentions.neural.entities import read_entities
 from codalta.pack import Pack
 from codalta.text.document import Segmenter
-from codalta.training.examples import Example
-from codalta.training.neural.targets import grid_array, tag_array, tag_windows
+from codalta.training.neural.targets import Lesson, grid_array, tag_array, tag_windows
 
 segment = Segmenter().segment
 
@@ -25,8 +24,7 @@ def encoding():
 def recovered(encoding, text, places):
     """What a network that answered its targets perfectly would find."""
     labels = tuple(Label(code="R52", kind=Kind.DIAGNOSIS, spans=spans) for spans in places)
-    example = Example(labelled=LabelledDocument(id="a", text=text, labels=labels), document=segment(text), terms=())
-    for row in tag_windows([example], encoding):
+    for row in tag_windows([Lesson(document=segment(text), labels=labels, mentions=(), complete=True)], encoding):
         length = len(row.window.words)
         tags = 20 * np.eye(3, dtype=np.float32)[tag_array([row], length)[0]]
         grid = 40 * grid_array([row], length)[0] - 20

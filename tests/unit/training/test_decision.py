@@ -12,7 +12,7 @@ from codalta.training.decision import adapt, fit_decision
 from codalta.training.teaching import read_teaching
 
 CORPUS = Path(__file__).parents[3] / "models/corpus"
-TEXT = "Antecedentes: hipotiroidismo. {}\nEcografía: se ve esteatosis hepática.\nJuicio clínico: Gota."
+TEXT = "Antecedentes: hipotiroidismo. {}\nExploración: soplo sistólico.\nJuicio clínico: Gota."
 
 
 @pytest.fixture(scope="module")
@@ -26,11 +26,11 @@ def proposed(coder, text):
 
 def test_a_hospitals_corrections_change_what_is_proposed(pack):
     coder = Coder(pack, method="lexicon")
-    labels = tuple(Label(code=code, kind=Kind.DIAGNOSIS) for code in ("M10.9", "K76.0"))
+    labels = tuple(Label(code=code, kind=Kind.DIAGNOSIS) for code in ("M10.9", "R01.1"))
     signed = [LabelledDocument(id=str(n), text=TEXT.format(f"Camina {n} km."), labels=labels) for n in range(30)]
     adapted = DecisionModel.from_files(adapt(coder, signed).to_files())
     assert proposed(coder, TEXT.format("")) == {"M10.9", "E03.9"}
-    assert proposed(Coder(replace(pack, decision=adapted), method="lexicon"), TEXT.format("")) == {"M10.9", "K76.0"}
+    assert proposed(Coder(replace(pack, decision=adapted), method="lexicon"), TEXT.format("")) == {"M10.9", "R01.1"}
 
 
 def test_a_decision_is_fitted_on_labelled_reports_and_holds_for_others(pack):

@@ -23,6 +23,7 @@ from pydantic import TypeAdapter
 
 from codalta.codes import Code, Coding, Kind, Status, with_typed_reasons
 from codalta.errors import InputError
+from codalta.reasons import Cause
 from codalta_integrations.hl7v2 import mllp
 from codalta_integrations.hl7v2.ack import is_positive
 from codalta_worker.demo import samples
@@ -92,9 +93,10 @@ def _stay(running: _RunningService) -> None:
 
 
 def _summary(coding: Coding) -> Iterator[str]:
-    """A line of at most 100 columns for each code."""
+    """A line of at most 100 columns for each code, but for those that a finer code replaced."""
+    shown = [code for code in coding.codes if not (code.why and code.why.cause is Cause.REPLACED)]
     for status, colour in _COLOURS.items():
-        codes = sorted((code for code in coding.codes if code.status is status), key=_place)
+        codes = sorted((code for code in shown if code.status is status), key=_place)
         for number, code in enumerate(codes):
             label = f"{status if number == 0 else '':10}{code.code + ('*' if code.principal else ''):9}"
             evidence = textwrap.shorten(_quotes(code), _EVIDENCE_WIDTH, placeholder="…")

@@ -290,9 +290,10 @@ def heed_addenda(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     meant = _meant([one for one in named if one.code[:3] in elsewhere], diagnoses.of_this_stay() & elsewhere)
     words = unsettling[0].words[:_QUOTED_WORDS]
     cue = Span(words[0].start, words[-1].end)
-    # One that denies or contrasts nothing may only add to the report, so the decision may overrule it.
+    # One that brings a new diagnosis and disputes nothing may only add to the report, so the decision may overrule it.
+    adds = any(one.is_diagnosis and one.code[:3] not in elsewhere for one in named)
     disputes = any(_argues(sentence.words, case) for sentence in unsettling)
-    cause = Cause.TAKEN_BACK if disputes else Cause.PERHAPS_REVISED
+    cause = Cause.PERHAPS_REVISED if adds and not disputes else Cause.TAKEN_BACK
     return diagnoses.revised([_Revision(cue=cue, categories=meant, until=len(case.document.text), cause=cause)])
 
 

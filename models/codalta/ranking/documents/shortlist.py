@@ -30,6 +30,8 @@ from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section
 
 Negation = Callable[[Document], Iterable[Span]]
 
+# A mention below this confidence is a guess, and worse evidence than a phrase that the hospital taught.
+_NAMED_FROM = 0.05
 # The anchors are the two members that bring evidence. They are in every fusion, before the document rankers.
 BASE = "base"
 ANCHORS = (STAGE, BASE)
@@ -152,8 +154,12 @@ class Ensemble:
         )
         # The base's mentions name the code itself, so they replace the phrases that only go with it.
         # Otherwise an affirmed "enalapril" would keep the code of a negated "HTA".
-        named = {column: found.mentions for column, found in from_base.items() if found.mentions}
-        evidence = self.keyphrases.mentions(tokens, places, links) | named
+        phrases = self.keyphrases.mentions(tokens, places, links)
+        evidence = phrases | {
+            column: found.mentions
+            for column, found in from_base.items()
+            if found.mentions and (found.confidence >= _NAMED_FROM or column not in phrases)
+        }
         mentions = tuple(tuple(evidence.get(column, ())) for column in columns.tolist())
         return ReportShortlist(codes=codes, mentions=mentions, votes=votes)
 
