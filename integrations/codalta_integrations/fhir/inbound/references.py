@@ -53,4 +53,4 @@ def _fetch(client: FhirClient, attachment: Attachment) -> Attachment:
         binary = r4.Attachment.model_validate_json(response.content)
         return Attachment(media_type=binary.content_type, data=from_base64([binary.data.encode()]))
     except (ValidationError, RefusalError):
-        raise UnreadableError(Unreadable.CORRUPT, "the attachment's Binary is damaged") from None
+        raise UnreadableError(Unreadable.ELSEWHERE, "the attachment's Binary is damaged") from None

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from itertools import count
 
+import httpx2
 import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization
@@ -205,3 +206,13 @@ def test_a_reply_lost_at_any_step_of_a_documents_life_doubles_and_loses_nothing(
     for lost, method in enumerate(methods, 1):
         if method != "GET":
             assert live(lost)[0] == expected, lost
+
+
+def test_a_damaged_binary_is_a_report_that_is_elsewhere(fake, monkeypatch):
+    """Any other cause would take the document's earlier codes off the record."""
+    damaged = httpx2.Response(200, json={"resourceType": "Binary", "contentType": "application/pdf", "data": "%%%é"})
+    submission = Submission(sender="fhir", control_id="", document_id="1", content=(Attachment(url="Binary/1"),))
+    monkeypatch.setattr(FhirClient, "get", lambda self, reference: damaged)
+    with connect(fake) as client, pytest.raises(UnreadableError, match="damaged") as error:
+        resolve_references(client, submission, IntakeOptions())
+    assert error.value.cause is Unreadable.ELSEWHERE
