@@ -63,6 +63,8 @@ class Signer:
         proposed = {key: own for key, own in standing(findings).items() if any(one.is_proposed for one in own)}
         estimates = self._estimates(findings, proposed)
         chosen = _chosen(estimates) | _listed_operations(proposed)
+        for guess, term in _disputed_terms(chosen, proposed, estimates, self._case):
+            chosen = chosen - {guess} | {term}
         chosen -= set(_second_guesses(chosen, proposed, estimates))
         for finding in findings:
             if finding.status is not Status.EXCLUDED and (key := (finding.code, finding.kind)) in estimates:
@@ -131,6 +133,35 @@ def _listed_operations(by_code: Mapping[Key, Sequence[Finding]]) -> set[Key]:
     }
 
 
+def _disputed_terms(
+    chosen: set[Key], by_code: Mapping[Key, Sequence[Finding]], estimates: Mapping[Key, Estimate], case: Case
+) -> list[tuple[Key, Key]]:
+    """A model's code, with the sibling that the vocabulary gives for the very same words. The vocabulary wins."""
+    terms = {
+        (key[0][:3], _words(one, case)): key
+        for key, own in by_code.items()
+        for one in own
+        if one.is_diagnosis and one.is_proposed and one.source.term_score == 1
+        if estimates[key].code >= _LIKELIEST_FROM
+    }
+    disputed = []
+    for key in sorted(chosen):
+        own = [one for one in by_code[key] if one.is_proposed]
+        rivals = {terms.get((key[0][:3], _words(one, case))) for one in own}
+        if _is_guess(own) and len(rivals) == 1 and (term := rivals.pop()):
+            disputed.append((key, term))
+    return disputed
+
+
+def _words(finding: Finding, case: Case) -> frozenset[int]:
+    places = (finding.spans, *finding.support)
+    return frozenset(word.start for spans in places for span in spans for word in case.around.inside(*span))
+
+
+def _is_guess(own: Iterable[Finding]) -> bool:
+    return all(one.source.confidence is not None and not one.source.term_score for one in own)
+
+
 def _second_guesses(
     chosen: set[Key], by_code: Mapping[Key, Sequence[Finding]], estimates: Mapping[Key, Estimate]
 ) -> Iterator[Key]:
@@ -139,8 +170,7 @@ def _second_guesses(
     for key in sorted(chosen, key=lambda key: (-estimates[key].code, key)):
         own = [one for one in by_code[key] if one.is_proposed]
         places, others = [offsets_in(one.spans) for one in own], taken[key[0][:3], key[1]]
-        is_guess = all(one.source.confidence is not None and not one.source.term_score for one in own)
-        if is_guess and not any(map(others.isdisjoint, places)):
+        if _is_guess(own) and not any(map(others.isdisjoint, places)):
             yield key
         else:
             others.update(*places)

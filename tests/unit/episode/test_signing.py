@@ -115,6 +115,11 @@ def test_a_listed_operation_is_proposed_though_it_lacks_an_axis(coder, operation
     assert codes_of(coder, f"{GOUT}\nProcedimientos: {operation}.")[code].status is Status.PROPOSED
 
 
+def test_the_vocabulary_beats_a_models_sibling_for_the_same_words(coder):
+    coding = coder.code("Diagnóstico principal: Fractura pertrocantérea de fémur izquierdo.")
+    assert [code.code for code in coding.proposed] == ["S72.142A"]
+
+
 def test_no_side_is_assumed(coder):
     for code in coder.code("Diagnósticos: Fractura subtrocantérea de fémur. Catarata nuclear.").proposed:
         assert coder.catalogue.attributes(code.code, code.kind).side is None
