@@ -50,7 +50,7 @@ class Signer:
         findings = [replace(one, doubt=one.why.cause) if one.why else one for one in findings]
         by_code = standing(findings)
         estimates = self._estimates(findings, by_code)
-        chosen = _chosen(estimates) | _listed_operations(by_code)
+        chosen = _chosen(by_code, estimates)
         screened = [finding for finding in findings if finding.status is Status.EXCLUDED]
         for key, estimate in estimates.items():
             own = [replace(one, estimate=estimate) for one in by_code[key]]
@@ -62,7 +62,7 @@ class Signer:
         """Each finding with its code's last estimate and status. A guess that came to nothing is dropped."""
         proposed = {key: own for key, own in standing(findings).items() if any(one.is_proposed for one in own)}
         estimates = self._estimates(findings, proposed)
-        chosen = _chosen(estimates) | _listed_operations(proposed)
+        chosen = _chosen(proposed, estimates)
         for guess, term in _disputed_terms(chosen, proposed, estimates, self._case):
             chosen = chosen - {guess} | {term}
         chosen -= set(_second_guesses(chosen, proposed, estimates))
@@ -114,12 +114,14 @@ class Signer:
         return finding.for_review(self._case.reason(_SEEMS[said], cue))
 
 
-def _chosen(estimates: Mapping[Key, Estimate]) -> set[Key]:
+def _chosen(by_code: Mapping[Key, Sequence[Finding]], estimates: Mapping[Key, Estimate]) -> set[Key]:
     sure = {key: estimate.code for key, estimate in estimates.items() if estimate.condition >= PROPOSE_FROM}
     likeliest = {(code[:3], kind): (code, kind) for code, kind in sorted(sure, key=sure.__getitem__)}.values()
-    return {key for key in likeliest if sure[key] >= _LIKELIEST_FROM} | {
-        key for key in sure if sure[key] >= _OTHER_FROM
-    }
+    return (
+        {key for key in likeliest if sure[key] >= _LIKELIEST_FROM}
+        | {key for key in sure if sure[key] >= _OTHER_FROM}
+        | _listed_operations(by_code)
+    )
 
 
 def _listed_operations(by_code: Mapping[Key, Sequence[Finding]]) -> set[Key]:

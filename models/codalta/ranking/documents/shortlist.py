@@ -152,9 +152,9 @@ class Ensemble:
             positions=positions[columns],
             features=np.stack(features, axis=1).astype(np.float32),
         )
+        phrases = self.keyphrases.mentions(tokens, places, links)
         # The base's mentions name the code itself, so they replace the phrases that only go with it.
         # Otherwise an affirmed "enalapril" would keep the code of a negated "HTA".
-        phrases = self.keyphrases.mentions(tokens, places, links)
         evidence = phrases | {
             column: found.mentions
             for column, found in from_base.items()
