@@ -3,6 +3,7 @@
 import logging
 import tempfile
 import time
+import traceback
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -16,7 +17,7 @@ import typer
 
 from codalta_worker.ledger.receipts import LedgerReceipts
 from tests.model.lives import make_family
-from tests.model.world import World
+from tests.model.world import World, own_clock
 from tests.support.service import code_of, stands
 
 # Each round has a ledger and a server of its own.
@@ -25,10 +26,10 @@ FAULTS = ("lag", "late_write", "lost_reply", "refusal", "kill", "restore")
 DIFFERENT = "different"
 
 
-def model_run(folder, *, documents, seed, reconciler=True, receipts=True, mapping=map):
+def model_run(folder, *, documents, seed, first_round=0, reconciler=True, receipts=True, mapping=map):
     """Counts the messages, the faults, and the documents by how their patients' records ended."""
     play = partial(_isolated_round, folder, seed, reconciler, receipts)
-    return sum(mapping(play, range(documents // ROUND_DOCUMENTS)), Counter())
+    return sum(mapping(play, range(first_round, first_round + documents // ROUND_DOCUMENTS)), Counter())
 
 
 def _isolated_round(folder, seed, reconciler, receipts, number):
@@ -37,7 +38,12 @@ def _isolated_round(folder, seed, reconciler, receipts, number):
             # The product has no such switch.
             stack.enter_context(patch.object(LedgerReceipts, "own", lambda _: set()))
             stack.enter_context(patch.object(LedgerReceipts, "named", lambda *_: set()))
-        return _round(Path(own), Random(f"{seed}.{number}"), number, reconciler)
+        stack.enter_context(own_clock(Random(f"{seed}.{number}")))
+        try:
+            return _round(Path(own), Random(f"{seed}.{number}"), number, reconciler)
+        except Exception:
+            print(f"Round {number} did not end: {traceback.format_exc()}", flush=True)
+            return Counter({DIFFERENT: ROUND_DOCUMENTS})
 
 
 def _round(folder, random, number, reconciler):
@@ -119,15 +125,17 @@ def _verdict(family, codes, texts, is_flagged):
 def main(
     documents: Annotated[int, typer.Option(min=ROUND_DOCUMENTS)] = 20_000,
     seed: int = 1,
+    first_round: Annotated[int, typer.Option(help="With --documents 40, repeats the round that a failure names.")] = 0,
+    processes: Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")] = None,
     reconciler: Annotated[bool, typer.Option(help="Turn this off to see the run fail.")] = True,
     receipts: Annotated[bool, typer.Option(help="Turn this off to see the run fail.")] = True,
 ):
     """Drive random lives of documents through faults, and compare each record with a simple model."""
     logging.disable(logging.WARNING)
     started = time.monotonic()
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(processes) as pool:
         parts = {"reconciler": reconciler, "receipts": receipts}
-        totals = model_run(None, documents=documents, seed=seed, mapping=pool.map, **parts)
+        totals = model_run(None, documents=documents, seed=seed, first_round=first_round, mapping=pool.map, **parts)
     print(f"{totals['messages']} messages, {totals['faults']} faults, {time.monotonic() - started:.0f} s. Documents:")
     for verdict in ("exact", "flagged", "held", DIFFERENT):
         print(f"{totals[verdict]:6} {verdict}")

@@ -1,18 +1,22 @@
 """The real ledger, stages and writer in this process, against a fake FHIR server, with faults between their steps."""
 
+import itertools
 import shutil
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from datetime import datetime, timedelta
+from unittest.mock import patch
 
 import httpx2
 import sqlalchemy as sa
 
 from codalta_worker.domain.audit import TOKEN_HOLDER
 from codalta_worker.domain.states import JobState, Queue, Stage
-from codalta_worker.ledger import jobs, reviews, tables
+from codalta_worker.ledger import database, jobs, reviews, tables
 from codalta_worker.ledger.database import now
 from codalta_worker.review import changes
 from codalta_worker.review.editing import ChangeRefusedError
+from codalta_worker.stages import failures, runner
 from codalta_worker.stages.reconciling import Reconciler
 from tests.support.desk import FakeCoder, open_desk
 from tests.support.fake_fhir import FakeFhirServer
@@ -21,6 +25,24 @@ from tests.support.messages import ENCOUNTER_SYSTEM, PATIENT_SYSTEM
 
 class Killed(BaseException):
     """Ends the service between two of its transactions. No handler of the product's catches it."""
+
+
+@contextmanager
+def own_clock(random):
+    """A ledger's clock that gains a millisecond each time it is read, so that a round goes alike on any machine."""
+    ticks = itertools.count()
+
+    class Clock(datetime):
+        @classmethod
+        def now(cls, tz):
+            return datetime(2026, 3, 3, tzinfo=tz) + timedelta(milliseconds=next(ticks))
+
+    with (
+        patch.object(database, "datetime", Clock),
+        patch.object(failures, "random", random),
+        patch.object(runner, "_TURN_SECONDS", 3600),
+    ):
+        yield
 
 
 class SignableCoder(FakeCoder):
