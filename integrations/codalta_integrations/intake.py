@@ -1,12 +1,16 @@
-"""What becomes of an incoming message: a submission, ignored, or refused. No `reason` quotes the message."""
+"""What becomes of an incoming message: a submission, news of admissions, ignored, or refused.
 
-import unicodedata
+No `reason` quotes the message.
+"""
+
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from codalta.codes import MAX_TEXT_LENGTH
-from codalta_integrations.submission import Submission, shipped_table
+from codalta_integrations.admissions import PatientMerge, VisitNews
+from codalta_integrations.names import plain, shipped_table
+from codalta_integrations.submission import Submission
 
 MAX_PARTS = 20
 ANY_TYPE = "*"
@@ -68,7 +72,7 @@ class Refused:
     envelope: Envelope = field(default=Envelope(), compare=False)
 
 
-IntakeOutcome = Submission | Ignored | Refused
+IntakeOutcome = Submission | VisitNews | PatientMerge | Ignored | Refused
 
 OTHER_DOCUMENT = Ignored(
     cause=IgnoreCause.DOCUMENT_TYPE, reason="the document's type is not among CODALTA_DOCUMENT_TYPES"
@@ -94,7 +98,8 @@ class IntakeOptions:
     accepts_tests: bool = False
 
     def accepts(self, names: Iterable[str]) -> bool:
-        return ANY_TYPE in self.document_types or not _plain(self.document_types).isdisjoint(_plain(names))
+        wanted = set(map(plain, self.document_types))
+        return ANY_TYPE in wanted or not wanted.isdisjoint(map(plain, names))
 
     def refuse_tests(self, mark: str) -> None:
         if not self.accepts_tests:
@@ -111,8 +116,3 @@ class IntakeOptions:
             raise RefusalError(Fault.TOO_LARGE, f"the text is longer than {MAX_TEXT_LENGTH:,} characters")
         if submission.attachment_bytes > self.max_attachment_bytes:
             raise RefusalError(Fault.TOO_LARGE, f"the attachment is larger than {self.max_attachment_bytes:,} bytes")
-
-
-def _plain(names: Iterable[str]) -> set[str]:
-    decomposed = (unicodedata.normalize("NFD", " ".join(name.casefold().split())) for name in names)
-    return {"".join(each for each in name if not unicodedata.combining(each)) for name in decomposed}

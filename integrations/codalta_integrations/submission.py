@@ -4,30 +4,25 @@ The ledger stores it as JSON and finds resends by a hash of that, so its fields'
 a new field goes in `_NOT_IN_DIGEST`.
 """
 
-import csv
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import cache
-from pathlib import Path
 
 from pydantic import ConfigDict, TypeAdapter, with_config
 
 from codalta.codes import Report, Sex
-
-
-def shipped_table(name: str) -> list[dict[str, str]]:
-    return list(csv.DictReader(Path(__file__).with_name(name).read_text("utf-8").splitlines(), delimiter="\t"))
-
+from codalta_integrations.names import shipped_table
+from codalta_integrations.visits import Visit
 
 # By an identifier's HL7 type, or by its authority, which is where Spanish senders often put the type.
 _IS_RECORD_NUMBER = {row["type"]: row["record number"] == "yes" for row in shipped_table("identifier_types.tsv")}
 # No HL7 number can hold a control character.
 _SERIES_END = "\x1f"
 # Fields that version 0.1.0 lacked, whose resends must still be recognised.
-_NOT_IN_DIGEST = {"units", "revises_units"}
+_NOT_IN_DIGEST = {"units", "revises_units", "visit"}
 
 
 class Action(StrEnum):
@@ -143,6 +138,7 @@ class Submission:
     # Hashes of an ORU's observation ids with their sub-IDs, and whether it marks them all as corrected or deleted.
     units: tuple[str, ...] = ()
     revises_units: bool = False
+    visit: Visit = field(default_factory=Visit)
 
     @property
     def number(self) -> str:

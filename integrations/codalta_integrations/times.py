@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-# Times only order one sender's events, so any fixed zone would serve for those that name none.
+# For times that name no zone. They keep their day and their order in whatever zone they were meant.
 _LOCAL = ZoneInfo("Europe/Madrid")
 _COMPACT = re.compile(r"(\d{8})(\d{2}|\d{4}|\d{6}(?:\.\d+)?)?([+-]\d{4})?")
 _OLDEST_PATIENT = 130
@@ -22,6 +22,10 @@ def iso_time(text: str | None) -> datetime | None:
 def compact_time(text: str) -> datetime | None:
     match = _COMPACT.fullmatch(text)
     return iso_time(f"{match[1]}T{match[2] or '00'}{match[3] or ''}") if match else None
+
+
+def in_local_zone(time: datetime) -> datetime:
+    return time.astimezone(_LOCAL)
 
 
 def latest_reading(time: datetime) -> datetime:

@@ -59,7 +59,7 @@ def add_patient(url, value, system=PATIENT_SYSTEM, **elements):
     return create(url, {"resourceType": "Patient", "identifier": [{"system": system, "value": value}], **elements})
 
 
-def add_encounter(url, value, patient, system=ENCOUNTER_SYSTEM, kind="IMP"):
+def add_encounter(url, value, patient, system=ENCOUNTER_SYSTEM, kind="IMP", **elements):
     encounter = {
         "resourceType": "Encounter",
         "identifier": [{"system": system, "value": value}],
@@ -67,4 +67,4 @@ def add_encounter(url, value, patient, system=ENCOUNTER_SYSTEM, kind="IMP"):
         "class": {"system": "http://terminology.hl7.org/CodeSystem/v3-ActCode", "code": kind},
         "subject": {"reference": patient},
     }
-    return create(url, encounter)
+    return create(url, encounter | elements)

@@ -47,6 +47,11 @@ def oru(text=None, *, document="DOC-1", obr=None, **envelope):
     return _message("ORU^R01", segment("OBR", fields), text, **envelope)
 
 
+def adt(event, *, visit="V1", **envelope):
+    """`pv1` and `evn` override fields by position, and `body` takes further segments, such as MRG."""
+    return _message(f"ADT^{event}", None, None, visit=visit, **envelope)
+
+
 def _message(
     message_type,
     heading,
@@ -60,18 +65,21 @@ def _message(
     body=(),
     msh=None,
     pid=None,
+    pv1=None,
+    evn=None,
 ):
     header = {2: "^~\\&", 3: "HIS", 4: "HOSPITAL", 5: "CODALTA", 6: "CODIFICACION", 7: time, 9: message_type}
     header |= {10: control_id, 11: "P", 12: "2.5", 18: "8859/1" if charset == "latin-1" else "", **(msh or {})}
     segments = [
         segment("MSH", header),
+        evn and segment("EVN", evn),
         segment("PID", {1: "1", 3: f"{patient}^^^HOSPITAL^MR", 5: "PRUEBA^UNO", **(pid or {})}),
-        segment("PV1", {1: "1", 2: "I", 19: visit}),
+        segment("PV1", {1: "1", 2: "I", 19: visit, **(pv1 or {})}),
         heading,
         *([] if text is None else [obx(escaped(text))]),
         *body,
     ]
-    return "".join(f"{line}\r" for line in segments).encode(charset)
+    return "".join(f"{line}\r" for line in segments if line).encode(charset)
 
 
 def document_reference(content, *, media_type="text/plain; charset=utf-8", patient="1001", **elements):

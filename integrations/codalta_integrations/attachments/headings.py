@@ -4,7 +4,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from codalta.text.sections import Section
-from codalta_integrations.submission import shipped_table
+from codalta_integrations.names import shipped_table
 
 if TYPE_CHECKING:
     from codalta.text.document import Segmenter

@@ -148,6 +148,8 @@ def _reports(path: Path, outcomes: Sequence[IntakeOutcome], seconds: float) -> I
         elif isinstance(outcome, Ignored):
             hint = "; CODALTA_DOCUMENT_TYPES='*' takes any" if outcome.cause is IgnoreCause.DOCUMENT_TYPE else ""
             ignored[outcome.reason + hint] += 1
+        elif not isinstance(outcome, Submission):
+            ignored["an ADT message has no report to code"] += 1
         elif outcome.content:
             yield from _report(path, mark, outcome, seconds)
         else:

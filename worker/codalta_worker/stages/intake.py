@@ -6,6 +6,7 @@ from dataclasses import replace
 from enum import StrEnum
 from itertools import product
 
+from codalta_integrations.admissions import PatientMerge, VisitNews
 from codalta_integrations.fhir.inbound.notifications import read_request
 from codalta_integrations.hl7v2.inbound.events import read_message
 from codalta_integrations.intake import (
@@ -45,6 +46,9 @@ class Disposition(StrEnum):
 
 def receive(ledger: Ledger, channel: Channel, outcome: IntakeOutcome) -> Disposition:
     """Commit a submission, and count whatever came. Raises RefusalError if the ledger will not take it."""
+    if isinstance(outcome, VisitNews | PatientMerge):
+        envelope = Envelope(sender=outcome.sender, control_id=outcome.control_id, type="ADT")
+        outcome = Ignored(cause=IgnoreCause.MESSAGE_TYPE, reason="the ADT message is not stored", envelope=envelope)
     if isinstance(outcome, Ignored) and outcome.retraction:
         filing.retract_if_known(ledger, outcome.retraction)
     if isinstance(outcome, Ignored | Refused):

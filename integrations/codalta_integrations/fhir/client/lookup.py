@@ -12,6 +12,7 @@ from codalta_integrations.submission import Reference
 
 _MOST_MATCHES = 100
 _MOST_NUMBERS = 5
+_MOST_MERGES = 10
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -28,7 +29,9 @@ class Subject:
 def find_subject(client: FhirClient, patient: Reference, encounter: Reference, systems: IdentifierSystems) -> Subject:
     found = find_patient(client, patient, systems)
     visit = find(client, "Encounter", encounter, systems.encounter_tokens(encounter))
-    if visit and relative(visit.get("subject", {}).get("reference", found)) != found:
+    owner = relative((visit or {}).get("subject", {}).get("reference", found))
+    # A server may leave a merged patient's encounters as they were.
+    if owner != found and _surviving(client, owner) != found:
         raise AmbiguousError("the encounter is another patient's")
     on_server = (each["value"] for each in (visit or {}).get("identifier", []) if "value" in each)
     numbers = tuple(each.value for each in encounter.identifiers) or tuple(islice(on_server, _MOST_NUMBERS))
@@ -45,7 +48,10 @@ def find_patient(client: FhirClient, patient: Reference, systems: IdentifierSyst
 
 
 def find(client: FhirClient, resource_type: str, named: Reference, tokens: Sequence[IdentifierToken]) -> Json | None:
-    """The one resource that matches; raises if none or several do. None if there is nothing to search by."""
+    """The one resource that matches; raises if none or several do. None if there is nothing to search by.
+
+    A Patient who has been merged stands for the one who replaces them.
+    """
     name = resource_type.lower()
     reference = client.local(named.reference or "", resource_type)
     if not reference and not tokens:
@@ -55,7 +61,8 @@ def find(client: FhirClient, resource_type: str, named: Reference, tokens: Seque
         # A server may ignore letter case, or the whole parameter.
         found = islice(client.search(resource_type, [("identifier", token(system, value))]), _MOST_MATCHES)
         matches += [each for each in found if _has_identifier(each, system, value)]
-    usable = {each["id"]: each for each in matches if not _is_withdrawn(each)}
+    current = (_survivor(client, each) for each in matches)
+    usable = {each["id"]: each for each in current if each and each.get("status") != "entered-in-error"}
     if len(usable) > 1:
         raise AmbiguousError(f"several {name}s on the FHIR server match the document")
     if not usable:
@@ -67,6 +74,21 @@ def _has_identifier(resource: Json, system: str, value: str) -> bool:
     return any((each.get("system"), each.get("value")) == (system, value) for each in resource.get("identifier", []))
 
 
-def _is_withdrawn(resource: Json) -> bool:
-    merged = any(link.get("type") == "replaced-by" for link in resource.get("link", []))
-    return merged or resource.get("status") == "entered-in-error"
+def _surviving(client: FhirClient, patient: str) -> str | None:
+    resource = client.read(patient) if client.local(patient, "Patient") else None
+    survivor = resource and _survivor(client, resource)
+    return reference_to(survivor) if survivor else None
+
+
+def _survivor(client: FhirClient, resource: Json) -> Json | None:
+    """The resource at the end of its `replaced-by` links. None if they fork, go round or leave the server."""
+    for _ in range(_MOST_MERGES):
+        links = (link for link in resource.get("link", []) if link.get("type") == "replaced-by")
+        others = {client.local(link.get("other", {}).get("reference", ""), "Patient") for link in links}
+        if not others:
+            return resource
+        following = others.pop()
+        if others or not following or not (found := client.read(following)):
+            return None
+        resource = found
+    return None

@@ -12,6 +12,7 @@ from codalta.codes import Sex
 from codalta_integrations.fhir.elements import DOCUMENT_TAG, TEXT_TYPE, Json, relative
 from codalta_integrations.fhir.inbound import r4
 from codalta_integrations.fhir.inbound.content import best_rendition, narrative_of
+from codalta_integrations.fhir.inbound.encounters import visit_of
 from codalta_integrations.intake import (
     OTHER_DOCUMENT,
     Fault,
@@ -101,7 +102,13 @@ def with_patient(submission: Submission, resource: Json) -> Submission:
 
 
 def with_encounter(submission: Submission, resource: Json) -> Submission:
-    return replace(submission, inpatient=r4.Encounter.model_validate(resource).kind.code not in _NOT_ADMITTED)
+    inpatient = r4.Encounter.model_validate(resource).kind.code not in _NOT_ADMITTED
+    return replace(submission, inpatient=inpatient, visit=submission.visit.updated(visit_of(resource)))
+
+
+def with_numbers(named: Reference, resource: Json) -> Reference:
+    """A Patient or an Encounter with the numbers that its resource has, if it was named by a reference alone."""
+    return replace(named, identifiers=named.identifiers or _identifiers(r4.Patient.model_validate(resource).identifier))
 
 
 def _is_wanted(document: r4.DocumentResource, retracted: bool, options: IntakeOptions) -> bool:
@@ -151,12 +158,15 @@ def _reference(reference: r4.Reference, bundled: BundledResources) -> Reference:
         given += r4.Patient.model_validate(entry.resource).identifier
         # An id inside a Bundle is local to the sender. Only an absolute URL can show that it is on our server.
         address = entry.full_url if entry.full_url.startswith("http") else ""
-    identifiers = tuple(
+    return Reference(reference=address or None, identifiers=_identifiers(given))
+
+
+def _identifiers(given: Sequence[r4.Identifier]) -> tuple[Identifier, ...]:
+    return tuple(
         Identifier(value=each.value, system=each.system or None, type=next((c.code for c in each.type.coding), ""))
         for each in given[:_MOST_NAMES]
         if each.value
     )
-    return Reference(reference=address or None, identifiers=identifiers)
 
 
 def _finished(

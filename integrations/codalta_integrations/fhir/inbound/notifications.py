@@ -110,7 +110,7 @@ def _read_document(
     resource: Json, bundle: r4.Bundle, bundled: BundledResources, options: IntakeOptions
 ) -> IntakeOutcome:
     outcome = _outcome(resource, bundle, bundled, options)
-    return outcome if isinstance(outcome, Submission) else replace(outcome, envelope=_envelope(resource))
+    return replace(outcome, envelope=_envelope(resource)) if isinstance(outcome, Ignored | Refused) else outcome
 
 
 def _envelope(resource: Json) -> Envelope:

@@ -75,6 +75,24 @@ class Encounter(Resource):
     kind: Coding = Field(default=Coding(), alias="class")
 
 
+class Period(Element):
+    start: str = ""
+    end: str = ""
+
+
+class Hospitalization(Element):
+    discharge_disposition: CodeableConcept = CodeableConcept()
+
+
+class EncounterCourse(Element):
+    """The elements of an Encounter that coding can do without."""
+
+    status: str = ""
+    period: Period = Period()
+    service_type: CodeableConcept = CodeableConcept()
+    hospitalization: Hospitalization = Hospitalization()
+
+
 class Attachment(Element):
     """An Attachment or a Binary, which have the same elements."""
 

@@ -1,4 +1,4 @@
-"""Fetches what a FHIR document only refers to: its Binary, the patient's sex and age, and the encounter's class."""
+"""Fetches what a FHIR document only refers to: its Binary, its Patient and its Encounter."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +13,7 @@ from codalta_integrations.fhir.client.rest import FhirClient
 from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError
 from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.fhir.inbound import r4
-from codalta_integrations.fhir.inbound.documents import SENDER, with_encounter, with_patient
+from codalta_integrations.fhir.inbound.documents import SENDER, with_encounter, with_numbers, with_patient
 from codalta_integrations.intake import IntakeOptions, RefusalError
 from codalta_integrations.submission import Attachment, Submission
 
@@ -32,9 +32,9 @@ def resolve_references(client: FhirClient | None, submission: Submission, option
     # A patient who cannot be found holds up delivery, but not coding.
     with suppress(NoMatchError, AmbiguousError, ValidationError):
         if person := find(client, "Patient", submission.patient, stated.patient_tokens(submission.patient)):
-            described = with_patient(described, person)
+            described = replace(with_patient(described, person), patient=with_numbers(submission.patient, person))
         if visit := find(client, "Encounter", submission.encounter, stated.encounter_tokens(submission.encounter)):
-            described = with_encounter(described, visit)
+            described = replace(with_encounter(described, visit), encounter=with_numbers(submission.encounter, visit))
     return replace(described, sent_at=submission.sent_at)
 
 

@@ -4,8 +4,11 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
+from codalta_integrations.admissions import VisitEvent
 from codalta_integrations.hl7v2.encoding import Segment, first, read_header, read_segments
+from codalta_integrations.hl7v2.inbound.adt import read_merge, read_visit_news
 from codalta_integrations.hl7v2.inbound.mdm import MdmEvent
 from codalta_integrations.hl7v2.inbound.oru import read_oru
 from codalta_integrations.hl7v2.inbound.segments import sender_of
@@ -18,6 +21,7 @@ from codalta_integrations.intake import (
     IntakeOptions,
     IntakeOutcome,
     RefusalError,
+    Refused,
 )
 from codalta_integrations.submission import Action, Submission
 
@@ -36,6 +40,13 @@ _EVENTS: dict[tuple[str, str], Callable[[list[Segment], IntakeOptions], IntakeOu
     ("MDM", "T11"): MdmEvent(Action.RETRACT).read,  # Cancellation.
     ("ORU", "R01"): read_oru,
     ("ORU", ""): read_oru,
+    ("ADT", "A01"): partial(read_visit_news, VisitEvent.ADMITTED),
+    ("ADT", "A03"): partial(read_visit_news, VisitEvent.DISCHARGED),
+    ("ADT", "A08"): partial(read_visit_news, VisitEvent.UPDATED),
+    ("ADT", "A11"): partial(read_visit_news, VisitEvent.ADMISSION_CANCELLED),
+    ("ADT", "A13"): partial(read_visit_news, VisitEvent.DISCHARGE_CANCELLED),
+    ("ADT", "A40"): read_merge,
+    ("ADT", "A34"): read_merge,  # What A40 replaced in version 2.3.1.
 }
 
 
@@ -44,7 +55,7 @@ def read_message(raw: bytes, options: IntakeOptions) -> IntakeOutcome:
         outcome = _read(raw, options)
     except RefusalError as error:
         outcome = error.refused
-    if isinstance(outcome, Submission):
+    if not isinstance(outcome, Ignored | Refused):
         return outcome
     return replace(outcome, envelope=envelope_of(raw, outcome.cause))
 
@@ -67,9 +78,13 @@ def _read(raw: bytes, options: IntakeOptions) -> IntakeOutcome:
     message_type, event = header[9].code, header[9].component(2).code
     if not re.fullmatch(r"[A-Z][A-Z0-9]{2}", message_type):
         raise RefusalError(Fault.MISSING, "MSH-9 names no message type")
+    if message_type in {"MDM", "ADT"} and not event:
+        event = first(read_segments(raw), b"EVN")[1].code
     # An unknown MDM event may concern one of our documents, so it is refused below and not ignored.
     if message_type != "MDM" and (message_type, event) not in _EVENTS:
-        return Ignored(cause=IgnoreCause.MESSAGE_TYPE, reason="the message is neither MDM nor ORU R01")
+        return Ignored(
+            cause=IgnoreCause.MESSAGE_TYPE, reason="the message is not MDM, ORU R01 or an ADT event that is read"
+        )
     if not re.match(r"2\.\d", header[12].code):
         raise RefusalError(Fault.UNSUPPORTED, "MSH-12 names no HL7 version 2", HeaderPart.VERSION)
     # T is training and D is debugging. Many senders leave the field empty in production.
@@ -80,8 +95,6 @@ def _read(raw: bytes, options: IntakeOptions) -> IntakeOutcome:
     segments = read_segments(raw)
     if any(segment.name == b"MSH" for segment in segments[1:]):
         raise RefusalError(Fault.UNSUPPORTED, "the frame holds several messages; send one at a time")
-    if message_type == "MDM":
-        event = event or first(segments, b"EVN")[1].code
     if (message_type, event) not in _EVENTS:
         raise RefusalError(Fault.UNSUPPORTED, "MSH-9 names an MDM event other than T01 to T11", HeaderPart.EVENT)
     outcome = _EVENTS[message_type, event](segments, options)

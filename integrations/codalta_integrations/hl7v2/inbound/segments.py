@@ -1,4 +1,4 @@
-"""Reads the segments that MDM and ORU messages share: MSH, EVN, PID, PV1, ORC and the status in OBX."""
+"""Reads the segments that messages of several types share: MSH, EVN, PID, PV1, ORC and the status in OBX."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -9,6 +9,7 @@ from codalta_integrations.hl7v2.inbound.observations import is_deleted, read_con
 from codalta_integrations.intake import Fault, RefusalError
 from codalta_integrations.submission import Identifier, Reference, Submission
 from codalta_integrations.times import age_in_years, compact_time
+from codalta_integrations.visits import Visit, read_visit
 
 _CANCELLED_ORDER = {"CA", "CR", "OC"}
 _SEXES = {"F": Sex.FEMALE, "M": Sex.MALE}
@@ -26,11 +27,12 @@ def read_common_fields(segments: list[Segment]) -> Submission:
         document_id="",
         changed_at=changed_at,
         sent_at=sent_at,
-        patient=_reference(pid[3]) or _reference(pid[2]),
-        encounter=_reference(pv1[19]),
+        patient=read_patient(pid),
+        encounter=read_reference(pv1[19]),
         sex=_SEXES.get(pid[8].code),
         age_years=age_in_years(read_time(pid[7]), read_time(pv1[44]) or changed_at),
         inpatient=pv1[2].code not in _NOT_ADMITTED,
+        visit=_visit(pv1),
     )
 
 
@@ -65,7 +67,25 @@ def read_time(field: Field) -> datetime | None:
     return compact_time(str(field.component(1)))
 
 
-def _reference(field: Field) -> Reference:
+def _visit(pv1: Segment) -> Visit:
+    """Empty if those fields are malformed, which must not lose a report."""
+    try:
+        code, text, table = (str(pv1[36].component(position)) for position in (1, 2, 3))
+        return read_visit(
+            admitted=read_time(pv1[44]),
+            discharged=read_time(pv1[45]),
+            service=str(pv1[10].component(1)) or str(pv1[10].component(2)),
+            disposition=(text, f"{table}^{code}", code),
+        )
+    except RefusalError:
+        return Visit()
+
+
+def read_patient(pid: Segment) -> Reference:
+    return read_reference(pid[3]) or read_reference(pid[2])
+
+
+def read_reference(field: Field) -> Reference:
     identifiers = []
     for cx in field.repetitions():
         namespace, universal, form = (str(cx.component(4).subcomponent(position)) for position in (1, 2, 3))

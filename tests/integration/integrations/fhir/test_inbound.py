@@ -58,15 +58,32 @@ def test_an_identifier_stays_one_value_in_a_search(client, url, value):
     assert find_subject(client, number(value), Reference(), SYSTEMS).patient == patient
 
 
+def replaced_by(patient):
+    return [{"type": "replaced-by", "other": {"reference": patient}}]
+
+
+def test_a_merged_patient_stands_for_the_survivor(client, url):
+    survivor = add_patient(url, "M3")
+    first = add_patient(url, "M1", link=replaced_by(add_patient(url, "M2", link=replaced_by(survivor))))
+    left, moved = add_encounter(url, "VM1", first), add_encounter(url, "VM3", survivor)
+    for person in (number("M1"), number("M3"), Reference(reference=first, identifiers=number("M3").identifiers)):
+        subjects = [find_subject(client, person, number(visit), SYSTEMS) for visit in ("VM1", "VM3")]
+        assert [(each.patient, each.encounter) for each in subjects] == [(survivor, left), (survivor, moved)]
+
+
 def test_nothing_is_guessed(client, url):
     patient, other = add_patient(url, "4"), add_patient(url, "5")
     add_patient(url, "5")
     add_encounter(url, "V5", other)
-    add_patient(url, "6", link=[{"type": "replaced-by", "other": {"reference": patient}}])
+    add_patient(url, "6", link=replaced_by("Patient/absent"))
+    add_patient(url, "6a", link=replaced_by(patient) + replaced_by(other))
+    add_patient(url, "6b", link=replaced_by(f"{url}/another-server/{patient}"))
+    circle = add_patient(url, "6c")
+    update(url, read(url, circle) | {"link": replaced_by(circle)})
     cases = [
         (number("absent"), Reference(), NoMatchError, "patient is not on"),
         (Reference(reference="Patient/absent"), Reference(), NoMatchError, "patient is not on"),
-        (number("6"), Reference(), NoMatchError, "merged"),
+        *((number(each), Reference(), NoMatchError, "merged") for each in ("6", "6a", "6b", "6c")),
         (number("4"), number("absent"), NoMatchError, "encounter is not on"),
         (number("5"), Reference(), AmbiguousError, "several patients"),
         (
@@ -89,13 +106,18 @@ def linked(address, **elements):
 
 def test_a_binary_and_the_patients_particulars_are_fetched(client, url):
     patient = add_patient(url, "7", gender="male", birthDate="2016-03-01")
-    visit = {"encounter": [{"reference": add_encounter(url, "V7", patient, kind="EMER")}]}
+    visit = {"encounter": [{"reference": add_encounter(url, "V7", patient, kind="EMER", period={"end": "2026-02-28"})}]}
     data = base64.b64encode("Neumonía.".encode()).decode()
     binary = create(url, {"resourceType": "Binary", "contentType": "text/plain", "data": data})
     submission = linked(f"{url}/{binary}", subject={"reference": patient}, context=visit, date="2026-03-01T12:00:00Z")
     completed = resolve_references(client, submission, OPTIONS)
     assert extract_text(completed.content) == "Neumonía."
     assert (completed.sex, round(completed.age_years), completed.inpatient) == (Sex.MALE, 10, False)
+    assert completed.visit.discharged.date() == date(2026, 2, 28)
+    assert [each.value for named in (completed.patient, completed.encounter) for each in named.identifiers] == [
+        "7",
+        "V7",
+    ]
     with pytest.raises(UnreadableError, match="larger than 5 bytes"):
         resolve_references(client, submission, IntakeOptions(max_attachment_bytes=5))
 

@@ -1,5 +1,6 @@
 import base64
 import json
+from datetime import datetime
 
 import pytest
 from fhir.resources.R4B.operationoutcome import OperationOutcome
@@ -12,6 +13,7 @@ from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.fhir.inbound.notifications import Notification, answer, read_request
 from codalta_integrations.intake import IgnoreCause, IntakeOptions, Refused
 from codalta_integrations.submission import Action, Identifier, Reference, Submission
+from codalta_integrations.visits import DischargeKind, Visit
 from tests.support.messages import DISCHARGE_SUMMARY, PATIENT_SYSTEM, document_reference, stored_and_read
 
 TEXT = "Neumonía."
@@ -270,3 +272,32 @@ ELSEWHERE = Identifier(value="3", authority="OTRO", type="MR")
 )
 def test_a_number_is_searched_only_in_its_own_system(identifiers, systems, expected):
     assert IdentifierSystems(**systems).patient_tokens(Reference(identifiers=tuple(identifiers))) == expected
+
+
+ENCOUNTER = {
+    "resourceType": "Encounter",
+    "id": "e",
+    "status": "finished",
+    "period": {"start": "2025-12-22", "end": "2025-12-31T23:30:00Z"},
+    "serviceType": {"coding": [{"code": "MIR", "display": "Medicina Interna"}]},
+    "hospitalization": {"dischargeDisposition": {"coding": [{"code": "exp"}]}},
+}
+
+
+def visit_in(encounter):
+    return read(document_reference(TEXT, contained=[encounter], context={"encounter": [{"reference": "#e"}]})).visit
+
+
+def test_an_encounter_gives_the_visit_by_the_hospitals_day():
+    visit = visit_in(ENCOUNTER)
+    assert (visit.service, visit.discharge_kind) == ("MIR", DischargeKind.DEATH)
+    assert (visit.admitted.date().isoformat(), visit.discharged.date().isoformat()) == ("2025-12-22", "2026-01-01")
+
+
+def test_an_encounter_under_way_has_no_discharge():
+    admitted = datetime.fromisoformat("2025-12-22T00:00+01:00")
+    assert visit_in(ENCOUNTER | {"status": "in-progress"}) == Visit(admitted=admitted, service="MIR")
+
+
+def test_a_malformed_period_loses_no_report():
+    assert visit_in(ENCOUNTER | {"period": "ayer"}) == Visit()
