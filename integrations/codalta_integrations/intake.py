@@ -3,11 +3,11 @@
 No `reason` quotes the message.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from codalta.codes import MAX_TEXT_LENGTH
+from codalta.codes import MAX_TEXT_LENGTH, NoteKind
 from codalta_integrations.admissions import PatientMerge, VisitNews
 from codalta_integrations.names import plain, shipped_table
 from codalta_integrations.submission import Submission
@@ -15,6 +15,7 @@ from codalta_integrations.submission import Submission
 MAX_PARTS = 20
 ANY_TYPE = "*"
 DISCHARGE_REPORT_TYPES = frozenset(row["type"] for row in shipped_table("document_types.tsv"))
+_NOTE_KINDS = {plain(row["type"]): NoteKind(row["kind"]) for row in shipped_table("note_types.tsv")}
 
 
 class IgnoreCause(StrEnum):
@@ -91,6 +92,8 @@ class RefusalError(Exception):
 class IntakeOptions:
     # Codes or names, in any letter case and with or without accents; ANY_TYPE accepts every document.
     document_types: frozenset[str] = DISCHARGE_REPORT_TYPES
+    # Further types, which are coded only together with a document of those above.
+    note_types: frozenset[str] = frozenset()
     max_attachment_bytes: int = 10_000_000
     # False where nothing is written to a record, so that anonymised files can be coded.
     needs_patient: bool = True
@@ -98,8 +101,14 @@ class IntakeOptions:
     accepts_tests: bool = False
 
     def accepts(self, names: Iterable[str]) -> bool:
-        wanted = set(map(plain, self.document_types))
-        return ANY_TYPE in wanted or not wanted.isdisjoint(map(plain, names))
+        return _is_among(names, self.document_types | self.note_types)
+
+    def typed(self, submission: Submission, names: Sequence[str]) -> Submission:
+        """The submission with what its type's names make it to its stay."""
+        only_joins = _is_among(names, self.note_types - {ANY_TYPE}) or not _is_among(names, self.document_types)
+        known = (_NOTE_KINDS.get(plain(name)) for name in names)
+        kind = next(filter(None, known), NoteKind.OTHER if only_joins else NoteKind.DISCHARGE)
+        return replace(submission, kind=kind, only_joins=only_joins)
 
     def refuse_tests(self, mark: str) -> None:
         if not self.accepts_tests:
@@ -116,3 +125,8 @@ class IntakeOptions:
             raise RefusalError(Fault.TOO_LARGE, f"the text is longer than {MAX_TEXT_LENGTH:,} characters")
         if submission.attachment_bytes > self.max_attachment_bytes:
             raise RefusalError(Fault.TOO_LARGE, f"the attachment is larger than {self.max_attachment_bytes:,} bytes")
+
+
+def _is_among(names: Iterable[str], types: frozenset[str]) -> bool:
+    wanted = set(map(plain, types))
+    return ANY_TYPE in wanted or not wanted.isdisjoint(map(plain, names))

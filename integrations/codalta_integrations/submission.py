@@ -13,7 +13,7 @@ from functools import cache
 
 from pydantic import ConfigDict, TypeAdapter, with_config
 
-from codalta.codes import Report, Sex
+from codalta.codes import NoteKind, Report, Sex
 from codalta_integrations.names import shipped_table
 from codalta_integrations.visits import Visit
 
@@ -22,7 +22,7 @@ _IS_RECORD_NUMBER = {row["type"]: row["record number"] == "yes" for row in shipp
 # No HL7 number can hold a control character.
 _SERIES_END = "\x1f"
 # Fields that version 0.1.0 lacked, whose resends must still be recognised.
-_NOT_IN_DIGEST = {"units", "revises_units", "visit"}
+_NOT_IN_DIGEST = {"units", "revises_units", "visit", "kind", "only_joins"}
 
 
 class Action(StrEnum):
@@ -139,6 +139,9 @@ class Submission:
     units: tuple[str, ...] = ()
     revises_units: bool = False
     visit: Visit = field(default_factory=Visit)
+    kind: NoteKind = NoteKind.DISCHARGE
+    # Its type is coded only beside a report of the same stay.
+    only_joins: bool = False
 
     @property
     def number(self) -> str:

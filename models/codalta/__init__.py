@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from codalta.codes import Code, Coding, Evidence, Kind, Report, Sex, Status
+from codalta.codes import Code, Coding, Evidence, Kind, NoteKind, Report, Sex, Status
 from codalta.errors import InputError
 
 if TYPE_CHECKING:
     from codalta.coder import Coder
 
-__all__ = ["Code", "Coder", "Coding", "Evidence", "InputError", "Kind", "Report", "Sex", "Status"]
+__all__ = ["Code", "Coder", "Coding", "Evidence", "InputError", "Kind", "NoteKind", "Report", "Sex", "Status"]
 
 
 def __getattr__(name: str) -> type["Coder"]:

@@ -18,6 +18,7 @@ from codalta.mention_layer import MentionLayer
 from codalta.mentions.mention import Linked, Mention, RankedCode
 from codalta.pack import Pack, shipped_decision
 from codalta.reasons import Reason
+from codalta.stays import joined, leading_first, named
 from codalta.text.document import Document, Segmenter
 from codalta.text.language import language_problem
 
@@ -42,6 +43,16 @@ class Coder:
 
     def code(self, report: str | Report) -> Coding:
         return self.code_batch([Report(text=report) if isinstance(report, str) else report])[0]
+
+    def code_stay(self, notes: Sequence[Report]) -> Coding:
+        """One set of codes, with one principal diagnosis, for a stay's notes. Give them oldest first."""
+        return self.code_stays([notes])[0]
+
+    def code_stays(self, stays: Sequence[Sequence[Report]]) -> list[Coding]:
+        every = [named(notes) for notes in stays]
+        ordered = [[notes[place] for place in leading_first([note.kind for note in notes])] for notes in every]
+        codings = iter(self.code_batch([note for notes in ordered for note in notes]))
+        return [joined({note.name: next(codings) for note in notes}) for notes in ordered]
 
     @collection_paused()
     def code_batch(self, reports: Sequence[Report]) -> list[Coding]:

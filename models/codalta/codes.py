@@ -30,6 +30,17 @@ class Sex(StrEnum):
     MALE = "male"
 
 
+class NoteKind(StrEnum):
+    """What a note is to its stay, the weightiest first."""
+
+    DISCHARGE = "discharge"
+    # Closes a part of the stay, as when the patient leaves intensive care.
+    TRANSFER = "transfer"
+    OPERATION = "operation"
+    PATHOLOGY = "pathology"
+    OTHER = "other"
+
+
 class Assertion(StrEnum):
     """What a text says of a mention. Packs store scores in this order."""
 
@@ -61,6 +72,9 @@ class Report:
     inpatient: bool = True
     # Where each addendum begins in the text, when the sender sent it as one.
     addenda: tuple[int, ...] = ()
+    # As one of a stay's notes: what it is, and what its evidence calls it.
+    kind: NoteKind = NoteKind.DISCHARGE
+    name: str = ""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -69,10 +83,12 @@ class Evidence:
 
     text: str
     spans: tuple[Span, ...]
+    # In a stay's codes, the name of the note that the spans point into.
+    note: str | None = None
 
     @classmethod
-    def quote(cls, source: str, spans: tuple[Span, ...]) -> Self:
-        return cls(text=" ".join(source[start:end] for start, end in spans), spans=spans)
+    def quote(cls, source: str, spans: tuple[Span, ...], note: str | None = None) -> Self:
+        return cls(text=" ".join(source[start:end] for start, end in spans), spans=spans, note=note)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -103,7 +119,7 @@ class Code:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Coding:
-    """The coder's answer for one report."""
+    """The coder's answer for one report, or for one stay."""
 
     codes: tuple[Code, ...]
     pack: str
@@ -126,7 +142,11 @@ class Coding:
 
 
 def _as_json(code: Code) -> dict[str, Any]:
-    return dict(("reason", code.reason) if key == "why" else (key, value) for key, value in asdict(code).items())
+    fields = asdict(code)
+    for evidence in fields["evidence"]:
+        if evidence["note"] is None:
+            del evidence["note"]
+    return dict(("reason", code.reason) if key == "why" else (key, value) for key, value in fields.items())
 
 
 def with_typed_reasons(coding: Any) -> Any:

@@ -113,8 +113,12 @@ def with_numbers(named: Reference, resource: Json) -> Reference:
 
 def _is_wanted(document: r4.DocumentResource, retracted: bool, options: IntakeOptions) -> bool:
     _refuse_tests(document, options)
-    names = [name for concept in (document.type, *document.category) for name in concept.names]
+    names = _type_names(document)
     return options.accepts(names) or (retracted and not any(names))
+
+
+def _type_names(document: r4.DocumentResource) -> list[str]:
+    return [name for concept in (document.type, *document.category) for name in concept.names]
 
 
 def _refuse_tests(document: r4.Resource, options: IntakeOptions) -> None:
@@ -183,6 +187,7 @@ def _finished(
     if not submission.content:
         return replace(submission, action=Action.RETRACT)
     options.check(submission)
+    submission = options.typed(submission, _type_names(document))
     for code, action in _RELATIONS.items():
         for relation in document.relates_to:
             parent = _target_names(relation) if relation.code == code else []

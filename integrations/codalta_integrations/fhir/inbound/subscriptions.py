@@ -48,7 +48,7 @@ def register(client: FhirClient, endpoint: str, token: str, options: IntakeOptio
 
 def _of_type(options: IntakeOptions) -> Query:
     """The search parameter for the wanted type codes. A filter on status would hide retractions, so there is none."""
-    codes = sorted(name for name in options.document_types if " " not in name)
+    codes = sorted(name for name in options.document_types | options.note_types if " " not in name)
     return [] if ANY_TYPE in codes or not codes else [("type", ",".join(map(escape, codes)))]
 
 

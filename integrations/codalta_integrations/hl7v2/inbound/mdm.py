@@ -56,7 +56,7 @@ class MdmEvent:
             submission = _as_replacement(submission, txa)
         if self.content_optional and has_text and not holds_report(observations):
             return replace(submission, action=Action.NOTE)
-        return with_content(submission, observations) if has_text else submission
+        return with_content(options.typed(submission, types), observations) if has_text else submission
 
 
 def _ending(segments: list[Segment], parent: Field) -> Ignored:

@@ -52,6 +52,8 @@ def read_oru(segments: list[Segment], options: IntakeOptions) -> IntakeOutcome:
         return _identified(replace(submission, action=Action.NOTE, amends=True), order)
     if not observations:
         return Ignored(cause=IgnoreCause.NO_REPORT, reason="no OBX segment holds text or an attachment")
+    types = (first(segments, b"TXA")[2], obr[4], observations[0][3])
+    submission = options.typed(submission, [name for each in types for name in type_names(each)])
     return with_content(_identified(submission, order), observations)
 
 
