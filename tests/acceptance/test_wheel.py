@@ -167,7 +167,7 @@ def test_what_the_source_imports_is_declared():
     imported = names(providers[module][0] for module in modules if module in providers)
     extras = PROJECT["optional-dependencies"]
     declared = names([*PROJECT["dependencies"], *extras["gpu"], *extras["train"], *extras["benchmark"]])
-    assert imported - declared <= {"pydantic-core"}  # Pydantic pins it exactly.
+    assert imported <= declared
 
 
 def test_every_declared_package_is_pinned():
