@@ -121,9 +121,9 @@ def test_without_a_patient_column_such_a_word_never_enters():
 
 
 def test_a_word_of_the_sites_vocabulary_is_familiar():
-    words = readers().segment("zutanitis").sentences[0].words
-    assert Screen(["zutanitis aguda"]).risks("zutanitis", words) == [Risk.NONE]
-    assert Screen(["mal de Zutanitis"]).risks("zutanitis", words) == [Risk.UNFAMILIAR]
+    document = readers().segment("zutanitis")
+    assert list(Screen(["zutanitis aguda"]).risks(document).values()) == [Risk.NONE]
+    assert list(Screen(["mal de Zutanitis"]).risks(document).values()) == [Risk.UNFAMILIAR]
 
 
 def test_rare_means_few_patients_however_many_reports():

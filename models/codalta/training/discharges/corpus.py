@@ -40,6 +40,8 @@ from codalta.training.discharges.splits import patient_numbers
 MIN_PATIENTS = 3
 # A word that no list has could be anyone's name, until so many patients share it that it points to none.
 PATIENTS_FOR_UNFAMILIAR = 10
+# Reports that do not say whose they are may all be one patient's, and so many of them are unlikely to be.
+REPORTS_FOR_EVERYDAY = 10
 _PHRASES_PER_SECTION = 100
 
 # One letter a word: Negation trigger, Preposition, Determiner, Word (noun, adjective or infinitive), X for the rest.
@@ -118,7 +120,8 @@ class Candidates:
     section: Array
     # Found by the medical tagger.
     tagged: Array
-    # Has a word that is neither clinical nor in the dictionary.
+    # Has a word that is only in the dictionary, and one that is not even there.
+    everyday: Array
     unfamiliar: Array
 
 
@@ -160,7 +163,10 @@ def _choose_phrases(
     by_report.clear()
     # Reports that do not say whose they are may all be one patient's.
     identified = np.where([bool(document.patient) for document in documents], patients + 1, 0)
-    admitted = _familiar_or_widespread(found, identified[reports])
+    admitted = _widespread(found.key, found.unfamiliar, identified[reports], PATIENTS_FOR_UNFAMILIAR)
+    admitted &= _widespread(found.key, found.everyday, identified[reports], min_patients) | _widespread(
+        found.key, found.everyday, patients[reports], REPORTS_FOR_EVERYDAY
+    )
     found, reports = take(found, admitted), reports[admitted]
     keys, example, phrases = np.unique(found.key, return_index=True, return_inverse=True)
     support = _count_patients(phrases, patients[reports], len(keys))
@@ -178,11 +184,11 @@ def _choose_phrases(
     return Keyphrases(key=keys[chosen], tagged=tagged[chosen]), tuple(map(_tidy, wordings))
 
 
-def _familiar_or_widespread(found: Candidates, patients: Array) -> Array:
-    keys, phrases = np.unique(found.key[found.unfamiliar], return_inverse=True)
-    support = _count_patients(phrases, patients[found.unfamiliar], len(keys))
-    admitted = ~found.unfamiliar
-    admitted[found.unfamiliar] = support[phrases] >= PATIENTS_FOR_UNFAMILIAR
+def _widespread(keys: Array, doubtful: Array, patients: Array, enough: int) -> Array:
+    """For each candidate, whether it is in no doubt, or else enough patients share it."""
+    distinct, phrases = np.unique(keys[doubtful], return_inverse=True)
+    admitted = ~doubtful
+    admitted[doubtful] = _count_patients(phrases, patients[doubtful], len(distinct))[phrases] >= enough
     return admitted
 
 
@@ -209,6 +215,7 @@ def extract(document: Document, tokens: ContentWords, entities: Iterable[Span], 
     stride = len(risks) + 1
     entity_stretches = bounds[:, 0] * stride + bounds[:, 1]
     barred_before = np.cumsum([0, *(risks >= Risk.NAME_LIKE)])
+    everyday_before = np.cumsum([0, *(risks == Risk.EVERYDAY)])
     unfamiliar_before = np.cumsum([0, *(risks == Risk.UNFAMILIAR)])
     found = []
     for length, first, keys in windows(tokens, tokens.run):
@@ -222,6 +229,7 @@ def extract(document: Document, tokens: ContentWords, entities: Iterable[Span], 
             end=tokens.end[last],
             section=tokens.section[first],
             tagged=tagged,
+            everyday=everyday_before[stop] > everyday_before[first],
             unfamiliar=unfamiliar_before[stop] > unfamiliar_before[first],
         )
         found.append(take(every, (tagged | in_pattern) & (barred_before[stop] == barred_before[first])))
@@ -234,13 +242,13 @@ def _describe_tokens(document: Document, screen: Screen) -> tuple[Array, Array, 
     noun_phrases: list[int] = []
     triggers: list[bool] = []
     risks: list[Risk] = []
+    risk_of = screen.risks(document)
     for sentence in document.sentences:
         noun_phrase_of = {
             word: sentence.words[phrase.start()].start + 1
             for phrase in _NOUN_PHRASE.finditer(_tag_words(text, sentence.words))
             for word in sentence.words[phrase.start() : phrase.end()]
         }
-        risk_of = dict(zip(sentence.words, screen.risks(text, sentence.words), strict=True))
         for word in content_words(text, sentence):
             noun_phrases.append(noun_phrase_of.get(word, 0))
             triggers.append(word.folded in _TRIGGERS)

@@ -2,27 +2,34 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from enum import IntEnum
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import simplemma
 from faker.providers.person import es_AR, es_CO, es_ES, es_MX
 
+from codalta.codes import Span
+from codalta.corpus import LabelledDocument
+from codalta.text.document import Document
 from codalta.text.words import STOP_WORDS, Word, folded_words, split_words
 from codalta.training.discharges import WORDS
 
 _TITLES = WORDS["titles of a person"]
 _FIELDS = WORDS["fields that identify"]
 _STREETS = WORDS["streets"]
+_BEFORE_EPONYM = WORDS["before an eponym"]
 _PEOPLE = (es_ES.Provider, es_MX.Provider, es_CO.Provider, es_AR.Provider)
 _FIRST_NAMES = frozenset(folded_words(" ".join(name for people in _PEOPLE for name in people.first_names)))
 _SURNAMES = frozenset(folded_words(" ".join(name for people in _PEOPLE for name in people.last_names)))
+_LISTED = _FIRST_NAMES | _SURNAMES
 _NAME_WORDS = 6
 _LONGEST_ACRONYM = 5
 _FIRST_LINE = re.compile(r"\s*+[^\n]{0,100}")
 _LINE_END = re.compile(r"[^\w\n]*+\n")
 _NUMBERED = re.compile(r"\d{3}|\d.*\d.*\d.*\d")
+_RECORD_NUMBER = re.compile(r"\d{6}")
 # A date, a time, an e-mail or web address, or a number written in groups.
 _FORMATTED = re.compile(r"(?<!\d)\d+(?:[-/.: ]\d+){2,}|(?<!\S)\S+@\S+|(?:https?://|www\.)\S+")
 
@@ -30,13 +37,15 @@ _FORMATTED = re.compile(r"(?<!\d)\d+(?:[-/.: ]\d+){2,}|(?<!\S)\S+@\S+|(?:https?:
 class Risk(IntEnum):
     """How likely a word is to identify someone."""
 
-    # A word of the ward vocabulary, or of the dictionary.
+    # A word of the ward vocabulary.
     NONE = 0
+    # A word of the dictionary, as many names are. It needs more reports than one patient is likely to have.
+    EVERYDAY = 1
     # A drug, local shorthand or a name that no list has. It needs the reports of many patients.
-    UNFAMILIAR = 1
+    UNFAMILIAR = 2
     # It enters only inside a medical term, such as "enfermedad de Crohn".
-    NAME_LIKE = 2
-    IDENTIFYING = 3
+    NAME_LIKE = 3
+    IDENTIFYING = 4
 
 
 class Screen:
@@ -49,15 +58,72 @@ class Screen:
         self._surnames = _SURNAMES - {word.folded for word in ordinary}
         self._clinical_stems = {word.stem for word in ordinary}
         self._abbreviations = {written for written, _ in words if written.isupper()}
+        self._term_words = {word.folded for _, word in words}
 
-    def risks(self, text: str, words: Sequence[Word]) -> list[Risk]:
-        """One for each word of a sentence."""
-        barred = {*_in_formatted(text, words), *_announced_names(text, words)}
+    def risks(self, document: Document) -> dict[Word, Risk]:
+        """Each word's risk. One that looks like a name in one place is suspect throughout the report."""
+        text, sentences = document.text, [sentence.words for sentence in document.sentences]
+        risks = {word: risk for words in sentences for word, risk in zip(words, self._risks(text, words), strict=True)}
+        in_runs = {words[at].folded for words in sentences for run in _runs_like_names(text, words) for at in run}
+        for word, risk in risks.items():
+            if risk is Risk.EVERYDAY and word.folded in in_runs:
+                risks[word] = Risk.UNFAMILIAR
+        return risks | dict.fromkeys(self.identifying(document), Risk.IDENTIFYING)
+
+    def identifying(self, document: Document) -> set[Word]:
+        """The words that name or number a person. A name counts wherever the report repeats it, in any letter case."""
+        text, sentences = document.text, [sentence.words for sentence in document.sentences]
+        named = {word for words in sentences for word in (*_announced_names(text, words), *self._listed(text, words))}
+        names = {word.folded for word in named if not self._is_clinical(text, word)} - STOP_WORDS
+        numbers = {word for words in sentences for word in _in_formatted(text, words)}
+        every = (word for words in sentences for word in words)
+        return named | numbers | {word for word in every if word.folded in names or _RECORD_NUMBER.search(word.folded)}
+
+    def without_identifiers(self, labelled: LabelledDocument, document: Document) -> LabelledDocument:
+        """The document with those words cut out of its evidence, where a coder has selected them with the rest."""
+        barred = self.identifying(document)
+
+        def cut(span: Span) -> Iterator[Span]:
+            if not any(word.start < span.end and span.start < word.end for word in barred):
+                yield span
+                return
+            every = (word for sentence in document.sentences for word in sentence.words)
+            inside = (word for word in every if word.start < span.end and span.start < word.end)
+            for is_barred, run in groupby(inside, barred.__contains__):
+                kept = list(run)
+                if not is_barred and any(word.folded not in STOP_WORDS for word in kept):
+                    yield Span(max(kept[0].start, span.start), min(kept[-1].end, span.end))
+
+        labels = (
+            replace(each, spans=tuple(part for span in each.spans for part in cut(span))) for each in labelled.labels
+        )
+        return replace(labelled, labels=tuple(labels))
+
+    def _listed(self, text: str, words: Sequence[Word]) -> Iterator[Word]:
+        """The names that a list has, other than eponyms, with the capitalised words next to them."""
+        eponyms = {word for before, word in pairwise(words) if before.folded in _BEFORE_EPONYM}
+
+        def may_be_name(word: Word) -> bool:
+            written = text[word.start : word.end]
+            if word.folded in _LISTED:
+                return written[0].isupper() or not _in_dictionary(written)
+            return written[0].isupper() and written.isalpha() and word.folded not in self._term_words
+
+        content = (word for word in words if word.folded not in STOP_WORDS)
+        for possible, group in groupby(content, may_be_name):
+            run = list(group)
+            listed = [word for word in run if word.folded in _LISTED]
+            is_named = any(word.folded not in self._term_words and word not in eponyms for word in listed)
+            if possible and (is_named or len(listed) > 1):
+                yield from run
+
+    def _risks(self, text: str, words: Sequence[Word]) -> list[Risk]:
+        """One for each word of a sentence, by that sentence alone."""
         all_capitals = text[words[0].start : words[-1].end].isupper()
         risks = []
         for word in words:
             written = text[word.start : word.end]
-            if word in barred or _NUMBERED.search(written):
+            if _NUMBERED.search(written):
                 risks.append(Risk.IDENTIFYING)
             elif _cased_like_name(written, opens_sentence=word is words[0], all_capitals=all_capitals):
                 risks.append(Risk.NAME_LIKE)
@@ -65,7 +131,7 @@ class Screen:
                 risks.append(self._by_spelling(text, word))
         # A name can be made of dictionary words, and then only its place and its capitals show it.
         for run in _runs_like_names(text, words):
-            if any(risks[at] > Risk.NONE or not self._is_clinical(text, words[at]) for at in run):
+            if any(risks[at] > Risk.NONE for at in run):
                 for at in run:
                     risks[at] = max(risks[at], Risk.UNFAMILIAR)
         return risks
@@ -78,8 +144,9 @@ class Screen:
         # The dictionary is no guard against names: it has "laura", "remedios" and "zapatero" as ordinary words.
         if word.folded in _FIRST_NAMES or word.folded in self._surnames:
             return Risk.NAME_LIKE
-        is_known = self._is_clinical(text, word) or _in_dictionary(text[word.start : word.end].lower())
-        return Risk.NONE if is_known else Risk.UNFAMILIAR
+        if self._is_clinical(text, word):
+            return Risk.NONE
+        return Risk.EVERYDAY if _in_dictionary(text[word.start : word.end].lower()) else Risk.UNFAMILIAR
 
 
 def _runs_like_names(text: str, words: Sequence[Word]) -> Iterator[list[int]]:
