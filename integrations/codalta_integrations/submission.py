@@ -22,7 +22,7 @@ _IS_RECORD_NUMBER = {row["type"]: row["record number"] == "yes" for row in shipp
 # No HL7 number can hold a control character.
 _SERIES_END = "\x1f"
 # Fields that version 0.1.0 lacked, whose resends must still be recognised.
-_NOT_IN_DIGEST = {"units", "revises_units", "visit", "kind", "only_joins"}
+_NOT_IN_DIGEST = {"units", "revises_units", "observations", "visit", "kind", "only_joins"}
 
 
 class Action(StrEnum):
@@ -138,6 +138,8 @@ class Submission:
     # Hashes of an ORU's observation ids with their sub-IDs, and whether it marks them all as corrected or deleted.
     units: tuple[str, ...] = ()
     revises_units: bool = False
+    # The MSH and OBX segments that the content was read from, where a correction may have to be laid over them.
+    observations: bytes = field(default=b"", repr=False)
     visit: Visit = field(default_factory=Visit)
     kind: NoteKind = NoteKind.DISCHARGE
     # Its type is coded only beside a report of the same stay.
@@ -155,7 +157,7 @@ class Submission:
     @property
     def header(self) -> "Submission":
         """The submission with a hash in place of its content."""
-        return replace(self, content=(), content_key=content_key(self.content) or self.content_key)
+        return replace(self, content=(), observations=b"", content_key=content_key(self.content) or self.content_key)
 
     @property
     def digest(self) -> str:

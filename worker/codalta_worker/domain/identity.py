@@ -382,7 +382,12 @@ def is_renamed_sender(news: Submission, known: Sequence[Submission]) -> bool:
     """Whether a message continues another sender's document of the same number, so that the two senders are one."""
     ours, theirs = Profile.of([news]), Profile.of(known)
     named = any(same_patient(one, other) for one in ours.patients for other in theirs.patients)
-    if not named or _same_visit(ours, theirs) is False:
+    if not named:
+        # A correction of the patient. The number is a mark too, and by itself shows nothing.
+        marks = (ours.marks & theirs.marks) - ours.names - theirs.names
+        follows = news.amends or news.action is Action.REPLACE
+        return follows and bool(ours.texts & theirs.texts or marks or _same_visit(ours, theirs))
+    if _same_visit(ours, theirs) is False:
         return False
     if news.parent_id == theirs.document_id:
         return True

@@ -13,12 +13,14 @@ from codalta_integrations.submission import Action, Reference, Submission, recor
 from codalta_worker.domain.events import WITH_CONTENT, Event, in_order, original_first
 from codalta_worker.domain.patients import same_patient
 
+_FEW_UNITS = 2
+
 
 class DocumentStatus(StrEnum):
     ANNOUNCED = "announced"  # Only its status has arrived.
     DRAFT = "draft"
     CURRENT = "current"
-    PARTIAL = "partial"  # Its latest message corrects or deletes only some of its observations.
+    PARTIAL = "partial"  # A correction may be of its first observations alone, or be the whole report, much shorter.
     ADDENDUM = "addendum"  # Coded with the document that it adds to.
     ORPHAN = "orphan"  # An addendum with no report of the same patient to add to.
     MERGED = "merged"  # Another id of a document that the ledger has already.
@@ -34,7 +36,7 @@ class Snapshot:
     status: DocumentStatus
     # The latest message's header, with the gaps about the patient and the encounter filled from earlier ones.
     header: Submission
-    # The messages whose contents, in this order, make the text to code.
+    # The messages whose contents, in this order, make the text to code: a report, its corrections and its addenda.
     parts: tuple[int, ...] = ()
     # The report that an addendum is coded with, or the document that this one is merged with or replaced by.
     successor: int | None = None
@@ -81,16 +83,18 @@ def last_successor(document: int, snapshot_of: Callable[[int], Snapshot]) -> Sna
 
 def _fold(events: Sequence[Event]) -> _Unrelated:
     header = signed_for = events[0].header
-    latest: int | None = None
-    signed: int | None = None
+    latest: tuple[int, ...] = ()
+    signed: tuple[int, ...] = ()
     draft = False
-    partial = _partial_corrections(events)
+    partial, doubtful = _partial_corrections(events)
     for event in events:
         header = _updated(header, event.header)
         if event.header.signed is not None:
             draft = not event.header.signed
-        if event.header.action in WITH_CONTENT or event.id in partial:
-            latest = event.id
+        if event.id in partial:
+            latest += (event.id,)
+        elif event.header.action in WITH_CONTENT:
+            latest = (event.id,)
         if not draft:
             signed, signed_for = latest, header
 
@@ -102,7 +106,7 @@ def _fold(events: Sequence[Event]) -> _Unrelated:
         # A draft amendment leaves the signed text in force, unless it says that the patient was wrong.
         status = DocumentStatus.DRAFT
     else:
-        status = DocumentStatus.PARTIAL if signed in partial else DocumentStatus.CURRENT
+        status = DocumentStatus.PARTIAL if doubtful.intersection(signed) else DocumentStatus.CURRENT
     related = [
         event
         for event in events
@@ -110,9 +114,7 @@ def _fold(events: Sequence[Event]) -> _Unrelated:
         or (_relation(event.header) is Action.REPLACE and event.parent != event.document)
     ]
     return _Unrelated(
-        snapshot=Snapshot(
-            status=status, header=header, parts=(signed,) if signed and status is DocumentStatus.CURRENT else ()
-        ),
+        snapshot=Snapshot(status=status, header=header, parts=signed if status is DocumentStatus.CURRENT else ()),
         ever_signed=bool(signed),
         relation=_relation(related[-1].header) if related else None,
         parent=related[-1].parent if related else None,
@@ -120,22 +122,29 @@ def _fold(events: Sequence[Event]) -> _Unrelated:
     )
 
 
-def _partial_corrections(events: Sequence[Event]) -> set[int]:
-    """The results that correct or delete some of the report's observations, and say nothing of the rest.
+def _partial_corrections(events: Sequence[Event]) -> tuple[set[int], set[int]]:
+    """The results that correct or delete some of the report's observations, and those of them that are in doubt.
 
-    Many senders mark a whole corrected report in the same way, so one that starts as before and has most of the
-    observations is taken as whole.
+    Many senders number each line, and mark a whole corrected report in the same way. So one that starts as before and
+    has most of the observations is taken as whole, and one that has several of the first may be either.
     """
     whole: tuple[str, ...] = ()
-    partial = set()
+    ever: set[str] = set()
+    partial, doubtful = set(), set()
     for event in events:
-        units = event.header.units
-        shortened = event.header.action in WITH_CONTENT and units == whole[: len(units)] and 2 * len(units) > len(whole)
-        if event.header.revises_units and set(units) < set(whole) and not shortened:
+        units, has_content = event.header.units, event.header.action in WITH_CONTENT
+        starts_alike = has_content and units == whole[: len(units)]
+        leaves_some = not set(units) >= set(whole) and not ever.isdisjoint(units)
+        if event.header.revises_units and leaves_some and not (starts_alike and 2 * len(units) > len(whole)):
             partial.add(event.id)
-        elif event.header.action in WITH_CONTENT:
-            whole = units
-    return partial
+            if starts_alike and len(units) > _FEW_UNITS:
+                doubtful.add(event.id)
+            gone = set() if has_content else set(units)
+            whole = tuple(each for each in dict.fromkeys(whole + units) if each not in gone)
+        elif has_content:
+            whole, ever = units, set()
+        ever.update(whole)
+    return partial, doubtful
 
 
 def _relation(header: Submission) -> Action:

@@ -121,7 +121,7 @@ def _file(connection: sa.Connection, related: DocumentSet, key: str, submission:
         reason = f"this document and its relatives have {MAX_SET_MESSAGES:,} messages; is its id unique?"
         raise RefusalError(Fault.TOO_LARGE, reason)
     document = _row_for(connection, related, header, moment)
-    body = submission if submission.content else None
+    body = submission if submission.content or submission.observations else None
     row = {"key": key, "document_id": document, "received_at": moment, "header": header, "body": body}
     message = connection.execute(_ADD_MESSAGE, row).scalar_one()
     event = Event(id=message, document=document, header=header, received_at=moment)

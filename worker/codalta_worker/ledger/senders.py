@@ -10,6 +10,11 @@ from codalta_worker.ledger.reviews import number_key
 from codalta_worker.ledger.tables import documents, messages, numbers
 
 _patients = numbers.alias("patients")
+_NUMBERED = sa.select(*documents.c["id", "header"]).where(
+    documents.c.id.in_(
+        sa.select(numbers.c.document_id).where(numbers.c.key.in_(sa.bindparam("numbers", expanding=True)))
+    )
+)
 _NAMESAKES = sa.select(*documents.c["id", "header"]).where(
     documents.c.id.in_(
         sa.select(numbers.c.document_id)
@@ -26,7 +31,7 @@ _HEADERS = sa.select(*messages.c["document_id", "header"]).where(
 
 
 def meant(connection: sa.Connection, message: Submission) -> str:
-    """The sender to file a message under: its own, unless only one other has this patient's document of that number."""
+    """The sender to file a message under: its own, unless only one other has the document that it continues."""
     if message.naming is not Naming.LOCAL or not message.patient.identifiers:
         return message.sender
     ids = set(filter(None, (message.document_id, message.parent_id)))
@@ -35,6 +40,8 @@ def meant(connection: sa.Connection, message: Submission) -> str:
         "patients": [number_key(each.value) for each in message.patient.identifiers],
     }
     rows = [row for row in connection.execute(_NAMESAKES, keys) if row.header.document_id in ids]
+    if not rows and (message.amends or message.parent_id):
+        rows = [row for row in connection.execute(_NUMBERED, keys) if row.header.document_id in ids]
     if not rows or any(row.header.sender == message.sender for row in rows):
         return message.sender
     headers = defaultdict(list)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from codalta.codes import Report
 from codalta_integrations.attachments.extraction import extract
 from codalta_integrations.fhir.inbound.references import resolve_references
+from codalta_integrations.hl7v2.inbound.corrections import with_corrections
 from codalta_integrations.submission import Submission
 from codalta_worker import options
 from codalta_worker.domain.lifecycle import DocumentStatus
@@ -31,13 +32,15 @@ def read(context: JobContext, claim: Claim) -> None:
         if document.status is DocumentStatus.UNCLEAR:
             raise _namesake(connection, claim.document, document.header)
         if document.status is DocumentStatus.PARTIAL:
-            raise HoldError(JobReason.PARTIAL, "it corrects or deletes only some observations; send the report whole")
+            raise HoldError(
+                JobReason.PARTIAL, "it may correct the first observations or be all of them; send the report whole"
+            )
         if document.status is not DocumentStatus.CURRENT:
             raise HoldError(JobReason.NO_PARENT, "the addendum's report has not arrived, or is another patient's")
         bodies = {row.id: row.body for row in connection.execute(_BODIES, {"parts": document.parts})}
     if not all(bodies.values()):
         raise HoldError(JobReason.PURGED, "the text has been purged; send the report and its addenda again")
-    report = _report(context, document.header, [bodies[part] for part in document.parts])
+    report = _report(context, document.header, with_corrections([bodies[part] for part in document.parts]))
 
     with context.ledger.write() as connection:
         if not jobs.finish(connection, claim):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from codalta_integrations.hl7v2.encoding import Field, Segment, first
+from codalta_integrations.hl7v2.inbound.corrections import as_stored, unit_of
 from codalta_integrations.hl7v2.inbound.numbering import numbered, shorter_names, unnumbered
 from codalta_integrations.hl7v2.inbound.observations import report_observations
 from codalta_integrations.hl7v2.inbound.segments import (
@@ -22,7 +23,7 @@ from codalta_integrations.intake import (
     IntakeOutcome,
     RefusalError,
 )
-from codalta_integrations.submission import Action, Series, Submission, fingerprint
+from codalta_integrations.submission import Action, Series, Submission
 
 _SIGNED = {**dict.fromkeys("AIMNOPRS", False), "F": True, "C": True}
 # The order numbers' positions, in OBR and ORC alike.
@@ -40,11 +41,13 @@ def read_oru(segments: list[Segment], options: IntakeOptions) -> IntakeOutcome:
     # OBX-11 U makes final, without sending it again, what was sent as preliminary.
     signed = _SIGNED.get(status, True if results == {"U"} else results_signed(observations))
     submission = replace(read_common_fields(segments), signed=signed, amends=status == "C")
-    submission = replace(submission, units=tuple(dict.fromkeys(map(_unit, observations))))
+    submission = replace(submission, units=tuple(dict.fromkeys(map(unit_of, observations))))
     if status == "X" or is_cancelled(order, []):
         return _identified(replace(submission, action=Action.RETRACT, changed_at=submission.sent_at), order)
     statuses = {obx[11].code for obx in observations}
     submission = replace(submission, revises_units=bool(statuses) and statuses <= {"C", "D"})
+    if submission.revises_units or len(submission.units) > 1:
+        submission = replace(submission, observations=as_stored(segments[0], observations))
     if is_cancelled([], observations):
         return _identified(replace(submission, action=Action.RETRACT, changed_at=submission.sent_at), order)
     submission = replace(submission, changed_at=read_time(obr[22]) or submission.changed_at)
@@ -55,11 +58,6 @@ def read_oru(segments: list[Segment], options: IntakeOptions) -> IntakeOutcome:
     types = (first(segments, b"TXA")[2], obr[4], observations[0][3])
     submission = options.typed(submission, [name for each in types for name in type_names(each)])
     return with_content(_identified(submission, order), observations)
-
-
-def _unit(obx: Segment) -> str:
-    """Observations with one id and sub-ID are corrected or deleted together."""
-    return fingerprint(obx[3].component(1).raw.hex(), obx[4].raw.hex())[:8]
 
 
 def _report(segments: list[Segment], options: IntakeOptions) -> tuple[list[Segment], list[Segment]] | None:

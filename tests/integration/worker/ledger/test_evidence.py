@@ -101,6 +101,29 @@ def test_a_renamed_sender_reaches_the_same_patients_document(desk, records, mess
     assert (records()[0], desk.receive(renamed)) == (words, ["duplicate"])
 
 
+@pytest.mark.parametrize("event", [{"event": "T08"}, {"event": "T10", "document": "B", "parent": "DOC-1"}])
+@pytest.mark.parametrize(
+    ("shared", "words"),
+    [
+        ({"text": "asma"}, [[], ["asma"]]),
+        ({"text": "gota", "visit": "V"}, [[], ["gota"]]),
+        ({"text": "gota", "txa": {6: "20260301110000"}}, [[], ["gota"]]),
+        # Two systems may use one number.
+        ({"text": "gota", "txa": {6: "20260301113000"}}, [["asma"], ["gota"]]),
+    ],
+)
+@pytest.mark.parametrize("chosen", [{"encounter_system": None}])
+def test_a_renamed_sender_corrects_the_patient_of_a_report_that_is_plainly_the_same(
+    desk, records, event, shared, words
+):
+    desk.take(mdm("asma", visit="V", txa={6: "20260301110000"}))
+    renamed = {"msh": {3: "HIS2"}, "patient": "2002"}
+    desk.take(mdm(**renamed, **event, **shared, **SECOND))
+    assert records() == words
+    desk.take(mdm(event="T11", document=event.get("document", "DOC-1"), **renamed, **THIRD))
+    assert records() == [words[0], []]
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_one_visit_over_both_routes_shares_its_codes(tmp_path, fake, order):
     visit = {"encounter": [{"identifier": {"system": ENCOUNTER_SYSTEM, "value": "V"}}]}
@@ -132,13 +155,59 @@ def test_a_result_is_written_only_once_it_is_made_final(desk, records, status, b
     assert records() == [["asma"], []]
 
 
-@pytest.mark.parametrize("status", "CD")
-def test_a_change_to_one_sub_id_is_held_until_the_report_comes_whole(desk, records, status):
-    desk.take(oru(body=[result("asma", "1"), result("gota", "2")]))
-    desk.take(oru(body=[result("anemia", "2", status)], obr={25: "C"}, **SECOND))
-    assert (desk.states(), records()) == ({"DOC-1": "held:partial"}, [[], []])
-    desk.take(oru(body=[result("asma", "1", "C"), result("anemia", "2", "C")], obr={25: "C"}, **THIRD))
+TWO_RESULTS = oru(body=[result("asma", "1"), result("gota", "2")])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ([result("anemia", "1", "C")], ["anemia", "gota"]),
+        ([result("anemia", "2", "C")], ["anemia", "asma"]),
+        ([result("gota", "2", "D")], ["asma"]),
+        ([result("", "1", "D")], ["gota"]),
+        ([result("", "", "D")], []),
+        ([result("anemia", "2", "C"), result("migraña", "3", "C")], ["anemia", "asma", "migraña"]),
+        ([result("", "1", "D"), result("anemia", "2", "C")], ["anemia"]),
+        ([result("", "1", "D"), result("", "2", "D")], []),
+    ],
+)
+def test_a_change_to_some_sub_ids_leaves_the_others(desk, records, changes, words, order):
+    for message in [TWO_RESULTS, oru(body=changes, obr={25: "C"}, **SECOND)][::order]:
+        desk.take(message)
+    assert records() == [words, []]
+    assert desk.states() == {"DOC-1": "written" if words else "cancelled"}
+
+
+def test_corrections_add_up_to_the_text_of_the_whole_report(desk):
+    lines = [result("asma", "1"), result("y", "2"), result("gota", "2"), result("de años", "3"), result("fin", "4")]
+    desk.take(oru(body=lines, charset="latin-1"))
+    desk.take(oru(body=[result("migraña", "2", "C")], obr={25: "C"}, **SECOND))
+    desk.take(oru(body=[result("", "4", "D")], obr={25: "C"}, **THIRD))
+    assert desk.rows()[0].report.text == "asma\nmigraña\nde años"
+
+
+def test_a_report_whose_every_sub_id_is_deleted_in_turn_is_cancelled(desk, records):
+    desk.take(TWO_RESULTS, oru(body=[result("", "2", "D")], **SECOND))
+    desk.take(oru(body=[result("", "2", "D")], **SECOND | {"control_id": "again"}))
+    assert records() == [["asma"], []]
+    desk.take(oru(body=[result("", "1", "D")], **THIRD))
+    assert (desk.states(), records()) == ({"DOC-1": "cancelled"}, [[], []])
+
+
+def test_a_preliminary_correction_waits_for_its_signature(desk, records):
+    desk.take(TWO_RESULTS, oru(body=[result("anemia", "2", "C")], obr={25: "P"}, **SECOND))
+    assert records() == [["asma", "gota"], []]
+    desk.take(oru(obr={25: "F"}, **THIRD))
     assert records() == [["anemia", "asma"], []]
+
+
+def test_a_correction_that_may_be_a_much_shorter_report_is_held_until_the_report_comes_whole(desk, records):
+    desk.take(oru(body=[result("asma", str(line)) for line in range(9)]))
+    desk.take(oru(body=[result("gota", str(line), "C") for line in range(3)], obr={25: "C"}, **SECOND))
+    assert (desk.states(), records()) == ({"DOC-1": "held:partial"}, [[], []])
+    desk.take(oru(body=[result("gota", str(line)) for line in range(3)], obr={25: "C"}, **THIRD))
+    assert records() == [["gota"], []]
 
 
 def test_a_whole_correction_may_be_shorter(desk, records):
