@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 from codalta.assertion.context import Context, Contexts
 from codalta.codes import Kind, Report, Span
@@ -17,8 +18,9 @@ from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.siblings import Qualifier, Siblings
 from codalta.text.document import Document
 from codalta.text.patient import PatientSignal
-from codalta.text.phrases import Phrases, openings_in
+from codalta.text.phrases import PhraseRows, Phrases, openings_in
 from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
+from codalta.text.sentences import Sentence
 from codalta.text.surroundings import Surroundings, Words
 from codalta.text.words import Word
 
@@ -93,8 +95,12 @@ class Case:
         return self.is_affirmed(span) and not self.contexts.of((span,)).resolved
 
     def spans_of(self, phrases: Phrases) -> Iterator[Span]:
-        for sentence in compress(self.document.sentences, map(phrases.may_be_in, self._openings)):
+        for sentence in self.sentences_with(phrases):
             yield from phrases.find_all(sentence.words)
+
+    def sentences_with(self, phrases: Phrases | PhraseRows[Any]) -> Iterator[Sentence]:
+        """Those that may have one of the phrases. It is a quick test, and lets others through."""
+        return compress(self.document.sentences, map(phrases.may_be_in, self._openings))
 
     def everywhere(self, signal: Signal | PatientSignal) -> Iterator[Span]:
         return self.spans_of(self.tables.signals[signal])

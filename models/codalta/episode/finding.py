@@ -69,6 +69,8 @@ class Finding:
     is_history: bool = False
     # An obstetric code for a condition that only coincides with the pregnancy.
     coincidental: bool = False
+    # The report gives it a cause of its own, as in "vómitos por tramadol". Such a symptom is no part of another disease.
+    attributed: bool = False
     # Other places that the code rests on, such as the second condition of a combination.
     support: tuple[tuple[Span, ...], ...] = ()
 
@@ -107,6 +109,17 @@ class Finding:
 
     def proposes(self, codes: CodeSet, kind: Kind = Kind.DIAGNOSIS) -> bool:
         return self.status is Status.PROPOSED and self.kind is kind and self.code in codes
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether only a model reads the words this way."""
+        return self.source.confidence is not None and not self.source.term_score
+
+    @property
+    def stands(self) -> bool:
+        """Whether it is firmly found and stated, and nothing but a doubt or the decision holds it."""
+        is_open = self.why is None or self.why.cause in DOUBTS or self.why.cause is Cause.SELDOM_SIGNED
+        return self.status is not Status.EXCLUDED and is_open and self.source.firm and self.stated > 0.5
 
     def is_held_by(self, rule: Rule) -> bool:
         is_held = self.status is Status.REVIEW and self.source.firm

@@ -7,9 +7,20 @@ read a finding's typed fields, but never its audit trail.
 from collections.abc import Callable, Iterable, Sequence
 
 from codalta.episode.case import Case
-from codalta.episode.chapters import diabetes, drugs, infections, injuries, newborns, pregnancy, procedures
+from codalta.episode.chapters import (
+    diabetes,
+    drugs,
+    infections,
+    injuries,
+    measurements,
+    newborns,
+    pregnancy,
+    procedures,
+    status,
+)
 from codalta.episode.finding import Finding
 from codalta.episode.rules import (
+    addenda,
     certainty,
     combinations,
     detail,
@@ -18,6 +29,7 @@ from codalta.episode.rules import (
     history,
     precedence,
     revisions,
+    sequelae,
 )
 
 Phase = Sequence[Callable[[Sequence[Finding], Case], Iterable[Finding]]]
@@ -29,16 +41,18 @@ WHOSE_AND_WHEN: Phase = (
     history.family_history,
     newborns.mother_or_baby,
     revisions.heed_last_word,
+    sequelae.sequelae,
     history.personal_history,
     history.earlier_operations,
     newborns.in_newborn,
-    drugs.allergies,
-    drugs.long_term_use,
+    status.allergies,
+    status.long_term_use,
 )
 # Reads the words beside each mention. Changes its code to the sibling with that side, severity or approach.
 DETAIL: Phase = (
     detail.drop_unstated_side,
     detail.apply_qualifiers,
+    detail.both_sides,
     procedures.drop_named_in_diagnosis,
     procedures.take_side,
     procedures.site_of_fixation,
@@ -49,17 +63,18 @@ DOCUMENTATION: Phase = (
     documentation.require_uptake,
     revisions.heed_second_thoughts,
     revisions.heed_second_look,
-    revisions.heed_addenda,
+    addenda.heed_addenda,
 )
-# Reads the proposed codes together. Adds drug and combination codes, and excludes the codes that these replace.
+# Reads what is put down to a drug. Adds the drug's code, and gives its effect the drug-induced one.
+DRUGS: Phase = (drugs.adverse_effects, drugs.poisonings, drugs.underdosing, drugs.prefer_the_table)
+# Reads the proposed codes together. Adds combination codes, and excludes the codes that these replace.
 COMBINATION: Phase = (
-    drugs.adverse_effects,
-    drugs.poisonings,
     drugs.one_intent,
     diabetes.type_of_diabetes,
     combinations.combine,
     detail.qualify_combinations,
     injuries.loss_of_consciousness,
+    injuries.external_cause,
 )
 # Reads the proposed codes together. Keeps the most specific of each condition, and excludes its symptoms.
 PRECEDENCE: Phase = (
@@ -79,6 +94,8 @@ CHAPTERS: Phase = (
     procedures.coronary_arteries,
     procedures.add_implied,
     procedures.prefer_complete,
+    measurements.body_mass_index,
+    measurements.blood_alcohol,
     infections.organisms_need_infection,
 )
 # Reads the catalogue and the patient. Carries codes forward to the edition in force, and sends conflicts to review.
@@ -86,7 +103,7 @@ EDITS: Phase = (edits.require_final_codes, edits.check_sex_and_age, edits.check_
 
 
 # The first group reads mentions one by one. The second joins codes, so it runs on those that pass the decision.
-OF_MENTIONS = (WHOSE_AND_WHEN, DETAIL, DOCUMENTATION)
+OF_MENTIONS = (WHOSE_AND_WHEN, DETAIL, DOCUMENTATION, DRUGS)
 OF_CODES = (COMBINATION, PRECEDENCE, CHAPTERS, EDITS)
 
 

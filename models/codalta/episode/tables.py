@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from codalta.codes import Kind
-from codalta.files.tables import Row, choice, column_key, read_with_site
+from codalta.files.tables import Row, choice, column_key, read_table, read_with_site, site_files
 from codalta.reasons import Hyphenated
 from codalta.terminology.attributes import singular
 from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.code_sets import CodeRows, CodeSet
-from codalta.terminology.notation import spell
+from codalta.terminology.notation import bare, spell
 from codalta.terminology.siblings import Qualifier
 from codalta.text.patient import PatientReader, PatientSignal
 from codalta.text.phrases import PhraseRows, Phrases
@@ -27,43 +27,60 @@ _Key = TypeVar("_Key", bound=StrEnum)
 class Signal(Hyphenated):
     """Wording that a rule looks for. Its phrases are in signals.tsv."""
 
+    ACCIDENTAL = auto()
     ACTIVE_CANCER = auto()
     ADDENDUM = auto()
+    ADDS = auto()
+    ADMISSION = auto()
     ADMITTED_FOR = auto()
     AFTERTHOUGHT = auto()
     ALLERGY = auto()
     ARGUES = auto()
     ASIDE = auto()
+    BLAMES = auto()
+    BORN_ELSEWHERE = auto()
     BORN_HERE = auto()
+    CANNOT_PAY = auto()
     CAUSED_BY = auto()
     CHILDHOOD = auto()
+    CHRONIC_USE = auto()
     CONCLUDES = auto()
     CONFIRMS = auto()
     CONTAMINANT = auto()
+    CORRECTS = auto()
     CURES = auto()
     DENIES = auto()
     DESCRIBES = auto()
     DIAGNOSED_AS = auto()
+    DRUG_EFFECT = auto()
     EARLIER = auto()
     EVIDENCE = auto()
+    FALL = auto()
+    FORGOT = auto()
     FOR_NOW = auto()
     IMAGING = auto()
     IN_STAY = auto()
     JUDGEMENT = auto()
     LATE_ONSET = auto()
+    LEAVES = auto()
+    LEFT_HANDED = auto()
     LIVE_BIRTH = auto()
     MANAGED = auto()
     MISUSE = auto()
     MOTIVATES = auto()
     NARROWS = auto()
+    NO_LONGER = auto()
     ONGOING = auto()
+    ON_ADVICE = auto()
     ON_ARRIVAL = auto()
+    ON_PURPOSE = auto()
     OPERATED = auto()
     OTHER_CAUSE = auto()
     PERFORMED = auto()
     PHRASE_END = auto()
     POISONING = auto()
     PROSE = auto()
+    RECOVERED = auto()
     REMEDIED = auto()
     REPLACES = auto()
     REVISES = auto()
@@ -73,9 +90,12 @@ class Signal(Hyphenated):
     SECOND_LOOK = auto()
     SELF_HARM = auto()
     SEQUELA = auto()
+    SHORT_COURSE = auto()
+    SKIPS_DOSES = auto()
     SPURIOUS = auto()
     STATIONERY = auto()
     STILLBIRTH = auto()
+    SWITCHES = auto()
     TAKES = auto()
     TAKES_USUALLY = auto()
     TENTATIVE = auto()
@@ -84,6 +104,7 @@ class Signal(Hyphenated):
     TYPE_1 = auto()
     TYPE_2 = auto()
     UNCONSCIOUS = auto()
+    UNKNOWN_INTENT = auto()
     UNSETTLED = auto()
 
 
@@ -129,6 +150,9 @@ class Occasion(Hyphenated):
     SEQUELA = auto()
     PREGNANCY = auto()
     NEWBORN = auto()
+    PUERPERIUM = auto()
+    DRUG = auto()
+    FALL = auto()
     FIXATION = auto()
 
     @property
@@ -154,6 +178,8 @@ class Within(Hyphenated):
 
     REPORT = auto()
     SENTENCE = auto()
+    # The words describe the first condition, or lead up to it.
+    PHRASE = auto()
     # Both among the final diagnoses.
     CONCLUSIONS = auto()
     # The whole report, where a test's finding is enough for the second condition.
@@ -171,12 +197,21 @@ class Conversion:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True, eq=False)
+class Substance:
+    gives: str
+    # For the name of a whole class, such as "diurético": the codes of its drugs.
+    stands_for: CodeSet
+
+
+@dataclass(frozen=True, kw_only=True, slots=True, eq=False)
 class Combination:
     number: int
     rule: str
     first: CodeSet
     second: CodeSet
     words: Phrases
+    # Beside any mention of the second condition, they say that it has another cause.
+    unless: Phrases
     scope: Within
     # One that starts with a dot is completed by the first condition's category.
     gives: str
@@ -208,8 +243,7 @@ class RuleTables:
     # The codes that a site's own rows put in the group `minor`.
     local_minor: CodeSet
     conversions: Mapping[Occasion, CodeRows[Conversion]]
-    # Each row is the code that a substance's names give.
-    substances: Mapping[Use, PhraseRows[str]]
+    substances: Mapping[Use, PhraseRows[Substance]]
     # By the first condition and by the second.
     combinations: CodeRows[Combination]
     qualifiers: Mapping[Kind, Qualifiers]
@@ -225,17 +259,15 @@ class RuleTables:
             return list(read_with_site(DATA / f"{name}.tsv", columns, site))
 
         conversions = _by(rows("conversions", "occasion", "codes", "gives"), "occasion", Occasion)
-        substances = _by(rows("substances", "use", "words", "gives"), "use", Use)
+        combinations = _switched_on(rows("combinations", "rule", "first", "gives"), site)
         implied = rows("implied_procedures", "codes", "words", "gives")
         return cls(
             signals=dict([*_signals(rows("signals", "signal", "words")).items(), *patients.signals.items()]),
             groups=_groups(rows("groups", "group", "codes")),
             local_minor=_local_minor(rows("groups", "group", "codes")),
             conversions={when: _conversions(own, catalogue, when.kind) for when, own in conversions.items()},
-            substances={
-                use: PhraseRows([(_words(row), _gives(row, catalogue)) for row in substances[use]]) for use in Use
-            },
-            combinations=_combinations(rows("combinations", "rule", "first", "gives"), catalogue),
+            substances=_substances(rows("drugs", "words"), rows("substances", "use", "words", "gives"), catalogue),
+            combinations=_combinations(combinations, catalogue),
             qualifiers=_qualifiers(rows("qualifiers", "kind", "words", "adds")),
             superseded=_precedences(rows("superseded", "codes", "yieldsto")),
             symptoms=_precedences(rows("symptoms", "codes", "yieldsto")),
@@ -277,6 +309,34 @@ def _conversions(rows: Iterable[Row], catalogue: Catalogue, kind: Kind) -> CodeR
     )
 
 
+def _substances(drugs: Sequence[Row], others: Sequence[Row], catalogue: Catalogue) -> dict[Use, PhraseRows[Substance]]:
+    """A drug has a column for each use, and any other substance a row."""
+
+    def entry(row: Row, column: str) -> tuple[Sequence[str], Substance]:
+        gives = _gives(row, catalogue, column=column)
+        return _words(row), Substance(gives=gives, stands_for=_codes(row, "standsfor", optional=True))
+
+    by_use, tables = _by(others, "use", Use), {}
+    for use in Use:
+        column = column_key(use)
+        named = [entry(row, column) for row in drugs if row[column]]
+        tables[use] = PhraseRows(named + [entry(row, "gives") for row in by_use[use]])
+    return tables
+
+
+def _switched_on(combinations: Sequence[Row], site: Path | None) -> list[Row]:
+    """Without the shipped rows that the site's `switched_off` table names: a rule's all, or those that give a code."""
+    shipped, off = [row for row in combinations if row.path.parent == DATA], set[int]()
+    for switch in (row for path in site_files("switched_off", site) for row in read_table(path, ["rule"])):
+        named = [row for row in shipped if column_key(row["rule"]) == column_key(switch["rule"])]
+        if not named:
+            raise switch.error(f"{switch['rule'] or 'an empty cell'} is not a rule of the shipped combinations")
+        if switch["gives"] and not (named := [row for row in named if bare(row["gives"]) == bare(switch["gives"])]):
+            raise switch.error(f"no row of {switch['rule']} gives {switch['gives']}")
+        off.update(row.line for row in named)
+    return [row for row in combinations if row.path.parent != DATA or row.line not in off]
+
+
 def _combinations(rows: Iterable[Row], catalogue: Catalogue) -> CodeRows[Combination]:
     combinations = (
         Combination(
@@ -285,6 +345,7 @@ def _combinations(rows: Iterable[Row], catalogue: Catalogue) -> CodeRows[Combina
             first=_codes(row, "first"),
             second=_codes(row, "second", optional=True),
             words=Phrases(_words(row)),
+            unless=Phrases(row["unless"].split("|")),
             scope=_scope(row),
             gives=_gives(row, catalogue),
             replaces=choice(row, "replaces", Replaces, Replaces.NEITHER),
@@ -327,8 +388,8 @@ def _words(row: Row) -> Sequence[str]:
     return row["words"].split("|")
 
 
-def _gives(row: Row, catalogue: Catalogue, kind: Kind = Kind.DIAGNOSIS) -> str:
-    code = row["gives"]
+def _gives(row: Row, catalogue: Catalogue, kind: Kind = Kind.DIAGNOSIS, column: str = "gives") -> str:
+    code = row[column]
     if code.startswith("."):
         return code.upper()
     # A shipped code that an imported edition lacks is dealt with when it is used.

@@ -101,6 +101,12 @@ def is_poa_exempt(code: str, catalogue: Catalogue) -> bool:
     return Marker.POA_EXEMPT in catalogue.markers(code, Kind.DIAGNOSIS)
 
 
+def may_be_pregnant(patient: Patient) -> bool:
+    """Whether chapter 15 can apply, as far as sex and age are known."""
+    is_of_age = _wrong_age(frozenset({Marker.OBSTETRIC}), patient.age_years) is None
+    return is_of_age and patient.sex is not Sex.MALE and not patient.is_baby
+
+
 def _alone(one: Reported, patient: Patient, catalogue: Catalogue) -> Iterator[Failure]:
     markers = catalogue.markers(one.code, one.kind)
     wrong_age = _wrong_age(markers, patient.age_years)

@@ -192,6 +192,15 @@ class PhraseRows(_Numbered, Generic[_Value]):
         first = {match[-1]: match for match in sorted(matches, reverse=True)}
         return [(self.rows[row], _span(words, first[row])) for row in sorted(first)]
 
+    def find_each(self, words: Sequence[Word]) -> list[tuple[_Value, Span]]:
+        """Every place, from left to right. Of rows that start at one word the longest wins, and then the last."""
+        found, free = [], 0
+        for match in sorted(self._matches(words), key=lambda match: (match[0], -match[2], -match[3])):
+            if match[0] >= free:
+                found.append((self.rows[match[3]], _span(words, match)))
+                free = match[2]
+        return found
+
     def covered(self, words: Sequence[Word]) -> set[Word]:
         """The words that any row has."""
         return {word for first, _, stop, _ in self._matches(words) for word in words[first:stop]}

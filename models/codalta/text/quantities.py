@@ -44,6 +44,15 @@ _WEEKS = re.compile(
 )
 _GRAMS = re.compile(r"(?<![\d.,])(\d\.?\d{3}|\d{3})\s{0,3}(?:g|gr|gramos)\b", re.IGNORECASE)
 
+_BODY_MASS = re.compile(
+    r"\b(?:IMC|BMI|[ií]\u0301?ndice\s{1,3}de\s{1,3}masa\s{1,3}corporal)\b(?:[\s:=(]{1,4}(?:actual|es|era|de)\b){0,3}"
+    r"[\s:=(]{0,4}([1-9]\d(?:[.,]\d{1,2})?)(?!\d)",
+    re.IGNORECASE,
+)
+_BLOOD_ALCOHOL = re.compile(
+    r"\b(?:etanol(?:emia)?|alcoholemia)\b[^\d.\n]{0,20}(\d{1,3}(?:[.,]\d{1,2})?)\s{0,3}(mg/dl|g/l)", re.IGNORECASE
+)
+
 
 class Weeks(NamedTuple):
     number: int
@@ -102,6 +111,17 @@ def weeks_in(text: str, span: Span) -> Iterator[Weeks]:
 def grams_in(text: str) -> Iterator[tuple[int, Span]]:
     """Weights of three or four digits, such as a baby's "1.850 g"."""
     return ((int(match[1].replace(".", "")), Span(*match.span())) for match in _GRAMS.finditer(text))
+
+
+def body_mass_in(text: str) -> Iterator[tuple[float, Span]]:
+    """Indexes such as "IMC de 41,8"."""
+    return ((float(match[1].replace(",", ".")), Span(*match.span())) for match in _BODY_MASS.finditer(text))
+
+
+def blood_alcohol_in(text: str) -> Iterator[tuple[float, Span]]:
+    """Levels in mg/dl, from "etanol 210 mg/dl" or "alcoholemia de 2,1 g/l"."""
+    for match in _BLOOD_ALCOHOL.finditer(text):
+        yield round(float(match[1].replace(",", ".")) * (100 if match[2].lower() == "g/l" else 1)), Span(*match.span())
 
 
 def durations_in(words: Sequence[Word]) -> Iterator[Duration]:

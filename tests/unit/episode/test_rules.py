@@ -24,7 +24,7 @@ AP = "Antecedentes personales: "
         (DX + "ERC estadio 5. HTA.", "I12.0 N18.5", "hypertension-kidney"),
         (DX + "ICC. ERC estadio 4. HTA.", "I13.0 I50.9 N18.4", "hypertension-heart-kidney"),
         (DX + "DM2. ERC estadio 4. Polineuropatía.", "E11.22 E11.42 N18.4", "diabetes-with"),
-        (AP + "DM1. " + DX + "Gastroparesia diabética.", "E10.43", None),
+        (AP + "DM1. " + DX + "Gastroparesia diabética.", "E10.43 K31.84", None),
         (DX + "Shock séptico.", "A41.9 R65.21", "severe-sepsis"),
         (DX + "Neumonía. Neumonía neumocócica. Tos. Fiebre.", "J13", "specificity"),
         (AP + "asma persistente leve. " + DX + "Crisis asmática.", "J45.31", "specificity"),

@@ -12,14 +12,19 @@ from tests.support.episodes import packless_coder, proposed
 CATALOGUE = Catalogue.load()
 
 
+def is_final(code):
+    return CATALOGUE.is_final(code, Kind.DIAGNOSIS)
+
+
 @pytest.mark.parametrize("path", sorted(DATA.glob("*.tsv")), ids=lambda path: path.stem)
 def test_every_code_in_a_shipped_table_exists(path):
     unknown = []
     for row in read_table(path, []):
         ends = re.split(r"[\s!-]+", " ".join(row[column] for column in ("codes", "first", "second", "yieldsto")))
         unknown += [code for code in ends if len(code) > 2 and not any(CATALOGUE.knows(code, kind) for kind in Kind)]
+        unknown += [code for use in ("adverse", "longterm", "allergy") if (code := row[use]) and not is_final(code)]
         gives = row["gives"]
-        is_known = CATALOGUE.is_final(gives, Kind.DIAGNOSIS) or CATALOGUE.knows(gives, Kind.PROCEDURE)
+        is_known = is_final(gives) or CATALOGUE.knows(gives, Kind.PROCEDURE)
         if gives and not gives.startswith(".") and not is_known:
             unknown.append(gives)
     assert unknown == []

@@ -1,4 +1,4 @@
-"""Rules for a baby's record. The mother's codes and the baby's never share one."""
+"""Rules for a baby's record. The mother's codes and the baby's never share one (guidelines I.C.16)."""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,6 +16,8 @@ _MOTHERS = CodeSet.parse("O Z33 Z34 Z37 Z39 Z3A")
 _BABYS = CodeSet.parse("P Z38")
 _BIRTH = CodeSet.parse("Z38")
 _CAESAREAN = Phrases(WORDS["caesarean"])
+_HERE = Phrases(WORDS["born in this hospital"])
+_TWIN = Phrases(WORDS["twin"])
 _PREMATURE = CodeSet.parse("P07")
 # The code of a weight under each number of grams.
 _BIRTH_WEIGHTS = (
@@ -26,7 +28,7 @@ _BIRTH_WEIGHTS = (
 
 def mother_or_baby(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     age = case.patient.age_years
-    is_child = age is not None and age < 9
+    is_child = case.patient.is_baby or (age is not None and age < 9)
     firm = [finding for finding in findings if finding.source.firm]
     is_mother = (
         not is_child
@@ -47,15 +49,16 @@ def mother_or_baby(findings: Sequence[Finding], case: Case) -> Iterator[Finding]
 
 def in_newborn(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Chapter 16 has its own codes for some conditions of the first 28 days."""
+    is_newborn = case.patient.is_newborn or _is_born_here(case)
     for finding in findings:
-        applies = case.patient.is_newborn and finding.is_diagnosis and finding.status is not Status.EXCLUDED
+        applies = is_newborn and finding.is_diagnosis and finding.status is not Status.EXCLUDED
         code = case.conversion(Occasion.NEWBORN, finding) if applies else None
         yield finding.recoded(Rule.PERINATAL, code) if code else finding
 
 
 def birth_episode(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Z38 belongs to the stay in which the baby is born, and says how."""
-    born_here = case.patient.age_years is not None and case.patient.age_years < 1 / 365
+    born_here = _is_born_here(case)
     caesarean = case.first_not_negated(case.spans_of(_CAESAREAN)) if born_here else None
     for finding in findings:
         if not finding.proposes(_BIRTH):
@@ -69,7 +72,18 @@ def birth_episode(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     if born_here and not any(finding.proposes(_BIRTH) for finding in findings):
         born = case.first_not_negated(case.everywhere(Signal.BORN_HERE))
         if born:
-            yield case.derived("Z38.01" if caesarean else "Z38.00", born, Rule.BIRTH_EPISODE)
+            is_twin = case.first_not_negated(case.spans_of(_TWIN)) is not None
+            yield case.derived(f"Z38.{3 if is_twin else 0}{1 if caesarean else 0}", born, Rule.BIRTH_EPISODE)
+
+
+def _is_born_here(case: Case) -> bool:
+    """A baby of no stated age counts if the report says so. One who came from elsewhere never does (I.C.16.a.2)."""
+    age = case.patient.age_years
+    if age is None:
+        is_new = case.patient.is_baby and next(case.spans_of(_HERE), None) is not None
+    else:
+        is_new = age < 1 / 365
+    return is_new and case.first_not_negated(case.everywhere(Signal.BORN_ELSEWHERE)) is None
 
 
 def prematurity(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:

@@ -1,15 +1,16 @@
-"""Rules for the record of a pregnancy and its delivery."""
+"""Rules for the record of a pregnancy and its delivery (guidelines I.C.15)."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from codalta.codes import Sex, Span
+from codalta.codes import Span
 from codalta.episode.case import Case
 from codalta.episode.chapters import WORDS
 from codalta.episode.finding import Finding
 from codalta.episode.tables import Group, Occasion, Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
+from codalta.terminology.edits import may_be_pregnant
 from codalta.terminology.siblings import PregnancyStage
 from codalta.text.patient import PatientSignal
 from codalta.text.quantities import weeks_in
@@ -27,18 +28,28 @@ _ELAPSED = WORDS["before time gone by"]
 
 def pregnancy(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     """Chapter 15 takes priority. Its codes get their trimester, and the weeks and the outcome are added."""
-    age = case.patient.age_years
-    if case.patient.sex is Sex.MALE or (age is not None and not 9 <= age <= 64):
+    if not may_be_pregnant(case.patient):
         return findings
-    delivery = next((one for one in findings if one.is_proposed and case.is_in(one, Group.DELIVERY)), None)
+    deliveries = [one for one in findings if case.is_in(one, Group.DELIVERY) and (one.is_proposed or one.stands)]
+    delivery = min(deliveries, key=lambda one: not one.is_proposed, default=None)
     ended = any(finding.is_proposed and case.is_in(finding, Group.PREGNANCY_ENDED) for finding in findings)
     pregnant = _current(case, PatientSignal.PREGNANT)
     puerperal = _current(case, PatientSignal.PUERPERAL) if not (delivery or pregnant) else None
     if not (delivery or pregnant or puerperal) or ended:
         return findings
     weeks = None if puerperal else _weeks(case)
-    stages = _stages(weeks[0] if weeks else None, delivered=bool(delivery), puerperal=bool(puerperal))
-    findings = [_staged(one, case, stages) for finding in findings for one in _in_chapter_15(finding, case)]
+    # "EG" and "SG" are also a general state and a glucose drip.
+    if pregnant and not (
+        delivery or weeks or any(len(case.quote(one)) > 2 for one in case.everywhere(PatientSignal.PREGNANT))
+    ):
+        return findings
+    late = {one.code for one in findings if delivery and one.is_proposed and _is_after_delivery(one, deliveries, case)}
+    findings = [
+        _staged(one, case, _stages(weeks[0] if weeks else None, delivered=bool(delivery), puerperal=is_puerperal))
+        for finding in findings
+        for is_puerperal in [bool(puerperal) or finding.code in late]
+        for one in _in_chapter_15(finding, case, puerperal=is_puerperal)
+    ]
     if weeks:
         code = "Z3A.01" if weeks[0] < 8 else "Z3A.49" if weeks[0] > 42 else f"Z3A.{weeks[0]:02}"
         findings = [finding for finding in findings if not finding.code.startswith("Z3A")]
@@ -46,15 +57,27 @@ def pregnancy(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     return list(_delivered(findings, case, delivery)) if delivery else findings
 
 
-def _in_chapter_15(finding: Finding, case: Case) -> Iterator[Finding]:
+def _is_after_delivery(finding: Finding, deliveries: Sequence[Finding], case: Case) -> bool:
+    """The puerperium begins with the delivery, so it has what arose later in that stay (I.C.15.o.1)."""
+    if finding.code in _OBSTETRIC or finding.context.past:
+        return False
+    follows = any(one.start < finding.start and not one.is_final_statement for one in deliveries)
+    arose = follows and not finding.is_final_statement and finding.assessment.arose >= 0.5
+    return arose or case.signal(PatientSignal.PUERPERAL, case.clause(finding)) is not None
+
+
+def _in_chapter_15(finding: Finding, case: Case, *, puerperal: bool) -> Iterator[Finding]:
     yield finding
-    if finding.is_proposed and finding.is_diagnosis and (code := case.conversion(Occasion.PREGNANCY, finding)):
+    if not (finding.is_proposed and finding.is_diagnosis):
+        return
+    code = case.conversion(Occasion.PUERPERIUM, finding) if puerperal else None
+    if code := code or case.conversion(Occasion.PREGNANCY, finding):
         yield replace(finding.recoded(Rule.OBSTETRIC_PRIORITY, code), coincidental=True)
 
 
 def _stages(weeks: int | None, *, delivered: bool, puerperal: bool) -> list[PregnancyStage]:
     """The stages to try in turn."""
-    stages = [PregnancyStage.CHILDBIRTH] if delivered else [PregnancyStage.PUERPERIUM] if puerperal else []
+    stages = [PregnancyStage.PUERPERIUM] * puerperal + [PregnancyStage.CHILDBIRTH] * delivered
     if weeks is not None:
         later = PregnancyStage.SECOND_TRIMESTER if weeks < 28 else PregnancyStage.THIRD_TRIMESTER
         stages.append(PregnancyStage.FIRST_TRIMESTER if weeks < 14 else later)
@@ -101,7 +124,7 @@ def _outcome(findings: Sequence[Finding], case: Case, delivery: Finding) -> Find
 
 
 def _weeks(case: Case) -> tuple[int, Span] | None:
-    """The weeks at admission: those among the diagnoses, else the first that go with a word for pregnancy."""
+    """The weeks at admission: those among the diagnoses, else those admitted with, else the first that go with a word for pregnancy."""
     found = []
     for sentence in case.document.sentences:
         if sentence.section in ADVICE_SECTIONS:
@@ -110,8 +133,13 @@ def _weeks(case: Case) -> tuple[int, Span] | None:
             nearby = [*case.around.before(span.start, 12), *case.around.inside(*span), *case.around.after(span.end, 5)]
             elapsed = has_unit and any(word.folded in _ELAPSED for word in case.around.before(span.start, 1))
             of_pregnancy = is_gestational or case.signal(PatientSignal.PREGNANT, nearby)
-            if 4 <= weeks <= 45 and of_pregnancy and not elapsed:
-                rank = sentence.section not in DIAGNOSIS_SECTIONS, sentence.section in HISTORY_SECTIONS
+            on_admission = case.signal(Signal.ADMISSION, case.around.before(span.start, 4)) is not None and weeks >= 20
+            if 4 <= weeks <= 45 and (of_pregnancy or on_admission) and not elapsed:
+                rank = (
+                    sentence.section not in DIAGNOSIS_SECTIONS,
+                    not on_admission,
+                    sentence.section in HISTORY_SECTIONS,
+                )
                 found.append((rank, span, weeks))
     return (min(found)[2], min(found)[1]) if found else None
 

@@ -11,6 +11,7 @@ from codalta.episode.finding import Finding, proposed_diagnoses
 from codalta.episode.tables import Combination, Group, Replaces, Signal, Within
 from codalta.reasons import Rule
 from codalta.terminology.code_sets import CodeRows
+from codalta.text.surroundings import Words
 
 # What a finding turns into takes its place: (3, 0) and (3, 1) sort where (3,) stood.
 _Position = tuple[int, ...]
@@ -84,6 +85,10 @@ def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iter
         """Where the other condition must be: in the same sentence, or (0) anywhere."""
         return place(finding) if row.scope is Within.SENTENCE else 0
 
+    named = (one for one in findings if one.is_diagnosis and one.code in row.second and one.stands)
+    if row.unless and any(row.unless.find(case.sentence(one)) for one in named):
+        yield from ((finding,) for finding in findings)
+        return
     seconds = {reach(finding): finding for finding in reversed(findings) if _is_second(finding, case, row)}
     links: dict[int, tuple[Finding, tuple[Span, ...]]] = {}
     for first in sorted(findings, key=lambda finding: not finding.is_final_statement):
@@ -97,7 +102,7 @@ def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iter
         elif finding.proposes(row.first) and row.replaces in (Replaces.FIRST, Replaces.BOTH):
             yield finding.replaced(row.rule, code, link)
         elif _is_second(finding, case, row) and row.replaces in (Replaces.SECOND, Replaces.BOTH):
-            yield finding.replaced(row.rule, code, first.spans)
+            yield finding.overruled().replaced(row.rule, code, first.spans)
         elif finding is first and row.replaces is Replaces.NEITHER:
             yield finding, finding.recoded(row.rule, code, link)
         else:
@@ -107,7 +112,11 @@ def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iter
 def _is_second(finding: Finding, case: Case, row: Combination) -> bool:
     if not finding.is_diagnosis or finding.code not in row.second:
         return False
-    if not (finding.is_proposed or (row.scope is Within.TESTS and finding.is_held_by(Rule.NOT_STATED))):
+    is_seen = row.scope is Within.TESTS and finding.is_held_by(Rule.NOT_STATED)
+    # A hypoglycaemia is seldom signed in a diabetic's report just because it has another code there.
+    is_recoded = row.replaces is Replaces.SECOND and finding.stands and finding.doubt is None and not finding.is_guess
+    is_recoded = is_recoded and not case.catalogue.is_chronic(finding.code)
+    if not (finding.is_proposed or is_seen or is_recoded):
         return False
     if row.scope is Within.CONCLUSIONS and case.concludes and not finding.is_final_statement:
         return False
@@ -120,7 +129,16 @@ def _link(first: Finding, second: Finding | None, case: Case, row: Combination) 
     if (row.second and second is None) or (row.scope is Within.HISTORY and not first.context.past):
         return None
     if row.words:
-        spans = row.words.find_all(case.sentence(first))
+        spans = row.words.find_all(_beside(first, case) if row.scope is Within.PHRASE else case.sentence(first))
         stands = case.holds if first.context.past else case.is_affirmed
         return next(((span,) for span in spans if stands(span)), None)
     return second.spans if second else first.spans
+
+
+def _beside(finding: Finding, case: Case) -> Words:
+    around = case.around
+    return (
+        around.clause_before(finding.start, 3)
+        + around.inside(finding.start, finding.end)
+        + around.after(finding.end, 7)
+    )

@@ -1,11 +1,13 @@
 """Rules that read a code's detail from the words around its mention: side, severity, approach."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from codalta.codes import Span, Status
+from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.reasons import Rule
+from codalta.terminology.attributes import Side
 from codalta.terminology.siblings import Qualifier
 from codalta.text.surroundings import Words
 from codalta.text.word_lists import WordLists
@@ -17,14 +19,18 @@ _MAX_APPOSITIONS = 3
 _APPOSITION_FILLER = STOP_WORDS | _WORDS["fill an apposition"]
 # Of nouns such as "agudización", "recidiva" and "crisis".
 _NOUN_ENDINGS = _WORDS.in_order("endings of nouns")
+_SIDE_LETTERS = {"D": Side.RIGHT, "I": Side.LEFT}
+_GRADED = _WORDS["take a grade"]
 
 
 def drop_unstated_side(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A model may link "fractura de cadera" to the right hip's code. No side is ever assumed."""
     for finding in findings:
-        is_guess = finding.source.confidence is not None and not finding.source.term_score
-        side = case.catalogue.attributes(finding.code, finding.kind).side if is_guess else None
-        if side is None or any(one.side is side for one in case.sides(finding.kind, case.sentence(finding))):
+        side = case.catalogue.attributes(finding.code, finding.kind).side if finding.is_guess else None
+        stated = (
+            [*case.sides(finding.kind, case.sentence(finding)), *dict(_side_by_letter(finding, case))] if side else []
+        )
+        if side is None or any(one.side is side for one in stated):
             yield finding
         elif code := case.catalogue.without_side(finding.code, finding.kind):
             yield finding.recoded(Rule.LATERALITY, code)
@@ -68,6 +74,7 @@ def _stated(finding: Finding, case: Case, list_end: int) -> dict[Qualifier, Span
     appositions = _appositions(finding, case, rest[:8])
     found = table.near.find(_describing(finding, case, list_end, rest) + appositions)
     found += table.distant.find(rest + appositions)
+    found += _side_by_letter(finding, case) if not any(qualifier.is_side for qualifier, _ in found) else []
     if not found:
         return {}
     stated = {
@@ -77,6 +84,34 @@ def _stated(finding: Finding, case: Case, list_end: int) -> dict[Qualifier, Span
     }
     sides = [qualifier for qualifier in stated if qualifier.is_side]
     return {qualifier: span for qualifier, span in stated.items() if len(sides) == 1 or qualifier not in sides}
+
+
+def _side_by_letter(finding: Finding, case: Case) -> list[tuple[Qualifier, Span]]:
+    """A capital D or I in the mention's phrase, as in `celulitis pierna D`, but not `grado I` or `vitamina D`."""
+    words = case.phrase(finding.start, finding.end)
+    for before, word in pairwise(words):
+        side = _SIDE_LETTERS.get(case.document.text[word.start : word.end])
+        is_grade = before.folded in _GRADED or not before.folded.isalpha()
+        if side and not is_grade and case.document.text[before.end : word.start] == " ":
+            rows = case.tables.qualifiers[finding.kind].near.rows
+            return [(qualifier, word.span) for qualifier in rows if qualifier.side is side][:1]
+    return []
+
+
+def both_sides(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A bilateral condition that has no bilateral code gets the right's and the left's (guidelines I.B.13)."""
+    rows = case.tables.qualifiers[Kind.DIAGNOSIS].near.rows
+    each = [next(row for row in rows if row.side is side) for side in (Side.RIGHT, Side.LEFT)]
+    for finding in findings:
+        is_open = finding.is_diagnosis and finding.status is not Status.EXCLUDED and finding.source.firm
+        sides = case.sides(finding.kind, case.phrase(finding.start, finding.end)) if is_open else {}
+        codes = {finding.code}
+        if [qualifier.side for qualifier in sides] == [Side.BILATERAL]:
+            codes = {case.siblings.qualified(finding.code, finding.kind, (side,)) for side in each}
+        if len(codes) == 2 and finding.code not in codes:
+            yield from (finding.recoded(Rule.LATERALITY, code, tuple(sides.values())) for code in sorted(codes))
+        else:
+            yield finding
 
 
 def _describing(finding: Finding, case: Case, list_end: int, rest: Words) -> Words:

@@ -51,9 +51,6 @@ def personal_history(findings: Sequence[Finding], case: Case) -> Iterator[Findin
     for finding in findings:
         if not finding.is_diagnosis or finding.status is Status.EXCLUDED:
             yield finding
-        elif code := _sequela(finding, case):
-            yield finding.as_history(Rule.SEQUELA, code)
-            yield finding.excluded(Reason(Cause.REPLACED, code=code), Rule.SEQUELA)
         elif case.is_in(finding, Group.HISTORY):
             yield finding
         elif finding.assessment.past >= _OVER or _is_over_by_its_group(finding, case):
@@ -90,16 +87,3 @@ def _was_operated(finding: Finding, case: Case) -> bool:
     return finding.section is Section.SURGICAL_HISTORY or bool(
         case.affirmed_signal(Signal.OPERATED, case.clause(finding))
     )
-
-
-def _sequela(finding: Finding, case: Case) -> str | None:
-    if not (rows := case.tables.conversions[Occasion.SEQUELA].of(finding.code)):
-        return None
-    opening = case.around.clause_before(finding.start, 3) + case.around.inside(finding.start, finding.end)
-    words = case.sentence(finding)
-    if (finding.context.past or case.signal(Signal.SEQUELA, opening)) and case.affirmed_signal(Signal.SEQUELA, words):
-        for row in reversed(rows):
-            deficit = row.words.find(words)
-            if not row.words or (deficit and case.is_affirmed(deficit)):
-                return row.gives
-    return None

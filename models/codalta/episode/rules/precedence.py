@@ -95,8 +95,14 @@ def drop_integral_symptoms(findings: Sequence[Finding], case: Case) -> Iterator[
     proposed = proposed_diagnoses(findings)
     codes = {finding.code for finding in findings if finding.is_diagnosis}
     explained = winners(codes, proposed, case.tables.symptoms)
+    attributed = {finding.code for finding in findings if finding.attributed}
     for finding in findings:
-        if (cause := explained.get(finding.code)) and finding.is_diagnosis and finding.status is not Status.EXCLUDED:
+        if (
+            (cause := explained.get(finding.code))
+            and finding.code not in attributed
+            and finding.is_diagnosis
+            and finding.status is not Status.EXCLUDED
+        ):
             yield finding.excluded(Reason(Cause.INTEGRAL_SYMPTOM, code=cause))
         else:
             yield finding

@@ -1,7 +1,7 @@
-"""Rules for a report that takes back what it said: by name, in the next sentence, or in an addendum.
+"""Rules for a report that takes back what it said: by name, or in the next sentence.
 
 "Sospecha de TEP" followed by "se descarta TEP" is excluded. After "resultó ser un artefacto", whatever those words may
-refer to goes to review. An addendum may undo a diagnosis without naming it, so only a routine one changes nothing.
+refer to goes to review.
 """
 
 import re
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from codalta.codes import Assertion, Span, Status
+from codalta.codes import Span, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.tables import Group, Signal
@@ -18,7 +18,7 @@ from codalta.reasons import Cause, Reason, Rule
 from codalta.text.layout import LINE_BREAK
 from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, Section
 from codalta.text.sentences import Sentence
-from codalta.text.surroundings import Words, offsets_in
+from codalta.text.surroundings import Words
 from codalta.text.word_lists import WordLists
 from codalta.text.words import STOP_WORDS, Word
 
@@ -37,13 +37,10 @@ _NEVER = _WORDS["never"]
 _SENTENCES_BACK = 3
 _NEARBY = 3
 _BRIEF = 15
-_RESULTS = DIAGNOSIS_SECTIONS | {Section.LABORATORY, Section.STUDIES}
-_NEUTRAL = (Signal.ADDENDUM, Signal.AFTERTHOUGHT, Signal.STATIONERY, Signal.DESCRIBES)
-_QUOTED_WORDS = 12
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class _Revision:
+class Revision:
     """Words that take back the diagnoses of some categories, as far as they are stated before `until`."""
 
     cue: Span
@@ -52,11 +49,11 @@ class _Revision:
     cause: Cause = Cause.TAKEN_BACK
 
 
-def _categories_of(findings: Iterable[Finding]) -> frozenset[str]:
+def categories_of(findings: Iterable[Finding]) -> frozenset[str]:
     return frozenset(finding.code[:3] for finding in findings)
 
 
-class _Diagnoses:
+class Diagnoses:
     """A report's diagnoses by position. A negated or excluded one counts, since it shows what a sentence is about."""
 
     def __init__(self, findings: Sequence[Finding], case: Case) -> None:
@@ -82,9 +79,9 @@ class _Diagnoses:
     def of_this_stay(self) -> frozenset[str]:
         """Their categories, without what the patient was known to have."""
         known = (one for one in self._in_order if one.context.past or self._case.is_in(one, Group.STATE))
-        return _categories_of(self._in_order) - _categories_of(one for one in known if one.is_proposed)
+        return categories_of(self._in_order) - categories_of(one for one in known if one.is_proposed)
 
-    def revised(self, revisions: Iterable[_Revision]) -> list[Finding]:
+    def revised(self, revisions: Iterable[Revision]) -> list[Finding]:
         """All the findings. A mention that comes after a revision stands or falls by itself."""
         in_order = sorted(revisions, key=lambda revision: revision.until)
         last = {category: revision for revision in in_order for category in revision.categories}
@@ -135,7 +132,11 @@ def _is_ruled_out(finding: Finding, case: Case) -> bool:
     if (cue := finding.context.negated) is None:
         return False
     condition = finding.context.planned
-    is_postscript = finding.section in ADVICE_SECTIONS and case.concludes and cue.text.lower() != "sin"
+    # "No fumar" is advice, and "sin fiebre" a condition of it.
+    is_advice = cue.text.lower() == "sin" or any(
+        word.folded.endswith(("ar", "er", "ir")) for word in case.around.after(cue.span.end, 1)
+    )
+    is_postscript = finding.section in ADVICE_SECTIONS and case.concludes and not is_advice
     if is_postscript and (condition is None or condition.from_section):
         return True
     words = case.around.inside(*cue.span)
@@ -181,16 +182,24 @@ def heed_second_thoughts(findings: Sequence[Finding], case: Case) -> Sequence[Fi
     """`Resultó ser un artefacto`; `este diagnóstico no se confirma`. All that such words may mean goes to review."""
     if not (cues := sorted([*_revising_words(case), *_bare_rulings(case)])):
         return findings
-    diagnoses, revisions, unnamed = _Diagnoses(findings, case), [], None
+    diagnoses, revisions, unnamed = Diagnoses(findings, case), [], None
     for cue in cues:
         index = case.document.sentence_index(cue.start) or 0
         sentence = case.document.sentences[index]
-        if meant := _named_with(cue, sentence.span, diagnoses, case) or _just_before(index, diagnoses, case):
-            revisions.append(_Revision(cue=cue, categories=_categories_of(meant), until=sentence.span.end))
+        replaces = case.signal(Signal.REPLACES, case.around.inside(*cue)) is not None
+        # What follows `resultó ser` is the replacement, not what is taken back.
+        until = cue.start if replaces else sentence.span.end
+        named = [
+            one for one in diagnoses.within(Span(sentence.span.start, until)) if not case.is_in(one, Group.SYMPTOM)
+        ]
+        if meant := named or _just_before(index, diagnoses, case):
+            revisions.append(Revision(cue=cue, categories=categories_of(meant), until=until))
+        elif replaces and len(case.around.before(cue.start)) > _NEARBY + 2:
+            continue  # Its own sentence says what it is about: "evacuamos 1.100 ml; resultó ser un trasudado".
         elif sentence.section in DIAGNOSIS_SECTIONS or case.signal(Signal.JUDGEMENT, sentence.words):
             unnamed = cue
     if unnamed and diagnoses.are_concluded_by(unnamed.start):
-        revisions.append(_Revision(cue=unnamed, categories=diagnoses.of_this_stay(), until=unnamed.start))
+        revisions.append(Revision(cue=unnamed, categories=diagnoses.of_this_stay(), until=unnamed.start))
     return diagnoses.revised(revisions)
 
 
@@ -217,14 +226,7 @@ def _bare_rulings(case: Case) -> Iterator[Span]:
             yield cue
 
 
-def _named_with(cue: Span, sentence: Span, diagnoses: _Diagnoses, case: Case) -> list[Finding]:
-    """A diagnosis that is new after `resultó ser` is the replacement, not what is taken back."""
-    replaces = case.signal(Signal.REPLACES, case.around.inside(*cue))
-    named = (finding for finding in diagnoses.within(sentence) if not case.is_in(finding, Group.SYMPTOM))
-    return [finding for finding in named if not replaces or diagnoses.first_named(finding) < cue.start]
-
-
-def _just_before(index: int, diagnoses: _Diagnoses, case: Case) -> list[Finding]:
+def _just_before(index: int, diagnoses: Diagnoses, case: Case) -> list[Finding]:
     """The diagnoses of the nearest sentence above that has any. In a list of them, none is nearer than another."""
     sentences = case.document.sentences
     if index and _goes_on_with_item(sentences[index - 1], sentences[index], case):
@@ -248,7 +250,7 @@ def heed_second_look(findings: Sequence[Finding], case: Case) -> Iterator[Findin
     if not case.concludes:
         yield from findings
         return
-    concluded = _categories_of(one for one in findings if one.is_final_statement and one.is_proposed)
+    concluded = categories_of(one for one in findings if one.is_final_statement and one.is_proposed)
     # A sentence that denies a term of its own is about that term.
     busy = {case.around.statement(one.start) for one in findings if one.context.negated}
     for finding in findings:
@@ -269,134 +271,3 @@ def _second_look(finding: Finding, case: Case, busy: set[int]) -> Span | None:
             doubt = None if is_remedy else case.signal(Signal.SECOND_LOOK, sentence.words)
             return doubt or case.signal(Signal.SPURIOUS, sentence.words)
     return None
-
-
-def heed_addenda(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
-    """An addendum of more than routine reopens the diagnoses that it names, or else all those of the stay."""
-    titles = [cue for cue in case.everywhere(Signal.ADDENDUM) if _is_title(cue, case)]
-    afterthoughts = list(case.everywhere(Signal.AFTERTHOUGHT)) if case.concludes else []
-    if not (titles or afterthoughts or case.report.addenda):
-        return findings
-    diagnoses = _Diagnoses(findings, case)
-    titles += [cue for cue in afterthoughts if _is_afterthought(cue, diagnoses, case)]
-    openings = {case.around.statement(cue.start) for cue in titles} | _untitled_addenda(case)
-    sentences = list(_added(openings, diagnoses, case))
-    unsettling = [sentence for sentence in sentences if not _is_routine(sentence, diagnoses, case)]
-    if not unsettling:
-        return findings
-    inside = {finding for sentence in sentences for finding in diagnoses.within(sentence.span)}
-    elsewhere = _categories_of(one for one in findings if one.is_diagnosis and one not in inside)
-    named = [one for sentence in unsettling for one in diagnoses.within(sentence.span) if not _is_detail(one, case)]
-    meant = _meant([one for one in named if one.code[:3] in elsewhere], diagnoses.of_this_stay() & elsewhere)
-    words = unsettling[0].words[:_QUOTED_WORDS]
-    cue = Span(words[0].start, words[-1].end)
-    # One that brings a new diagnosis and disputes nothing may only add to the report, so the decision may overrule it.
-    adds = any(one.is_diagnosis and one.code[:3] not in elsewhere for one in named)
-    disputes = any(_argues(sentence.words, case) for sentence in unsettling)
-    cause = Cause.PERHAPS_REVISED if adds and not disputes else Cause.TAKEN_BACK
-    return diagnoses.revised([_Revision(cue=cue, categories=meant, until=len(case.document.text), cause=cause)])
-
-
-def _untitled_addenda(case: Case) -> set[int]:
-    """The first sentence of each addendum that the sender marked, if the addendum denies or corrects anything.
-
-    One that only adds to the report is read as more of it.
-    """
-    openings = set()
-    for start, end in pairwise([*case.report.addenda, len(case.document.text)]):
-        own = [sentence for sentence in case.document.sentences if start <= sentence.span.start < end]
-        if any(_argues(sentence.words, case) for sentence in own):
-            openings.add(own[0].span.start)
-    return openings
-
-
-def _meant(named: Sequence[Finding], of_this_stay: frozenset[str]) -> frozenset[str]:
-    """A known disease may be named only in passing: `en este paciente con EPOC, el infiltrado es antiguo`."""
-    has_subject = any(finding.context.negated or finding.code[:3] in of_this_stay for finding in named)
-    return _categories_of(named) if has_subject else _categories_of(named) | of_this_stay
-
-
-def _is_title(cue: Span, case: Case) -> bool:
-    """It opens its sentence, and is no plain noun as in `Rectificación del ST`."""
-    following = case.around.after(cue.end, 1)
-    gap = case.document.text[cue.end : following[0].start] if following else ""
-    runs_on = gap.isspace() and not LINE_BREAK.search(gap) and following[0].folded.isalpha()
-    is_plain_noun = runs_on and len(case.around.inside(*cue)) == 1
-    return not (is_plain_noun or any(word.folded.isalpha() for word in case.around.before(cue.start)))
-
-
-def _is_afterthought(cue: Span, diagnoses: _Diagnoses, case: Case) -> bool:
-    """Words such as `revisadas las imágenes` need no title once the report has closed."""
-    context = case.contexts.of((cue,))
-    is_closed = context.section in ADVICE_SECTIONS | DIAGNOSIS_SECTIONS and diagnoses.are_concluded_by(cue.start)
-    is_awaited = context.planned is not None and not context.planned.from_section
-    return is_closed and not is_awaited and not case.around.clause_before(cue.start, 3)[2:]
-
-
-def _added(openings: set[int], diagnoses: _Diagnoses, case: Case) -> Iterator[Sentence]:
-    """Each addendum runs to the next heading. One below the report runs on through results and diagnoses."""
-    heading, opening = None, None
-    for sentence in case.document.sentences:
-        if sentence.heading != heading:
-            runs_on = opening is not None and diagnoses.are_concluded_by(opening) and sentence.section in _RESULTS
-            heading, opening = sentence.heading, opening if runs_on else None
-        if sentence.span.start in openings:
-            opening = sentence.span.start
-        if opening is not None:
-            yield sentence
-
-
-def _is_routine(sentence: Sentence, diagnoses: _Diagnoses, case: Case) -> bool:
-    """A title, an appointment, a dose, a culture, or a result that says again what was said."""
-    words = sentence.words
-    named = [finding for finding in diagnoses.within(sentence.span) if not _is_detail(finding, case)]
-    neutral = case.covered(words, *_NEUTRAL) - case.covered(words, Signal.JUDGEMENT)
-    if not named and _says_nothing(words, neutral):
-        return True
-    terms = offsets_in(span for finding in diagnoses.within(sentence.span) for span in finding.spans)
-    if _argues(words, case) or not all(_says_again(finding, diagnoses) for finding in named):
-        return False
-    is_bare_result = any(not case.around.clause_before(finding.start) for finding in named)
-    if is_bare_result or (named and case.signal(Signal.CONFIRMS, words)):
-        return all(
-            finding.assessment.likeliest is Assertion.PRESENT and not _runs_on(finding, case) for finding in named
-        )
-    # One routine clause does not excuse another: "el infiltrado es antiguo, se mantiene la cita".
-    neutral.update(word for word in words if word.start in terms)
-    clauses = [clause for clause in _clauses(sentence) if not _says_nothing(clause, neutral)]
-    return bool(clauses) and all(case.signal(Signal.ROUTINE, clause) for clause in clauses)
-
-
-def _runs_on(finding: Finding, case: Case) -> bool:
-    """Whether more than plain description follows the term, as in `neumonía inexistente`."""
-    following = case.around.clause_after(finding.end)
-    return not _says_nothing(following, case.covered(following, *_NEUTRAL))
-
-
-def _says_nothing(words: Words, neutral: set[Word]) -> bool:
-    return all(word in neutral or not word.folded.isalpha() for word in words)
-
-
-def _argues(words: Words, case: Case) -> bool:
-    arguing = case.covered(words, Signal.ARGUES) - case.covered(words, Signal.ROUTINE)
-    return bool(arguing or case.covered(words, Signal.REVISES, Signal.RULED_OUT))
-
-
-def _clauses(sentence: Sentence) -> Iterator[Words]:
-    """Cut at a comma, a semicolon or `y se`."""
-    folded = sentence.folded
-    cuts = [
-        index
-        for index in range(1, len(folded))
-        if sentence.gaps[index].startswith((", ", ";")) or (folded[index - 1], folded[index]) == ("y", "se")
-    ]
-    return (sentence.words[start:end] for start, end in pairwise([0, *cuts, len(folded)]))
-
-
-def _is_detail(finding: Finding, case: Case) -> bool:
-    return case.is_in(finding, Group.ORGANISM) or case.is_in(finding, Group.SYMPTOM)
-
-
-def _says_again(finding: Finding, diagnoses: _Diagnoses) -> bool:
-    is_plain = not (finding.context.negated or finding.context.doubtful)
-    return is_plain and diagnoses.first_named(finding) < finding.start

@@ -1,0 +1,106 @@
+"""Status codes: allergies, and the drugs and devices that a patient has for the long term (guidelines I.C.21.c.3)."""
+
+from collections.abc import Iterator, Sequence
+
+from codalta.codes import Span, Status
+from codalta.episode.case import Case
+from codalta.episode.finding import Finding
+from codalta.episode.tables import Signal, Use
+from codalta.reasons import Cause, Reason, Rule
+from codalta.terminology.code_sets import CodeSet
+from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section
+from codalta.text.sentences import Sentence
+from codalta.text.surroundings import Words
+
+_USUAL = HISTORY_SECTIONS - {Section.ALLERGIES, Section.FAMILY_HISTORY}
+_INTRODUCTION = DIAGNOSIS_SECTIONS | {Section.UNKNOWN, Section.HEADER, Section.PRESENT_ILLNESS}
+_OF_THE_STAY = ADVICE_SECTIONS | {Section.COURSE, Section.LABORATORY, Section.STUDIES}
+_LIST_LENGTH = 10
+_DRUG_USE = CodeSet.parse("Z79")
+# Steroids, opioids and insulin are more often given for days than for good.
+_OFTEN_BRIEF = CodeSet.parse("Z79.52 Z79.891 Z79.4")
+
+
+def allergies(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Every substance listed after `alergia a`, or under that heading."""
+    yield from findings
+    with_cue = case.statements_with(Signal.ALLERGY)
+    for sentence in case.document.sentences:
+        if sentence.span.start in with_cue or sentence.section is Section.ALLERGIES:
+            yield from (case.derived(code, span, Rule.ALLERGY) for code, span in _allergens(sentence, case))
+
+
+def _allergens(sentence: Sentence, case: Case) -> Iterator[tuple[str, Span]]:
+    cues = case.tables.signals[Signal.ALLERGY].find_all(sentence.words)
+    lists = [(cue, case.around.after(cue.end, _LIST_LENGTH)) for cue in cues if case.is_affirmed(cue)]
+    if sentence.section is Section.ALLERGIES and not cues:
+        lists = [(sentence.span, sentence.words[:_LIST_LENGTH])]
+    for cue, words in lists:
+        stop = case.signal(Signal.TAKES, words)
+        listed = [word for word in words if stop is None or word.end <= stop.start]
+        for substance, span in case.tables.substances[Use.ALLERGY].find_each(listed):
+            if case.holds(span) and not case.contexts.of((span,)).doubtful:
+                yield substance.gives, Span(min(cue.start, span.start), span.end)
+
+
+def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """What the patient arrived with, and drugs prescribed for good. A short course or a stopped drug gives no code."""
+    read = list(_in_use(case))
+    yield from read
+    codes = {finding.code for finding in read}
+    for finding in findings:
+        is_use = finding.is_diagnosis and finding.code in _DRUG_USE and finding.status is not Status.EXCLUDED
+        if is_use and (stopped := finding.context.resolved):
+            yield finding.excluded(Reason(Cause.STOPPED, stopped.text))
+        elif is_use and finding.code not in codes and _is_unfounded(finding, codes, case):
+            yield finding.excluded(Reason(Cause.NOT_LONG_TERM))
+        else:
+            yield finding
+
+
+def _is_unfounded(finding: Finding, read: set[str], case: Case) -> bool:
+    words = _prescription(Span(finding.start, finding.end), case)
+    if finding.code == "Z79.02" and "Z79.82" in read and finding.is_guess:
+        # "Antiagregación" means the aspirin, which has a code of its own.
+        return not case.tables.substances[Use.LONG_TERM].find(case.around.inside(finding.start, finding.end))
+    if case.signal(Signal.CHRONIC_USE, words):
+        return False
+    is_mere_name = finding.is_guess and finding.code in _OFTEN_BRIEF and finding.section in _OF_THE_STAY
+    return is_mere_name or _is_brief(Span(finding.start, finding.end), case)
+
+
+def _in_use(case: Case) -> Iterator[Finding]:
+    table = case.tables.substances[Use.LONG_TERM]
+    introduced = case.statements_with(Signal.TAKES_USUALLY)
+    for sentence in case.sentences_with(table):
+        is_usual = sentence.section in (_USUAL | _INTRODUCTION if sentence.span.start in introduced else _USUAL)
+        if not (is_usual or sentence.section in ADVICE_SECTIONS) or case.signal(Signal.ALLERGY, sentence.words):
+            continue
+        for substance, span in table.find_each(sentence.words):
+            is_drug = substance.gives in _DRUG_USE
+            if is_usual and case.holds(span) and not (is_drug and _is_brief(span, case)):
+                yield case.derived(substance.gives, span, Rule.LONG_TERM_USE)
+            elif not is_usual and is_drug and _is_prescribed_for_good(span, case):
+                yield case.derived(substance.gives, span, Rule.LONG_TERM_USE)
+
+
+def _is_prescribed_for_good(drug: Span, case: Case) -> bool:
+    context = case.contexts.of((drug,))
+    is_given = not (context.negated or context.resolved or context.doubtful or context.family or _is_brief(drug, case))
+    return is_given and case.signal(Signal.CHRONIC_USE, _prescription(drug, case)) is not None
+
+
+def _is_brief(drug: Span, case: Case) -> bool:
+    words = _prescription(drug, case)
+    if case.signal(Signal.NO_LONGER, words):
+        return True
+    return bool(case.signal(Signal.SHORT_COURSE, words)) and not case.signal(Signal.CHRONIC_USE, words)
+
+
+def _prescription(drug: Span, case: Case) -> Words:
+    """A drug's name with the words around it, as far as the next drug on either side."""
+    around, drugs = case.around, case.tables.substances[Use.ADVERSE]
+    before, after = around.clause_before(drug.start, 4), around.after(drug.end, _LIST_LENGTH + 4)
+    start = max((span.end for _, span in drugs.find_each(before)), default=0)
+    end = min((span.start for _, span in drugs.find_each(after)), default=len(case.document.text))
+    return tuple(word for word in before + around.inside(*drug) + after if start <= word.start < end)
