@@ -69,7 +69,7 @@ class Finding:
     is_history: bool = False
     # An obstetric code for a condition that only coincides with the pregnancy.
     coincidental: bool = False
-    # The report gives it a cause of its own, as in "vómitos por tramadol". Such a symptom is no part of another disease.
+    # The report gives it a cause, as in "vómitos por tramadol", so it is no symptom of another disease.
     attributed: bool = False
     # Other places that the code rests on, such as the second condition of a combination.
     support: tuple[tuple[Span, ...], ...] = ()

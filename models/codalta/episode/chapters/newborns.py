@@ -79,10 +79,7 @@ def birth_episode(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
 def _is_born_here(case: Case) -> bool:
     """A baby of no stated age counts if the report says so. One who came from elsewhere never does (I.C.16.a.2)."""
     age = case.patient.age_years
-    if age is None:
-        is_new = case.patient.is_baby and next(case.spans_of(_HERE), None) is not None
-    else:
-        is_new = age < 1 / 365
+    is_new = (case.patient.is_baby and any(case.spans_of(_HERE))) if age is None else age < 1 / 365
     return is_new and case.first_not_negated(case.everywhere(Signal.BORN_ELSEWHERE)) is None
 
 

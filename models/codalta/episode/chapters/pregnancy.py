@@ -124,7 +124,7 @@ def _outcome(findings: Sequence[Finding], case: Case, delivery: Finding) -> Find
 
 
 def _weeks(case: Case) -> tuple[int, Span] | None:
-    """The weeks at admission: those among the diagnoses, else those admitted with, else the first that go with a word for pregnancy."""
+    """The weeks that the diagnoses give, else those on admission, else the first beside a word for pregnancy."""
     found = []
     for sentence in case.document.sentences:
         if sentence.section in ADVICE_SECTIONS:

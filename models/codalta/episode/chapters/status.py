@@ -78,9 +78,8 @@ def _in_use(case: Case) -> Iterator[Finding]:
             continue
         for substance, span in table.find_each(sentence.words):
             is_drug = substance.gives in _DRUG_USE
-            if is_usual and case.holds(span) and not (is_drug and _is_brief(span, case)):
-                yield case.derived(substance.gives, span, Rule.LONG_TERM_USE)
-            elif not is_usual and is_drug and _is_prescribed_for_good(span, case):
+            is_kept = is_usual and case.holds(span) and not (is_drug and _is_brief(span, case))
+            if is_kept or (is_drug and not is_usual and _is_prescribed_for_good(span, case)):
                 yield case.derived(substance.gives, span, Rule.LONG_TERM_USE)
 
 

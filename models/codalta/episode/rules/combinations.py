@@ -53,7 +53,7 @@ def combine(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     while pending:
         row = min(pending, key=attrgetter("number"))
         pending.remove(row)
-        if _is_stated_already(row, by_code, case):
+        if _is_stated_already(row, by_code, case) or _is_unrelated(row, findings, case):
             continue
         concerned = by_code.take(row)
         outcomes = _combined([finding for _, finding in concerned], case, row)
@@ -74,6 +74,12 @@ def _is_stated_already(row: Combination, by_code: _ByCode, case: Case) -> bool:
     return any(finding.is_final_statement or not case.is_in(finding, Group.EPISODIC) for finding in stated)
 
 
+def _is_unrelated(row: Combination, findings: Sequence[Finding], case: Case) -> bool:
+    """A link is presumed unless the report gives the second condition another cause (guidelines I.A.15)."""
+    named = (one for one in findings if one.is_diagnosis and one.code in row.second and one.stands)
+    return bool(row.unless) and any(row.unless.find(case.sentence(one)) for one in named)
+
+
 def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iterator[tuple[Finding, ...]]:
     """What each finding becomes: itself, or itself and the combination code."""
 
@@ -85,10 +91,6 @@ def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iter
         """Where the other condition must be: in the same sentence, or (0) anywhere."""
         return place(finding) if row.scope is Within.SENTENCE else 0
 
-    named = (one for one in findings if one.is_diagnosis and one.code in row.second and one.stands)
-    if row.unless and any(row.unless.find(case.sentence(one)) for one in named):
-        yield from ((finding,) for finding in findings)
-        return
     seconds = {reach(finding): finding for finding in reversed(findings) if _is_second(finding, case, row)}
     links: dict[int, tuple[Finding, tuple[Span, ...]]] = {}
     for first in sorted(findings, key=lambda finding: not finding.is_final_statement):

@@ -49,9 +49,7 @@ def _is_earlier(finding: Finding, case: Case) -> bool:
 def personal_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Disease that is over becomes a history code, if it has one. The assertion model says what is over."""
     for finding in findings:
-        if not finding.is_diagnosis or finding.status is Status.EXCLUDED:
-            yield finding
-        elif case.is_in(finding, Group.HISTORY):
+        if not finding.is_diagnosis or finding.status is Status.EXCLUDED or case.is_in(finding, Group.HISTORY):
             yield finding
         elif finding.assessment.past >= _OVER or _is_over_by_its_group(finding, case):
             yield finding.excluded(Reason(Cause.OVER, _cue(finding, case)))
