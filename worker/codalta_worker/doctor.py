@@ -24,6 +24,7 @@ from codalta_worker.monitoring import logs
 from codalta_worker.runtime import broker
 from codalta_worker.settings import PREFIX, Settings, variable
 from codalta_worker.stages.coding import load_coders
+from codalta_worker.stages.targets.hl7 import Hl7Target
 
 _FILES = (
     "mllp_tls_certificate",
@@ -33,6 +34,7 @@ _FILES = (
     "http_tls_key",
     "fhir_ca_file",
     "fhir_private_key",
+    "hl7_ca_file",
 )
 _REACH = "that the server is up, and that no firewall or network policy blocks its port"
 _SEARCHED = ("Patient", "Encounter", "DocumentReference", "Condition", "Procedure", "Provenance", "Device")
@@ -80,6 +82,7 @@ def examine() -> Iterator[tuple[str, CheckResult]]:
         "database": check_database,
         "broker": check_broker,
         "FHIR": check_fhir,
+        "HL7": check_hl7,
         "device": check_device,
         "pack": check_pack,
         "scans": check_scans,
@@ -253,6 +256,20 @@ def _fhir_remedy(problem: str) -> str:
         "Check that CODALTA_FHIR_URL is the R4 base address, and that the CODALTA_FHIR_* credentials "
         f"may search {', '.join(_SEARCHED)}."
     )
+
+
+def check_hl7(settings: Settings) -> Iterator[CheckResult]:
+    if not settings.hl7_target:
+        yield _ok("no receiver; set CODALTA_HL7_TARGET to send signed stays over MLLP")
+        return
+    try:
+        Hl7Target(settings).probe()
+    except (FhirError, InputError) as error:
+        yield _failed(
+            error, f"Check CODALTA_HL7_TARGET, {_REACH}. For TLS, CODALTA_HL7_CA_FILE must name its authority."
+        )
+    else:
+        yield _ok(f"{settings.hl7_target} takes connections (no message is sent)")
 
 
 def check_device(settings: Settings) -> Iterator[CheckResult]:

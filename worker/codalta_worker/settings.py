@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -39,6 +39,25 @@ def _pairs(value: object) -> object:
     return dict(pairs)
 
 
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def _address(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(
+        r"(?:((?:[\w-]{1,63}\.)*[\w-]{1,63}\.?)|\[([\da-fA-F:.]+)\]):(\d{1,5})", value.strip(), re.ASCII
+    )
+    if not match or not 0 < int(match[3]) <= 65535:
+        raise ValueError("must be host:port, as in engine.example.org:2575")
+    return Address(match[1] or match[2], int(match[3]))
+
+
 def _has_plain_host(url: str) -> bool:
     """Whether the host and port parse cleanly. If not, part of the password may be taken for them and logged."""
     try:
@@ -73,6 +92,7 @@ _NEEDS = (
     ("fhir_private_key", "fhir_client_id"),
     ("fhir_private_key", "fhir_key_id"),
     ("poll", "fhir_url"),
+    ("hl7_ca_file", "hl7_target"),
     *(("oidc_issuer", needed) for needed in ("oidc_client_id", "oidc_client_secret", "oidc_group", "public_url")),
     *((given, "oidc_issuer") for given in ("oidc_client_id", "oidc_client_secret", "oidc_group")),
 )
@@ -129,6 +149,9 @@ class Settings(BaseSettings):
     poll: bool | None = None
     poll_seconds: PositiveFloat = 60
     poll_overlap_seconds: PositiveFloat = 300
+
+    hl7_target: Annotated[Address | None, NoDecode, BeforeValidator(_address)] = None
+    hl7_ca_file: _Path | None = None
 
     patient_system: str | None = None
     encounter_system: str | None = None

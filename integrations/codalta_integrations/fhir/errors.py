@@ -1,4 +1,4 @@
-"""What can go wrong with a FHIR server, sorted by what the caller should do. No message holds patient data."""
+"""What can go wrong with a server, sorted by what the caller should do. No message holds patient data."""
 
 
 class FhirError(Exception):

@@ -3,10 +3,8 @@
 import re
 import secrets
 from datetime import UTC, datetime
-from functools import cache
 
-from hl7apy.core import Segment as Builder
-
+from codalta_integrations.hl7v2.building import escaped, segment, time_stamp
 from codalta_integrations.hl7v2.encoding import Field, MessageEncoding, Segment, first, read_header, read_segments
 from codalta_integrations.intake import Fault, HeaderPart, Ignored, IntakeOutcome, RefusalError, Refused
 
@@ -23,7 +21,6 @@ _UNSUPPORTED_PARTS = {
     HeaderPart.EVENT: ("201", "Unsupported event code"),
     HeaderPart.VERSION: ("203", "Unsupported version id"),
 }
-_ESCAPES = str.maketrans({"\\": "\\E\\", "|": "\\F\\", "^": "\\S\\", "~": "\\R\\", "&": "\\T\\"})
 
 
 def acknowledge(raw: bytes, outcome: IntakeOutcome) -> bytes | None:
@@ -41,18 +38,27 @@ def acknowledge(raw: bytes, outcome: IntakeOutcome) -> bytes | None:
     msa = {1: mode + letter, 2: _echo(header[10])}
     # MSA-3 was withdrawn in 2.7.
     if isinstance(outcome, Ignored | Refused) and version < "2.7":
-        msa[3] = outcome.reason[:80].translate(_ESCAPES)
-    segments = [_segment("MSH", _header(header, version)), _segment("MSA", msa)]
+        msa[3] = escaped(outcome.reason[:80])
+    segments = [segment("MSH", _header(header, version)), segment("MSA", msa)]
     if isinstance(outcome, Refused):
         number, name = _UNSUPPORTED_PARTS[outcome.part] if outcome.part else _FAULTS[outcome.cause][1:]
-        reason = outcome.reason.translate(_ESCAPES)
+        reason = escaped(outcome.reason)
         modern = {3: f"{number}^{name}^HL70357", 4: "E", 8: reason}
-        segments.append(_segment("ERR", modern if version >= "2.5" else {1: f"^^^{number}&{reason}&HL70357"}))
-    return "".join(f"{segment}\r" for segment in segments).encode("latin-1")
+        segments.append(segment("ERR", modern if version >= "2.5" else {1: f"^^^{number}&{reason}&HL70357"}))
+    return "".join(segments).encode("latin-1")
 
 
 def is_positive(ack: bytes) -> bool:
-    return re.search(rb"\rMSA\|[AC]A\b", ack) is not None
+    return code_of(ack) in {"AA", "CA"}
+
+
+def code_of(ack: bytes) -> str:
+    """MSA-1, or empty if it is no acknowledgement."""
+    try:
+        code = first(read_segments(ack), b"MSA")[1].code
+    except RefusalError:
+        return ""
+    return code if re.fullmatch(r"[AC][AER]", code) else ""
 
 
 def answers(ack: bytes, message: bytes) -> bool:
@@ -81,7 +87,7 @@ def _header(received: Segment, version: str) -> dict[int, str]:
         4: _echo(received[6]),
         5: _echo(received[3]),
         6: _echo(received[4]),
-        7: f"{datetime.now(UTC):%Y%m%d%H%M%S%z}",
+        7: time_stamp(datetime.now(UTC)),
         9: f"ACK^{event}" if version == "2.3" else f"ACK^{event}^ACK",
         10: secrets.token_hex(10),
         11: _echo(received[11].component(1)) or "P",
@@ -93,21 +99,4 @@ def _header(received: Segment, version: str) -> dict[int, str]:
 def _echo(value: Field) -> str:
     """A received field in the standard delimiters. Latin-1 passes its bytes through, whatever their character set."""
     components = (re.sub(rb"[\x00-\x1f]", b"", part.encoding.unescape(part.raw)) for part in value.components()[:3])
-    return "^".join(part.decode("latin-1").translate(_ESCAPES) for part in components).rstrip("^")
-
-
-def _segment(name: str, fields: dict[int, str]) -> str:
-    filled = {position: value for position, value in fields.items() if value}
-    return _layout(name, tuple(filled)).format(*filled.values())
-
-
-@cache
-def _layout(name: str, positions: tuple[int, ...]) -> str:
-    """A format string for the segment, with a placeholder at each position. Cached, because hl7apy is slow."""
-    # The fields of an acknowledgement have kept their places in every version, and hl7apy does not know them all.
-    segment = Builder(name, version=_DEFAULT_VERSION)
-    if name == "MSH":
-        segment.msh_1, segment.msh_2 = "|", "^~\\&"
-    for number, position in enumerate(positions):
-        setattr(segment, f"{name.lower()}_{position}", f"{{{number}}}")
-    return str(segment.to_er7())
+    return "^".join(escaped(part.decode("latin-1")) for part in components).rstrip("^")

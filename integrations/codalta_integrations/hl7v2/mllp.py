@@ -5,6 +5,7 @@ import logging
 import re
 import socket
 import ssl
+import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -221,15 +222,25 @@ class _Listener:
             self._on_limit(limit)
 
 
-def send(messages: Iterable[bytes], host: str, port: int, timeout_seconds: float = 30) -> list[bytes]:
-    """Sends each message over one connection and waits for its acknowledgement."""
+def send(
+    messages: Iterable[bytes], host: str, port: int, timeout_seconds: float = 30, tls: ssl.SSLContext | None = None
+) -> list[bytes]:
+    """Sends each message over one connection and waits for its acknowledgement, for `timeout_seconds` each."""
     acknowledgements = []
     deframer = Deframer(_READ_BYTES)
-    with socket.create_connection((host, port), timeout_seconds) as connection:
+    with (
+        socket.create_connection((host, port), timeout_seconds) as plain,
+        tls.wrap_socket(plain, server_hostname=host) if tls else plain as connection,
+    ):
         for message in messages:
+            deadline = time.monotonic() + timeout_seconds
+            connection.settimeout(timeout_seconds)
             connection.sendall(frame(message))
             frames: list[Frame] = []
             while not frames:
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise TimeoutError
+                connection.settimeout(left)
                 if not (data := connection.recv(_READ_BYTES)):
                     raise ConnectionError("the listener closed the connection without an acknowledgement")
                 frames = deframer.feed(data)

@@ -68,6 +68,11 @@ def test_lists_are_read_as_people_type_them(load):
     assert (settings.authorities, settings.device) == ({"A": "urn:a", "B^PI": "http://b?c=d"}, "cpu")
 
 
+@pytest.mark.parametrize("address", ["engine.example.org:2575", "10.0.0.1:1", "[::1]:2575"])
+def test_the_hl7_target_is_a_host_and_a_port(load, address):
+    assert str(load(hl7_target=f" {address}\n").hl7_target) == address
+
+
 def test_a_secret_saved_with_a_line_end_is_the_same_secret(load):
     assert load(api_token="token\n").api_token.get_secret_value() == "token"
 
@@ -99,6 +104,7 @@ def test_only_a_site_folder_that_was_named_must_exist(load, tmp_path):
         ({"lease_seconds": 30}, "at least twice CODALTA_FHIR_TIMEOUT_SECONDS"),
         ({"require_postgresql": "true"}, "CODALTA_DATABASE_URL must be a postgresql://"),
         ({"method": "SECRET"}, "CODALTA_METHOD: Input should be 'fused' or 'lexicon'"),
+        *(({"hl7_target": each}, "must be host:port") for each in ("SECRET", "h:0", "h:70000", "mllp://h:1", "a..b:1")),
         ({"retention_days": 0}, "CODALTA_RETENTION_DAYS: "),
     ],
 )
