@@ -95,8 +95,9 @@ def _judge(world, families):
         patient = each["subject"]["reference"].removeprefix("Patient/")
         texts[patient[:-1]].append(patient)
     for each in world.desk.summaries_by_id():
-        if each.state in ("held", "failed") or each.flagged:
-            (flagged if each.flagged else held).add(each.sender_id.partition("-")[0])
+        name = each.sender_id.partition("-")[0]
+        held |= {name} if each.state in ("held", "failed") else set()
+        flagged |= {name} if each.flagged else set()
     results = Counter()
     for family in families:
         name = family.patients[0][:-1]
