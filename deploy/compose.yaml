@@ -17,6 +17,7 @@ x-codalta: &codalta
     PGPASSWORD: ${POSTGRES_PASSWORD:?set it in deploy/.env}
     CODALTA_BROKER_URL: redis://redis:6379/0
     CODALTA_FHIR_URL: ${CODALTA_FHIR_URL:-http://fhir:8080/fhir}
+    CODALTA_HL7_TARGET: ${CODALTA_HL7_TARGET:-}
     CODALTA_API_TOKEN: ${CODALTA_API_TOKEN:?set it in deploy/.env}
   depends_on:
     postgres: {condition: service_healthy}
@@ -81,7 +82,9 @@ services:
       SPRING_DATASOURCE_USERNAME: codalta
       SPRING_DATASOURCE_PASSWORD: ${POSTGRES_PASSWORD}
       SPRING_DATASOURCE_DRIVER_CLASS_NAME: org.postgresql.Driver
-      SPRING_JPA_PROPERTIES_HIBERNATE_DIALECT: ca.uhn.fhir.jpa.model.dialect.HapiFhirPostgresDialect
+      HIBERNATE_DIALECT: ca.uhn.fhir.jpa.model.dialect.HapiFhirPostgresDialect
+      # By default any page that a browser on this machine shows could read and write it.
+      HAPI_FHIR_CORS_ALLOWED_ORIGIN: http://127.0.0.1:8080,http://localhost:8080
       HAPI_FHIR_SUBSCRIPTION_RESTHOOK_ENABLED: "true"
     ports: ["127.0.0.1:8080:8080"]
     depends_on:

@@ -20,7 +20,7 @@ secretSettings:
   CODALTA_DATABASE_URL: {secret: codalta, key: database-url}
   CODALTA_BROKER_URL: {secret: codalta, key: broker-url}
   CODALTA_API_TOKEN: {secret: codalta, key: api-token}
-  # Not read if `settings` has it.
+  # Not read if `settings` has it. With no FHIR server, make it null, and set CODALTA_HL7_TARGET in `settings`.
   CODALTA_FHIR_URL: {secret: codalta, key: fhir-url}
 
 # Settings that name a file, such as CODALTA_FHIR_CA_FILE: {secret: hospital-ca, key: ca.crt}
@@ -41,8 +41,9 @@ listener:
   # The disruption budget.
   maxUnavailable: 1
   resources:
+    # The first POST /api/code starts a coder in the pod, which takes about 1Gi more.
     requests: {cpu: 200m, memory: 768Mi}
-    limits: {memory: 2Gi}
+    limits: {memory: 3Gi}
   nodeSelector: {}
   tolerations: []
   affinity: {}
@@ -117,6 +118,7 @@ networkPolicy:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
   # Where pods may connect, besides DNS, as NetworkPolicy egress rules. Narrow this to your own servers.
+  # The port of settings.CODALTA_HL7_TARGET is opened too, to any address, unless a rule here covers it.
   egress:
     - ports: [{port: 5432}, {port: 6379}, {port: 443}, {port: 80}, {port: 8080}]
 

@@ -99,7 +99,7 @@ def test_a_bad_file_is_named_and_loses_no_other(tmp_path, report):
         "/0 escaneado.pdf: page 1 is scanned, and",
         "/lote.hl7#1: no OBX segment holds text o",
         "/lote.hl7#2: a draft, which the service ",
-        "/lote.hl7: 1 of 3 ignored: the message i",
+        "/lote.hl7: 1 of 3 ignored: the ADT messa",
         "/vacío.json: the file is empty",
     ]
 

@@ -10,7 +10,7 @@ from tests.deployment.tools import CHART, EVERYTHING, GPU, attempt, pod_specs, r
 
 # The chart sets these itself, or leaves them as the image has them.
 FIXED = {"data_dir", "site_dir", "pack", "device", "host", "require_postgresql", "heartbeat_file"}
-FIXED |= {"mllp_port", "http_port", "metrics_port"}
+FIXED |= {"mllp_port", "http_port", "metrics_port", "outbox"}
 
 
 def containers(*values):
@@ -51,6 +51,8 @@ def test_the_schema_offers_every_setting_and_keeps_secrets_out_of_values():
         ("settings.CODALTA_FHIR_URL=", "CODALTA_FHIR_URL"),
         ("settings.CODALTA_DATABASE_URL=sqlite:////tmp/ledger", "CODALTA_DATABASE_URL"),
         ("secretSettings.CODALTA_DATABASE_URL=null", "CODALTA_DATABASE_URL"),
+        ("secretSettings.CODALTA_FHIR_URL=null", "codes would go nowhere"),
+        ("settings.CODALTA_HL7_TARGET=engine", "CODALTA_HL7_TARGET"),
         ("networkPolicy.egress[0].port=5432", "'port' not allowed"),
         ("ingress.enabled=true", "ingress.host"),
         ("coding.autoscaling.enabled=true,coding.autoscaling.minReplicas=9", "above maxReplicas"),
@@ -78,6 +80,32 @@ def test_settings_reach_the_pods_as_they_were_written(tmp_path):
     assert variables["CODALTA_FHIR_URL"] == "https://fhir.example.org/r4"
     assert variables["CODALTA_DOCUMENT_TYPES"] == 'Alta: "cirugía"\n$$(HOME) {{ x }}'
     assert pod_specs(render(*values))["coding"]["terminationGracePeriodSeconds"] > 3 * 600.5
+
+
+HL7 = "--set=settings.CODALTA_HL7_TARGET=engine.example.org:6661"
+
+
+def test_a_hospital_without_a_fhir_server_sends_hl7_and_keeps_no_outbox():
+    variables = env(containers(HL7, "--set=secretSettings.CODALTA_FHIR_URL=null")["delivery"])
+    assert (variables["CODALTA_HL7_TARGET"], variables["CODALTA_OUTBOX"]) == ("engine.example.org:6661", "false")
+    assert "CODALTA_FHIR_URL" not in variables
+    assert "CODALTA_OUTBOX" not in env(containers(HL7)["delivery"])
+
+
+def test_the_hl7_targets_port_is_opened_unless_a_narrower_rule_has_it():
+    def rules(*values):
+        egress = render(HL7, *values)["NetworkPolicy", "codalta"]["spec"]["egress"]
+        return [rule for rule in egress if {"port": 6661} in rule["ports"]]
+
+    narrow = {"ports": [{"port": 6661}], "to": [{"ipBlock": {"cidr": "192.0.2.1/32"}}]}
+    assert rules() == [{"ports": [{"port": 6661}]}]
+    assert rules(f"--set-json=networkPolicy.egress={json.dumps([narrow])}") == [narrow]
+
+
+def test_a_listener_that_codes_texts_has_the_workers_pack():
+    every = containers(*EVERYTHING)
+    assert env(every["listener"])["CODALTA_PACK"] == env(every["coding"])["CODALTA_PACK"]
+    assert "CODALTA_PACK" not in env(containers(*EVERYTHING, "--set=settings.CODALTA_CODE_REQUESTS=0")["listener"])
 
 
 def test_the_grace_period_follows_the_default_lease():

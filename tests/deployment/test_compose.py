@@ -41,6 +41,21 @@ def test_ports_stay_on_loopback_and_mounted_files_exist(services):
     assert {Path(volume["source"]).exists() for volume in volumes if volume["type"] == "bind"} == {True}
 
 
+def test_the_fhir_server_uses_postgresql_and_answers_no_other_sites_pages(services):
+    variables = services["fhir"]["environment"]
+    assert variables["HIBERNATE_DIALECT"].endswith("PostgresDialect")
+    (port,) = services["fhir"]["ports"]
+    own = {f"http://{host}:{port['published']}" for host in ("127.0.0.1", "localhost")}
+    assert set(variables["HAPI_FHIR_CORS_ALLOWED_ORIGIN"].split(",")) == own
+
+
+def test_the_hl7_target_of_the_sample_variables_reaches_the_processes(deploy, request):
+    (deploy / ".env").write_text((deploy / ".env").read_text().replace("# CODALTA_HL7", "CODALTA_HL7"))
+    services = request.getfixturevalue("services")
+    targets = {services[name]["environment"]["CODALTA_HL7_TARGET"] for name in ("listener", "coding", "delivery")}
+    assert targets == {"engine.example.org:2575"}
+
+
 def test_prometheus_scrapes_the_ports_that_the_settings_open(services, tmp_path, monkeypatch):
     for volume in services["prometheus"]["volumes"]:
         if volume["type"] == "bind":

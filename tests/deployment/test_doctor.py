@@ -31,7 +31,7 @@ def only(check, **settings):
 
 def test_a_fresh_install_is_healthy_and_stays_untouched(tmp_path):
     result = codalta("doctor", env=environment(tmp_path))
-    subjects = ["settings", "database", "broker", "FHIR", "device", "pack", "scans"]
+    subjects = ["settings", "database", "broker", "FHIR", "HL7", "device", "pack", "scans"]
     assert (result.returncode, severities(result.stdout)) == (0, [(subject, "ok") for subject in subjects])
     assert "J18.9" in result.stdout
     assert list(tmp_path.iterdir()) == []

@@ -151,7 +151,10 @@ def _certificates(settings: Settings) -> Iterator[CheckResult]:
 
 
 def _data_folder(settings: Settings) -> Iterator[CheckResult]:
-    uses = {"the ledger": not settings.database_url, "the outbox": not settings.fhir_url}
+    uses = {
+        "the ledger": not settings.database_url,
+        "the outbox": not settings.fhir_url and settings.outbox is not False,
+    }
     if (kept := [use for use, needed in uses.items() if needed]) and not _can_write_in(settings.data_dir):
         yield _failed(
             f"{settings.data_dir} is to hold {' and '.join(kept)}, and cannot be written to",
@@ -237,7 +240,8 @@ def check_broker(settings: Settings) -> Iterator[CheckResult]:
 
 def check_fhir(settings: Settings) -> Iterator[CheckResult]:
     if not settings.fhir_url:
-        yield _ok(f"none, so Bundles go to {settings.outbox_dir}; set CODALTA_FHIR_URL to write to a server")
+        bundles = "no Bundle is kept" if settings.outbox is False else f"Bundles go to {settings.outbox_dir}"
+        yield _ok(f"none, so {bundles}; set CODALTA_FHIR_URL to write to a server")
         return
     try:
         with options.fhir_client(settings) as client:

@@ -135,7 +135,10 @@ class Settings(BaseSettings):
     idle_seconds: PositiveFloat = 3600
     message_seconds: PositiveFloat = 60
     parse_seconds: PositiveFloat = 30
+    code_requests: Annotated[int, Field(ge=0)] = 16
+    code_seconds: PositiveFloat = 30
 
+    outbox: bool | None = None
     fhir_url: str | None = None
     fhir_ca_file: _Path | None = None
     fhir_timeout_seconds: PositiveFloat = 20
@@ -221,6 +224,12 @@ class Settings(BaseSettings):
         if isinstance(value, str) and urlsplit(url).username:
             raise ValueError("must hold no user or password; see the CODALTA_FHIR_* credentials")
         return value
+
+    @model_validator(mode="after")
+    def _has_destination(self) -> Self:
+        if self.outbox is False and not (self.fhir_url or self.hl7_target):
+            raise ValueError(f"with {variable('outbox')} off, set {variable('fhir_url')} or {variable('hl7_target')}")
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

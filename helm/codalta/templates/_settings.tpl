@@ -13,6 +13,14 @@
 {{- if and $values.ingress.enabled (not (hasKey $values.secretSettings "CODALTA_PUBLIC_URL")) -}}
   {{- $settings = merge $settings (dict "CODALTA_PUBLIC_URL" (printf "https://%s" $values.ingress.host)) -}}
 {{- end -}}
+{{- $named := concat (keys $settings) (keys $values.secretSettings) -}}
+{{- if not (has "CODALTA_FHIR_URL" $named) -}}
+  {{- if not (has "CODALTA_HL7_TARGET" $named) -}}
+    {{- fail "codes would go nowhere: set CODALTA_FHIR_URL, CODALTA_HL7_TARGET or both" -}}
+  {{- end -}}
+  {{- /* A pod has no disk that lasts. */ -}}
+  {{- $settings = set $settings "CODALTA_OUTBOX" false -}}
+{{- end -}}
 - {name: CODALTA_REQUIRE_POSTGRESQL, value: "true"}
 {{- range $name, $value := $settings }}
 {{- if include "codalta.gets" (dict "component" $.component "name" $name) }}
@@ -50,7 +58,8 @@
 
 {{/* The site's own folders that a component gets. */}}
 {{- define "codalta.folders" -}}
-{{- if and .Values.pack.volume (has .component (list "coding" "doctor")) }}
+{{- $codesTexts := and (eq .component "listener") (ne (toString .Values.settings.CODALTA_CODE_REQUESTS) "0") }}
+{{- if and .Values.pack.volume (or $codesTexts (has .component (list "coding" "doctor"))) }}
 pack: {{ merge (dict "setting" "CODALTA_PACK") .Values.pack | toJson }}
 {{- end }}
 {{- if and .Values.site.volume (ne .component "migration") }}

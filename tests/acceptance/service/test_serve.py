@@ -45,6 +45,7 @@ def test_only_probes_and_metrics_are_open(service):
     for path in ("/healthz", "/readyz", "/metrics"):
         assert service.http("GET", path, token=None).status_code == 200
     guarded = [("GET", "/api/status"), ("GET", "/api/documents/1"), ("POST", "/api/retry"), ("POST", "/fhir")]
+    guarded += [("POST", "/api/code"), ("GET", "/api/openapi.json"), ("GET", "/api/documents?typo=1")]
     for method, path in [*guarded, ("PUT", "/fhir/DocumentReference/1")]:
         assert [service.http(method, path, token=token).status_code for token in (None, "wrong")] == [401, 401]
     assert service.http("GET", "/openapi.json").status_code == 404

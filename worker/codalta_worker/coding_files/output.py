@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import replace
 from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
@@ -13,13 +12,13 @@ from pathlib import Path
 from rich.console import Console
 
 from codalta.coder import Coder
-from codalta.codes import Coding, Kind
+from codalta.codes import Coding
 from codalta.mentions.mention import RankedCode
-from codalta.reasons import Cause, Reason
 from codalta_integrations.attachments.notes import Note, notes_of
 from codalta_integrations.submission import fingerprint
 from codalta_worker.coding_files.reading import FileReport, Notice
 from codalta_worker.coding_files.table import print_coding, printable
+from codalta_worker.exports.results import as_record, flagged
 from codalta_worker.settings import Settings
 
 _BATCH_SIZE = 16
@@ -32,9 +31,8 @@ _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def json_line(source: FileReport, coding: Coding) -> bytes:
-    record = {"document": source.name, "path": str(source.path), **coding.as_json()}
-    record["recognised"] = Note.RECOGNISED in notes_of(source.report.text)
-    return _line(record if source.saved == source.report.text else record | {"text": source.report.text})
+    record = as_record(coding, source.report.text, source.saved)
+    return _line({"document": source.name, "path": str(source.path), **record})
 
 
 def fhir_line(source: FileReport, coding: Coding, settings: Settings) -> bytes:
@@ -51,13 +49,6 @@ def fhir_line(source: FileReport, coding: Coding, settings: Settings) -> bytes:
 def _line(record: object) -> bytes:
     text = json.dumps(record, ensure_ascii=False)
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode() + b"\n"
-
-
-def _flagged(coding: Coding) -> Coding:
-    """The coding with a reason for review if it proposes no diagnosis."""
-    if coding.why or any(code.kind is Kind.DIAGNOSIS for code in coding.proposed):
-        return coding
-    return replace(coding, why=Reason(Cause.AS_RECORDED, "no diagnosis was found"))
 
 
 class Run:
@@ -96,7 +87,7 @@ class Run:
 
     def _codings(self) -> Iterator[tuple[FileReport, Coding]]:
         for batch in self._batches():
-            yield from zip(batch, map(_flagged, self._coder.code_batch([each.report for each in batch])), strict=True)
+            yield from zip(batch, map(flagged, self._coder.code_batch([each.report for each in batch])), strict=True)
 
     def _batches(self) -> Iterator[list[FileReport]]:
         while batch := list(islice(self._reports, _BATCH_SIZE)):

@@ -1,1 +1,1 @@
-"""What `codalta export` writes: one module for each kind of file, with its columns."""
+"""What `codalta export` writes, one module for each kind of file, and a report's codes as JSON."""

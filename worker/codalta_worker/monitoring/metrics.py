@@ -23,6 +23,7 @@ _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
 
 MESSAGES = Counter("codalta_messages", "Messages received, by what became of them", ["channel", "outcome", "cause"])
 CONNECTIONS_CLOSED = Counter("codalta_connections_closed", "MLLP connections closed at a limit", ["limit"])
+CODE_REQUESTS = Counter("codalta_code_requests", "Answers to POST /api/code, by HTTP status", ["status"])
 WAKEUP_ERRORS = Counter("codalta_wakeup_errors", "Times that the broker could not be reached to wake a worker")
 STAGE_SECONDS = Histogram("codalta_stage_seconds", "Time spent on one document", ["stage"], buckets=_SECONDS)
 TURNAROUND_SECONDS = Histogram(

@@ -1,14 +1,15 @@
-"""The coders of `codalta serve`, in a child process. A thread could be neither stopped nor kept from the listeners."""
+"""Coders in a listener's child process. A thread could be neither stopped nor kept from the listeners."""
 
 import math
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection, Pipe
-from typing import Any
+from typing import Any, TypeVar
 
 from codalta.codes import Coding, Method, Report
 from codalta.errors import InputError
@@ -20,14 +21,18 @@ from codalta_worker.stages.coding import Coders, load_coders
 from codalta_worker.stages.context import HoldError
 from codalta_worker.stages.failures import CoderError
 
+Answer = TypeVar("Answer")
+
 _GRACE_SECONDS = 5
 
 
 class CoderProcess:
     """Starts the child and waits for its coders. One that dies or runs out of time is replaced at the next batch."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, observed: bool = False) -> None:
+        """`observed` makes its pack and its memory this process's metrics."""
         self._settings = settings
+        self._observed = observed
         self._memory = 0.0
         self._start()
 
@@ -36,24 +41,31 @@ class CoderProcess:
         return {method: _Remote(self, method) for method in (self._settings.method, self._settings.backfill_method)}
 
     def code_batch(self, method: Method, reports: Sequence[Report]) -> Sequence[Coding]:
+        seconds = self._settings.lease_seconds
+        try:
+            return self.run(partial(_code_batch, method, reports), seconds)
+        except TimeoutError:
+            detail = f"coding took more than CODALTA_LEASE_SECONDS ({seconds:g} s)"
+            raise HoldError(JobReason(Unreadable.TIMEOUT), detail) from None
+
+    def run(self, task: Callable[[Coders], Answer], seconds: float) -> Answer:
+        """The task's result in the child, which must not be a string. Raises TimeoutError or CoderError."""
         if self._process.poll() is not None:
             self._connection.close()
             self._start()
-        seconds = self._settings.lease_seconds
         try:
-            self._connection.send((method, reports))
-            if not self._connection.poll(seconds):
-                self.stop()
-                raise HoldError(
-                    JobReason(Unreadable.TIMEOUT), f"coding took more than CODALTA_LEASE_SECONDS ({seconds:g} s)"
-                )
-            answer, self._memory = self._connection.recv()
+            self._connection.send((task, seconds))
+            if in_time := self._connection.poll(seconds):
+                answer, self._memory = self._connection.recv()
         except (EOFError, OSError):
             raise CoderError(f"the coder's process ended with status {self._process.wait()}") from None
+        if not in_time:
+            self.stop()
+            raise TimeoutError
         if isinstance(answer, str):
             raise CoderError(answer)
-        codings: Sequence[Coding] = answer
-        return codings
+        result: Answer = answer
+        return result
 
     def stop(self) -> None:
         self._process.kill()
@@ -75,7 +87,8 @@ class CoderProcess:
             self.stop()
             raise InputError(answer)
         pack, device = answer
-        metrics.observe_coder(pack, device, lambda: self._memory)
+        if self._observed:
+            metrics.observe_coder(pack, device, lambda: self._memory)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +98,10 @@ class _Remote:
 
     def code_batch(self, reports: Sequence[Report]) -> Sequence[Coding]:
         return self.process.code_batch(self.method, reports)
+
+
+def _code_batch(method: Method, reports: Sequence[Report], coders: Coders) -> Sequence[Coding]:
+    return coders[method].code_batch(reports)
 
 
 def _serve(connection: Connection) -> None:
@@ -100,11 +117,11 @@ def _serve(connection: Connection) -> None:
     answer: Any = live.pack_id, live.device
     while True:
         connection.send((answer, metrics.own_memory(live.device)))
-        method, reports = connection.recv()
+        task, seconds = connection.recv()
         # Ends a stuck child whose parent was killed.
-        signal.alarm(math.ceil(settings.lease_seconds) + _GRACE_SECONDS)
+        signal.alarm(math.ceil(seconds) + _GRACE_SECONDS)
         try:
-            answer = coders[method].code_batch(reports)
+            answer = task(coders)
         except Exception as error:
             answer = logs.describe(error)
         signal.alarm(0)

@@ -12,6 +12,7 @@ from codalta_worker import options
 from codalta_worker.ledger.database import Ledger, LedgerUnavailableError
 from codalta_worker.ledger.schema import migrate
 from codalta_worker.monitoring import metrics
+from codalta_worker.runtime.text_coder import ChildTextCoder
 from codalta_worker.settings import Settings
 from codalta_worker.stages import intake, periodic
 from codalta_worker.web import server as http
@@ -25,11 +26,15 @@ def run(settings: Settings, make_workers: Callable[[Ledger], Workers]) -> None:
         workers = make_workers(ledger)
         migrate(ledger)
         periodic.schedule(settings, ledger)
-        service = Service(settings=settings, ledger=ledger, workers=workers, token=api_token(settings))
+        text_coder = ChildTextCoder(settings) if settings.code_requests else None
+        token = api_token(settings)
+        service = Service(settings=settings, ledger=ledger, workers=workers, text_coder=text_coder, token=token)
         workers.start()
         try:
             asyncio.run(_listen(service))
         finally:
+            if text_coder:
+                text_coder.stop()
             workers.stop()
 
 

@@ -19,7 +19,7 @@ _CLOSING_SECONDS = 10
 class LocalWorkers:
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._settings = settings
-        self._coder = CoderProcess(settings)
+        self._coder = CoderProcess(settings, observed=True)
         self._contexts = {queue: JobContext(settings, ledger) for queue in Queue}
         self._nudged = {queue: threading.Event() for queue in Queue}
         self._threads = {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Depends, HTTPException, Query
+from fastapi import APIRouter, HTTPException, Query
 
 from codalta_integrations.intake import Fault, IgnoreCause
 from codalta_worker.domain.audit import TOKEN_HOLDER, AuditAction
@@ -13,9 +13,9 @@ from codalta_worker.ledger import audit, overview, requeue, skipped
 from codalta_worker.ledger.overview import DocumentSummary
 from codalta_worker.ledger.skipped import SkippedMessage
 from codalta_worker.ledger.tables import documents, jobs
-from codalta_worker.web.service import DocumentId, TheService, require_token
+from codalta_worker.web.service import DocumentId, TheService
 
-router = APIRouter(prefix="/api", dependencies=[Depends(require_token)])
+router = APIRouter()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -12,7 +12,7 @@ from codalta_integrations.fhir.inbound.notifications import operation_outcome
 from codalta_worker.ledger.database import LedgerUnavailableError
 from codalta_worker.ledger.probe import require_writable
 from codalta_worker.monitoring.metrics import LedgerCollector
-from codalta_worker.web import api, fhir
+from codalta_worker.web import api, coding, fhir, openapi
 from codalta_worker.web.review_page import routes as review
 from codalta_worker.web.service import Service, TheService
 
@@ -27,8 +27,9 @@ def create_app(service: Service) -> FastAPI:
     # The generated documentation pages would be open, and load scripts from outside.
     app = FastAPI(title="Codalta", openapi_url=None)
     app.state.service = service
-    for router in (_open, fhir.router, api.router):
+    for router in (_open, fhir.router):
         app.include_router(router)
+    openapi.install(app, api.router, coding.router)
     review.install(app, service)
     for kind in (HTTPException, LedgerUnavailableError, Exception):
         app.add_exception_handler(kind, _explain)

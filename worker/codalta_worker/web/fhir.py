@@ -1,13 +1,11 @@
 """/fhir takes documents and every form of subscription notification."""
 
-import asyncio
 import re
 from dataclasses import replace
 
 from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
-from starlette.requests import ClientDisconnect
 
 from codalta_integrations.fhir.inbound.documents import deletion
 from codalta_integrations.fhir.inbound.notifications import Notification, answer, read_request
@@ -15,7 +13,7 @@ from codalta_integrations.intake import Fault, IntakeOutcome, RefusalError, Refu
 from codalta_worker import options
 from codalta_worker.stages import intake, periodic
 from codalta_worker.stages.intake import Channel
-from codalta_worker.web.service import Service, TheService, require_token
+from codalta_worker.web.service import Service, TheService, read_body, require_token
 
 router = APIRouter(prefix="/fhir", dependencies=[Depends(require_token)])
 
@@ -42,23 +40,12 @@ def delete(path: str, service: TheService) -> FhirResponse:
 
 
 async def _body(request: Request, service: Service) -> bytes:
-    limit, seconds = service.settings.max_message_bytes, service.settings.message_seconds
-    body = bytearray()
-    too_large = int(request.headers.get("content-length", 0)) > limit
-    try:
-        async with asyncio.timeout(seconds):
-            chunks = request.stream()
-            while not too_large and (chunk := await anext(chunks)):
-                body += chunk
-                too_large = len(body) > limit
-    except (TimeoutError, ClientDisconnect):
-        reason = f"the request did not arrive whole in {seconds:g} s"
-        raise HTTPException(408, reason, {"Connection": "close"}) from None
-    if too_large:
+    limit = service.settings.max_message_bytes
+    if (body := await read_body(request, service, limit)) is None:
         refused = Refused(cause=Fault.TOO_LARGE, reason=f"the request is larger than {limit:,} bytes")
         await run_in_threadpool(intake.receive, service.ledger, Channel.HTTP, refused)
         raise HTTPException(413, refused.reason)
-    return bytes(body)
+    return body
 
 
 def _take(service: Service, body: bytes) -> FhirResponse:

@@ -1,11 +1,15 @@
 """What the HTTP handlers share: the service, its API token, and the dependencies that give them to a route."""
 
+import asyncio
 import secrets
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Annotated, Protocol
+from typing import Annotated, Any, Protocol
 
 from fastapi import Depends, HTTPException, Path, Request
+from starlette.requests import ClientDisconnect
 
+from codalta.codes import Report
 from codalta.errors import InputError
 from codalta_worker import private_files
 from codalta_worker.domain.states import MAX_ID
@@ -26,11 +30,17 @@ class Workers(Protocol):
     def alive(self) -> bool: ...
 
 
+class TextCoder(Protocol):
+    def submit(self, report: Report) -> "Future[dict[str, Any]] | None":
+        """The report's codes to come, or None if too many are waiting. Never blocks."""
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Service:
     settings: Settings
     ledger: Ledger
     workers: Workers
+    text_coder: TextCoder | None = None
     token: str = field(repr=False)
 
 
@@ -54,6 +64,23 @@ async def _service(request: Request) -> Service:
 
 TheService = Annotated[Service, Depends(_service)]
 DocumentId = Annotated[int, Path(ge=1, le=MAX_ID)]
+
+
+async def read_body(request: Request, service: Service, limit: int) -> bytes | None:
+    """None as soon as it is known to be larger than `limit`."""
+    seconds = service.settings.message_seconds
+    body = bytearray()
+    too_large = int(request.headers.get("content-length", 0)) > limit
+    try:
+        async with asyncio.timeout(seconds):
+            chunks = request.stream()
+            while not too_large and (chunk := await anext(chunks)):
+                body += chunk
+                too_large = len(body) > limit
+    except (TimeoutError, ClientDisconnect):
+        reason = f"the request did not arrive whole in {seconds:g} s"
+        raise HTTPException(408, reason, {"Connection": "close"}) from None
+    return None if too_large else bytes(body)
 
 
 def same_secret(given: str, expected: str) -> bool:

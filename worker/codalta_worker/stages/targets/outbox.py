@@ -18,9 +18,12 @@ class OutboxTarget:
 
     def __init__(self, settings: Settings) -> None:
         self._folder = settings.outbox_dir
+        self._is_off = settings.outbox is False
         self._systems = options.identifier_systems(settings), options.code_systems(settings)
 
     def deliver(self, request: DeliveryRequest, lock: Lock) -> Receipt | None:
+        if self._is_off:
+            return Receipt()
         delivery, standing = request.delivery, request.standing
         if request.aim is Aim.WRITE:
             lock([])
