@@ -27,6 +27,8 @@ class FakeFhirServer:
         self.lagging = False
         # So many batches that write are not answered, and are carried out only by `catch_up`.
         self.late_writes = 0
+        # The search parameters that a conditional create may use.
+        self.conditions = {"identifier", "_tag", "url"}
         # The references that answer 410.
         self.deleted = set()
         # Given a resource that is about to be stored, may return a status to refuse it with.
@@ -137,7 +139,10 @@ class FakeFhirServer:
             headers, body = {"If-Match": request.get("ifMatch")}, json.dumps(resource)
             status, found = self._route(request["method"], request["url"], headers, body)
             return {"response": {"status": str(status)}, "resource": found}
-        found = list(self._search(resource["resourceType"], parse_qsl(entry["request"]["ifNoneExist"])))
+        condition = parse_qsl(request.get("ifNoneExist", ""))
+        if not dict(condition).keys() <= self.conditions:
+            return {"response": {"status": "400"}}
+        found = list(self._search(resource["resourceType"], condition)) if condition else []
         if status := 412 if len(found) > 1 else self.refuse(resource):
             issue = {"severity": "error", "code": "invalid", "diagnostics": json.dumps(resource)}
             return {"response": {"status": str(status), "outcome": {"issue": [issue]}}}

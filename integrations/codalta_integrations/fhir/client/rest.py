@@ -264,7 +264,8 @@ def _failure(status: int, what: str, outcome: Json, retry_after: float | None = 
 def _entry_request(change: Create | Update) -> Json:
     resource = change.resource
     if isinstance(change, Create):
-        return {"method": "POST", "url": resource["resourceType"], "ifNoneExist": encode(change.query)}
+        condition = {"ifNoneExist": encode(change.query)} if change.query else {}
+        return {"method": "POST", "url": resource["resourceType"], **condition}
     if not (version := resource.get("meta", {}).get("versionId")):
         raise UnavailableError("the FHIR server keeps no versions, so nothing can be changed safely")
     return {"method": "PUT", "url": reference_to(resource), "ifMatch": f'W/"{version}"'}

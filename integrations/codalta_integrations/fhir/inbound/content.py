@@ -19,6 +19,9 @@ from codalta_integrations.submission import Attachment, Content
 _RENDITIONS = ("text/plain", "html", "xml", "rtf", "wordprocessingml.document", "opendocument.text", "pdf")
 _LARGEST_NOTE_BYTES = 10_000
 _TAG = re.compile(r"<[^<>]*>")
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+# Medplum gives a Binary as its id and version in its storage, with a signature that differs at each read.
+_SIGNED_BINARY = re.compile(rf"https?://[^?]*/({_UUID})/{_UUID}\?.*Signature=")
 _NOT_SO = {"refuted", "entered-in-error"}
 _QUALIFIERS = {
     **dict.fromkeys(["unconfirmed", "provisional", "differential"], "Sospecha de "),
@@ -40,7 +43,9 @@ def best_rendition(document: r4.DocumentReference, bundled: Mapping[str, r4.Bund
             if each.data:
                 renditions.append(Attachment(media_type=each.content_type, data=from_base64([each.data.encode()])))
             elif each.url:
-                renditions.append(Attachment(media_type=each.content_type, url=each.url))
+                signed = _SIGNED_BINARY.match(each.url)
+                url = f"Binary/{signed[1]}" if signed else each.url
+                renditions.append(Attachment(media_type=each.content_type, url=url))
         except RefusalError as error:
             refusal = error
     if not renditions:

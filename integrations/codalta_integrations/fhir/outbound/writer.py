@@ -109,7 +109,13 @@ class Writer:
 
     def _record(self, wanted: Sequence[Json]) -> None:
         written = dict(self._receipts.named([names_of(each)[0] for each in wanted]))
-        self._store([plan.creation(each) for each in wanted if names_of(each)[0] not in written])
+        creations = [plan.creation(each) for each in wanted if names_of(each)[0] not in written]
+        self._store(creations)
+        # Google's conditional create takes only an identifier, which a Provenance lacks. Its receipt keeps it single.
+        refused = [each for each in creations if isinstance(self._failures.get(_label(each)), RejectedError)]
+        for each in refused:
+            del self._failures[_label(each)]
+        self._store([Create(each.resource, []) for each in refused])
 
     def _store(self, changes: Sequence[Change]) -> None:
         results: Sequence[Stored | FhirError]

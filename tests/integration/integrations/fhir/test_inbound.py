@@ -122,6 +122,16 @@ def test_a_binary_and_the_patients_particulars_are_fetched(client, url):
         resolve_references(client, submission, IntakeOptions(max_attachment_bytes=5))
 
 
+def test_a_binary_behind_a_signed_address_is_read_from_the_server_and_is_no_news_each_time(client, url):
+    binary = create(url, {"resourceType": "Binary", "contentType": "text/plain", "data": "QXNtYS4="})
+    stored = f"{url}/storage/{binary.removeprefix('Binary/')}/{read(url, binary)['meta']['versionId']}"
+    first, again = (linked(f"{stored}?Expires={at}&Signature=x{at}", id="signed") for at in (1, 2))
+    assert first.digest == again.digest
+    assert extract_text(resolve_references(client, first, OPTIONS).content) == "Asma."
+    with pytest.raises(UnreadableError, match="not a Binary"):
+        resolve_references(client, linked(stored), OPTIONS)
+
+
 def test_the_poll_sees_new_and_retracted_reports_and_the_backfill_whole_days(client, url):
     start = datetime.now(UTC)
     days = [create(url, document_reference("Asma.", date=f"2020-03-0{day}T12:00:00Z")) for day in (1, 2, 3)]

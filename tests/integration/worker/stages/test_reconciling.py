@@ -175,3 +175,14 @@ def test_the_command_names_what_a_restored_ledger_lacks_and_retracts_it_only_if_
         assert reconcile(desk, "--retract-unknown").exit_code == reconcile(desk, "--dry-run").exit_code == 0
         assert standing(fake.of_type("Condition")) == ["anemia"]
         assert not stands(fake.of_type("DocumentReference")[1])
+
+
+def test_a_server_whose_conditional_create_takes_only_identifiers_gets_each_provenance_once(desk, fake, records):
+    fake.conditions = {"identifier"}
+    desk.take(REPORT)
+    with desk.ledger.write() as connection:
+        jobs.enqueue(connection, Stage.DELIVERY, 1)
+    desk.take()
+    assert (desk.states(), len(fake.of_type("Provenance"))) == ({"DOC-1": "written"}, 1)
+    desk.take(CANCELLATION)
+    assert (desk.states(), len(fake.of_type("Provenance")), records()[0]) == ({"DOC-1": "cancelled"}, 2, [])
