@@ -69,7 +69,6 @@ def read_composition(
     document: r4.Composition, bundle: r4.Bundle, bundled: BundledResources, options: IntakeOptions
 ) -> IntakeOutcome:
     retracted = document.status == "entered-in-error"
-    _refuse_tests(bundle, options)
     if not _is_wanted(document, retracted, options):
         return OTHER_DOCUMENT
     # A Composition's identifier is the same in every version, and its Bundle's is not.
@@ -112,7 +111,7 @@ def with_numbers(named: Reference, resource: Json) -> Reference:
 
 
 def _is_wanted(document: r4.DocumentResource, retracted: bool, options: IntakeOptions) -> bool:
-    _refuse_tests(document, options)
+    refuse_tests(document, options)
     names = _type_names(document)
     return options.accepts(names) or (retracted and not any(names))
 
@@ -121,7 +120,7 @@ def _type_names(document: r4.DocumentResource) -> list[str]:
     return [name for concept in (document.type, *document.category) for name in concept.names]
 
 
-def _refuse_tests(document: r4.Resource, options: IntakeOptions) -> None:
+def refuse_tests(document: r4.Resource, options: IntakeOptions) -> None:
     if any(label.code in _TEST_LABELS for label in (*document.meta.security, *document.meta.tag)):
         options.refuse_tests("a label in meta")
 

@@ -16,6 +16,7 @@ from codalta_integrations.fhir.inbound.documents import (
     deletion,
     read_composition,
     read_document_reference,
+    refuse_tests,
 )
 from codalta_integrations.intake import (
     Envelope,
@@ -70,7 +71,11 @@ def read_request(body: bytes, options: IntakeOptions) -> Notification:
     if resource["resourceType"] != "Bundle":
         return Notification(outcomes=(read_resource(resource, options),))
     try:
-        read = _read_bundle(r4.Bundle.model_validate(resource), options)
+        bundle = r4.Bundle.model_validate(resource)
+        refuse_tests(bundle, options)
+        read = _read_bundle(bundle, options)
+    except RefusalError as error:
+        return Notification(outcomes=(replace(error.refused, envelope=_envelope(resource)),))
     except ValidationError as error:
         return Notification(outcomes=(_malformed(error),))
     return replace(read, outcomes=tuple(_replayable(each, lambda: body) for each in read.outcomes))

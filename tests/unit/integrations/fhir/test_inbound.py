@@ -301,3 +301,10 @@ def test_an_encounter_under_way_has_no_discharge():
 
 def test_a_malformed_period_loses_no_report():
     assert visit_in(ENCOUNTER | {"period": "ayer"}) == Visit()
+
+
+@pytest.mark.parametrize("kind", ["document", "transaction", "history"])
+def test_a_bundle_that_is_labelled_as_a_test_gives_nothing(kind):
+    body = bundle(kind, {"resourceType": "Composition"}, document_reference(TEXT))
+    body["entry"].append({"request": {"method": "DELETE", "url": "DocumentReference/1"}})
+    assert read(body | {"meta": {"security": [{"code": "HTEST"}]}}).cause == "not_production"
