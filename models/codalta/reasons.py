@@ -100,6 +100,7 @@ class Cause(Hyphenated):
     UNDATED_HISTORY = auto()
     UNDATED_CANCER = auto()
     STOPPED = auto()
+    LEFT_BY_THIS_STAY = auto()
     FIGURE_ALONE = auto()
     NOT_LONG_TERM = auto()
     ONLY_ON_ARRIVAL = auto()

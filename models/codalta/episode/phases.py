@@ -37,6 +37,7 @@ Phase = Sequence[Callable[[Sequence[Finding], Case], Iterable[Finding]]]
 # Reads each mention's context. Sets aside what is not so, and turns a relative's or a past condition into its history
 # code. Adds allergies and long-term drugs.
 WHOSE_AND_WHEN: Phase = (
+    addenda.added_diagnoses,
     certainty.weigh_certainty,
     history.family_history,
     newborns.mother_or_baby,
@@ -81,6 +82,7 @@ PRECEDENCE: Phase = (
     precedence.site_from_tests,
     precedence.merge_details,
     precedence.prefer_specific,
+    precedence.keep_additional_symptoms,
     precedence.drop_integral_symptoms,
 )
 # Reads the patient, and quantities anywhere in the report. Adds and completes the codes that a chapter asks for.
@@ -94,6 +96,7 @@ CHAPTERS: Phase = (
     procedures.coronary_arteries,
     procedures.add_implied,
     procedures.prefer_complete,
+    history.status_of_this_stay,
     measurements.body_mass_index,
     measurements.blood_alcohol,
     infections.organisms_need_infection,

@@ -18,7 +18,7 @@ _WORDS = WordLists(__file__)
 _OPTIONAL_WORDING = re.compile(
     r"\([^)]{0,200}\)|\[[^\]]{0,200}\]|"
     r"(?:unspecified|not specified) (?:whether|as)\b[^,]*|chronic or unspecified|single episode|"
-    r"not intractable|not having achieved remission"
+    r"not intractable|not having achieved remission|with loss of consciousness status unknown"
 )
 # It ends what a condition is with or without: "without complications of left lower extremity".
 _SITE = r" of (?:right|left|bilateral|unspecified)"

@@ -21,6 +21,7 @@ _ACCIDENT, _SELF_HARM, _UNDETERMINED, _UNDERDOSING = "1", "2", "4", "6"
 _LEAD_UP = WORDS["lead up to a drug"]
 _JOINING = WORDS["join drugs"]
 _DENYING = WORDS["deny a cause"]
+_CAUSING = WORDS.in_order("stems of causing")
 # How many words may part a cue from its drugs, and from the effect.
 _REACH, _EFFECT_REACH = 10, 8
 _WHY_UNDERDOSED = ((Signal.CANNOT_PAY, "Z91.120"), (Signal.FORGOT, "Z91.138"), (Signal.ON_PURPOSE, "Z91.128"))
@@ -42,11 +43,20 @@ def adverse_effects(findings: Sequence[Finding], case: Case) -> list[Finding]:
         effects = (
             _effects(cue, by_statement[case.around.statement(cue.start)], case, is_plain=is_plain) if drugs else []
         )
-        for drug, span in drugs if effects or (not is_plain and case.is_current(cue)) else ():
+        for drug, span in (
+            drugs if effects or (_is_explicit(cue, case, is_plain=is_plain) and case.is_current(cue)) else ()
+        ):
             code = case.derived(classes.code(drug), Span(cue.start, span.end), Rule.ADVERSE_EFFECT)
             added.append(replace(code, assessment=effects[-1].assessment) if effects else code)
             blamed |= dict.fromkeys(effects, span)
     return [_induced(one, blamed[one], case) if blamed and one in blamed else one for one in findings] + added
+
+
+def _is_explicit(cue: Span, case: Case, *, is_plain: bool) -> bool:
+    """Whether the words can only mean a drug's effect, even one that was not found: "inducida por", but not "por"."""
+    words = case.around.inside(*cue)
+    is_worded = len(words) > 1 and words[0].folded.startswith(_CAUSING)
+    return not is_plain or is_worded or case.signal(Signal.BLAMES, words) is not None
 
 
 def _causal_cues(case: Case) -> Iterator[tuple[Span, bool]]:

@@ -8,7 +8,7 @@ from codalta.episode.finding import Finding
 from codalta.episode.tables import Occasion, Signal
 from codalta.reasons import Rule
 from codalta.terminology.code_sets import CodeSet
-from codalta.text.sections import ADVICE_SECTIONS, HISTORY_SECTIONS
+from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, HISTORY_SECTIONS
 
 _INJURY = CodeSet.parse("S T07 T14")
 _EXTERNAL_CAUSE = CodeSet.parse("V W X Y00-Y38")
@@ -16,13 +16,16 @@ _TRIP = "W01.0XXA"
 
 
 def loss_of_consciousness(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A brain injury's sixth character is 0 without it, 9 with it, and A while the report does not say."""
-    said = case.everywhere(Signal.UNCONSCIOUS) if any(map(_is_undetermined, findings)) else ()
-    answers = {case.is_negated(span): span for span in said}
+    """A brain injury's sixth character is 0 without it, 1 if it was brief, else 9, and A while the report is silent."""
+    said = list(case.everywhere(Signal.UNCONSCIOUS)) if any(map(_is_undetermined, findings)) else []
+    concluded = [span for span in said if case.contexts.of((span,)).section in DIAGNOSIS_SECTIONS]
+    answers = {case.is_negated(span): span for span in concluded or said}
     for finding in findings:
         if len(answers) == 1 and _is_undetermined(finding):
             ((negated, span),) = answers.items()
-            yield finding.recoded(Rule.SPECIFICITY, finding.code[:6] + ("0" if negated else "9") + "A", (span,))
+            is_brief = case.signal(Signal.BRIEF, case.around.clause(*span))
+            sixth = "0" if negated else "1" if is_brief else "9"
+            yield finding.recoded(Rule.SPECIFICITY, f"{finding.code[:6]}{sixth}A", (span,))
         else:
             yield finding
 

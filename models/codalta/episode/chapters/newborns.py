@@ -14,6 +14,7 @@ from codalta.text.quantities import grams_in, weeks_in
 
 _MOTHERS = CodeSet.parse("O Z33 Z34 Z37 Z39 Z3A")
 _BABYS = CodeSet.parse("P Z38")
+_PAST = CodeSet.parse("Z85-Z87")
 _BIRTH = CodeSet.parse("Z38")
 _CAESAREAN = Phrases(WORDS["caesarean"])
 _HERE = Phrases(WORDS["born in this hospital"])
@@ -48,12 +49,15 @@ def mother_or_baby(findings: Sequence[Finding], case: Case) -> Iterator[Finding]
 
 
 def in_newborn(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """Chapter 16 has its own codes for some conditions of the first 28 days."""
+    """Chapter 16 has its own codes for some conditions of the first 28 days. A past disease is the mother's."""
     is_newborn = case.patient.is_newborn or _is_born_here(case)
     for finding in findings:
         applies = is_newborn and finding.is_diagnosis and finding.status is not Status.EXCLUDED
         code = case.conversion(Occasion.NEWBORN, finding) if applies else None
-        yield finding.recoded(Rule.PERINATAL, code) if code else finding
+        if applies and finding.code in _PAST:
+            yield finding.excluded(Reason(Cause.MOTHERS_RECORD))
+        else:
+            yield finding.recoded(Rule.PERINATAL, code) if code else finding
 
 
 def birth_episode(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -86,10 +90,10 @@ def _is_born_here(case: Case) -> bool:
 def prematurity(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A premature baby's codes carry the weeks and the weight that the report gives first."""
     text = case.document.text if any(finding.proposes(_PREMATURE) for finding in findings) else ""
-    weeks = next(weeks_in(text, Span(0, len(text))), None)
+    weeks = next((one for one in weeks_in(text, Span(0, len(text))) if 23 <= one.number <= 36), None)
     grams, weight = next(grams_in(text), (0, Span(0, 0)))
     for finding in findings:
-        if weeks and finding.is_proposed and finding.code in ("P07.30", "P07.20") and 23 <= weeks.number <= 36:
+        if weeks and finding.is_proposed and finding.code in ("P07.30", "P07.20"):
             # P07.22 is 23 weeks and P07.31 is 28, and each further week adds one.
             code = f"P07.3{weeks.number - 27}" if weeks.number >= 28 else f"P07.2{weeks.number - 21}"
             yield finding.recoded(Rule.PREMATURITY, code, (weeks.span,))

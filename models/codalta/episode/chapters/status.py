@@ -48,25 +48,26 @@ def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     read = list(_in_use(case))
     yield from read
     codes = {finding.code for finding in read}
+    has_aspirin = any(one.code == "Z79.82" and one.stands for one in (*read, *findings))
     for finding in findings:
         is_use = finding.is_diagnosis and finding.code in _DRUG_USE and finding.status is not Status.EXCLUDED
         if is_use and (stopped := finding.context.resolved):
             yield finding.excluded(Reason(Cause.STOPPED, stopped.text))
-        elif is_use and finding.code not in codes and _is_unfounded(finding, codes, case):
+        elif is_use and finding.code not in codes and _is_unfounded(finding, case, has_aspirin=has_aspirin):
             yield finding.excluded(Reason(Cause.NOT_LONG_TERM))
         else:
             yield finding
 
 
-def _is_unfounded(finding: Finding, read: set[str], case: Case) -> bool:
+def _is_unfounded(finding: Finding, case: Case, *, has_aspirin: bool) -> bool:
     words = _prescription(Span(finding.start, finding.end), case)
-    if finding.code == "Z79.02" and "Z79.82" in read and finding.is_guess:
+    if finding.code == "Z79.02" and has_aspirin and finding.is_guess:
         # "Antiagregación" means the aspirin, which has a code of its own.
         return not case.tables.substances[Use.LONG_TERM].find(case.around.inside(finding.start, finding.end))
-    if case.signal(Signal.CHRONIC_USE, words):
-        return False
     is_mere_name = finding.is_guess and finding.code in _OFTEN_BRIEF and finding.section in _OF_THE_STAY
-    return is_mere_name or _is_brief(Span(finding.start, finding.end), case)
+    return (is_mere_name and not case.signal(Signal.CHRONIC_USE, words)) or _is_brief(
+        Span(finding.start, finding.end), case
+    )
 
 
 def _in_use(case: Case) -> Iterator[Finding]:
@@ -74,7 +75,9 @@ def _in_use(case: Case) -> Iterator[Finding]:
     introduced = case.statements_with(Signal.TAKES_USUALLY)
     for sentence in case.sentences_with(table):
         is_usual = sentence.section in (_USUAL | _INTRODUCTION if sentence.span.start in introduced else _USUAL)
-        if not (is_usual or sentence.section in ADVICE_SECTIONS) or case.signal(Signal.ALLERGY, sentence.words):
+        if sentence.section in (Section.ALLERGIES, Section.FAMILY_HISTORY) or case.signal(
+            Signal.ALLERGY, sentence.words
+        ):
             continue
         for substance, span in table.find_each(sentence.words):
             is_drug = substance.gives in _DRUG_USE
@@ -85,13 +88,16 @@ def _in_use(case: Case) -> Iterator[Finding]:
 
 def _is_prescribed_for_good(drug: Span, case: Case) -> bool:
     context = case.contexts.of((drug,))
-    is_given = not (context.negated or context.resolved or context.doubtful or context.family or _is_brief(drug, case))
+    is_mooted = context.planned is not None and context.section not in ADVICE_SECTIONS
+    is_given = not (
+        is_mooted or context.negated or context.resolved or context.doubtful or context.family or _is_brief(drug, case)
+    )
     return is_given and case.signal(Signal.CHRONIC_USE, _prescription(drug, case)) is not None
 
 
 def _is_brief(drug: Span, case: Case) -> bool:
     words = _prescription(drug, case)
-    if case.signal(Signal.NO_LONGER, words):
+    if case.signal(Signal.NOT_IN_USE, words):
         return True
     return bool(case.signal(Signal.SHORT_COURSE, words)) and not case.signal(Signal.CHRONIC_USE, words)
 

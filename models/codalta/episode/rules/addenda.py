@@ -5,6 +5,7 @@ undo a diagnosis without naming it, so only a routine one changes nothing.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from codalta.codes import Assertion, Span
@@ -22,6 +23,28 @@ from codalta.text.words import Word
 _RESULTS = DIAGNOSIS_SECTIONS | {Section.LABORATORY, Section.STUDIES}
 _NEUTRAL = (Signal.ADDENDUM, Signal.AFTERTHOUGHT, Signal.STATIONERY, Signal.DESCRIBES)
 _QUOTED_WORDS = 12
+
+
+def added_diagnoses(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """What follows `se añade el diagnóstico de` is a final diagnosis, even under the heading of the advice."""
+    declared = offsets_in(
+        Span(cue.end, words[-1].end)
+        for cue in case.everywhere(Signal.DECLARES)
+        if not case.is_negated(cue) and (words := case.around.after(cue.end, _QUOTED_WORDS))
+    )
+    for finding in findings:
+        if finding.is_diagnosis and finding.start in declared and not finding.is_final_statement:
+            context, said = finding.context, finding.assessment
+            # "Debe añadirse" is no condition, as "si se confirma, se añade" is.
+            is_advised = context.planned is not None and context.planned.text.lower() not in ("si", "en caso de")
+            context = replace(
+                context, section=Section.SECONDARY_DIAGNOSES, planned=None if is_advised else context.planned
+            )
+            yield replace(
+                finding, context=context, assessment=said._replace(present=said.present + said.planned, planned=0.0)
+            )
+        else:
+            yield finding
 
 
 def heed_addenda(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
@@ -43,6 +66,9 @@ def heed_addenda(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
         return findings
     named = [one for sentence in unsettling for one in diagnoses.within(sentence.span) if not _is_detail(one, case)]
     meant = _meant([one for one in named if one.code[:3] in elsewhere], diagnoses.of_this_stay() & elsewhere)
+    is_verdict = _gives_verdict(sentences, case) and diagnoses.are_concluded_by(sentences[0].span.start)
+    if is_verdict and (corrected := categories_of(named) & elsewhere):
+        meant = corrected
     words = unsettling[0].words[:_QUOTED_WORDS]
     cue = Span(words[0].start, words[-1].end)
     # One that brings a new diagnosis and disputes nothing may only add to the report, so the decision may overrule it.
@@ -50,7 +76,6 @@ def heed_addenda(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     disputes = any(_argues(sentence.words, case) for sentence in unsettling)
     cause = Cause.PERHAPS_REVISED if adds and not disputes else Cause.TAKEN_BACK
     # What a note below the report itself affirms is its last word, and stands.
-    is_verdict = _gives_verdict(sentences, case) and diagnoses.are_concluded_by(cue.start)
     until = sentences[0].span.start if is_verdict else len(case.document.text)
     return diagnoses.revised([Revision(cue=cue, categories=meant, until=until, cause=cause)])
 

@@ -14,7 +14,8 @@ def weigh_certainty(findings: Sequence[Finding], case: Case) -> Iterator[Finding
         context = finding.context
         if context.negated:
             yield finding.excluded(Reason(Cause.NEGATED, context.negated.text))
-        elif context.planned:
+        # An order not to resuscitate is in force now, though it speaks of what may happen.
+        elif context.planned and not (finding.code == "Z66" and case.signal(Signal.ORDERED, case.sentence(finding))):
             yield finding.excluded(Reason(Cause.PLANNED, context.planned.text))
         else:
             weighed = _weigh_doubt(finding, case)

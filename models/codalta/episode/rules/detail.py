@@ -107,7 +107,8 @@ def both_sides(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
         sides = case.sides(finding.kind, case.phrase(finding.start, finding.end)) if is_open else {}
         codes = {finding.code}
         if [qualifier.side for qualifier in sides] == [Side.BILATERAL]:
-            codes = {case.siblings.qualified(finding.code, finding.kind, (side,)) for side in each}
+            others = [qualifier for qualifier in _stated(finding, case, finding.end) if not qualifier.is_side]
+            codes = {case.siblings.qualified(finding.code, finding.kind, (side, *others)) for side in each}
         if len(codes) == 2 and finding.code not in codes:
             yield from (finding.recoded(Rule.LATERALITY, code, tuple(sides.values())) for code in sorted(codes))
         else:

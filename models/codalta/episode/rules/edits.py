@@ -7,8 +7,10 @@ from codalta.episode.case import Case
 from codalta.episode.finding import Finding, proposed_diagnoses
 from codalta.episode.tables import Group
 from codalta.reasons import Cause, Reason, Rule
+from codalta.terminology.code_sets import CodeSet
 from codalta.terminology.edits import Failure, Reported, check, not_final
 
+_DRUGS = CodeSet.parse("T36-T50")
 _OF_THE_PATIENT = frozenset({Cause.NOT_FOR_FEMALE, Cause.NOT_FOR_MALE, Cause.AGE_CONFLICT})
 _OF_A_PAIR = frozenset({Cause.EXCLUDES1, Cause.TWO_STAGES, Cause.TWO_TYPES})
 
@@ -38,13 +40,18 @@ def check_pairs(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     reasons: dict[str, Reason] = {}
     for failure in _failures([Reported(code) for code in proposed], case, _OF_A_PAIR):
         cause, failing, other = failure.why.cause, proposed[failure.code], proposed[failure.why.code or failure.code]
-        if cause is Cause.EXCLUDES1 and (case.is_in(failing, Group.STATE) or case.is_in(other, Group.STATE)):
+        if cause is Cause.EXCLUDES1 and _are_unrelated(failing, other, case):
             continue
         # A conflict that holds both ways is two failures, so each of two equals loses once.
         is_better = failing.is_final_statement and not other.is_final_statement
         loser, winner = (other, failing) if is_better else (failing, other)
         reasons.setdefault(loser.code, Reason(cause, code=winner.code))
     return (finding.for_review(reasons.get(finding.code) if finding.is_diagnosis else None) for finding in findings)
+
+
+def _are_unrelated(one: Finding, other: Finding, case: Case) -> bool:
+    """Excludes1 does not hold between unrelated conditions (guidelines I.A.12.a), such as a status or a second drug."""
+    return any(case.is_in(each, Group.STATE) or each.code in _DRUGS for each in (one, other))
 
 
 def _failures(codes: Sequence[Reported], case: Case, causes: frozenset[Cause]) -> list[Failure]:

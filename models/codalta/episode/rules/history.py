@@ -7,7 +7,7 @@ from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.tables import Group, Occasion, Signal
 from codalta.reasons import Cause, Reason, Rule
-from codalta.text.sections import Section
+from codalta.text.sections import HISTORY_SECTIONS, Section
 
 # A mention is past from this probability, and an operation with a cue of the past from a lower one.
 _OVER, _WITH_A_CUE = 0.5, 0.1
@@ -85,3 +85,13 @@ def _was_operated(finding: Finding, case: Case) -> bool:
     return finding.section is Section.SURGICAL_HISTORY or bool(
         case.affirmed_signal(Signal.OPERATED, case.clause(finding))
     )
+
+
+def status_of_this_stay(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """`Colecistitis intervenida` among the diagnoses tells of this stay's operation, which leaves no status yet."""
+    operations = [one for one in findings if one.is_proposed and case.is_in(one, Group.SURGERY)]
+    left = {code[:5] for one in operations if (code := case.conversion(Occasion.OPERATION, one))}
+    known = {one.code for one in findings if one.section in HISTORY_SECTIONS and one.is_proposed}
+    for finding in findings:
+        is_new = finding.is_proposed and finding.is_diagnosis and finding.code[:5] in left and finding.code not in known
+        yield finding.excluded(Reason(Cause.LEFT_BY_THIS_STAY)) if is_new and finding.code[0] == "Z" else finding

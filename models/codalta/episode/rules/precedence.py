@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, permutations
 
 from codalta.codes import Status
@@ -9,9 +10,14 @@ from codalta.episode.case import Case
 from codalta.episode.finding import Finding, proposed_diagnoses
 from codalta.episode.tables import Group, Precedence
 from codalta.reasons import Cause, Reason, Rule
-from codalta.terminology.code_sets import CodeList, CodeRows
+from codalta.terminology.code_sets import CodeList, CodeRows, CodeSet
 
 _MAX_SIBLINGS = 6
+_ADDITIONAL = (
+    (CodeSet.parse("N40.1"), CodeSet.parse("N39.4 R33 R35 R39.1")),
+    (CodeSet.parse("I69.091 I69.191 I69.291 I69.391"), CodeSet.parse("R13.1")),
+    (CodeSet.parse("I69.098 I69.198 I69.298 I69.398"), CodeSet.parse("G40 H53 R20 R26")),
+)
 
 
 def winners(codes: Iterable[str], others: Iterable[str], table: CodeRows[Precedence]) -> dict[str, str]:
@@ -89,6 +95,20 @@ def _best(code: str, better: dict[str, str]) -> str:
         code = further
         seen.add(code)
     return code
+
+
+def keep_additional_symptoms(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Some codes say "use additional code" for their symptoms, so those named with them are coded (I.A.13)."""
+    wanted = {
+        case.around.statement(one.start): symptoms
+        for codes, symptoms in _ADDITIONAL
+        for one in findings
+        if one.proposes(codes)
+    }
+    for finding in findings:
+        symptoms = wanted.get(case.around.statement(finding.start)) if wanted else None
+        is_asked = symptoms and finding.is_diagnosis and finding.code in symptoms and finding.stands
+        yield replace(finding.overruled(), attributed=True) if is_asked else finding
 
 
 def drop_integral_symptoms(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:

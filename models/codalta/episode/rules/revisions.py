@@ -37,6 +37,7 @@ _NEVER = _WORDS["never"]
 _SENTENCES_BACK = 3
 _NEARBY = 3
 _BRIEF = 15
+_SUBJECT = 7
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -192,10 +193,15 @@ def heed_second_thoughts(findings: Sequence[Finding], case: Case) -> Sequence[Fi
         named = [
             one for one in diagnoses.within(Span(sentence.span.start, until)) if not case.is_in(one, Group.SYMPTOM)
         ]
-        if meant := named or _just_before(index, diagnoses, case):
+        # Its own sentence may say what it is about: "evacuamos 1.100 ml; resultó ser un trasudado".
+        if replaces and not named and len(case.around.before(cue.start)) > _SUBJECT:
+            continue
+        # "Se modifica el diagnóstico a bronquiolitis por VRS" corrects the bronchiolitis.
+        corrected = [
+            one for one in diagnoses.within(Span(until, sentence.span.end)) if diagnoses.first_named(one) < until
+        ]
+        if meant := named or _just_before(index, diagnoses, case) or corrected:
             revisions.append(Revision(cue=cue, categories=categories_of(meant), until=until))
-        elif replaces and len(case.around.before(cue.start)) > _NEARBY + 2:
-            continue  # Its own sentence says what it is about: "evacuamos 1.100 ml; resultó ser un trasudado".
         elif sentence.section in DIAGNOSIS_SECTIONS or case.signal(Signal.JUDGEMENT, sentence.words):
             unnamed = cue
     if unnamed and diagnoses.are_concluded_by(unnamed.start):
@@ -205,7 +211,9 @@ def heed_second_thoughts(findings: Sequence[Finding], case: Case) -> Sequence[Fi
 
 def _revising_words(case: Case) -> Iterator[Span]:
     around = case.around
-    for cue in (*case.everywhere(Signal.REVISES), *case.everywhere(Signal.REPLACES)):
+    for cue in {
+        cue.start: cue for signal in (Signal.REVISES, Signal.REPLACES) for cue in case.everywhere(signal)
+    }.values():
         condition = case.contexts.of((cue,)).planned
         # "Por error en la dosis" and "queda anulada la cita" take no diagnosis back.
         nearby = around.clause_before(cue.start, _NEARBY) + around.clause_after(cue.end, _NEARBY)

@@ -1,7 +1,6 @@
 """What an old stroke or infection has left (guidelines I.B.10 and I.C.9.d)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from codalta.codes import Span, Status
 from codalta.episode.case import Case
@@ -17,21 +16,24 @@ _HAEMORRHAGES = {"I60": "I69.0", "I61": "I69.1", "I62": "I69.2"}
 # The right side is dominant and the left is not, unless the patient is left-handed (I.C.9.d.1).
 _LEFT_HANDED = {"1": "3", "4": "2"}
 _PARALYSES = CodeSet.parse("I69.33-I69.36")
-# These sequelae do not say what the deficit is, so it keeps its own code.
-_WITH_OWN_CODE = CodeSet.parse("R13 R26 R27 H53 G40")
 
 
 def sequelae(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Each deficit of "ictus en 2018, que le dejó afasia y hemiparesia derecha" gets a code, and the stroke none."""
     left = {finding: list(_left_by(finding, case)) for finding in findings if _may_leave(finding, case)}
-    told = {case.around.statement(span.start) for own in left.values() for _, span in own}
+    given = {code: None for own in left.values() for code, _ in own}
+    stroke = next((code for code in given if code.startswith("I69") and len(code) == 7), None)
     for finding in findings:
         if own := left.get(finding) if left else None:
             yield from (finding.as_history(Rule.SEQUELA, code, (span,)) for code, span in own)
             if all(code != finding.code for code, _ in own):
                 yield finding.excluded(Reason(Cause.REPLACED, code=own[0][0]), Rule.SEQUELA)
-        elif finding.code in _WITH_OWN_CODE and case.around.statement(finding.start) in told:
-            yield replace(finding, attributed=True)
+        elif stroke and finding.is_guess and finding.code.startswith("I69"):
+            yield (
+                finding
+                if finding.code in given
+                else finding.excluded(Reason(Cause.REPLACED, code=stroke), Rule.SEQUELA)
+            )
         else:
             yield finding
 
@@ -45,7 +47,7 @@ def _left_by(finding: Finding, case: Case) -> Iterator[tuple[str, Span]]:
     words = _account(finding, case)
     opening = case.around.before(finding.start, 4) + case.around.inside(finding.start, finding.end)
     is_old = finding.context.past or finding.assessment.past >= 0.5 or case.signal(Signal.SEQUELA, opening)
-    if not is_old or case.signal(Signal.RECOVERED, words):
+    if not is_old or case.signal(Signal.RECOVERED, words) or case.signal(Signal.TRAUMATIC, case.clause(finding)):
         return
     named = case.affirmed_signal(Signal.SEQUELA, words)
     if not (named or case.affirmed_signal(Signal.LEAVES, words)):
