@@ -63,14 +63,16 @@ def _causal_cues(case: Case) -> Iterator[tuple[Span, bool]]:
     """Each with whether it is a plain word such as "por", which means a cause only after an effect."""
     for sentence in case.sentences_with(case.tables.substances[Use.ADVERSE]):
         if sentence.section not in (Section.ALLERGIES, Section.FAMILY_HISTORY, Section.USUAL_TREATMENT):
-            for signal in (Signal.DRUG_EFFECT, Signal.CAUSED_BY, Signal.BLAMES):
+            for signal in (Signal.DRUG_EFFECT, Signal.CAUSED_BY, Signal.BLAMES, Signal.DRUG_MADE):
                 cues = case.tables.signals[signal].find_all(sentence.words)
                 yield from ((cue, signal is not Signal.DRUG_EFFECT) for cue in cues)
 
 
 def _blamed(cue: Span, case: Case, *, is_plain: bool) -> list[tuple[Substance, Span]]:
     following = case.around.after(cue.end, _REACH)
-    if case.signal(Signal.BLAMES, case.around.inside(*cue)):
+    if case.signal(Signal.DRUG_MADE, case.around.inside(*cue)):
+        following = case.around.inside(*cue)[-1:]
+    elif case.signal(Signal.BLAMES, case.around.inside(*cue)):
         # "Atribuye la hipercalcemia del ingreso al calcitriol".
         following = following[next((at for at, word in enumerate(following) if word.folded in ("a", "al")), _REACH) :]
     drugs = [(drug, span) for drug, span in _listed(following, case) if case.is_affirmed(span)]

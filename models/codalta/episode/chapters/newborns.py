@@ -11,6 +11,7 @@ from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.phrases import Phrases
 from codalta.text.quantities import grams_in, weeks_in
+from codalta.text.sections import ADVICE_SECTIONS
 
 _MOTHERS = CodeSet.parse("O Z33 Z34 Z37 Z39 Z3A")
 _BABYS = CodeSet.parse("P Z38")
@@ -19,6 +20,9 @@ _BIRTH = CodeSet.parse("Z38")
 _CAESAREAN = Phrases(WORDS["caesarean"])
 _HERE = Phrases(WORDS["born in this hospital"])
 _TWIN = Phrases(WORDS["twin"])
+_MOTHER = WORDS["mother"]
+_OF_WEIGHT = CodeSet.parse("P05 P07.0 P07.1")
+_AT_BIRTH = Phrases(WORDS["at birth"])
 _PREMATURE = CodeSet.parse("P07")
 # The code of a weight under each number of grams.
 _BIRTH_WEIGHTS = (
@@ -84,14 +88,25 @@ def _is_born_here(case: Case) -> bool:
     """A baby of no stated age counts if the report says so. One who came from elsewhere never does (I.C.16.a.2)."""
     age = case.patient.age_years
     is_new = (case.patient.is_baby and any(case.spans_of(_HERE))) if age is None else age < 1 / 365
-    return is_new and case.first_not_negated(case.everywhere(Signal.BORN_ELSEWHERE)) is None
+    arrivals = case.everywhere(Signal.BORN_ELSEWHERE) if is_new else ()
+    return is_new and not any(case.is_affirmed(cue) and _is_of_the_baby(cue, case) for cue in arrivals)
+
+
+def _is_of_the_baby(cue: Span, case: Case) -> bool:
+    """The mother too may have come from home, and the advice tells when to come back."""
+    is_hers = any(word.folded in _MOTHER for word in case.around.before(cue.start, 8))
+    return not is_hers and case.contexts.of((cue,)).section not in ADVICE_SECTIONS
 
 
 def prematurity(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A premature baby's codes carry the weeks and the weight that the report gives first."""
+    """A premature baby's codes carry the weeks of gestation and the weight at birth."""
     text = case.document.text if any(finding.proposes(_PREMATURE) for finding in findings) else ""
     weeks = next((one for one in weeks_in(text, Span(0, len(text))) if 23 <= one.number <= 36), None)
-    grams, weight = next(grams_in(text), (0, Span(0, 0)))
+    grams, weight = _birth_weight(text, case)
+    is_weighed = any(finding.proposes(_OF_WEIGHT) for finding in findings)
+    # Both the weight and the weeks are coded, if the report gives them (I.C.16.e).
+    if not is_weighed and 500 <= grams < 2500:
+        yield case.derived(next(code for limit, code in _BIRTH_WEIGHTS if grams < limit), weight, Rule.PREMATURITY)
     for finding in findings:
         if weeks and finding.is_proposed and finding.code in ("P07.30", "P07.20"):
             # P07.22 is 23 weeks and P07.31 is 28, and each further week adds one.
@@ -102,3 +117,10 @@ def prematurity(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
             yield finding.recoded(Rule.PREMATURITY, code, (weight,))
         else:
             yield finding
+
+
+def _birth_weight(text: str, case: Case) -> tuple[int, Span]:
+    """The weight that is said to be at birth, else the first."""
+    weights = list(grams_in(text))
+    at_birth = (one for one in weights if _AT_BIRTH.find(case.around.before(one[1].start, 5)))
+    return next(at_birth, weights[0] if weights else (0, Span(0, 0)))

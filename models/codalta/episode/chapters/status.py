@@ -14,17 +14,21 @@ from codalta.text.surroundings import Words
 
 _USUAL = HISTORY_SECTIONS - {Section.ALLERGIES, Section.FAMILY_HISTORY}
 _INTRODUCTION = DIAGNOSIS_SECTIONS | {Section.UNKNOWN, Section.HEADER, Section.PRESENT_ILLNESS}
-_OF_THE_STAY = ADVICE_SECTIONS | {Section.COURSE, Section.LABORATORY, Section.STUDIES}
+_OF_THE_STAY = frozenset({Section.COURSE, Section.LABORATORY, Section.STUDIES})
 _LIST_LENGTH = 10
 _DRUG_USE = CodeSet.parse("Z79")
-# Steroids, opioids and insulin are more often given for days than for good.
-_OFTEN_BRIEF = CodeSet.parse("Z79.52 Z79.891 Z79.4")
+# Steroids and opioids are more often prescribed for days than for good.
+_OFTEN_BRIEF = CodeSet.parse("Z79.52 Z79.891")
 
 
 def allergies(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Every substance listed after `alergia a`, or under that heading."""
-    yield from findings
     with_cue = case.statements_with(Signal.ALLERGY)
+    for finding in findings:
+        # A model may take any list of drugs for allergies, such as an antibiogram.
+        is_told = finding.section in HISTORY_SECTIONS or case.around.statement(finding.start) in with_cue
+        is_bare = finding.is_guess and finding.code.startswith("Z88") and finding.is_proposed and not is_told
+        yield finding.excluded(Reason(Cause.NO_CONDITION, case.quote(finding.spans[0]))) if is_bare else finding
     for sentence in case.document.sentences:
         if sentence.span.start in with_cue or sentence.section is Section.ALLERGIES:
             yield from (case.derived(code, span, Rule.ALLERGY) for code, span in _allergens(sentence, case))
@@ -64,10 +68,13 @@ def _is_unfounded(finding: Finding, case: Case, *, has_aspirin: bool) -> bool:
     if finding.code == "Z79.02" and has_aspirin and finding.is_guess:
         # "Antiagregación" means the aspirin, which has a code of its own.
         return not case.tables.substances[Use.LONG_TERM].find(case.around.inside(finding.start, finding.end))
-    is_mere_name = finding.is_guess and finding.code in _OFTEN_BRIEF and finding.section in _OF_THE_STAY
-    return (is_mere_name and not case.signal(Signal.CHRONIC_USE, words)) or _is_brief(
-        Span(finding.start, finding.end), case
+    is_mere_name = finding.is_guess and finding.section in (
+        _OF_THE_STAY | ADVICE_SECTIONS if finding.code in _OFTEN_BRIEF else _OF_THE_STAY
     )
+    is_usual = case.signal(Signal.CHRONIC_USE, words) or case.signal(
+        Signal.TAKES_USUALLY, case.around.before(finding.start)
+    )
+    return (is_mere_name and not is_usual) or _is_brief(Span(finding.start, finding.end), case)
 
 
 def _in_use(case: Case) -> Iterator[Finding]:

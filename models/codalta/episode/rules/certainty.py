@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from codalta.codes import Span
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
 from codalta.episode.tables import Group, Signal
@@ -12,7 +13,7 @@ def weigh_certainty(findings: Sequence[Finding], case: Case) -> Iterator[Finding
     has_spurious = next(case.everywhere(Signal.SPURIOUS), None) is not None
     for finding in findings:
         context = finding.context
-        if context.negated:
+        if context.negated and not _is_part_of_term(context.negated.span, finding):
             yield finding.excluded(Reason(Cause.NEGATED, context.negated.text))
         # An order not to resuscitate is in force now, though it speaks of what may happen.
         elif context.planned and not (finding.code == "Z66" and case.signal(Signal.ORDERED, case.sentence(finding))):
@@ -20,6 +21,11 @@ def weigh_certainty(findings: Sequence[Finding], case: Case) -> Iterator[Finding
         else:
             weighed = _weigh_doubt(finding, case)
             yield weighed.for_review(_spurious(finding, case)) if has_spurious else weighed
+
+
+def _is_part_of_term(cue: Span, finding: Finding) -> bool:
+    """The vocabulary's `no RCP` denies nothing."""
+    return finding.source.term_score == 1 and cue.start == finding.start and cue.end < finding.end
 
 
 def _weigh_doubt(finding: Finding, case: Case) -> Finding:

@@ -39,7 +39,10 @@ def _is_provisional(finding: Finding, case: Case) -> bool:
 def require_clinician(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A test result or a line of advice is no diagnosis until the clinician states it."""
     for finding in findings:
-        yield finding.for_review(_unstated(finding, case)) if finding.is_proposed else finding
+        why = _unstated(finding, case) if finding.is_proposed else None
+        # A simple cyst that only a scan shows is not even worth a coder's look (guidelines III.B).
+        is_trivial = why and why.cause is Cause.ONLY_IN_TESTS and case.is_in(finding, Group.INCIDENTAL)
+        yield finding.excluded(why) if why and is_trivial else finding.for_review(why)
 
 
 def _unstated(finding: Finding, case: Case) -> Reason | None:
