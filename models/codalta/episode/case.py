@@ -150,7 +150,9 @@ class Case:
     def conversion(self, occasion: Occasion, finding: Finding) -> str | None:
         """The last row that fits wins, so general rows come first and a site's rows overrule."""
         for row in reversed(self.tables.conversions[occasion].of(finding.code)):
-            if not row.words or row.words.find(self.clause(finding)):
+            # What became of a past disease often follows a comma: "leucemia en 2019, en remisión".
+            words = self.clause(finding) + (self.around.after(finding.end, 8) if occasion is Occasion.PAST else ())
+            if not row.words or row.words.find(words):
                 return row.gives
         return None
 

@@ -113,7 +113,12 @@ class Finding:
     @property
     def is_guess(self) -> bool:
         """Whether only a model reads the words this way."""
-        return self.source.confidence is not None and not self.source.term_score
+        return not self.is_derived and not self.source.term_score
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether a rule read it from the text by itself."""
+        return self.source.confidence is None
 
     @property
     def stands(self) -> bool:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Sequence
 from codalta.episode.case import Case
 from codalta.episode.chapters import (
     diabetes,
-    drugs,
     infections,
     injuries,
     measurements,
@@ -18,6 +17,7 @@ from codalta.episode.chapters import (
     procedures,
     status,
 )
+from codalta.episode.chapters.drugs import effects, misuse, names
 from codalta.episode.finding import Finding
 from codalta.episode.rules import (
     addenda,
@@ -35,7 +35,7 @@ from codalta.episode.rules import (
 Phase = Sequence[Callable[[Sequence[Finding], Case], Iterable[Finding]]]
 
 # Reads each mention's context. Sets aside what is not so, and turns a relative's or a past condition into its history
-# code. Adds allergies and long-term drugs.
+# or sequela code. Adds allergies and long-term drugs.
 WHOSE_AND_WHEN: Phase = (
     addenda.added_diagnoses,
     certainty.weigh_certainty,
@@ -67,10 +67,10 @@ DOCUMENTATION: Phase = (
     addenda.heed_addenda,
 )
 # Reads what is put down to a drug. Adds the drug's code, and gives its effect the drug-induced one.
-DRUGS: Phase = (drugs.adverse_effects, drugs.poisonings, drugs.underdosing, drugs.prefer_the_table)
+DRUGS: Phase = (effects.adverse_effects, misuse.poisonings, misuse.underdosing, names.prefer_the_table)
 # Reads the proposed codes together. Adds combination codes, and excludes the codes that these replace.
 COMBINATION: Phase = (
-    drugs.one_intent,
+    misuse.one_intent,
     diabetes.type_of_diabetes,
     combinations.combine,
     detail.qualify_combinations,

@@ -119,3 +119,35 @@ def test_an_addendum_that_the_sender_marked_needs_no_title(addendum, status):
     report = "Juicio clínico: neumonía.\nTratamiento: amoxicilina.\n\n"
     assert codes_of(report + addendum)["J18.9"].status == "proposed"
     assert codes_of(report + addendum, addenda=(len(report),))["J18.9"].status == status
+
+
+@pytest.mark.parametrize(
+    ("addendum", "added"),
+    [
+        ("Adenda: se añade el diagnóstico de fibrilación auricular.", "I48.91"),
+        ("Adenda: no hay anemia, pero el folato es bajo. Debe añadirse el diagnóstico de hipotiroidismo.", "E03.9"),
+        ("Adenda: se añade el diagnóstico de gota, que se omitió por error.", "M10.9"),
+    ],
+)
+def test_an_addendum_that_adds_a_diagnosis_leaves_the_others(addendum, added):
+    assert {"J18.9", "I10", added} <= proposed(PNEUMONIA + addendum)
+
+
+@pytest.mark.parametrize(
+    "addendum",
+    [
+        "Adenda: se descarta neumonía y se añade el diagnóstico de bronquitis aguda.",
+        "Adenda: el diagnóstico pasa a ser bronquitis aguda.",
+    ],
+)
+def test_an_addendum_that_replaces_a_diagnosis_has_the_last_word(addendum):
+    assert proposed(PNEUMONIA + addendum) == {"I10", "J20.9"}
+
+
+def test_a_diagnosis_that_is_only_to_be_added_on_a_condition_is_not():
+    assert is_set_aside(PNEUMONIA + "Adenda: si se confirma, se añade el diagnóstico de gota.", "M10.9")
+
+
+def test_what_something_turns_out_to_be_takes_back_no_other_diagnosis():
+    text = COURSE + "Presenta erisipela, que mejora. El día 3 se puncionó el bulto de la espalda, que resultó ser un lipoma."
+    assert "A46" in proposed(text + GOUT)

@@ -49,9 +49,34 @@ def test_a_site_extends_the_rules_without_code(tmp_path):
         ("symptoms", "codes,yields to\ncefalea,J18", "CEFALEA is not a code"),
         ("signals", "signal,words\nfamily,madre", "signal is 'family'"),
         ("qualifiers", "kind,words,adds\ndiagnosis,zurdo,", "words and adds are both needed"),
+        ("switched_off", "rule\ndiabetes", "diabetes is not a rule of the shipped combinations"),
+        ("switched_off", "rule,gives\ndiabetes-with,I10", "no row of diabetes-with gives I10"),
+        ("drugs", "words,adverse\nzzz,T99.9", "T99.9 is not a diagnosis"),
     ],
 )
 def test_a_mistake_names_file_and_line(tmp_path, name, content, message):
     (tmp_path / f"{name}.csv").write_text(content, "utf-8")
     with pytest.raises(InputError, match=f"{name}.csv, line 2: {message}"):
         packless_coder(tmp_path)
+
+
+HEART = "Diagnósticos: Insuficiencia cardiaca. HTA. DM2. ERC estadio 4. Polineuropatía."
+
+
+@pytest.mark.parametrize(
+    ("content", "codes"),
+    [
+        ("rule\n", "I13.0 I50.9 N18.4 E11.22 E11.42"),
+        ("Rule\nHypertension heart\nhypertension-heart-kidney\n", "I12.9 I50.9 N18.4 E11.22 E11.42"),
+        ("rule;gives\ndiabetes-with;.42\n", "I13.0 I50.9 N18.4 E11.22 G62.9"),
+    ],
+)
+def test_a_site_switches_off_a_shipped_combination(tmp_path, content, codes):
+    (tmp_path / "switched_off.csv").write_text(content, "utf-8")
+    assert proposed(HEART, coder=packless_coder(tmp_path)) == set(codes.split())
+
+
+def test_a_site_keeps_its_own_rows_of_a_rule_that_it_switches_off(tmp_path):
+    (tmp_path / "switched_off.csv").write_text("rule\ndiabetes-with\n", "utf-8")
+    (tmp_path / "combinations.csv").write_text("rule,first,second,gives\ndiabetes-with,E11,N18,.22\n", "utf-8")
+    assert proposed(HEART, coder=packless_coder(tmp_path)) == {"I13.0", "I50.9", "N18.4", "E11.22", "G62.9"}

@@ -45,11 +45,11 @@ def external_cause(findings: Sequence[Finding], case: Case) -> Sequence[Finding]
     if not told and (fall := _fall(injury, case)):
         # The table reads a trip too, and knows that one on a kerb or on ice has another code.
         findings = [one for one in findings if one.code != _TRIP] + [fall]
-    encounter = injury.code[-1] if injury.code[-1] in "DS" else "A"
+    encounter = injury.code[-1]
+    if encounter not in "DS":
+        return findings
     return [
-        one.recoded(Rule.EXTERNAL_CAUSE, one.code[:-1] + encounter)
-        if one.proposes(_EXTERNAL_CAUSE) and one.code[-1] == "A" != encounter
-        else one
+        one.recoded(Rule.EXTERNAL_CAUSE, one.code[:-1] + encounter) if one.proposes(_EXTERNAL_CAUSE) else one
         for one in findings
     ]
 

@@ -38,18 +38,16 @@ def pregnancy(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     if not (delivery or pregnant or puerperal) or ended:
         return findings
     weeks = None if puerperal else _weeks(case)
-    # "EG" and "SG" are also a general state and a glucose drip.
-    if pregnant and not (
-        delivery or weeks or any(len(case.quote(one)) > 2 for one in case.everywhere(PatientSignal.PREGNANT))
-    ):
+    if pregnant and not (delivery or weeks or _is_spelt_out(case)):
         return findings
-    late = {one.code for one in findings if delivery and one.is_proposed and _is_after_delivery(one, deliveries, case)}
-    findings = [
-        _staged(one, case, _stages(weeks[0] if weeks else None, delivered=bool(delivery), puerperal=is_puerperal))
-        for finding in findings
-        for is_puerperal in [bool(puerperal) or finding.code in late]
-        for one in _in_chapter_15(finding, case, puerperal=is_puerperal)
-    ]
+    born = min((one.start for one in deliveries if not one.is_final_statement), default=len(case.document.text))
+    late = {one.code for one in findings if delivery and one.is_proposed and _is_after_delivery(one, born, case)}
+    staged = []
+    for finding in findings:
+        is_puerperal = bool(puerperal) or finding.code in late
+        stages = _stages(weeks[0] if weeks else None, delivered=bool(delivery), puerperal=is_puerperal)
+        staged += [_staged(one, case, stages) for one in _in_chapter_15(finding, case, puerperal=is_puerperal)]
+    findings = staged
     if weeks:
         code = "Z3A.01" if weeks[0] < 8 else "Z3A.49" if weeks[0] > 42 else f"Z3A.{weeks[0]:02}"
         findings = [finding for finding in findings if not finding.code.startswith("Z3A")]
@@ -57,12 +55,16 @@ def pregnancy(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     return list(_delivered(findings, case, delivery)) if delivery else findings
 
 
-def _is_after_delivery(finding: Finding, deliveries: Sequence[Finding], case: Case) -> bool:
+def _is_spelt_out(case: Case) -> bool:
+    """Alone, "EG" and "SG" may be a general state and a glucose drip."""
+    return any(cue.end - cue.start > 2 for cue in case.everywhere(PatientSignal.PREGNANT))
+
+
+def _is_after_delivery(finding: Finding, born: int, case: Case) -> bool:
     """The puerperium begins with the delivery, so it has what arose later in that stay (I.C.15.o.1)."""
     if finding.code in _OBSTETRIC or finding.context.past:
         return False
-    follows = any(one.start < finding.start and not one.is_final_statement for one in deliveries)
-    arose = follows and not finding.is_final_statement and finding.assessment.arose >= 0.5
+    arose = finding.start > born and not finding.is_final_statement and finding.assessment.arose >= 0.5
     return arose or case.signal(PatientSignal.PUERPERAL, case.clause(finding)) is not None
 
 

@@ -84,7 +84,8 @@ def _only_adds(sentences: Sequence[Sentence], elsewhere: frozenset[str], diagnos
     """Whether it says that it adds something, and neither corrects nor denies what the report had."""
     named = [one for sentence in sentences for one in diagnoses.within(sentence.span)]
     said = [one for one in named if not (one.context.negated or one.context.doubtful)]
-    adds = any(case.affirmed_signal(Signal.ADDS, sentence.words) for sentence in sentences)
+    cues = (cue for sentence in sentences for cue in case.tables.signals[Signal.ADDS].find_all(sentence.words))
+    adds = case.first_not_negated(cues) is not None
     finds_germ = any(case.is_in(one, Group.ORGANISM) for one in said)
     denies = any(one.context.negated and one.code[:3] in elsewhere and not _is_detail(one, case) for one in named)
     corrects = any(case.signal(Signal.CORRECTS, sentence.words) for sentence in sentences)

@@ -20,7 +20,12 @@ _PARALYSES = CodeSet.parse("I69.33-I69.36")
 
 def sequelae(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Each deficit of "ictus en 2018, que le dejó afasia y hemiparesia derecha" gets a code, and the stroke none."""
-    left = {finding: list(_left_by(finding, case)) for finding in findings if _may_leave(finding, case)}
+    causes = [finding for finding in findings if _may_leave(finding, case)]
+    left_handed = bool(causes) and any(map(case.is_affirmed, case.everywhere(Signal.LEFT_HANDED)))
+    left = {
+        cause: [(_of_this_stroke(code, cause, left_handed=left_handed), span) for code, span in _left_by(cause, case)]
+        for cause in causes
+    }
     given = {code: None for own in left.values() for code, _ in own}
     stroke = next((code for code in given if code.startswith("I69") and len(code) == 7), None)
     for finding in findings:
@@ -28,12 +33,9 @@ def sequelae(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
             yield from (finding.as_history(Rule.SEQUELA, code, (span,)) for code, span in own)
             if all(code != finding.code for code, _ in own):
                 yield finding.excluded(Reason(Cause.REPLACED, code=own[0][0]), Rule.SEQUELA)
-        elif stroke and finding.is_guess and finding.code.startswith("I69"):
-            yield (
-                finding
-                if finding.code in given
-                else finding.excluded(Reason(Cause.REPLACED, code=stroke), Rule.SEQUELA)
-            )
+        elif stroke and finding.is_guess and finding.code.startswith("I69") and finding.code not in given:
+            # A model that sees only the deficit cannot tell what kind of stroke left it.
+            yield finding.excluded(Reason(Cause.REPLACED, code=stroke), Rule.SEQUELA)
         else:
             yield finding
 
@@ -61,7 +63,7 @@ def _left_by(finding: Finding, case: Case) -> Iterator[tuple[str, Span]]:
             deficits[span.start] = row.gives, span
     if not deficits and named and unnamed:
         deficits[named.start] = unnamed, named
-    yield from ((_of_this_stroke(code, finding, case), span) for code, span in deficits.values())
+    yield from deficits.values()
 
 
 def _account(finding: Finding, case: Case) -> Words:
@@ -73,7 +75,7 @@ def _account(finding: Finding, case: Case) -> Words:
     return case.sentence(finding) + (tuple(following) if goes_on else ())
 
 
-def _of_this_stroke(code: str, stroke: Finding, case: Case) -> str:
-    if code in _PARALYSES and any(map(case.is_affirmed, case.everywhere(Signal.LEFT_HANDED))):
+def _of_this_stroke(code: str, stroke: Finding, *, left_handed: bool) -> str:
+    if code in _PARALYSES and left_handed:
         code = code[:-1] + _LEFT_HANDED.get(code[-1], code[-1])
     return code.replace(_INFARCT, _HAEMORRHAGES.get(stroke.code[:3], _INFARCT))
