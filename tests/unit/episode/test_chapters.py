@@ -66,7 +66,10 @@ CASES = {
         ("Paciente con buen EG." + DX + "Asma.", "J45.909"),
         ("UCI neonatal. Nacida en este hospital por cesárea." + DX + "Hipoglucemia.", "Z38.01 P70.4"),
         ("Recién nacido trasladado desde otro hospital." + DX + "Hipoglucemia.", "P70.4"),
-        ("Neonatología. Recién nacido por cesárea, PRN 1.840 g." + DX + "Prematuridad de 33 semanas.", "Z38.01 P07.36 P07.17"),
+        (
+            "Neonatología. Recién nacido por cesárea, PRN 1.840 g." + DX + "Prematuridad de 33 semanas.",
+            "Z38.01 P07.36 P07.17",
+        ),
     ],
     "status": [
         ("Procedimientos: colecistectomía laparoscópica." + DX + "Gota. Colecistectomizada.", "M10.9"),

@@ -149,5 +149,8 @@ def test_a_diagnosis_that_is_only_to_be_added_on_a_condition_is_not():
 
 
 def test_what_something_turns_out_to_be_takes_back_no_other_diagnosis():
-    text = COURSE + "Presenta erisipela, que mejora. El día 3 se puncionó el bulto de la espalda, que resultó ser un lipoma."
+    text = (
+        COURSE
+        + "Presenta erisipela, que mejora. El día 3 se puncionó el bulto de la espalda, que resultó ser un lipoma."
+    )
     assert "A46" in proposed(text + GOUT)
