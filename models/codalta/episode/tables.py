@@ -60,6 +60,7 @@ class Signal(Hyphenated):
     EVIDENCE = auto()
     FALL = auto()
     FORGOT = auto()
+    FOR_MONTHS = auto()
     FOR_NOW = auto()
     IMAGING = auto()
     IN_STAY = auto()
@@ -109,6 +110,7 @@ class Signal(Hyphenated):
     TYPE_1 = auto()
     TYPE_2 = auto()
     UNCONSCIOUS = auto()
+    UNDER_WAY = auto()
     UNKNOWN_INTENT = auto()
     UNSETTLED = auto()
 

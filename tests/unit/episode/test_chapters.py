@@ -62,6 +62,7 @@ CASES = {
     ],
     "births": [
         (BIRTH + "En el puerperio presenta una cistitis.", "N30.90 O86.22 Z37.0 Z3A.39"),
+        ("Primípara de 40+1 semanas. Parto eutócico. Nace un varón vivo.", "O80 Z37.0 Z3A.40"),
         ("Varón con buen EG." + DX + "Asma.", "J45.909"),
         ("Paciente con buen EG." + DX + "Asma.", "J45.909"),
         ("UCI neonatal. Nacida en este hospital por cesárea." + DX + "Hipoglucemia.", "Z38.01 P70.4"),

@@ -19,6 +19,7 @@ def starting(prefixes, text, **options):
     [
         (DX + "Trombopenia por linezolid.", "D69.59 T36.8X5A"),
         (DX + "Hiponatremia 2.ª a Higrotona.", "E87.1 T50.2X5A"),
+        (DX + "Hipotiroidismo por pembrolizumab.", "E03.2 T45.AX5A"),
         (DX + "Neutropenia postquimioterapia.", "D70.1 T45.1X5A"),
         (DX + "Hipopotasemia por furosemida y salbutamol.", "E87.6 T50.1X5A T48.6X5A"),
         (COURSE + "Nefrología atribuye la hiperpotasemia de ayer al ramipril." + GOUT, "E87.5 T46.4X5A M10.9"),
@@ -84,6 +85,9 @@ def test_underdosing_is_the_patients_own_doing(sentence, codes):
         ("Tratamiento habitual: prednisona durante 5 días, Xarelto." + GOUT, "Z79.01"),
         (AP + "eccema con crema de corticoide. Resistencia a la insulina." + GOUT, ""),
         (GOUT + "\nTratamiento: Adiro de forma indefinida. Prednisona en descenso.", "Z79.82"),
+        (AP + "TVP en 2017, tratada con Sintrom 6 meses. Completó 5 años de tamoxifeno." + GOUT, ""),
+        (AP + "toma Sintrom desde hace 6 meses." + GOUT, "Z79.01"),
+        (GOUT + "\nTratamiento: tinzaparina durante 6 meses.", "Z79.01"),
         (GOUT + "\nTratamiento: enoxaparina 10 días.", ""),
     ],
 )

@@ -89,7 +89,11 @@ def _is_born_here(case: Case) -> bool:
     age = case.patient.age_years
     is_new = (case.patient.is_baby and any(case.spans_of(_HERE))) if age is None else age < 1 / 365
     arrivals = case.everywhere(Signal.BORN_ELSEWHERE) if is_new else ()
-    return is_new and not any(case.is_affirmed(cue) and _is_of_the_baby(cue, case) for cue in arrivals)
+    return (
+        is_new
+        and not case.patient.is_mother
+        and not any(case.is_affirmed(cue) and _is_of_the_baby(cue, case) for cue in arrivals)
+    )
 
 
 def _is_of_the_baby(cue: Span, case: Case) -> bool:

@@ -1,6 +1,7 @@
 """Status codes: allergies, and the drugs and devices that a patient has for the long term (guidelines I.C.21.c.3)."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from codalta.codes import Span, Status
 from codalta.episode.case import Case
@@ -14,11 +15,13 @@ from codalta.text.surroundings import Words
 
 _USUAL = HISTORY_SECTIONS - {Section.ALLERGIES, Section.FAMILY_HISTORY}
 _INTRODUCTION = DIAGNOSIS_SECTIONS | {Section.UNKNOWN, Section.HEADER, Section.PRESENT_ILLNESS}
-_OF_THE_STAY = frozenset({Section.COURSE, Section.LABORATORY, Section.STUDIES})
 _LIST_LENGTH = 10
 _DRUG_USE = CodeSet.parse("Z79")
-# Steroids and opioids are more often prescribed for days than for good.
-_OFTEN_BRIEF = CodeSet.parse("Z79.52 Z79.891")
+# Where a mere name is more often a few days' treatment: steroids and opioids, and during the stay insulin and inhalers.
+_OFTEN_BRIEF = {
+    **dict.fromkeys(ADVICE_SECTIONS, CodeSet.parse("Z79.52 Z79.891")),
+    Section.COURSE: CodeSet.parse("Z79.4 Z79.5 Z79.891"),
+}
 
 
 def allergies(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -64,29 +67,25 @@ def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
 
 
 def _is_unfounded(finding: Finding, case: Case, *, has_aspirin: bool) -> bool:
-    words = _prescription(Span(finding.start, finding.end), case)
+    place = Span(finding.start, finding.end)
     if finding.code == "Z79.02" and has_aspirin and finding.is_guess:
         # "Antiagregación" means the aspirin, which has a code of its own.
-        return not case.tables.substances[Use.LONG_TERM].find(case.around.inside(finding.start, finding.end))
-    is_mere_name = finding.is_guess and finding.section in (
-        _OF_THE_STAY | ADVICE_SECTIONS if finding.code in _OFTEN_BRIEF else _OF_THE_STAY
-    )
-    is_usual = case.signal(Signal.CHRONIC_USE, words) or case.signal(
-        Signal.TAKES_USUALLY, case.around.before(finding.start)
-    )
-    return (is_mere_name and not is_usual) or _is_brief(Span(finding.start, finding.end), case)
+        return not case.tables.substances[Use.LONG_TERM].find(case.around.inside(*place))
+    words = _prescription(place, case)
+    is_usual = _is_lasting(words, case) or case.signal(Signal.TAKES_USUALLY, case.around.before(finding.start))
+    is_mere_name = finding.is_guess and finding.code in _OFTEN_BRIEF.get(finding.section, CodeSet())
+    return (is_mere_name and not is_usual) or _is_brief(place, case)
 
 
 def _in_use(case: Case) -> Iterator[Finding]:
     table = case.tables.substances[Use.LONG_TERM]
     introduced = case.statements_with(Signal.TAKES_USUALLY)
     for sentence in case.sentences_with(table):
-        is_usual = sentence.section in (_USUAL | _INTRODUCTION if sentence.span.start in introduced else _USUAL)
-        if sentence.section in (Section.ALLERGIES, Section.FAMILY_HISTORY) or case.signal(
-            Signal.ALLERGY, sentence.words
-        ):
+        if sentence.section in (Section.ALLERGIES, Section.FAMILY_HISTORY):
             continue
-        for substance, span in table.find_each(sentence.words):
+        is_usual = sentence.section in (_USUAL | _INTRODUCTION if sentence.span.start in introduced else _USUAL)
+        used = table.find_each(sentence.words)
+        for substance, span in used if used and not case.signal(Signal.ALLERGY, sentence.words) else ():
             is_drug = substance.gives in _DRUG_USE
             is_kept = is_usual and case.holds(span) and not (is_drug and _is_brief(span, case))
             if is_kept or (is_drug and not is_usual and _is_prescribed_for_good(span, case)):
@@ -94,25 +93,35 @@ def _in_use(case: Case) -> Iterator[Finding]:
 
 
 def _is_prescribed_for_good(drug: Span, case: Case) -> bool:
+    if not _is_lasting(_prescription(drug, case), case):
+        return False
     context = case.contexts.of((drug,))
     is_mooted = context.planned is not None and context.section not in ADVICE_SECTIONS
-    is_given = not (
-        is_mooted or context.negated or context.resolved or context.doubtful or context.family or _is_brief(drug, case)
-    )
-    return is_given and case.signal(Signal.CHRONIC_USE, _prescription(drug, case)) is not None
+    is_ruled_out = context.negated or context.resolved or context.doubtful or context.family
+    return not (is_mooted or is_ruled_out or _is_brief(drug, case))
+
+
+def _is_lasting(words: Words, case: Case) -> bool:
+    return bool(case.covered(words, Signal.CHRONIC_USE, Signal.FOR_MONTHS))
 
 
 def _is_brief(drug: Span, case: Case) -> bool:
+    """Some months of a drug lie ahead in a prescription, but in the history they are over."""
     words = _prescription(drug, case)
     if case.signal(Signal.NOT_IN_USE, words):
         return True
-    return bool(case.signal(Signal.SHORT_COURSE, words)) and not case.signal(Signal.CHRONIC_USE, words)
+    if case.contexts.of((drug,)).section in HISTORY_SECTIONS and case.signal(Signal.FOR_MONTHS, words):
+        return not case.covered(words, Signal.CHRONIC_USE, Signal.UNDER_WAY)
+    return bool(case.signal(Signal.SHORT_COURSE, words)) and not _is_lasting(words, case)
 
 
 def _prescription(drug: Span, case: Case) -> Words:
-    """A drug's name with the words around it, as far as the next drug on either side."""
+    """A drug's name with the words around it, as far as the next drug on either side, or a `que`."""
     around, drugs = case.around, case.tables.substances[Use.ADVERSE]
     before, after = around.clause_before(drug.start, 4), around.after(drug.end, _LIST_LENGTH + 4)
     start = max((span.end for _, span in drugs.find_each(before)), default=0)
-    end = min((span.start for _, span in drugs.find_each(after)), default=len(case.document.text))
+    stops = [span.start for _, span in drugs.find_each(after)]
+    # "Letrozol, que ya no toma" is still about the drug.
+    stops += [word.start for word, following in pairwise(after) if word.folded == "que" and following.folded != "ya"]
+    end = min(stops, default=len(case.document.text))
     return tuple(word for word in before + around.inside(*drug) + after if start <= word.start < end)
