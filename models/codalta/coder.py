@@ -12,6 +12,7 @@ from codalta.episode.decision import decide
 from codalta.episode.finding import Finding
 from codalta.episode.phases import OF_CODES, OF_MENTIONS, apply
 from codalta.episode.signing import Signer
+from codalta.episode.stay import Note, code_together
 from codalta.errors import InputError
 from codalta.garbage import collection_paused
 from codalta.mention_layer import MentionLayer
@@ -49,10 +50,9 @@ class Coder:
         return self.code_stays([notes])[0]
 
     def code_stays(self, stays: Sequence[Sequence[Report]]) -> list[Coding]:
-        every = [named(notes) for notes in stays]
-        ordered = [[notes[place] for place in leading_first([note.kind for note in notes])] for notes in every]
-        codings = iter(self.code_batch([note for notes in ordered for note in notes]))
-        return [joined({note.name: next(codings) for note in notes}) for notes in ordered]
+        every = [self._of_one_patient(named(notes)) for notes in stays]
+        codings = iter(self.code_batch([note for notes in every for note in notes]))
+        return [self._together(notes, [next(codings) for _ in notes]) for notes in every]
 
     @collection_paused()
     def code_batch(self, reports: Sequence[Report]) -> list[Coding]:
@@ -94,6 +94,29 @@ class Coder:
         # What was learned from a hospital's own coded discharges ranks them again.
         again = self.pack.history.rank(documents, [one.codes for one in linked], self.rulebook.reader.negated_spans)
         return [replace(one, by_hospital=codes) for one, codes in zip(linked, again, strict=True)]
+
+    def _of_one_patient(self, notes: list[Report]) -> list[Report]:
+        """An operation note seldom says who its patient is, so it takes the sex and age of the final report."""
+        if len(notes) == 1:
+            return notes
+        lead = notes[leading_first([note.kind for note in notes])[0]]
+        patient = self.rulebook.case(lead, self._segment(lead.text)).patient
+        return [
+            replace(
+                note,
+                sex=note.sex or patient.sex,
+                age_years=patient.age_years if note.age_years is None else note.age_years,
+            )
+            if note is not lead
+            else note
+            for note in notes
+        ]
+
+    def _together(self, notes: Sequence[Report], codings: Sequence[Coding]) -> Coding:
+        if len(notes) == 1:
+            return joined({notes[0].name: codings[0]})
+        cases = [self.rulebook.case(note, self._segment(note.text)) for note in notes]
+        return code_together(list(map(Note, cases, codings)))
 
     def _segment(self, text: str) -> Document:
         if len(text) > MAX_TEXT_LENGTH:

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from codalta.codes import Assertion, Kind, Span
+from codalta.codes import Assertion, Kind, NoteKind, Report, Span
 from codalta.errors import InputError
 from codalta.files.tables import read_text
 
@@ -80,13 +81,39 @@ def read_reports(folder: Path) -> Iterator[TeachingDocument]:
                 )
                 for start, end, code, kind, said, arose in labels.get("mentions", ())
             )
-            stay = CodedStay(
-                principal=labels["principal"],
-                diagnoses=labels["diagnoses"],
-                procedures=tuple(labels["procedures"]),
-                optional=tuple(labels["optional"]),
-                never=tuple(labels["never"]),
-            )
+            stay = _coded_stay(labels)
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{path}: not a report's labels") from None
         yield TeachingDocument(id=path.stem, text=read_text(path.with_suffix(".txt")), mentions=mentions, stay=stay)
+
+
+def read_stays(folder: Path) -> list[tuple[list[Report], CodedStay]]:
+    """Each stay that `labels.json` names is a folder of notes, oldest first: `1-operation.txt`, `2-discharge.txt`."""
+    path = folder / "labels.json"
+    try:
+        stays = {name: _coded_stay(labels) for name, labels in json.loads(read_text(path)).items()}
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"{path}: not the labels of stays") from None
+    return [(_notes(folder / name), stay) for name, stay in stays.items()]
+
+
+def _notes(folder: Path) -> list[Report]:
+    notes = {}
+    for path in folder.glob("*.txt"):
+        place, _, kind = path.stem.partition("-")
+        if not place.isdecimal() or kind not in set(NoteKind):
+            raise InputError(f"{path}: name a note by its place and one of {', '.join(NoteKind)}, as in 1-other.txt")
+        notes[int(place), kind] = Report(text=read_text(path), kind=NoteKind(kind), name=path.stem)
+    if not notes:
+        raise InputError(f"{folder}: the stay has no notes")
+    return [notes[key] for key in sorted(notes)]
+
+
+def _coded_stay(labels: Mapping[str, Any]) -> CodedStay:
+    return CodedStay(
+        principal=labels["principal"],
+        diagnoses=labels["diagnoses"],
+        procedures=tuple(labels["procedures"]),
+        optional=tuple(labels["optional"]),
+        never=tuple(labels["never"]),
+    )

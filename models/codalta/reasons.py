@@ -107,6 +107,7 @@ class Cause(Hyphenated):
     ONLY_IN_STAY = auto()
     ONLY_IN_ADVICE = auto()
     ONLY_IN_TESTS = auto()
+    ONLY_IN_A_NOTE = auto()
     MINOR_SYMPTOM = auto()
     NAMED_AS_ROUTE = auto()
     PERHAPS_PLANNED = auto()
