@@ -1,6 +1,6 @@
 """Compares three ways to code stays of several notes: the final report alone, the union of the notes, and together.
 
-python benchmarks/stays.py models/corpus/stays/test
+python -m benchmarks.stays models/corpus/stays/test
 """
 
 import argparse

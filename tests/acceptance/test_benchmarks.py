@@ -73,3 +73,9 @@ def test_the_search_benchmark_scores_a_file_of_queries(tmp_path):
     assert "1 of 2 queries found in the first 5" in result.stdout
     assert "hta: wanted A00.0" in result.stdout
     assert number(result.stdout, "keystrokes") == 6
+
+
+def test_notes_coded_together_need_fewer_corrections_than_the_final_report_or_their_union():
+    result = run("benchmarks.stays", ROOT / "models/corpus/stays/dev")
+    final, union, together = map(float, re.search(r"Corrections a stay(.*)", result.stdout)[1].split())
+    assert together < min(final, union)

@@ -151,3 +151,30 @@ def test_a_text_file_loads_nothing_of_the_service_or_the_other_formats(report, m
         "pypdfium2",
         "codalta_worker.options",
     }
+
+
+def test_several_notes_are_coded_as_one_stay(tmp_path):
+    (tmp_path / "1.txt").write_text("INFORME DE ALTA DE UCI\nDiagnósticos: neumonía neumocócica. Hipopotasemia.")
+    (tmp_path / "2 alta.txt").write_text("Mujer de 70 años.\nDiagnóstico principal: neumonía.")
+    (tmp_path / "3.hl7").write_bytes(mdm("Diagnóstico: adenocarcinoma de pulmón.").replace(b"|DS|", b"|SP|"))
+    status, out, _ = run("--stay", "--format", "json", tmp_path)
+    stay = json.loads(out)
+    codes = {code["code"]: code for code in stay["codes"] if code["status"] == "proposed"}
+    assert (status, stay["document"]) == (0, "2 alta")
+    assert [note["kind"] for note in stay["notes"]] == ["transfer", "discharge", "pathology"]
+    assert [name for name, code in codes.items() if code["principal"]] == ["J13"]
+    assert {evidence["note"] for evidence in codes["J13"]["evidence"]} == {"1", "2 alta"}
+    assert "J18.9" not in codes
+
+
+def test_a_stay_of_one_note_gives_what_the_note_gives(tmp_path):
+    (note := tmp_path / "quirofano.txt").write_text(REPORT)
+    options = ("--method", "lexicon", "--format", "json", note)
+    assert run("--stay", *options) == run(*options)
+
+
+def test_a_stay_with_an_unreadable_note_is_not_coded(tmp_path):
+    (tmp_path / "alta.txt").write_text(REPORT)
+    status, out, errors = run("--stay", "--method", "lexicon", tmp_path / "alta.txt", tmp_path / "uci.txt")
+    assert (status, out) == (1, "")
+    assert "the stay was not coded" in errors

@@ -10,10 +10,10 @@ from functools import cache
 from itertools import permutations
 
 from codalta.assertion.context import Context
-from codalta.codes import Code, Coding, Evidence, Kind, NoteKind, Status
+from codalta.codes import Code, Coding, Evidence, Kind, NoteKind, PresentOnAdmission, Status
 from codalta.episode.case import Case
 from codalta.episode.rules.precedence import winners
-from codalta.episode.tables import DATA, Combination, Group, Precedence, Replaces, Within
+from codalta.episode.tables import DATA, Combination, Group, Precedence, Replaces, Signal, Within
 from codalta.files.tables import read_table
 from codalta.reasons import Cause, Reason, Rule
 from codalta.stays import joined, leading_first
@@ -340,10 +340,17 @@ def _with_poa(code: Code, stay: _Stay) -> Code:
         return replace(code, poa="S")
     if stay.arrival and (seen := list(_on_arrival(code, stay.arrival, stay))):
         return replace(code, poa="S", evidence=tuple(dict.fromkeys((*code.evidence, *seen))))
-    markers = [one.poa for note in stay.by_weight for one in _versions(code, note, stay) if one.poa not in (None, "E")]
+    given = (_marker(one, note) for note in stay.by_weight for one in _versions(code, note, stay))
+    markers = [marker for marker in given if marker not in (None, "E")]
     if "N" in markers or _follows_an_operation(code, stay):
         return replace(code, poa="N")
     return replace(code, poa=next(iter(markers), None if code.poa == "E" else code.poa))
+
+
+def _marker(code: Code, note: Note) -> PresentOnAdmission | None:
+    """A note marks its own principal diagnosis S whatever it says of the onset, though it may be a complication."""
+    lead_ins = (note.case.around.before(evidence.spans[0].start) for evidence in code.evidence)
+    return "N" if code.principal and any(note.case.signal(Signal.LATE_ONSET, words) for words in lead_ins) else code.poa
 
 
 def _follows_an_operation(code: Code, stay: _Stay) -> bool:

@@ -38,6 +38,9 @@ def code(
         CodeFormat, typer.Option("--format", case_sensitive=False, help="How to give the codes.")
     ] = CodeFormat.TABLE,
     out: Annotated[Path | None, typer.Option(help="A folder for the results, in place of standard output.")] = None,
+    stay: Annotated[
+        bool, typer.Option("--stay", help="Code them together, as the notes of one stay. Give the oldest first.")
+    ] = False,
 ) -> None:
     """Code reports in files. Nothing is sent anywhere."""
     from functools import partial
@@ -48,9 +51,11 @@ def code(
     from codalta_worker.settings import Settings
 
     _check_out(form, out)
+    if stay and form not in (CodeFormat.TABLE, CodeFormat.JSON):
+        raise InputError("--stay needs --format table or json")
     settings = Settings.load()
     coder = Coder.load(pack or settings.pack, site or settings.site, settings.device, method or settings.method)
-    run = Run(coder, read_paths(paths, settings))
+    run = Run(coder, read_paths(paths, settings, any_type=stay), as_stay=stay)
     try:
         if out:
             out.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
@@ -13,12 +14,15 @@ from rich.console import Console
 
 from codalta.coder import Coder
 from codalta.codes import Coding
+from codalta.errors import InputError
 from codalta.mentions.mention import RankedCode
+from codalta.stays import leading_first
 from codalta_integrations.attachments.notes import Note, notes_of
 from codalta_integrations.submission import fingerprint
 from codalta_worker.coding_files.reading import FileReport, Notice
+from codalta_worker.coding_files.stay import MAX_NOTES, as_notes
 from codalta_worker.coding_files.table import print_coding, printable
-from codalta_worker.exports.results import as_record, flagged
+from codalta_worker.exports.results import about_text, as_record, flagged
 from codalta_worker.settings import Settings
 
 _BATCH_SIZE = 16
@@ -32,7 +36,16 @@ _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 def json_line(source: FileReport, coding: Coding) -> bytes:
     record = as_record(coding, source.report.text, source.saved)
+    if source.notes:
+        record.pop("text", None)
+        record["notes"] = list(map(_note, source.notes))
+        record["recognised"] = any(note["recognised"] for note in record["notes"])
     return _line({"document": source.name, "path": str(source.path), **record})
+
+
+def _note(source: FileReport) -> dict[str, object]:
+    described = about_text(source.report.text, source.saved)
+    return {"name": source.name, "path": str(source.path), "kind": source.report.kind, **described}
 
 
 def fhir_line(source: FileReport, coding: Coding, settings: Settings) -> bytes:
@@ -52,8 +65,8 @@ def _line(record: object) -> bytes:
 
 
 class Run:
-    def __init__(self, coder: Coder, items: Iterable[FileReport | Notice]) -> None:
-        self._coder = coder
+    def __init__(self, coder: Coder, items: Iterable[FileReport | Notice], *, as_stay: bool = False) -> None:
+        self._coder, self._as_stay = coder, as_stay
         self._reports = self._without_notices(items)
         self.failed = False
 
@@ -86,8 +99,22 @@ class Run:
         write_predictions(folder, predictions)
 
     def _codings(self) -> Iterator[tuple[FileReport, Coding]]:
+        if self._as_stay:
+            yield from self._stay()
         for batch in self._batches():
             yield from zip(batch, map(flagged, self._coder.code_batch([each.report for each in batch])), strict=True)
+
+    def _stay(self) -> Iterator[tuple[FileReport, Coding]]:
+        sources = list(islice(self._reports, MAX_NOTES + 1))
+        notes = as_notes(sources)
+        if self.failed:
+            raise InputError("the stay was not coded, since a note that is missing could change its codes")
+        if len(notes) == 1:
+            yield sources[0], flagged(self._coder.code(sources[0].report))
+        elif notes:
+            self._tell(Notice("one stay: " + ", ".join(f"{note.name} ({note.report.kind})" for note in notes)))
+            lead = notes[leading_first([note.report.kind for note in notes])[0]]
+            yield replace(lead, notes=tuple(notes)), flagged(self._coder.code_stay([note.report for note in notes]))
 
     def _batches(self) -> Iterator[list[FileReport]]:
         while batch := list(islice(self._reports, _BATCH_SIZE)):

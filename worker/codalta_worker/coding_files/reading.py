@@ -11,13 +11,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from codalta.codes import Report
+from codalta.codes import NoteKind, Report
 from codalta.errors import InputError
 from codalta.files.tables import decode
 from codalta_integrations.attachments.extraction import extract_text
 from codalta_integrations.attachments.formats import CONTROL_CHARACTERS, FileFormat, format_of
 from codalta_integrations.hl7v2.encoding import split_messages
-from codalta_integrations.intake import IgnoreCause, Ignored, IntakeOutcome, Refused
+from codalta_integrations.intake import ANY_TYPE, IgnoreCause, Ignored, IntakeOutcome, Refused
 from codalta_integrations.submission import Attachment, Reference, Submission
 from codalta_worker.settings import Settings
 
@@ -42,6 +42,10 @@ class FileReport:
     encounter: Reference = field(default_factory=Reference)
     # A plain text file as it was saved. The report's text differs from it only if it had to be mended.
     saved: str | None = None
+    # What a message's type makes it to its stay.
+    kind: NoteKind | None = None
+    # If it leads a stay of several notes: all of them.
+    notes: tuple["FileReport", ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,15 +54,16 @@ class Notice:
     failure: bool = False
 
 
-def read_paths(paths: Sequence[Path], settings: Settings) -> Iterator[FileReport | Notice]:
+def read_paths(paths: Sequence[Path], settings: Settings, *, any_type: bool = False) -> Iterator[FileReport | Notice]:
+    """With `any_type`, a message of a type that the service would ignore is read as a note of the stay."""
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look.
-            yield from _read_folder(path, settings)
+            yield from _read_folder(path, settings, any_type)
         else:
-            yield from _read_file(path, settings, named=True)
+            yield from _read_file(path, settings, any_type, named=True)
 
 
-def _read_folder(folder: Path, settings: Settings) -> Iterator[FileReport | Notice]:
+def _read_folder(folder: Path, settings: Settings, any_type: bool) -> Iterator[FileReport | Notice]:
     closed: list[OSError] = []
     files = []
     for parent, folders, names in os.walk(folder, onerror=closed.append):
@@ -73,10 +78,10 @@ def _read_folder(folder: Path, settings: Settings) -> Iterator[FileReport | Noti
         yield Notice(f"{folder}: no file ends in {', '.join(sorted(_SUFFIXES))}", failure=True)
     for file in files:
         if file.suffix.lower() in _SUFFIXES:
-            yield from _read_file(file, settings, named=False)
+            yield from _read_file(file, settings, any_type, named=False)
 
 
-def _read_file(path: Path, settings: Settings, *, named: bool) -> Iterator[FileReport | Notice]:
+def _read_file(path: Path, settings: Settings, any_type: bool, *, named: bool) -> Iterator[FileReport | Notice]:
     try:
         data = _bytes(path)
         standard = _standard(path, data)
@@ -85,7 +90,8 @@ def _read_file(path: Path, settings: Settings, *, named: bool) -> Iterator[FileR
         elif standard == "fhir" and not named and _FHIR_MARK not in without_utf16(data):
             yield Notice(f"{path}: ignored: not a FHIR resource")
         else:
-            yield from _reports(path, _outcomes(standard, without_utf16(data), settings), settings.parse_seconds)
+            outcomes = _outcomes(standard, without_utf16(data), settings, any_type)
+            yield from _reports(path, outcomes, settings.parse_seconds)
     except InputError as error:
         yield Notice(f"{path}: {error}", failure=True)
 
@@ -126,13 +132,17 @@ def without_utf16(data: bytes) -> bytes:
     return decode(data).encode() if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else data
 
 
-def _outcomes(standard: Literal["hl7", "fhir"], data: bytes, settings: Settings) -> Sequence[IntakeOutcome]:
+def _outcomes(
+    standard: Literal["hl7", "fhir"], data: bytes, settings: Settings, any_type: bool
+) -> Sequence[IntakeOutcome]:
     # Slow to import, and most files are not messages.
     from codalta_integrations.fhir.inbound.notifications import read_request
     from codalta_integrations.hl7v2.inbound.events import read_message
     from codalta_worker import options
 
     intake = replace(options.intake(settings), needs_patient=False, accepts_tests=True)
+    if any_type:
+        intake = replace(intake, note_types=intake.note_types | {ANY_TYPE})
     if standard == "hl7":
         return [read_message(message, intake) for message in split_messages(data)]
     return read_request(decode(data).encode(), intake).outcomes or [_NO_DOCUMENT]
@@ -168,5 +178,10 @@ def _report(path: Path, mark: str, submission: Submission, seconds: float) -> It
     if submission.signed is False:
         yield Notice(f"{path}{mark}: a draft, which the service would hold until it is signed")
     yield FileReport(
-        name=path.stem + mark, path=path, report=report, patient=submission.patient, encounter=submission.encounter
+        name=path.stem + mark,
+        path=path,
+        report=report,
+        patient=submission.patient,
+        encounter=submission.encounter,
+        kind=submission.kind,
     )

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from codalta.codes import Code, Coding, Kind, Status
+from codalta.codes import Code, Coding, Evidence, Kind, Status
 
 _WIDE = 110
 _QUOTES = 2
@@ -58,14 +58,19 @@ def print_coding(console: Console, name: str, coding: Coding) -> None:
 
 def _cells(code: Code, style: str, wide: bool) -> list[Text]:
     label = Text(f"{'*' if code.principal else ' '} {code.code}{'' if code.complete else '…'}", style)
-    quotes = list(dict.fromkeys(_shortened(printable(evidence.text)) for evidence in code.evidence))
+    quotes = list(dict.fromkeys(map(_quoted, code.evidence)))
     more = f" +{len(quotes) - _QUOTES}" if len(quotes) > _QUOTES else ""
-    evidence = Text(" ".join(f"«{quote}»" for quote in quotes[:_QUOTES]) + more, "cyan")
+    evidence = Text(" ".join(quotes[:_QUOTES]) + more, "cyan")
     title = Text(printable(code.title or ""))
     reason = Text(f"→ {printable(code.reason)}" if code.reason else "", "italic")
     grounds = Text(" ").join(filter(None, (evidence, reason)))
     described = [title, Text(), grounds] if wide else [Text("\n").join(filter(None, (title, grounds)))]
     return [label, Text(f"{code.confidence:.0%}"), Text(code.poa or ""), *described]
+
+
+def _quoted(evidence: Evidence) -> str:
+    quote = f"«{_shortened(printable(evidence.text))}»"
+    return f"{quote} ({printable(evidence.note)})" if evidence.note else quote
 
 
 def _shortened(quote: str) -> str:

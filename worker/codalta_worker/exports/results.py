@@ -16,6 +16,10 @@ def flagged(coding: Coding) -> Coding:
 
 
 def as_record(coding: Coding, text: str, given: str | None) -> dict[str, Any]:
+    return coding.as_json() | about_text(text, given)
+
+
+def about_text(text: str, given: str | None) -> dict[str, Any]:
     """It has the text that the offsets point into, unless that is the one that was given."""
-    record = coding.as_json() | {"recognised": Note.RECOGNISED in notes_of(text)}
+    record: dict[str, Any] = {"recognised": Note.RECOGNISED in notes_of(text)}
     return record if text == given else record | {"text": text}
