@@ -1,7 +1,9 @@
 """Fit the fusion on validation documents, and cross-validate it over them by document."""
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import get_args
 
@@ -20,6 +22,8 @@ from codalta.training.options import Progress
 from codalta.training.ranker import fit_ranker
 
 FUSED, LEXICON = "fused", "lexicon"
+# Shows what eight bits cost, which differs from one encoder to the next.
+UNROUNDED = f"{FUSED}, in 32 bits"
 _FOLDS = 5
 _STEPS = [step / 20 for step in range(20)]
 
@@ -34,33 +38,39 @@ class FittedFusion:
 def fit_fusion(
     validation: Sequence[Example],
     stages: NeuralStages,
+    unrounded: NeuralStages,
     lexical: LexicalModel,
     keyphrases: KnowledgeBase | None,
     progress: Progress,
 ) -> FittedFusion:
-    found, true, candidates = {}, {}, {}
+    """`stages` are as they will be served. `unrounded` are the same in 32 bits, and are only scored."""
+    found, true, candidates, exact = {}, {}, {}, {}
     predictions: dict[str, dict[str, tuple[RankedCode, ...]]] = defaultdict(dict)
     for number, example in enumerate(validation, 1):
         name, document = example.labelled.id, example.document
         [found[name]] = stages.find([document])
         [true[name]] = stages.link([document], [true_entities(example.labelled)])
         candidates[name] = fused_candidates(document, example.terms, found[name], lexical, keyphrases)
+        exact[name] = fused_candidates(document, example.terms, unrounded.find([document])[0], lexical, keyphrases)
         predictions[LEXICON][name] = lexical.rank(document, example.terms)
         progress("Coding the validation documents", number, len(validation))
 
-    def fit(examples: Sequence[Example]) -> Fusion:
-        corpus = [example.labelled for example in examples]
+    def fit(fold: int | None) -> Fusion:
+        corpus = [example.labelled for number, example in enumerate(validation) if number % _FOLDS != fold]
         ranker = fit_ranker([candidates[document.id] for document in corpus], corpus)
         return Fusion(ranker=ranker, cascade=tune_cascade(corpus, found))
 
-    for fold in range(_FOLDS):
-        fusion = fit([example for number, example in enumerate(validation) if number % _FOLDS != fold])
-        for name in (example.labelled.id for example in validation[fold::_FOLDS]):
-            for system, ranked in cascades(found[name], true[name], fusion.cascade).items():
-                predictions[system][name] = ranked
-            predictions[FUSED][name] = fusion.ranker.rank(candidates[name])
-        progress("Cross-validating the fusion", fold + 1, _FOLDS)
-    return FittedFusion(fusion=fit(validation), predictions=dict(predictions))
+    # LightGBM lets go of the interpreter.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        whole = pool.submit(fit, None)
+        for fold, fusion in enumerate(pool.map(fit, range(_FOLDS))):
+            for name in (example.labelled.id for example in validation[fold::_FOLDS]):
+                for system, ranked in cascades(found[name], true[name], fusion.cascade).items():
+                    predictions[system][name] = ranked
+                predictions[FUSED][name] = fusion.ranker.rank(candidates[name])
+                predictions[UNROUNDED][name] = fusion.ranker.rank(exact[name])
+            progress("Cross-validating the fusion", fold + 1, _FOLDS)
+    return FittedFusion(fusion=whole.result(), predictions=dict(predictions))
 
 
 def tune_cascade(

@@ -22,6 +22,9 @@ class NeuralOptions:
     # A Hugging Face name or a local folder. None goes on training the base pack's network.
     encoder: str | None
     checkpoints: Path
+    # With either of these the network is distilled: into so many of the encoder's layers, or from a larger encoder.
+    layers: int | None = None
+    teacher: str | None = None
     schedule: Schedule = field(default_factory=Schedule)
     # Spanish texts with their English translations.
     parallel: Sequence[tuple[str, str]] = ()

@@ -27,8 +27,6 @@ from codalta.training.teaching import Teaching
 # After validation, the network goes on over every document for this share of the epochs, at half the rates.
 _LAST_EPOCHS = 0.2
 _FEWEST_FOR_VALIDATION = 15
-# Shows what eight bits cost, which differs from one encoder to the next.
-_FULL_PRECISION = f"{FUSED}, in 32 bits"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -125,12 +123,10 @@ class SpanTrainer:
         model = trainer.finish(learner, fitted, pack.keyphrases)
         if options.encoder:
             assert pack.lexical
-            validated, unrounded = (
-                fit_fusion(held, stages, pack.lexical, pack.keyphrases, self.progress)
-                for stages in (trainer.as_served(model), trainer.as_trained(model, learner))
-            )
+            served, unrounded = trainer.as_served(model), trainer.as_trained(model, learner)
+            validated = fit_fusion(held, served, unrounded, pack.lexical, pack.keyphrases, self.progress)
             fusion: Fusion | None = validated.fusion
-            systems: dict[str, Predictions] = {**validated.predictions, _FULL_PRECISION: unrounded.predictions[FUSED]}
+            systems: dict[str, Predictions] = dict(validated.predictions)
         else:
             # The base's fusion was fitted for this network, and likely on more documents than are held back here.
             fusion, systems = pack.fusion, self._predict(replace(pack, neural=model), held)

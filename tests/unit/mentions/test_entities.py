@@ -24,11 +24,14 @@ def encoding():
 def recovered(encoding, text, places):
     """What a network that answered its targets perfectly would find."""
     labels = tuple(Label(code="R52", kind=Kind.DIAGNOSIS, spans=spans) for spans in places)
-    for row in tag_windows([Lesson(document=segment(text), labels=labels, mentions=(), complete=True)], encoding):
-        length = len(row.window.words)
+    document = segment(text)
+    rows = tag_windows([Lesson(document=document, labels=labels, mentions=(), complete=True)], encoding)
+    windows = (window for sentence in document.sentences for window in encoding.windows(text, sentence))
+    for window, row in zip(windows, rows, strict=True):
+        length = len(window.words)
         tags = 20 * np.eye(3, dtype=np.float32)[tag_array([row], length)[0]]
-        grid = 40 * grid_array([row], length)[0] - 20
-        yield from read_entities(row.window, tags, grid, np.zeros((length, 4), np.float32))
+        grid = 40 * grid_array([row], length)[0].astype(np.float32) - 20
+        yield from read_entities(window, tags, grid, np.zeros((length, 4), np.float32))
 
 
 def test_the_grid_holds_overlaps_and_gaps_that_tags_cannot(encoding):

@@ -26,7 +26,7 @@ commands = typer.Typer()
 _HISTORY = "Tables of coded reports"
 _SPANS = "Corpora with evidence spans"
 _NETWORK = "Their network (needs the train extra)"
-_NETWORK_OPTIONS = ("epochs", "trials", "parallel", "checkpoints", "teaching", "cases", "names")
+_NETWORK_OPTIONS = ("layers", "teacher", "epochs", "trials", "parallel", "checkpoints", "teaching", "cases", "names")
 _SPAN_OPTIONS = ("validation", "predictions", "encoder", *_NETWORK_OPTIONS)
 _HISTORY_OPTIONS = ("texts", "hold_out", "rankers", "min_patients")
 
@@ -65,6 +65,14 @@ def train(
             help="Train a network from this Hugging Face encoder or folder. `pack` goes on with the pack's own.",
             rich_help_panel=_NETWORK,
         ),
+    ] = None,
+    layers: Annotated[
+        int | None,
+        typer.Option(min=1, help="Distil the network into so many of the encoder's layers.", rich_help_panel=_NETWORK),
+    ] = None,
+    teacher: Annotated[
+        str | None,
+        typer.Option(help="Distil it from this larger encoder, of the same vocabulary.", rich_help_panel=_NETWORK),
     ] = None,
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the corpus.", rich_help_panel=_NETWORK)] = 5,
     trials: Annotated[
@@ -119,7 +127,9 @@ def train(
         if folder and folder.resolve().is_relative_to(out.resolve()):
             raise InputError(f"{option} must be outside --out, which holds the pack and nothing else")
     checkpoints = checkpoints or out.resolve().with_name(f"{out.resolve().name}-checkpoints")
-    neural = _neural_options(encoder, checkpoints, epochs, trials, parallel) if encoder else None
+    if encoder == "pack":
+        _refuse(context, ("layers", "teacher"), "needs a new encoder; the pack's network keeps its size")
+    neural = _neural_options(encoder, layers, teacher, checkpoints, epochs, trials, parallel) if encoder else None
     if neural and teaching:
         neural = replace(neural, teaching=_teaching(teaching, cases or (), names or ()))
     else:
@@ -169,13 +179,21 @@ def _train_on_history(
 
 
 def _neural_options(
-    encoder: str, checkpoints: Path, epochs: int, trials: int, parallel: Path | None
+    encoder: str,
+    layers: int | None,
+    teacher: str | None,
+    checkpoints: Path,
+    epochs: int,
+    trials: int,
+    parallel: Path | None,
 ) -> "NeuralOptions":
     from codalta.training.codiesp import read_parallel
     from codalta.training.options import NeuralOptions, Schedule
 
     return NeuralOptions(
         encoder=None if encoder == "pack" else encoder,
+        layers=layers,
+        teacher=teacher,
         checkpoints=checkpoints,
         schedule=Schedule(epochs=epochs),
         parallel=read_parallel(parallel) if parallel else (),

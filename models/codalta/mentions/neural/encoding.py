@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from codalta.text.sentences import Sentence
-from codalta.text.words import Word
+from codalta.text.words import Word, split_words
 
 # The widest entity, from its first word to its last.
 WIDTH = 24
@@ -53,6 +53,11 @@ class Encoding:
     def phrase(self, text: str) -> Pieces:
         ids = self._tokenizer.encode(_encodable(text), add_special_tokens=False).ids[:_PIECES_PER_PHRASE]
         return Pieces((self._opening, *ids, self._closing), (tuple(range(len(ids) + 2)),))
+
+    def words(self, text: str) -> list[list[int]]:
+        """The pieces of each word of a phrase, without its punctuation."""
+        words = (text[word.start : word.end] for word in split_words(text))
+        return [self._tokenizer.encode(word, add_special_tokens=False).ids[:_PIECES_PER_WORD] for word in words]
 
     def windows(self, text: str, sentence: Sentence) -> Iterator[Window]:
         words = sentence.words

@@ -1,7 +1,8 @@
 """Start a network from a pretrained encoder."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -19,32 +20,52 @@ _PHRASE_NORM = 4.0
 _WORD_NORM = 3.0
 
 
-def start_network(name: str, texts: Iterable[str]) -> tuple[Network, str]:
-    """The network and its tokenizer, in lower case since reports come in capitals too."""
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(name).backend_tokenizer
-        config = AutoConfig.from_pretrained(name)
-        # Dropping attention weights costs a tenth of a CPU's time, and the other dropouts remain.
-        config.attention_probs_dropout_prob = 0.0
-        encoder = AutoModel.from_pretrained(name, config=config, dtype=torch.float32)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot load the encoder {name}: {str(error).splitlines()[0]}") from None
+def load_tokenizer(name: str) -> Tokenizer:
+    """In lower case, since reports come in capitals too."""
+    with _loading(name):
+        tokenizer: Tokenizer = AutoTokenizer.from_pretrained(name).backend_tokenizer
     tokenizer.no_padding()
     tokenizer.no_truncation()
     steps = [normalizers.NFC(), normalizers.Lowercase(), tokenizer.normalizer]
     tokenizer.normalizer = normalizers.Sequence([step for step in steps if step is not None])
-    if json.loads(tokenizer.to_str())["model"]["type"] != "Unigram":
-        return Network(encoder), tokenizer.to_str()
-    pruned, kept = _prune(tokenizer, texts)
-    weights = encoder.get_input_embeddings().weight.detach()[kept]
-    encoder.set_input_embeddings(torch.nn.Embedding(len(kept), weights.shape[1], _weight=weights))
-    encoder.config.vocab_size = len(kept)
-    return Network(encoder), pruned
+    return tokenizer
 
 
-def _prune(tokenizer: Tokenizer, texts: Iterable[str]) -> tuple[str, list[int]]:
-    """A multilingual vocabulary is most of a small encoder's weight, and Spanish uses a tenth of it."""
+def start_network(name: str, pieces: Sequence[int], layers: int | None = None) -> Network:
+    """With the embeddings of `pieces` alone, and so many evenly spaced layers."""
+    with _loading(name):
+        config = AutoConfig.from_pretrained(name)
+        # Dropping attention weights costs a tenth of a CPU's time, and the other dropouts remain.
+        config.attention_probs_dropout_prob = 0.0
+        encoder = AutoModel.from_pretrained(name, config=config, dtype=torch.float32)
+    weights = encoder.get_input_embeddings().weight.detach()[list(pieces)]
+    encoder.set_input_embeddings(torch.nn.Embedding(len(pieces), weights.shape[1], _weight=weights))
+    encoder.config.vocab_size = len(pieces)
+    if layers:
+        stack = getattr(getattr(encoder, "encoder", None), "layer", ())
+        if layers > len(stack):
+            raise InputError(f"cannot keep {layers} layers of {name}: it has {len(stack)} of BERT's kind")
+        encoder.encoder.layer = torch.nn.ModuleList(stack[int((n + 0.5) * len(stack) / layers)] for n in range(layers))
+        encoder.config.num_hidden_layers = layers
+    return Network(encoder)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot load the encoder {name}: {str(error).splitlines()[0]}") from None
+
+
+def prune(tokenizer: Tokenizer, texts: Iterable[str]) -> tuple[str, list[int]]:
+    """The tokenizer with only the pieces that `texts` need, and their former ids.
+
+    A multilingual vocabulary is most of a small encoder's weight, and Spanish uses a tenth of it.
+    """
     layout = json.loads(tokenizer.to_str())
+    if layout["model"]["type"] != "Unigram":
+        return tokenizer.to_str(), list(range(tokenizer.get_vocab_size()))
     pieces = layout["model"]["vocab"]
     words = sorted({word for text in texts for word in text.lower().split()})
     used = {

@@ -2,91 +2,35 @@
 
 import copy
 import hashlib
-import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
-from typing import Self
 
 import optuna
-import torch
 
 from codalta.codes import Device, Kind
 from codalta.corpus import Label
 from codalta.evaluation.codiesp import score
 from codalta.mentions.keyphrases import KnowledgeBase
-from codalta.mentions.neural.code_space import CodeSpace
-from codalta.mentions.neural.encoding import Encoding
 from codalta.mentions.neural.model import NeuralModel
-from codalta.mentions.neural.network import Network
 from codalta.mentions.neural.runner import choose_runner, uses_gpu
 from codalta.mentions.neural.stages import NeuralStages
 from codalta.mentions.neural.torch_runner import TorchRunner, restore_network
 from codalta.mentions.vocabulary import Vocabulary
+from codalta.pack import fingerprint
 from codalta.ranking.cascade import Thresholds, cascade
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.document import Segmenter
 from codalta.training.examples import Example
-from codalta.training.neural.code_space import build_space
-from codalta.training.neural.encoder import align_projections, embed_words, start_network
 from codalta.training.neural.export import export
-from codalta.training.neural.loop import Material, train
-from codalta.training.neural.losses import Objective
+from codalta.training.neural.learner import Learner
 from codalta.training.neural.names import build_names, learn_translations
 from codalta.training.neural.pairs import Pairs, collect_pairs
-from codalta.training.neural.targets import Lesson, tag_windows
+from codalta.training.neural.targets import Lesson
 from codalta.training.options import NeuralOptions, Progress, Schedule
 from codalta.training.teaching import Pair
 
 _KEYPHRASES_PER_CODE = 2
 _SEARCH_THRESHOLDS = dict.fromkeys(Kind, Thresholds(classifier=0.5, similarity=0.5))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Learner:
-    network: Network
-    tokenizer: str
-    spaces: Mapping[Kind, CodeSpace]
-    # Names everything that led to these weights, so that a checkpoint is only ever resumed by the same run.
-    lineage: str
-
-    @classmethod
-    def start(cls, encoder: str, texts: Iterable[str], pairs: Pairs, catalogue: Catalogue) -> Self:
-        """`texts` are more Spanish, whose pieces the tokenizer should keep."""
-        torch.manual_seed(0)
-        phrases = [pair.text for pair in (*pairs.corpus, *pairs.wordings, *pairs.names)]
-        titles = (entry.title for kind in Kind for entry in catalogue.entries(kind))
-        network, tokenizer = start_network(encoder, (*texts, *phrases, *titles))
-        align_projections(network, Encoding(tokenizer), random.Random(0).sample(phrases, min(len(phrases), 2000)))
-        return cls(network=network, tokenizer=tokenizer, spaces={}, lineage=encoder + tokenizer)
-
-    def learn(
-        self,
-        lessons: Sequence[Lesson],
-        pairs: Pairs,
-        catalogue: Catalogue,
-        schedule: Schedule,
-        checkpoints: Path,
-        progress: Progress,
-    ) -> Self:
-        """Trains the network in place, on the device where it is."""
-        network = self.network
-        encoding = Encoding(self.tokenizer)
-        embed = partial(embed_words, network, encoding)
-        spaces = {kind: build_space(kind, pairs, catalogue, embed, self.spaces.get(kind)) for kind in Kind}
-        names = [pair for pair in pairs.names if pair.code in spaces[pair.kind].rows]
-        known = [replace(one, labels=[x for x in one.labels if x.code in spaces[x.kind].rows]) for one in lessons]
-        material = Material(windows=tag_windows(known, encoding), pairs=replace(pairs, names=names))
-        lineage = hashlib.sha256(repr((self.lineage, material, schedule)).encode()).hexdigest()[:16]
-        checkpoints.mkdir(parents=True, exist_ok=True, mode=0o700)
-        objective = Objective(network, encoding, spaces).to(network.phrase.weight.device)
-        train(objective, material, schedule, checkpoints / f"{lineage}.pt", progress)
-        learned = {
-            kind: replace(space, vectors=objective.get_parameter(f"heads.{kind}.vectors").detach().cpu().numpy())
-            for kind, space in spaces.items()
-        }
-        return replace(self, spaces=learned, lineage=lineage)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +47,7 @@ class NeuralTrainer:
         if self.options.encoder:
             texts = [*(example.document.text for example in examples), *(es for es, _ in self.options.parallel)]
             texts += (document.text for document in self.options.teaching.documents if not document.held)
-            return Learner.start(self.options.encoder, texts, self._pairs(examples), self.catalogue)
+            return Learner.start(self.options, texts, self._pairs(examples), self.catalogue, self._torch_device)
         assert self.base, "checked with the options"
         lineage = hashlib.sha256(self.base.to_files()["weights.npz"]).hexdigest()
         network = restore_network(self.base.network)
@@ -113,6 +57,8 @@ class NeuralTrainer:
         pairs = self._pairs(examples)
         learner.network.to(self._torch_device)
         lessons = list(self._lessons(examples, pairs))
+        if learner.student:
+            lessons += self._unlabelled(examples)
         return learner.learn(lessons, pairs, self.catalogue, schedule, self.options.checkpoints, self.progress)
 
     def finish(self, learner: Learner, examples: Sequence[Example], keyphrases: KnowledgeBase | None) -> NeuralModel:
@@ -128,7 +74,7 @@ class NeuralTrainer:
         translations = learn_translations(self.options.parallel, pairs, self.catalogue, known)
         self.progress("Indexing the catalogue", 1, 1)
         return NeuralModel(
-            network=export(learner.network),
+            network=export(learner.served),
             tokenizer=learner.tokenizer,
             spaces=learner.spaces,
             names=names,
@@ -142,7 +88,7 @@ class NeuralTrainer:
         return NeuralStages(stored, choose_runner(stored.network, self.device))
 
     def as_trained(self, model: NeuralModel, learner: Learner) -> NeuralStages:
-        return NeuralStages(model, TorchRunner(learner.network.to(self._torch_device)))
+        return NeuralStages(model, TorchRunner(learner.served.to(self._torch_device)))
 
     def search(self, start: Learner, examples: Sequence[Example]) -> Schedule:
         """Optuna's best learning rates, judged on a fifth of the training documents so that validation stays unseen."""
@@ -189,6 +135,19 @@ class NeuralTrainer:
             ]
             document = self.segmenter.segment(taught.text)
             yield Lesson(document=document, labels=labels, mentions=taught.mentions, complete=bool(taught.stay))
+        for case in self.options.teaching.coded_cases:
+            labels = [replace(one, code=pairs.spelling.get((one.code, one.kind), one.code)) for one in case.labels]
+            yield Lesson(document=self.segmenter.segment(case.text), labels=labels, mentions=(), complete=True)
+
+    def _unlabelled(self, examples: Sequence[Example]) -> Iterator[Lesson]:
+        """The parallel texts that are neither lessons already nor held back from the network."""
+        teaching = self.options.teaching
+        taken = {fingerprint(example.labelled.text) for example in examples}
+        taken |= {fingerprint(one.text) for one in teaching.documents}
+        taken |= {fingerprint(one.text) for one in teaching.coded_cases}
+        for text, _ in self.options.parallel:
+            if fingerprint(text) not in taken:
+                yield Lesson(document=self.segmenter.segment(text), labels=(), mentions=(), complete=False)
 
 
 def _best_keyphrases(keyphrases: KnowledgeBase) -> Iterator[Pair]:

@@ -1,27 +1,29 @@
 """What one training step minimises."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import torch
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
-from codalta.codes import Assertion, Kind
+from codalta.codes import Kind
 from codalta.mentions.neural.code_space import CodeSpace
-from codalta.mentions.neural.encoding import WIDTH, Encoding, Pieces, pad
+from codalta.mentions.neural.encoding import WIDTH
+from codalta.mentions.neural.entities import KINDS, OUTSIDE
 from codalta.mentions.neural.network import Network
 from codalta.training.neural.code_space import OWN_PART
-from codalta.training.neural.targets import IGNORED, TaggedWindow, grid_array, tag_array
-from codalta.training.teaching import Pair
+from codalta.training.neural.steps import Places, Step
+from codalta.training.neural.targets import IGNORED
 
 # Hiding a code's own part now and then forces its shared parts to explain it, as they must for unseen codes.
 _HIDE_OWN_PART = 0.4
 # Losses are summed, then divided by about this many words and phrases a step, so that each example weighs the same.
-_WORDS, _PHRASES = 60, 64
-_READER_WEIGHT = 0.5
-_MENTIONS = 25
+_WORDS, _PHRASES, _MENTIONS = 60, 64, 25
+# How closely a student follows its teacher's vectors, and how much the words outside any entity count for that.
+_VECTOR_WEIGHT, _OUTSIDE_WEIGHT = 4.0, 0.1
 
 
 class _SparseMatrix(nn.Module):
@@ -54,76 +56,108 @@ class CodeHead(nn.Module):
 
     def __init__(self, space: CodeSpace) -> None:
         super().__init__()
-        self._rows = space.rows
         self.vectors = nn.Parameter(torch.tensor(space.vectors))
         self.composition = _SparseMatrix(space.composition)
         self.transposed = _SparseMatrix(space.composition.T.tocsr())
         self.own = nn.Buffer(torch.tensor([part.startswith(OWN_PART) for part in space.parts]), persistent=False)
 
-    def forward(self, phrases: Tensor, codes: Sequence[str]) -> Tensor:
-        hide = torch.rand(len(codes), device=phrases.device) < _HIDE_OWN_PART
+    def forward(self, phrases: Tensor, rows: Tensor) -> Tensor:
+        hide = torch.rand(len(rows), device=phrases.device) < _HIDE_OWN_PART
         parts = (self.vectors @ phrases.T).float().masked_fill(self.own[:, None] & hide, 0)
         logits = _SparseProduct.apply(parts, self.composition, self.transposed)  # type: ignore[no-untyped-call]
-        rows = torch.tensor([self._rows[code] for code in codes], device=phrases.device)
-        return functional.cross_entropy(logits[None], rows[None], reduction="none")[0]
+        return functional.cross_entropy(logits.T, rows, reduction="none")
+
+
+class _Answers(NamedTuple):
+    tags: Tensor
+    grid: Tensor
+    context: Tensor
+    assertions: Tensor
+    phrases: Tensor
 
 
 class Objective(nn.Module):
-    def __init__(self, network: Network, encoding: Encoding, spaces: Mapping[Kind, CodeSpace]) -> None:
+    """With a `teacher`, the network learns its answers as well as the labels."""
+
+    def __init__(self, network: Network, spaces: Mapping[Kind, CodeSpace], teacher: Network | None = None) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.teacher = network, teacher
         self.heads = nn.ModuleDict({kind.value: CodeHead(space) for kind, space in spaces.items()})
-        self._encoding = encoding
+        # What a checkpoint holds.
+        self.learning = network if teacher else nn.ModuleList([network, self.heads])
 
-    def forward(self, windows: Sequence[TaggedWindow], pairs: Sequence[Pair]) -> dict[str, Tensor]:
-        tags, grid, context, _, assertions = self.network(*self._tensors([row.window.pieces for row in windows]))
-        units = self.network.units(*self._tensors([self._encoding.phrase(pair.text) for pair in pairs]))
-        phrases = self.network.phrase(units[:, 0])
-        linked = [(vector, pair.code, pair.kind, 1.0) for vector, pair in zip(phrases, pairs, strict=True)]
-        linked += [
-            (vectors[list(target.positions)].mean(dim=0), target.code, target.kind, _READER_WEIGHT)
-            for vectors, row in zip(context, windows, strict=True)
-            for target in row.targets
-        ]
-        return {
-            "entities": _entity_loss(tags, grid, windows) / _WORDS,
-            "codes": self._code_loss(linked) / _PHRASES,
-            "assertions": _assertion_loss(assertions, windows) / _MENTIONS,
-        }
+    def forward(self, step: Step) -> Tensor:
+        sentences, phrases = list(map(self._tensor, step.sentences)), list(map(self._tensor, step.phrases))
+        answers = _answer(self.network, sentences, phrases)
+        positions = torch.arange(answers.tags.shape[1], device=answers.tags.device)
+        ends = positions[:, None] + torch.arange(WIDTH, device=positions.device)
+        inside = ends < self._tensor(step.lengths)[:, None, None]
+        loss = self._entity_loss(answers, step, inside) / _WORDS + self._code_loss(answers, step) / _PHRASES
+        loss = loss + self._assertion_loss(answers, step) / _MENTIONS
+        if self.teacher:
+            with torch.no_grad():
+                taught = _answer(self.teacher, sentences, phrases)
+            loss = loss + _imitation_loss(answers, taught, inside)
+        return loss
 
-    def _code_loss(self, linked: Sequence[tuple[Tensor, str, Kind, float]]) -> Tensor:
+    def _entity_loss(self, answers: _Answers, step: Step, inside: Tensor) -> Tensor:
+        tags = functional.cross_entropy(
+            answers.tags.view(-1, 3), self._tensor(step.tags).view(-1), ignore_index=IGNORED, reduction="sum"
+        )
+        labelled = inside & self._tensor(step.complete)[:, None, None]
+        return 0.5 * tags + _grid_loss(answers.grid, self._tensor(step.grid).flatten(3).float(), labelled)
+
+    def _code_loss(self, answers: _Answers, step: Step) -> Tensor:
+        vectors = torch.cat([answers.phrases, self._pooled(answers.context, step.entities)])
         losses = []
-        for kind, head in self.heads.items():
-            if own := [row for row in linked if row[2] == kind]:
-                vectors, codes, _, weights = zip(*own, strict=True)
-                each = head(torch.stack(vectors), codes)
-                losses.append((each * each.new_tensor(weights)).sum())
+        for kind, links in step.links.items():
+            chosen, codes, weights = map(self._tensor, links)
+            losses.append((self.heads[kind](vectors[chosen], codes) * weights).sum())
         return torch.stack(losses).sum()
 
-    def _tensors(self, rows: Sequence[Pieces]) -> list[Tensor]:
-        return [torch.from_numpy(array).to(self.network.phrase.weight.device) for array in pad(rows)]
+    def _assertion_loss(self, answers: _Answers, step: Step) -> Tensor:
+        """A mention's logits are the mean of its words'."""
+        pooled = self._pooled(answers.assertions, step.mentions)
+        loss = functional.cross_entropy(pooled[:, :-1], self._tensor(step.assertions), reduction="sum")
+        arose = functional.binary_cross_entropy_with_logits(pooled[:, -1], self._tensor(step.arose), reduction="sum")
+        return loss + 0.5 * arose
+
+    def _pooled(self, words: Tensor, places: Places) -> Tensor:
+        return (words.index_select(0, self._tensor(places.rows)) * self._tensor(places.shares)[..., None]).sum(dim=1)
+
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self.network.phrase.weight.device, non_blocking=True)
 
 
-def _entity_loss(tags: Tensor, grid: Tensor, windows: Sequence[TaggedWindow]) -> Tensor:
-    length, device = tags.shape[1], tags.device
-    wanted_tags = torch.from_numpy(tag_array(windows, length)).to(device)
-    tag_loss = functional.cross_entropy(
-        tags.float().view(-1, 3), wanted_tags.view(-1), ignore_index=IGNORED, reduction="sum"
+def _answer(network: Network, sentences: list[Tensor], phrases: list[Tensor]) -> _Answers:
+    tags, grid, context, _, assertions = (output.float() for output in network(*sentences))
+    vectors = network.phrase(network.units(*phrases)[:, 0]).float()
+    return _Answers(tags.unflatten(-1, (len(KINDS), 3)), grid, context, assertions, vectors)
+
+
+def _grid_loss(logits: Tensor, wanted: Tensor, counted: Tensor) -> Tensor:
+    return (functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none") * counted[..., None]).sum()
+
+
+def _imitation_loss(student: _Answers, teacher: _Answers, inside: Tensor) -> Tensor:
+    words, tags = inside[..., 0], teacher.tags.softmax(dim=-1)
+    entities = 0.5 * (_cross_entropy(student.tags, tags).sum(dim=-1) * words).sum()
+    entities = entities + _grid_loss(student.grid, teacher.grid.sigmoid(), inside)
+    # Assertions and codes are only ever asked of an entity's words.
+    weights = (1 - tags[..., OUTSIDE].amin(dim=-1)).clamp(min=_OUTSIDE_WEIGHT) * words
+    said = _cross_entropy(student.assertions[..., :-1], teacher.assertions[..., :-1].softmax(dim=-1))
+    arose = functional.binary_cross_entropy_with_logits(
+        student.assertions[..., -1], teacher.assertions[..., -1].sigmoid(), reduction="none"
     )
-    wanted_grid = torch.from_numpy(grid_array(windows, length)).to(device).flatten(3)
-    cells = functional.binary_cross_entropy_with_logits(grid.float(), wanted_grid, reduction="none")
-    ends = torch.arange(length)[:, None] + torch.arange(WIDTH)
-    inside = ends < torch.tensor([len(row.window.words) * row.complete for row in windows])[:, None, None]
-    return 0.5 * tag_loss + cells[inside.to(device)].sum()
+    in_context = (_distance(student.context, teacher.context) * weights).sum()
+    vectors = _distance(student.phrases, teacher.phrases).sum() + 0.5 * in_context
+    return (entities + ((said + 0.5 * arose) * weights).sum()) / _WORDS + _VECTOR_WEIGHT * vectors / _PHRASES
 
 
-def _assertion_loss(logits: Tensor, windows: Sequence[TaggedWindow]) -> Tensor:
-    """A mention's logits are the mean of its words'."""
-    said = [(words, one) for words, row in zip(logits.float(), windows, strict=True) for one in row.assertions]
-    if not said:
-        return logits.new_zeros((), dtype=torch.float32)
-    pooled = torch.stack([words[list(one.positions)].mean(dim=0) for words, one in said])
-    classes = torch.tensor([list(Assertion).index(one.assertion) for _, one in said], device=logits.device)
-    arose = pooled.new_tensor([one.arose for _, one in said])
-    loss = functional.cross_entropy(pooled[:, :-1], classes, reduction="sum")
-    return loss + 0.5 * functional.binary_cross_entropy_with_logits(pooled[:, -1], arose, reduction="sum")
+def _cross_entropy(logits: Tensor, wanted: Tensor) -> Tensor:
+    return -(logits.log_softmax(dim=-1) * wanted).sum(dim=-1)
+
+
+def _distance(vectors: Tensor, wanted: Tensor) -> Tensor:
+    """Squared, as a share of the wanted vectors' usual size."""
+    return (vectors - wanted).square().sum(dim=-1) / wanted.square().sum(dim=-1).mean()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from codalta.codes import Kind
+from codalta.codes import Evidence, Kind
 from codalta.corpus import LabelledDocument, TeachingDocument
 from codalta.mentions.lexicon import phrase_key
 from codalta.mentions.vocabulary import Vocabulary
@@ -59,11 +59,12 @@ def collect_pairs(
         return list(dict.fromkeys(respelt))
 
     terms = (Pair(term.text, term.code, term.kind) for term in vocabulary if not term.when)
+    quoted = [(doc.text, one.spans, one.code, one.kind) for doc in linked for one in doc.mentions]
+    quoted += [(doc.text, one.spans, one.code, one.kind) for doc in teaching.coded_cases for one in doc.labels]
     mentions = (
-        Pair(" ".join(document.text[start:end] for start, end in mention.spans), mention.code, mention.kind)
-        for document in linked
-        for mention in document.mentions
-        if mention.code and catalogue.knows(mention.code, mention.kind)
+        Pair(Evidence.quote(text, spans).text, code, kind)
+        for text, spans, code, kind in quoted
+        if code and (catalogue.knows(code, kind) or (code, kind) in spelling)
     )
     names = (
         Pair(pair.text, code, pair.kind)

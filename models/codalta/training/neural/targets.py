@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TypeVar
 
@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from codalta.codes import Assertion, Kind
 from codalta.corpus import Label, LabelledMention
-from codalta.mentions.neural.encoding import WIDTH, Encoding, Window
+from codalta.mentions.neural.encoding import WIDTH, Encoding, Pieces, Window
 from codalta.mentions.neural.entities import BEGIN, HEAD_TAIL, INSIDE, KINDS, NEXT_WORD
 from codalta.text.document import Document
 from codalta.text.words import Word
 
 IGNORED = -100
+# In words, and in pieces. Together they keep a reworded window within an encoder's positions.
+_LONGEST_REWORDING, _LONGEST_REWORDED = 7, 200
 _Label = TypeVar("_Label", Label, LabelledMention)
 
 
@@ -36,7 +38,7 @@ class AssertionTarget:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class TaggedWindow:
-    window: Window
+    pieces: Pieces
     targets: tuple[Target, ...]
     assertions: tuple[AssertionTarget, ...]
     # Whether the targets are all of its entities. If not, the entity heads learn nothing from it.
@@ -76,11 +78,44 @@ def tag_windows(lessons: Sequence[Lesson], encoding: Encoding) -> list[TaggedWin
                     for one, positions in _within(window, mentions)
                     if positions[0] in window.central
                 )
-                if lesson.complete or targets or assertions:
-                    tagged.append(
-                        TaggedWindow(window=window, targets=targets, assertions=assertions, complete=lesson.complete)
-                    )
+                tagged.append(
+                    TaggedWindow(pieces=window.pieces, targets=targets, assertions=assertions, complete=lesson.complete)
+                )
     return tagged
+
+
+def reworded(row: TaggedWindow, target: Target, words: Sequence[Sequence[int]], code: str) -> list[TaggedWindow]:
+    """The window with the target's words replaced by those of another code; or none, if that would cut an entity.
+
+    `words` holds each new word's pieces.
+    """
+    first, last, ids, units = target.positions[0], target.positions[-1], row.pieces.ids, row.pieces.units
+    others = [one for one in row.targets if one.positions != target.positions]
+    said = [one for one in row.assertions if one.positions != target.positions]
+    is_crossed = any(one.positions[0] <= last and first <= one.positions[-1] for own in (others, said) for one in own)
+    is_whole = len(target.positions) == last - first + 1 and units[first] and units[last]
+    if is_crossed or not is_whole or not 0 < len(words) <= _LONGEST_REWORDING or len(ids) > _LONGEST_REWORDED:
+        return []
+    new_ids, new_units = list(ids[: units[first][0]]), list(units[:first])
+    for pieces in words:
+        new_units.append(tuple(range(len(new_ids), len(new_ids) + len(pieces))))
+        new_ids += pieces
+    rest = units[last][-1] + 1
+    new_units += [tuple(at + len(new_ids) - rest for at in unit) for unit in units[last + 1 :]]
+    place = tuple(range(first, first + len(words)))
+
+    def moved(positions: tuple[int, ...]) -> tuple[int, ...]:
+        return place if positions[0] == first else tuple(at + (place[-1] - last) * (at > last) for at in positions)
+
+    targets = (*others, replace(target, code=code))
+    return [
+        replace(
+            row,
+            pieces=Pieces((*new_ids, *ids[rest:]), tuple(new_units)),
+            targets=tuple(replace(one, positions=moved(one.positions)) for one in targets),
+            assertions=tuple(replace(one, positions=moved(one.positions)) for one in row.assertions),
+        )
+    ]
 
 
 def _within(window: Window, placed: Sequence[tuple[_Label, list[Word]]]) -> Iterator[tuple[_Label, tuple[int, ...]]]:
@@ -110,7 +145,7 @@ def tag_array(rows: Sequence[TaggedWindow], length: int) -> NDArray[np.int64]:
     for own, row in zip(tags, rows, strict=True):
         if not row.complete:
             continue
-        own[: len(row.window.words)] = 0
+        own[: len(row.pieces.units)] = 0
         for target in sorted(row.targets, key=lambda target: -len(target.positions)):
             stretch = own[target.positions[0] : target.positions[-1] + 1, KINDS.index(target.kind)]
             if len(stretch) == len(target.positions) and not stretch.any():
@@ -118,12 +153,12 @@ def tag_array(rows: Sequence[TaggedWindow], length: int) -> NDArray[np.int64]:
     return tags
 
 
-def grid_array(rows: Sequence[TaggedWindow], length: int) -> NDArray[np.float32]:
-    grid = np.zeros((len(rows), length, WIDTH, len(KINDS), 2), np.float32)
+def grid_array(rows: Sequence[TaggedWindow], length: int) -> NDArray[np.bool_]:
+    grid = np.zeros((len(rows), length, WIDTH, len(KINDS), 2), np.bool_)
     for own, row in zip(grid, rows, strict=True):
         for target in row.targets:
             for first, second, relation in _relations(target.positions):
-                own[first, second - first, KINDS.index(target.kind), relation] = 1
+                own[first, second - first, KINDS.index(target.kind), relation] = True
     return grid
 
 
