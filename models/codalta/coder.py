@@ -23,6 +23,8 @@ from codalta.stays import joined, leading_first, named
 from codalta.text.document import Document, Segmenter
 from codalta.text.language import language_problem
 
+_WARM_UP = "Juicio clínico: neumonía. Se realiza broncoscopia."
+
 
 class Coder:
     def __init__(self, pack: Pack, site: Path | None = None, device: Device = "auto", method: Method = "fused") -> None:
@@ -41,6 +43,10 @@ class Coder:
     ) -> Self:
         """`pack` defaults to the shipped one. `site` is a hospital's folder of vocabulary, rules and catalogue."""
         return cls(Pack.load(pack, network=method != "lexicon"), site, device, method)
+
+    def warm_up(self) -> None:
+        """Reads the tables and starts the device, which the first report would otherwise wait for."""
+        self.code(_WARM_UP)
 
     def code(self, report: str | Report) -> Coding:
         return self.code_batch([Report(text=report) if isinstance(report, str) else report])[0]

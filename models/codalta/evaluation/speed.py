@@ -9,13 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codalta.coder import Coder
-from codalta.codes import Report
+from codalta.codes import Coding, Report
 from codalta.mentions.neural.code_space import Floats
 from codalta.mentions.neural.encoding import Batch
 from codalta.mentions.neural.runner import Runner
-
-# Not one of the timed reports, because the coder caches the phrases that it has seen.
-_WARM_UP = "Juicio clínico: neumonía. Se realiza broncoscopia."
 
 _PASSES = 4
 _CHUNK = 512
@@ -49,7 +46,7 @@ def count_words(reports: Sequence[Report]) -> int:
 
 def measure(coder: Coder, reports: Sequence[Report], batch_size: int) -> Speed:
     """Codes each report once, with everything from segmentation to the rules."""
-    coder.code(_WARM_UP)
+    coder.warm_up()
     stages, timed = coder.mentions.stages, None
     if stages:
         stages.runner = timed = _TimedRunner(stages.runner)
@@ -63,9 +60,16 @@ def measure(coder: Coder, reports: Sequence[Report], batch_size: int) -> Speed:
     return Speed(
         pace=Pace(documents=len(reports), words=count_words(reports), seconds=time.perf_counter() - started),
         network_seconds=sum(timed.seconds) / timed.threads if timed else 0,
-        # macOS counts bytes, and Linux kibibytes.
         peak_bytes=_peak_bytes(),
     )
+
+
+def agreement(one: Sequence[Coding], other: Sequence[Coding]) -> float:
+    """Of the codes that either coder proposes for a report, the share that both do."""
+    first, second = (
+        {(number, code.code) for number, own in enumerate(codings) for code in own.proposed} for codings in (one, other)
+    )
+    return len(first & second) / len(first | second) if first or second else 1.0
 
 
 def _peak_bytes() -> int:

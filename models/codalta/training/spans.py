@@ -12,6 +12,7 @@ from codalta.errors import InputError
 from codalta.evaluation.codiesp import Predictions, score
 from codalta.evaluation.mentions import views
 from codalta.mention_layer import MentionLayer
+from codalta.mentions.neural.runner import uses_gpu
 from codalta.pack import Pack, fingerprint
 from codalta.ranking.fusion import Fusion
 from codalta.text.document import Segmenter
@@ -102,6 +103,9 @@ class SpanTrainer:
             raise InputError("there is no network to go on training; name an encoder")
         if len(held) < _FEWEST_FOR_VALIDATION:
             raise InputError(f"a network needs {_FEWEST_FOR_VALIDATION} validation documents; there are {len(held)}")
+        device: Device = (
+            "cuda" if uses_gpu(self.device) else "cpu"
+        )  # Before the import, as it sets torch's environment.
         from codalta.training.neural.fit import NeuralTrainer
 
         unseen = {fingerprint(example.labelled.text) for example in held}
@@ -113,7 +117,7 @@ class SpanTrainer:
             vocabulary=self.rulebook.vocabulary,
             catalogue=self.rulebook.catalogue,
             base=self.base.neural,
-            device=self.device,
+            device=device,
             progress=self.progress,
         )
         pack = self._with_keyphrases(fitted)

@@ -1,5 +1,6 @@
 """The shipped network under ONNX Runtime and under torch."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -105,3 +106,17 @@ def test_asking_for_an_absent_gpu_fails_loudly(torch, monkeypatch):
     assert not uses_gpu("auto")
     with pytest.raises(InputError, match="finds no CUDA device"):
         Coder.load(device="cuda")
+
+
+@pytest.mark.parametrize(("capability", "usable"), [((7, 0), False), ((7, 5), True), ((12, 1), True)])
+def test_a_card_older_than_torch_supports_is_not_used(torch, monkeypatch, capability, usable):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr("pathlib.Path.exists", lambda _: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_90a", "sm_120", "compute_120"])
+    assert uses_gpu("auto") is usable
+    assert os.environ["USE_HUB_KERNELS"] == "0"
+    if not usable:
+        with pytest.raises(InputError, match=r"compute capability 7\.0, and this torch needs 7\.5"):
+            uses_gpu("cuda")

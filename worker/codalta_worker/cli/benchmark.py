@@ -26,9 +26,9 @@ def benchmark(
         int, typer.Option(min=0, help="Also time the three-stage paper's encoder on this many of the reports.")
     ] = 0,
 ) -> None:
-    """Measure the coder's speed and memory on this machine, with your own reports."""
+    """Measure the coder's speed and memory on this machine, with your own reports. A GPU's codes are checked too."""
     from codalta.coder import Coder
-    from codalta.evaluation.speed import count_words, measure, measure_paper
+    from codalta.evaluation.speed import agreement, count_words, measure, measure_paper
     from codalta_worker.settings import Settings
 
     if paper and not (find_spec("torch") and find_spec("transformers")):
@@ -45,6 +45,15 @@ def benchmark(
     if speed.network_seconds:
         _show("In the network", f"{speed.network_seconds / speed.pace.seconds:.0%} of the time")
     _show("Peak memory", f"{speed.peak_bytes / 1e6:,.0f} MB")
+    if coder.device == "cuda":
+        batches = [
+            reports[start : start + settings.batch_size] for start in range(0, len(reports), settings.batch_size)
+        ]
+        on_cpu = Coder(coder.pack, settings.site, "cpu", method)
+        share = agreement(
+            *([coding for batch in batches for coding in one.code_batch(batch)] for one in (coder, on_cpu))
+        )
+        _show("Agreement", f"{share:.1%} of the proposed codes are the same on the CPU")
     if paper:
         count = min(paper, len(reports))
         sample = [reports[number * len(reports) // count] for number in range(count)]

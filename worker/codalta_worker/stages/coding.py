@@ -46,6 +46,7 @@ def load_coders(settings: Settings) -> Mapping[Method, "Coder"]:
     for method in dict.fromkeys([settings.method, settings.backfill_method]):
         device = "cpu" if method == "lexicon" else settings.device
         coder = coders[method] = Coder.load(settings.pack, settings.site, device, method)
+        coder.warm_up()
         logger.info("coder loaded", extra={"pack": coder.pack_id, "device": coder.device, "method": method})
     live = coders[settings.method]
     metrics.observe_coder(live.pack_id, live.device, partial(metrics.own_memory, live.device))

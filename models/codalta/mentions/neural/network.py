@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 LINK_SIZE = 256
 _GRID_SIZE = 128
 
+# cuDNN plans anew for each shape, and nearly every batch has another.
+torch.backends.cudnn.enabled = False
+torch.backends.cuda.enable_cudnn_sdp(False)
+
 
 class Network(nn.Module):
     def __init__(self, encoder: "PreTrainedModel") -> None:

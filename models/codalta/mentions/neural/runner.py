@@ -18,6 +18,8 @@ OUTPUTS = ("tags", "grid", "context", "phrase", "assertion")
 OVERFLOW = "overflow"
 # A container sees all its host's cores, and past a few threads the rest of the pipeline sets the pace.
 _MOST_THREADS = 4
+# Read at import. Otherwise transformers fetches kernels from its hub, and torch compiles some with a C compiler.
+_OFFLINE_CUDA = {"USE_HUB_KERNELS": "0", "TORCH_DISABLE_NATIVE_JIT": "1"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,13 +91,24 @@ def uses_gpu(device: Device) -> bool:
     # Importing torch takes seconds, so look for a driver (native, or Windows's through WSL) first.
     if device == "cpu" or (device == "auto" and not any(map(Path.exists, (Path("/dev/nvidiactl"), Path("/dev/dxg"))))):
         return False
+    os.environ.update(_OFFLINE_CUDA)
     problem = "torch and transformers are not installed; install the `gpu` extra"
     if find_spec("torch") and find_spec("transformers"):
         import torch
 
-        if torch.cuda.is_available():
+        if not (problem := _gpu_problem(torch.cuda)):
             return True
-        problem = "torch finds no CUDA device"
     if device == "cuda":
         raise InputError(f"the device is set to cuda, but {problem}")
     return False
+
+
+def _gpu_problem(cuda: Any) -> str:
+    if not cuda.is_available():
+        return "torch finds no CUDA device; the driver may be older than its CUDA needs"
+    # On an older card torch only warns, and then every batch fails.
+    major, minor = cuda.get_device_capability()
+    oldest = min(int(name.partition("_")[2].rstrip("af")) for name in cuda.get_arch_list())
+    if 10 * major + minor < oldest:
+        return f"the card has compute capability {major}.{minor}, and this torch needs {oldest / 10:.1f}"
+    return ""

@@ -12,7 +12,7 @@ from codalta.corpus import Label
 from codalta.evaluation.codiesp import score
 from codalta.mentions.keyphrases import KnowledgeBase
 from codalta.mentions.neural.model import NeuralModel
-from codalta.mentions.neural.runner import choose_runner, uses_gpu
+from codalta.mentions.neural.runner import choose_runner
 from codalta.mentions.neural.stages import NeuralStages
 from codalta.mentions.neural.torch_runner import TorchRunner, restore_network
 from codalta.mentions.vocabulary import Vocabulary
@@ -40,6 +40,7 @@ class NeuralTrainer:
     vocabulary: Vocabulary
     catalogue: Catalogue
     base: NeuralModel | None
+    # Never "auto".
     device: Device
     progress: Progress
 
@@ -47,7 +48,7 @@ class NeuralTrainer:
         if self.options.encoder:
             texts = [*(example.document.text for example in examples), *(es for es, _ in self.options.parallel)]
             texts += (document.text for document in self.options.teaching.documents if not document.held)
-            return Learner.start(self.options, texts, self._pairs(examples), self.catalogue, self._torch_device)
+            return Learner.start(self.options, texts, self._pairs(examples), self.catalogue, self.device)
         assert self.base, "checked with the options"
         lineage = hashlib.sha256(self.base.to_files()["weights.npz"]).hexdigest()
         network = restore_network(self.base.network)
@@ -55,7 +56,7 @@ class NeuralTrainer:
 
     def learn(self, learner: Learner, examples: Sequence[Example], schedule: Schedule) -> Learner:
         pairs = self._pairs(examples)
-        learner.network.to(self._torch_device)
+        learner.network.to(self.device)
         lessons = list(self._lessons(examples, pairs))
         if learner.student:
             lessons += self._unlabelled(examples)
@@ -88,7 +89,7 @@ class NeuralTrainer:
         return NeuralStages(stored, choose_runner(stored.network, self.device))
 
     def as_trained(self, model: NeuralModel, learner: Learner) -> NeuralStages:
-        return NeuralStages(model, TorchRunner(learner.served.to(self._torch_device)))
+        return NeuralStages(model, TorchRunner(learner.served.to(self.device)))
 
     def search(self, start: Learner, examples: Sequence[Example]) -> Schedule:
         """Optuna's best learning rates, judged on a fifth of the training documents so that validation stays unseen."""
@@ -110,10 +111,6 @@ class NeuralTrainer:
         study.enqueue_trial({"encoder_rate": given.encoder_rate, "head_rate": given.head_rate})
         study.optimize(quality, n_trials=self.options.trials)
         return replace(given, **study.best_params)
-
-    @property
-    def _torch_device(self) -> str:
-        return "cuda" if uses_gpu(self.device) else "cpu"
 
     def _pairs(self, examples: Sequence[Example]) -> Pairs:
         corpus, teaching = [example.labelled for example in examples], self.options.teaching
