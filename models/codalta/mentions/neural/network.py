@@ -1,9 +1,12 @@
 """One encoder with a head for each stage. Only training and GPU workers import this, as it needs torch."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from codalta.codes import Assertion, Kind
 from codalta.mentions.neural.encoding import WIDTH
@@ -14,9 +17,13 @@ if TYPE_CHECKING:
 LINK_SIZE = 256
 _GRID_SIZE = 128
 
-# cuDNN plans anew for each shape, and nearly every batch has another.
-torch.backends.cudnn.enabled = False
-torch.backends.cuda.enable_cudnn_sdp(False)
+
+@contextmanager
+def without_cudnn() -> Iterator[None]:
+    """cuDNN plans anew for each shape, and nearly every batch has another."""
+    attention = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    with torch.backends.cudnn.flags(enabled=False), sdpa_kernel(attention):
+        yield
 
 
 class Network(nn.Module):

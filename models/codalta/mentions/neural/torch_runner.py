@@ -8,7 +8,7 @@ import torch
 
 from codalta.mentions.neural.code_space import Floats
 from codalta.mentions.neural.encoding import Batch
-from codalta.mentions.neural.network import Network
+from codalta.mentions.neural.network import Network, without_cudnn
 from codalta.mentions.neural.quantisation import SCALE_SUFFIX, restore
 from codalta.mentions.neural.runner import StoredNetwork
 
@@ -44,7 +44,7 @@ class TorchRunner:
 
     def run(self, batch: Batch) -> list[Floats]:
         try:
-            with torch.inference_mode():
+            with torch.inference_mode(), without_cudnn():
                 outputs = self.network(*(torch.from_numpy(array).to(self.device) for array in batch))
                 return [output.float().cpu().numpy() for output in outputs]
         except torch.OutOfMemoryError:

@@ -12,7 +12,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 from codalta.errors import InputError
 from codalta.mentions.neural.code_space import Floats
 from codalta.mentions.neural.encoding import Encoding, by_length, pad
-from codalta.mentions.neural.network import LINK_SIZE, Network
+from codalta.mentions.neural.network import LINK_SIZE, Network, without_cudnn
 
 # Below this code point, single characters survive pruning, so that any Spanish word can still be spelled.
 _EAST_ASIAN_SCRIPTS = 0x2E80
@@ -87,7 +87,7 @@ def pooled(network: Network, encoding: Encoding, phrases: Sequence[str]) -> torc
     device = network.phrase.weight.device
     vectors = torch.zeros(len(rows), network.phrase.in_features, device=device)
     network.eval()
-    with torch.no_grad():
+    with torch.no_grad(), without_cudnn():
         for group in by_length([len(row.ids) for row in rows], 2048):
             batch = (torch.from_numpy(array).to(device) for array in pad([rows[index] for index in group]))
             vectors[group] = network.units(*batch)[:, 0]

@@ -8,6 +8,7 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset
 
 from codalta.mentions.neural.encoding import Encoding
+from codalta.mentions.neural.network import without_cudnn
 from codalta.training.neural.losses import Objective
 from codalta.training.neural.steps import Material, Step, steps
 from codalta.training.options import Progress, Schedule
@@ -17,6 +18,7 @@ _WARM_UP = 0.05
 _STEPS_AHEAD = 100
 
 
+@without_cudnn()
 def train(
     objective: Objective,
     material: Material,
