@@ -1,5 +1,6 @@
 """Training a network, from the encoder's folder to a pack that serves, on a cut-down catalogue and vocabulary."""
 
+import json
 from contextlib import nullcontext
 from importlib.util import find_spec
 from itertools import islice
@@ -29,7 +30,7 @@ def tiny_encoder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("encoder")
     BertTokenizer(vocab={piece: number for number, piece in enumerate(pieces)}).save_pretrained(folder)
     torch.manual_seed(0)
-    sizes = {"hidden_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}
+    sizes = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
     BertModel(BertConfig(vocab_size=len(pieces), **sizes)).save_pretrained(folder)
     return folder
 
@@ -78,3 +79,15 @@ def test_a_network_trains_from_any_encoder_and_resumes(tiny_encoder, small_termi
     later = Pack.load(tmp_path / "later").manifest
     assert len(later.fitted_on) == 90 + 45 + 45
     assert later.scores["fused, all codes"]["X"]["F1"] > 0.9
+
+
+def test_a_network_is_distilled_into_fewer_layers(tiny_encoder, small_terminology, tmp_path):
+    train, dev = write_corpus(tmp_path / "train", 90, seed=1), write_corpus(tmp_path / "dev", 45, seed=2)
+    command = ["train", train, "--validation", dev, "--from-scratch", "--encoder", tiny_encoder, "--epochs", 5]
+    command = list(map(str, [*command, "--teacher", tiny_encoder, "--out", tmp_path / "pack"]))
+    refused = CliRunner().invoke(app, [*command, "--layers", "3"])
+    assert "cannot keep 3 layers" in str(refused.exception)
+    CliRunner().invoke(app, [*command, "--layers", "1"], catch_exceptions=False)
+    pack = Pack.load(tmp_path / "pack")
+    assert json.loads(pack.neural.network.config)["num_hidden_layers"] == 1
+    assert pack.manifest.scores["ensemble"]["D"]["F1"] > 0.8

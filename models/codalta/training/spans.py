@@ -67,7 +67,9 @@ class SpanTrainer:
             scores |= {f"{FUSED}, {view}": own for view, own in views(validation, systems[FUSED], seen).items()}
             del scores[FUSED]
         texts = [document.text for document in (*corpus, *validation)]
-        texts += [document.text for document in neural.teaching.documents] if neural else []
+        if neural:
+            texts += [document.text for document in neural.teaching.documents]
+            texts += [case.text for case in neural.teaching.coded_cases]
         fitted_on = tuple(sorted(known.union(map(fingerprint, texts))))
         manifest = replace(pack.manifest, scores=scores, fitted_on=fitted_on)
         return Fitted(pack=replace(pack, manifest=manifest), predictions=systems.get(FUSED, {}))
@@ -136,11 +138,10 @@ class SpanTrainer:
             fusion, systems = pack.fusion, self._predict(replace(pack, neural=model), held)
 
         marks = {fingerprint(example.labelled.text) for example in fitted + held}
-        learned = replace(pack.manifest, fitted_on=tuple(sorted({*pack.manifest.fitted_on, *marks})))
+        scores = {system: score([example.labelled for example in held], own) for system, own in systems.items()}
+        learned = replace(pack.manifest, scores=scores, fitted_on=tuple(sorted({*pack.manifest.fitted_on, *marks})))
         scored = replace(pack, neural=model, fusion=fusion, manifest=learned)
         scored.save(options.checkpoints / "scored")
-        decision = self._decision(scored, options.teaching)
-        replace(scored, decision=decision).save(options.checkpoints / "scored")
 
         everything = fitted + held
         pack = self._with_keyphrases(everything)
@@ -151,7 +152,11 @@ class SpanTrainer:
             head_rate=schedule.head_rate / 2,
         )
         model = trainer.finish(trainer.learn(learner, everything, last), everything, pack.keyphrases)
-        return replace(pack, neural=model, fusion=fusion, decision=decision), systems
+        pack = replace(pack, neural=model, fusion=fusion)
+        pack.save(options.checkpoints / "undecided")
+        decision = self._decision(scored, options.teaching)
+        replace(scored, decision=decision).save(options.checkpoints / "scored")
+        return replace(pack, decision=decision), systems
 
     def _decision(self, pack: Pack, teaching: Teaching) -> DecisionModel | None:
         """Without a teaching corpus, the base's decision stays, less what it knew of the base's network."""

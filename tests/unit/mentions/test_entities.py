@@ -11,7 +11,7 @@ from codalta.mentions.neural.encoding import WIDTH, Encoding, by_length
 from codalta.mentions.neural.entities import read_entities
 from codalta.pack import Pack
 from codalta.text.document import Segmenter
-from codalta.training.neural.targets import Lesson, grid_array, tag_array, tag_windows
+from codalta.training.neural.targets import Lesson, grid_array, reworded, tag_array, tag_windows
 
 segment = Segmenter().segment
 
@@ -60,3 +60,16 @@ def test_windows_fit_the_encoder_and_own_each_word_once(encoding, words):
 
 def test_batches_hold_rows_of_like_length_within_the_budget():
     assert list(by_length([9, 2, 30, 3, 10], 20)) == [[1, 3], [0, 4], [2]]
+
+
+def test_rewording_an_entity_gives_the_window_of_the_reworded_text(encoding):
+    def window(text, *entities):
+        spans = {code: (Span(text.index(words), text.index(words) + len(words)),) for words, code in entities}
+        labels = [Label(code=code, kind=Kind.DIAGNOSIS, spans=own) for code, own in spans.items()]
+        return tag_windows([Lesson(document=segment(text), labels=labels, mentions=(), complete=True)], encoding)[0]
+
+    row = window("Sin tos, con fiebre y disnea.", ("tos", "R05"), ("disnea", "R06"), ("fiebre", "R50"))
+    expected = window("Sin tos, con dolor lumbar y disnea.", ("tos", "R05"), ("disnea", "R06"), ("dolor lumbar", "M54"))
+    assert reworded(row, row.targets[-1], encoding.words("dolor lumbar"), "M54") == [expected]
+    nested = window("Con dolor lumbar.", ("dolor", "R52"), ("dolor lumbar", "M54"))
+    assert reworded(nested, nested.targets[0], encoding.words("tos"), "R05") == []

@@ -20,9 +20,8 @@ _GRID_SIZE = 128
 
 @contextmanager
 def without_cudnn() -> Iterator[None]:
-    """cuDNN plans anew for each shape, and nearly every batch has another."""
-    attention = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-    with torch.backends.cudnn.flags(enabled=False), sdpa_kernel(attention):
+    """cuDNN's attention plans anew for each shape, and nearly every batch has another."""
+    with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
         yield
 
 
@@ -32,7 +31,8 @@ class Network(nn.Module):
         size = encoder.config.hidden_size
         self.encoder = encoder
         self.dropout = nn.Dropout(0.15)
-        self.neighbourhood = nn.Conv1d(size, 2 * _GRID_SIZE, kernel_size=3, padding=1)
+        # A convolution over three words, written as a product so that it too runs in eight bits.
+        self.neighbourhood = nn.Linear(3 * size, 2 * _GRID_SIZE)
         self.tags = nn.Linear(size + 2 * _GRID_SIZE, len(Kind) * 3)
         self.roles = nn.Linear(size + 2 * _GRID_SIZE, 5 * _GRID_SIZE)
         self.distance = nn.Parameter(torch.zeros(WIDTH, _GRID_SIZE))
@@ -48,7 +48,9 @@ class Network(nn.Module):
     def forward(self, ids: Tensor, mask: Tensor, pooling: Tensor) -> tuple[Tensor, ...]:
         """For each unit: BIO logits, its row of the grid, its vectors in context and alone, and assertion logits."""
         units = self.units(ids, mask, pooling)
-        around = nn.functional.gelu(self.neighbourhood(units.transpose(1, 2))).transpose(1, 2)
+        padded = nn.functional.pad(units, (0, 0, 1, 1))
+        triples = torch.stack([padded[:, :-2], units, padded[:, 2:]], dim=-1).flatten(2)
+        around = nn.functional.gelu(self.neighbourhood(triples))
         features = self.dropout(torch.cat([units, around], dim=-1))
         vectors = self.reader(self.dropout(units)), self.phrase(units)
         return self.tags(features), self._grid(features), *vectors, self.assertions(features)

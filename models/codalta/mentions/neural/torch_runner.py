@@ -24,6 +24,8 @@ def restore_network(stored: StoredNetwork) -> Network:
         if not name.endswith(SCALE_SUFFIX):
             scales = stored.weights.get(name + SCALE_SUFFIX)
             weights[name] = torch.tensor(array if scales is None else restore(array, scales))
+    # The first release stored it with an axis for the three words.
+    weights["neighbourhood.weight"] = weights["neighbourhood.weight"].flatten(1)
     # Only what the graph uses is stored; the encoder's own pooler is not.
     network.load_state_dict(weights, strict=False)
     return network.eval()

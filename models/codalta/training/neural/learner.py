@@ -63,7 +63,7 @@ class Learner:
             student=start_network(options.encoder, pieces, options.layers) if distils else None,
             tokenizer=tokenizer,
             spaces={},
-            lineage=repr((options.encoder, options.teacher, options.layers, tokenizer)),
+            lineage=repr((options.encoder, options.teacher, tokenizer)),
         )
 
     def learn(
@@ -101,5 +101,7 @@ class Learner:
                 schedule, epochs=_STUDENT_EPOCHS * schedule.epochs, encoder_rate=_STUDENT_RATE * schedule.encoder_rate
             )
             objective = Objective(self.student, learned, teacher=network).to(device)
-            train(objective, material, encoding, own, checkpoints / f"{lineage}-student.pt", progress)
+            # Students of several depths can share one teacher's checkpoint.
+            depth = self.student.encoder.config.num_hidden_layers
+            train(objective, material, encoding, own, checkpoints / f"{lineage}-{depth}-layers.pt", progress)
         return replace(self, spaces=learned, lineage=lineage)

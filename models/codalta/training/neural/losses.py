@@ -1,5 +1,6 @@
 """What one training step minimises."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -26,29 +27,25 @@ _WORDS, _PHRASES, _MENTIONS = 60, 64, 25
 _VECTOR_WEIGHT, _OUTSIDE_WEIGHT = 4.0, 0.1
 
 
-class _SparseMatrix(nn.Module):
-    def __init__(self, matrix: csr_array) -> None:
-        super().__init__()
-        self.columns = nn.Buffer(torch.tensor(matrix.indices, dtype=torch.int64), persistent=False)
-        self.starts = nn.Buffer(torch.tensor(matrix.indptr[:-1], dtype=torch.int64), persistent=False)
-        self.weights = nn.Buffer(torch.tensor(matrix.data), persistent=False)
-
-    def forward(self, dense: Tensor) -> Tensor:
-        rows = dense.detach().contiguous()
-        return functional.embedding_bag(self.columns, rows, self.starts, mode="sum", per_sample_weights=self.weights)
+def _sparse(matrix: csr_array) -> Tensor:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse")  # torch calls the layout a beta.
+        parts = (torch.tensor(part) for part in (matrix.indptr, matrix.indices, matrix.data))
+        return torch.sparse_csr_tensor(*parts, size=matrix.shape, check_invariants=True)
 
 
 class _SparseProduct(torch.autograd.Function):
     """torch's own gradient of a sparse product transposes the matrix at every step."""
 
     @staticmethod
-    def forward(context: Any, dense: Tensor, matrix: _SparseMatrix, transposed: _SparseMatrix) -> Tensor:
+    def forward(context: Any, dense: Tensor, matrix: Tensor, transposed: Tensor) -> Tensor:
         context.transposed = transposed
-        return matrix.forward(dense)
+        with torch.autocast(dense.device.type, enabled=False):
+            return matrix @ dense.detach().contiguous()
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return context.transposed(gradients[0]), None, None
+        return context.transposed @ gradients[0].contiguous(), None, None
 
 
 class CodeHead(nn.Module):
@@ -57,8 +54,8 @@ class CodeHead(nn.Module):
     def __init__(self, space: CodeSpace) -> None:
         super().__init__()
         self.vectors = nn.Parameter(torch.tensor(space.vectors))
-        self.composition = _SparseMatrix(space.composition)
-        self.transposed = _SparseMatrix(space.composition.T.tocsr())
+        self.composition = nn.Buffer(_sparse(space.composition.sorted_indices()), persistent=False)
+        self.transposed = nn.Buffer(_sparse(space.composition.T.tocsr()), persistent=False)
         self.own = nn.Buffer(torch.tensor([part.startswith(OWN_PART) for part in space.parts]), persistent=False)
 
     def forward(self, phrases: Tensor, rows: Tensor) -> Tensor:
