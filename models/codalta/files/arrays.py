@@ -73,3 +73,37 @@ def largest_within(groups: Array, values: Array, size: int) -> Array:
     largest = np.zeros(size, values.dtype)
     np.maximum.at(largest, groups, values)
     return largest
+
+
+class Runs:
+    """Splits flat arrays into consecutive runs of these sizes, none of them empty."""
+
+    def __init__(self, sizes: Array) -> None:
+        self.starts: Array = np.cumsum(sizes) - sizes
+        self.owners: Array = np.repeat(np.arange(len(sizes)), sizes)
+
+    def highest(self, values: Array) -> Array:
+        """For each item, the highest value of its run."""
+        highest: Array = np.maximum.reduceat(values, self.starts)[self.owners]
+        return highest
+
+    def total(self, values: Array) -> Array:
+        """For each item, the sum of its run."""
+        total: Array = np.add.reduceat(values, self.starts)[self.owners]
+        return total
+
+    def best(self, values: Array) -> Array:
+        """For each run, the position of its first highest value."""
+        places = np.flatnonzero(values == self.highest(values))
+        best: Array = places[np.searchsorted(places, self.starts)]
+        return best
+
+
+def top(values: Array, count: int) -> Array:
+    """The positions of the highest values, highest first. Ties keep their order."""
+    high = (
+        np.flatnonzero(values >= np.partition(values, -count)[-count])
+        if len(values) > count
+        else np.arange(len(values))
+    )
+    return high[np.argsort(-values[high], kind="stable")[:count]]

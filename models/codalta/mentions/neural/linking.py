@@ -1,12 +1,13 @@
 """Stages 2 and 3: which codes an entity may mean, by the classifier and by similarity over the catalogue."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
+from codalta.files.arrays import Runs, ranks_within, top
 from codalta.mentions.neural.code_space import CodeSpace, Floats
 from codalta.mentions.neural.names import NameIndex, Overlap
 from codalta.text.spelling import roots
@@ -15,6 +16,8 @@ _FROM_NETWORK = 30
 _FROM_CLASSIFIER = 5
 _FROM_NAMES = 8
 _KEPT = 8
+LEAST_SCORE = 0.001
+_NEVER = np.float32(-1e9)
 # The weights of the evidence in a link's belief: the phrase alone, the phrase in its sentence, and shared words.
 _PHRASE, _READER, _NAME = 0.6, 0.3, 5.0
 # The network has no vector for a code that only the index of names knows. It counts as this much worse than the best.
@@ -37,13 +40,23 @@ class Shortlist:
     """All that follows from a phrase alone, so it can be kept for the next time that the phrase turns up."""
 
     codes: list[str]
-    # Each code's row of the code space's composition. It means nothing where the network does not know the code.
-    parts: csr_array
-    known: NDArray[np.bool_]
+    # Each code's row in the code space, or -1 if the network does not know it.
+    rows: NDArray[np.intp]
+    # Equal for the codes of one category.
+    categories: NDArray[np.intp]
     log_probability: Floats
     classifier: Floats
-    name_fit: tuple[Floats, Floats, Floats]
+    words: Sequence[str]
     overlap: Overlap
+
+
+class Query(NamedTuple):
+    """An entity to link."""
+
+    shortlist: Shortlist
+    # What the encoder made of it in its sentence.
+    context: Floats | None
+    sentence: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,78 +69,96 @@ class Linker:
 
     def _shortlist(self, phrase: str, logits: Floats) -> Shortlist:
         seen = self.space.seen_rows
-        best = [*_top(logits, _FROM_NETWORK), *seen[_top(logits[seen], _FROM_CLASSIFIER)]]
+        of_seen = logits[seen]
+        best = [*top(logits, _FROM_NETWORK).tolist(), *seen[top(of_seen, _FROM_CLASSIFIER)].tolist()]
         words = roots(phrase)
         codes, overlap = self.index.compare(words, [self.space.codes[row] for row in best], _FROM_NAMES)
         rows = np.array([self.space.rows.get(code, -1) for code in codes], np.intp)
-        known = rows >= 0
-        own = np.where(known, logits[rows], logits.max() - _UNKNOWN_PENALTY)
-        among_seen = np.where(known & self.space.seen[rows], own, -np.inf)
+        own = np.where(rows >= 0, logits[rows], logits[best[0]] - _UNKNOWN_PENALTY)
+        among_seen = np.where((rows >= 0) & self.space.seen[rows], own, -np.inf)
+        firsts: dict[str, int] = {}
         return Shortlist(
             codes=codes,
-            parts=self.space.composition[rows],
-            known=known,
+            rows=rows,
+            categories=np.array([firsts.setdefault(code[:3], place) for place, code in enumerate(codes)], np.intp),
             log_probability=own - _log_total(logits),
-            classifier=np.exp(among_seen - _log_total(logits[seen])),
-            name_fit=overlap.best(self.index.resemblance.cover(words)),
+            classifier=np.exp(among_seen - _log_total(of_seen)),
+            words=words,
             overlap=overlap,
         )
 
-    def links(self, shortlist: Shortlist, context: Floats | None, sentence: Floats, document: Floats) -> list[Link]:
-        """Best first. `sentence` and `document` say which of the names' roots those hold."""
-        if not shortlist.codes:
-            return []
-        phrase, read = shortlist.log_probability, self._read(shortlist, context)
-        fit, explained, covered = shortlist.name_fit
-        in_sentence, _, sentence_covered = shortlist.overlap.best(sentence)
-        in_document, _, document_covered = shortlist.overlap.best(document)
-        evidence = _PHRASE * phrase + _READER * read + _NAME * (fit + in_sentence) / 2
-        belief = np.exp(evidence - _log_total(evidence))
-        categories = np.array([code[:3] for code in shortlist.codes])
+    def links(self, queries: Sequence[Query], document: Floats) -> list[list[Link]]:
+        """For each entity, best first. Every shortlist has a code. `document` says which roots the text holds."""
+        shortlists = [query.shortlist for query in queries]
+        runs = Runs(np.array([len(shortlist.codes) for shortlist in shortlists]))
+        phrase = np.concatenate([shortlist.log_probability for shortlist in shortlists])
+        classifier = np.concatenate([shortlist.classifier for shortlist in shortlists])
+        read = self._read(queries, runs, phrase)
+        alone, near, anywhere = self._name_fits(queries, document)
+        (fit, explained, covered), in_sentence, in_document = alone, near[0], anywhere[0]
+        belief = np.exp(_log_shares(_PHRASE * phrase + _READER * read + _NAME * (fit + in_sentence) / 2, runs))
+        categories = np.concatenate([shortlist.categories for shortlist in shortlists]) + runs.starts[runs.owners]
         signals = {
             "link.belief": belief,
-            "link.category": (categories[:, None] == categories) @ belief,
-            "link.margin": belief - belief.max(),
+            "link.category": np.bincount(categories, belief)[categories],
+            "link.margin": belief - runs.highest(belief),
             "phrase.log_probability": phrase,
-            "phrase.margin": phrase - phrase.max(),
-            "phrase.classifier": shortlist.classifier,
+            "phrase.margin": phrase - runs.highest(phrase),
+            "phrase.classifier": classifier,
             "reader.log_probability": read,
             "names.fit": fit,
-            "names.margin": fit - fit.max(),
+            "names.margin": fit - runs.highest(fit),
             "names.explained": explained,
             "names.covered": covered,
             "names.in_sentence": in_sentence,
-            "names.sentence_covered": sentence_covered,
+            "names.sentence_covered": near[2],
             "names.in_document": in_document,
-            "names.document_covered": document_covered,
-            "names.document_margin": in_document - in_document.max(),
+            "names.document_covered": anywhere[2],
+            "names.document_margin": in_document - runs.highest(in_document),
         }
         similarity = (np.exp(phrase) + fit) / 2
-        kept = list(dict.fromkeys([*_top(belief, _KEPT), shortlist.classifier.argmax(), similarity.argmax()]))
-        return [
-            Link(
-                code=shortlist.codes[index],
-                classifier=float(shortlist.classifier[index]),
-                similarity=float(similarity[index]),
-                belief=float(belief[index]),
-                signals=dict(zip(signals, own, strict=True)),
+        places = ranks_within(runs.owners, belief)
+        is_kept = (places < _KEPT) & (belief >= LEAST_SCORE)
+        is_kept[runs.best(classifier)] = is_kept[runs.best(similarity)] = True
+        kept = np.flatnonzero(is_kept)
+        kept = kept[np.argsort(places[kept], kind="stable")]
+        codes = [code for shortlist in shortlists for code in shortlist.codes]
+        links: list[list[Link]] = [[] for _ in queries]
+        columns = np.array([column[kept] for column in (classifier, similarity, belief, *signals.values())])
+        for index, owner, values in zip(kept.tolist(), runs.owners[kept].tolist(), columns.T.tolist(), strict=True):
+            own = dict(zip(signals, values[3:], strict=True))
+            links[owner].append(
+                Link(code=codes[index], classifier=values[0], similarity=values[1], belief=values[2], signals=own)
             )
-            for index, own in zip(kept, np.array(list(signals.values())).T[kept].tolist(), strict=True)
-        ]
+        return links
 
-    def _read(self, shortlist: Shortlist, context: Floats | None) -> Floats:
+    def _name_fits(self, queries: Sequence[Query], document: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """By the phrase's own words, by its sentence's, and by the document's."""
+        rows: dict[Sequence[str], int] = {}
+        alone = np.array([rows.setdefault(query.shortlist.words, len(rows)) for query in queries])
+        near = np.array([rows.setdefault(query.sentence, len(rows)) for query in queries])
+        covers = np.stack([*map(self.index.resemblance.cover, rows), document])
+        overlaps = [query.shortlist.overlap for query in queries]
+        return self.index.fits(overlaps, covers, [alone, near, np.full(len(queries), len(rows))])
+
+    def _read(self, queries: Sequence[Query], runs: Runs, phrase: Floats) -> Floats:
         """Log probabilities by the phrase in its sentence, or by the phrase alone where the network cannot tell."""
-        if context is None or not shortlist.known.any():
-            return shortlist.log_probability
-        logits = shortlist.parts @ self.space.vectors @ context
-        return np.where(shortlist.known, logits - _log_total(logits[shortlist.known]), shortlist.log_probability)
+        contexts = [query.context for query in queries if query.context is not None]
+        if len(contexts) < len(queries):
+            return phrase
+        rows = np.concatenate([query.shortlist.rows for query in queries])
+        logits = np.einsum(
+            "ij,ij->i", self.space.composition[rows] @ self.space.vectors, np.stack(contexts)[runs.owners]
+        )
+        return np.where(rows >= 0, _log_shares(np.where(rows >= 0, logits, _NEVER), runs), phrase)
 
 
-def _top(values: Floats, count: int) -> NDArray[np.intp]:
-    best = np.argpartition(values, -count)[-count:] if len(values) > count else np.arange(len(values))
-    return best[np.lexsort((best, -values[best]))]
+def _log_shares(logits: Floats, runs: Runs) -> Floats:
+    shifted = logits - runs.highest(logits)
+    shares: Floats = shifted - np.log(runs.total(np.exp(shifted)))
+    return shares
 
 
-def _log_total(logits: NDArray[np.floating]) -> np.float32:
+def _log_total(logits: Floats) -> np.float32:
     highest = logits.max(initial=-np.inf)
     return np.float32(highest + np.log(np.exp(logits - highest).sum()) if len(logits) else 0)

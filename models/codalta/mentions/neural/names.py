@@ -2,17 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csr_array
 
-from codalta.files.arrays import expand
+from codalta.files.arrays import Runs, expand, top
 from codalta.mentions.neural.code_space import Floats
 from codalta.text.spelling import roots
 from codalta.text.words import per_word
@@ -50,8 +49,10 @@ class Resemblance:
         found: dict[int, float] = {}
         grams = _trigrams(root)
         if len(root) > 3 and root.isalpha() and (lists := [self._holders[g] for g in grams if g in self._holders]):
-            numbers, shared = np.unique(np.concatenate(lists), return_counts=True)
-            dice = 2 * shared / (self._sizes[numbers] + len(grams))
+            shared = np.bincount(np.concatenate(lists))
+            # Fewer in common could not reach the least resemblance, however short the other root.
+            numbers = np.flatnonzero(shared >= int(len(grams) * _LEAST_RESEMBLANCE / (2 - _LEAST_RESEMBLANCE)))
+            dice = 2 * shared[numbers] / (self._sizes[numbers] + len(grams))
             close = dice >= _LEAST_RESEMBLANCE
             found = dict(zip(numbers[close].tolist(), ((dice[close] - 0.3) / 0.7).tolist(), strict=True))
         for other, strength in {**self._translations.get(root, {}), root: 1.0}.items():
@@ -112,69 +113,77 @@ class Names:
         return cls(codes=arrays["codes"].tolist(), starts=arrays["starts"], roots=arrays["roots"].tolist(), bags=bags)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Overlap:
-    """How a phrase compares with each name of some codes. A code's rows run from its start, and name it as owner."""
+    """The names of some codes that a phrase may fit, as rows of the index, code after code."""
 
-    starts: NDArray[np.intp]
-    owners: NDArray[np.intp]
-    shares: csr_array
+    rows: NDArray[np.int32]
+    # How many of the rows each code has.
+    sizes: NDArray[np.intp]
     # The share of the phrase's words that each name holds.
     explained: Floats
-
-    def best(self, cover: Floats) -> tuple[Floats, Floats, Floats]:
-        """For each code's best name: the F1 of the two shares, and the shares of the phrase and of the name."""
-        covered = self.shares @ cover
-        fit = _harmonic(self.explained, covered)
-        rows = np.lexsort((-fit, self.owners))[self.starts]
-        return fit[rows], self.explained[rows], covered[rows]
 
 
 class NameIndex:
     def __init__(self, names: Names, translations: Mapping[str, Mapping[str, float]]) -> None:
-        self._names = names
+        self._codes, self._starts = names.codes, names.starts
         self._numbers = {code: number for number, code in enumerate(names.codes)}
         self.resemblance = Resemblance(names.roots, translations)
-        frequency = np.bincount(names.bags.indices, minlength=len(names.roots))
+        self._bounds, self._roots = names.bags.indptr, names.bags.indices
+        frequency = np.bincount(self._roots, minlength=len(names.roots))
         self._rarity = np.log1p(names.bags.shape[0] / frequency).astype(np.float32)
-        weighted = names.bags.multiply(self._rarity)
-        self._shares = csr_array(weighted.multiply(1 / weighted.sum(axis=1)[:, None]), dtype=np.float32)
-
-    @cached_property
-    def _by_root(self) -> csc_array:
-        return self._shares.tocsc()
+        # Each root's share of its name.
+        self._shares = self._rarity[self._roots] / np.repeat(names.bags @ self._rarity, np.diff(self._bounds))
+        by_root = names.bags.tocsc()
+        self._holders = np.split(by_root.indices, by_root.indptr[1:-1])
 
     def compare(self, words: Sequence[str], given: Sequence[str], more: int) -> tuple[list[str], Overlap]:
         """The `given` codes that have a name, then the `more` codes that are named most like the words."""
-        explained, cover = self._explained(words), self.resemblance.cover(words)
-        columns = np.flatnonzero(cover)
+        explained = self._explained(words)
         near = np.flatnonzero(explained > 0.5 * explained.max(initial=0))
-        fit = _harmonic(explained[near], (self._by_root[:, columns] @ cover[columns])[near])
-        owners = np.searchsorted(self._names.starts, near[np.argsort(-fit, kind="stable")[: 4 * more]], "right") - 1
-        found = list(dict.fromkeys(owners.tolist()))[:more]
+        owners, cells = expand(self._bounds[near], self._bounds[near + 1])
+        covered = np.bincount(owners, self._shares[cells] * self.resemblance.cover(words)[self._roots[cells]])
+        fit = _harmonic(explained[near], covered.astype(np.float32))
+        best = np.searchsorted(self._starts, near[top(fit, 4 * more)], "right") - 1
+        found = list(dict.fromkeys(best.tolist()))[:more]
         numbers = list(dict.fromkeys([*(self._numbers[code] for code in given if code in self._numbers), *found]))
-        return [self._names.codes[number] for number in numbers], self._overlap(np.array(numbers, np.intp), explained)
+        return [self._codes[number] for number in numbers], self._overlap(np.array(numbers, np.intp), explained)
+
+    def fits(
+        self, overlaps: Sequence[Overlap], covers: Floats, contexts: Sequence[NDArray[np.intp]]
+    ) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """For each context, and in it each code's best name: the F1 of the phrase's and the name's shares, and those.
+
+        A context gives each overlap the row of `covers` that says which roots stand there.
+        """
+        rows, explained = np.concatenate([o.rows for o in overlaps]), np.concatenate([o.explained for o in overlaps])
+        by_code = Runs(np.concatenate([overlap.sizes for overlap in overlaps]))
+        names, cells = expand(self._bounds[rows], self._bounds[rows + 1])
+        owners = np.repeat(np.arange(len(overlaps)), [len(overlap.rows) for overlap in overlaps])[names]
+        columns, shares = self._roots[cells], self._shares[cells]
+        for context in contexts:
+            covered = np.bincount(names, shares * covers[context[owners], columns]).astype(np.float32)
+            fit = _harmonic(explained, covered)
+            best = by_code.best(fit)
+            yield fit[best], explained[best], covered[best]
 
     def _overlap(self, numbers: NDArray[np.intp], explained: Floats) -> Overlap:
-        first, stop = self._names.starts[numbers], self._names.starts[numbers + 1]
-        owners, rows = expand(first, stop)
-        starts = np.cumsum(stop - first) - (stop - first)
-        return Overlap(starts=starts, owners=owners, shares=self._shares[rows], explained=explained[rows])
+        first = self._starts[numbers]
+        owners, rows = expand(first, self._starts[numbers + 1])
+        # A name that holds none of the words fits no better than the code's first.
+        kept = (explained[rows] > 0) | (rows == first[owners])
+        rows = rows[kept]
+        return Overlap(rows=rows.astype(np.int32), sizes=np.bincount(owners[kept]), explained=explained[rows])
 
     def _explained(self, words: Sequence[str]) -> Floats:
-        explained = np.zeros(self._shares.shape[0], np.float32)
-        total = 1e-9
-        for word in words:
-            columns, strengths = self.resemblance.alike(word)
-            weight = float(self._rarity[columns[-1]] if len(columns) else self._rarity.mean())
-            held = np.zeros_like(explained)
-            for column, strength in zip(columns, strengths, strict=True):
-                held[self._by_root.indices[self._by_root.indptr[column] : self._by_root.indptr[column + 1]]] = (
-                    weight * strength
-                )
-            explained += held
-            total += weight
-        explained /= total
+        alike = list(map(self.resemblance.alike, words))
+        weights = [self._rarity[known[-1]] if len(known) else self._rarity.mean() for known, _ in alike]
+        explained = np.zeros(len(self._bounds) - 1, np.float32)
+        for (known, strengths), weight in zip(alike, weights, strict=True):
+            if holders := [self._holders[root] for root in known.tolist()]:
+                # Of a name's roots that are like the word, only the last counts, and that is the most alike.
+                shares = np.repeat(strengths * (weight / sum(weights)), list(map(len, holders)))
+                explained[np.concatenate(holders, dtype=np.intp)] += shares
         return explained
 
 

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from codalta.codes import Evidence, Kind
 from codalta.mentions.mention import Mention
 from codalta.mentions.neural.code_space import Floats
 from codalta.mentions.neural.encoding import Encoding, Pieces, by_length, pad
 from codalta.mentions.neural.entities import Entity, read_entities
-from codalta.mentions.neural.linking import Link, Linker, Shortlist
+from codalta.mentions.neural.linking import LEAST_SCORE, Link, Linker, Query, Shortlist
 from codalta.mentions.neural.model import NeuralModel
 from codalta.mentions.neural.names import NameIndex, Names
 from codalta.mentions.neural.runner import OUTPUTS, Runner
@@ -19,11 +18,12 @@ from codalta.text.spelling import roots, roots_of
 
 CLASSIFIER, SIMILARITY = "classifier", "similarity"
 _PHRASE = OUTPUTS.index("phrase")
-_LEAST_SCORE = 0.001
 _CACHED_PHRASES = 5_000
 _LONGEST_CACHED_PHRASE = 200
 # Each phrase takes a row of logits over the whole catalogue.
 _PHRASES_AT_ONCE = 32
+# Each entity takes two rows over all the names' roots.
+_ENTITIES_AT_ONCE = 48
 
 
 # The assertion head's logits, by the offset at which each word starts.
@@ -39,7 +39,7 @@ class LinkedEntity:
         entity = self.entity
         signals = {"entity.tags": entity.tag_probability, "entity.grid": entity.grid_probability}
         for link in self.links:
-            if (score := entity.probability * link.belief) >= _LEAST_SCORE:
+            if (score := entity.probability * link.belief) >= LEAST_SCORE:
                 yield Mention(
                     code=link.code,
                     kind=entity.kind,
@@ -88,25 +88,28 @@ class NeuralStages:
         keys = [[_key(document, entity) for entity in own] for document, own in zip(documents, entities, strict=True)]
         shortlists = self._shortlist({key for own in keys for key in own})
         return [
-            list(self._link_document(document, own, [shortlists[key] for key in own_keys]))
+            self._link_document(document, own, [shortlists[key] for key in own_keys])
             for document, own, own_keys in zip(documents, entities, keys, strict=True)
         ]
 
     def _link_document(
         self, document: Document, entities: Sequence[Entity], shortlists: Sequence[Shortlist]
-    ) -> Iterator[LinkedEntity]:
-        in_document = self._covers(roots(document.text), entities)
-        pairs = zip(entities, shortlists, strict=True)
-        for sentence, group in groupby(pairs, lambda pair: document.sentence_at(pair[0].spans[0].start)):
-            own = list(group)
-            nearby = self._covers(roots_of(sentence.words), [entity for entity, _ in own]) if sentence else in_document
-            for entity, shortlist in own:
-                kind = entity.kind
-                links = self._linkers[kind].links(shortlist, entity.context, nearby[kind], in_document[kind])
-                yield LinkedEntity(entity=entity, links=links)
-
-    def _covers(self, words: Sequence[str], entities: Iterable[Entity]) -> dict[Kind, Floats]:
-        return {kind: self._linkers[kind].index.resemblance.cover(words) for kind in {one.kind for one in entities}}
+    ) -> list[LinkedEntity]:
+        by_sentence = [roots_of(sentence.words) for sentence in document.sentences]
+        everything = roots(document.text)
+        links: dict[int, list[Link]] = {}
+        for kind, linker in self._linkers.items():
+            queries = {
+                number: Query(shortlist, entity.context, everything if place is None else by_sentence[place])
+                for number, (entity, shortlist) in enumerate(zip(entities, shortlists, strict=True))
+                if entity.kind is kind and shortlist.codes
+                for place in [document.sentence_index(entity.spans[0].start)]
+            }
+            numbers, in_document = list(queries), linker.index.resemblance.cover(everything if queries else ())
+            for start in range(0, len(numbers), _ENTITIES_AT_ONCE):
+                chunk = numbers[start : start + _ENTITIES_AT_ONCE]
+                links.update(zip(chunk, linker.links([queries[number] for number in chunk], in_document), strict=True))
+        return [LinkedEntity(entity=entity, links=links.get(number, ())) for number, entity in enumerate(entities)]
 
     def _shortlist(self, keys: set[tuple[Kind, str]]) -> dict[tuple[Kind, str], Shortlist]:
         found = {key: cached for key in keys if (cached := self._shortlists.get(key))}
