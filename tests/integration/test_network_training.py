@@ -65,6 +65,11 @@ def test_a_network_trains_from_any_encoder_and_resumes(tiny_encoder, small_termi
     # The rest of the search's trial, the run itself, and the last epochs over every document.
     assert run() == (0, [*(f"{n} of 6" for n in (3, 4, 5, 6, 1, 2, 3, 4, 5, 6)), "1 of 1"])
 
+    first = Pack.load(tmp_path / "pack").id
+    for checkpoint in (tmp_path / "checkpoints").glob("*.pt"):
+        checkpoint.unlink()
+    assert (run(), Pack.load(tmp_path / "pack").id) == ((0, []), first)
+
     figures = Pack.load(tmp_path / "pack").manifest.scores
     assert figures["ensemble"]["D"]["F1"] > 0.8
     assert figures["ensemble, without stage 3"]["D"]["F1"] > 0.5

@@ -1,6 +1,7 @@
 """Fit a pack on documents whose codes come with evidence spans."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
@@ -30,13 +31,6 @@ _LAST_EPOCHS = 0.2
 _FEWEST_FOR_VALIDATION = 15
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Fitted:
-    pack: Pack
-    # For the validation documents, made before anything was fitted on them.
-    predictions: Predictions
-
-
 @dataclass(frozen=True, kw_only=True)
 class SpanTrainer:
     """`base` is the pack to build on; from scratch, it has no parts."""
@@ -46,10 +40,12 @@ class SpanTrainer:
     rulebook: Rulebook
     progress: Progress
     device: Device = "auto"
+    # Gets the validation documents' codes, made before anything was fitted on them.
+    on_predictions: Callable[[Predictions], None] = lambda _: None
 
     def fit(
         self, corpus: Sequence[LabelledDocument], validation: Sequence[LabelledDocument], neural: NeuralOptions | None
-    ) -> Fitted:
+    ) -> Pack:
         """Validation documents are scored first and learned from last."""
         _check_apart(self.base, corpus, validation)
         known = set(self.base.manifest.fitted_on)
@@ -60,19 +56,19 @@ class SpanTrainer:
         if neural and not validation:
             corpus, validation = [doc for number, doc in enumerate(corpus) if number % 3], corpus[::3]
         fitted, held = (prepare(part, self.segmenter, self.rulebook.vocabulary) for part in (corpus, validation))
-        pack, systems = self._with_network(fitted, held, neural) if neural else self._without_network(fitted, held)
-        seen = self.base.seen_codes | {label.code for document in corpus for label in document.labels}
-        scores = {system: score(validation, predictions) for system, predictions in systems.items()}
-        if validation:
+        pack = self._with_network(fitted, held, neural) if neural else self._without_network(fitted, held)
+        return _having_learned(pack, (document.text for document in (*corpus, *validation)))
+
+    def _scored(
+        self, pack: Pack, fitted: Sequence[Example], held: Sequence[Example], systems: Mapping[str, Predictions]
+    ) -> Pack:
+        validation = [example.labelled for example in held]
+        seen = self.base.seen_codes | {label.code for example in fitted for label in example.labelled.labels}
+        scores = {system: score(validation, own) for system, own in systems.items() if system != FUSED}
+        if held:
             scores |= {f"{FUSED}, {view}": own for view, own in views(validation, systems[FUSED], seen).items()}
-            del scores[FUSED]
-        texts = [document.text for document in (*corpus, *validation)]
-        if neural:
-            texts += [document.text for document in neural.teaching.documents]
-            texts += [case.text for case in neural.teaching.coded_cases]
-        fitted_on = tuple(sorted(known.union(map(fingerprint, texts))))
-        manifest = replace(pack.manifest, scores=scores, fitted_on=fitted_on)
-        return Fitted(pack=replace(pack, manifest=manifest), predictions=systems.get(FUSED, {}))
+            self.on_predictions(systems[FUSED])
+        return replace(pack, manifest=replace(pack.manifest, scores=scores))
 
     def _counted(self, examples: Sequence[Example]) -> Pack:
         self.progress("Fitting the lexicon", 0, 1)
@@ -80,11 +76,9 @@ class SpanTrainer:
         self.progress("Fitting the lexicon", 1, 1)
         return replace(self.base, lexical=lexical)
 
-    def _without_network(self, fitted: list[Example], held: list[Example]) -> tuple[Pack, dict[str, Predictions]]:
-        pack = self._counted(fitted)
-        if not held:
-            return pack, {}
-        return self._counted(fitted + held), self._predict(pack, held)
+    def _without_network(self, fitted: list[Example], held: list[Example]) -> Pack:
+        systems = self._predict(self._counted(fitted), held) if held else {}
+        return self._scored(self._counted(fitted + held), fitted, held, systems)
 
     def _predict(self, pack: Pack, held: Sequence[Example]) -> dict[str, Predictions]:
         layer = MentionLayer(pack, self.device, "fused")
@@ -96,9 +90,22 @@ class SpanTrainer:
         keyphrases = self.base.keyphrases or fit_keyphrases([example.labelled for example in examples], readers)
         return replace(self._counted(examples), keyphrases=keyphrases)
 
-    def _with_network(
-        self, fitted: list[Example], held: list[Example], options: NeuralOptions
-    ) -> tuple[Pack, dict[str, Predictions]]:
+    def _with_network(self, fitted: list[Example], held: list[Example], options: NeuralOptions) -> Pack:
+        """The decision comes last and needs no GPU. A run that finds both packs among its checkpoints starts there."""
+        given = (self.base.manifest, [e.labelled for e in fitted], [e.labelled for e in held], options)
+        run = hashlib.sha256(repr(given).encode()).hexdigest()[:16]
+        scored_folder, last_folder = (options.checkpoints / f"{name}-{run}" for name in ("scored", "last"))
+        if not last_folder.exists():
+            for pack, folder in zip(self._networks(fitted, held, options), (scored_folder, last_folder), strict=True):
+                pack.save(folder)
+        scored, teaching = Pack.load(scored_folder), options.teaching
+        decision = self._decision(scored, teaching)
+        replace(scored, decision=decision).save(scored_folder)
+        texts = [*(one.text for one in teaching.documents), *(one.text for one in teaching.coded_cases)]
+        return _having_learned(replace(Pack.load(last_folder), decision=decision), texts)
+
+    def _networks(self, fitted: list[Example], held: list[Example], options: NeuralOptions) -> Iterator[Pack]:
+        """The pack that was scored on the held documents, and then the one that went on to learn them."""
         if not all(map(find_spec, ("torch", "transformers", "onnx", "optuna"))):
             raise InputError("training a network needs the `train` extra")
         if not (options.encoder or self.base.neural):
@@ -137,11 +144,8 @@ class SpanTrainer:
             # The base's fusion was fitted for this network, and likely on more documents than are held back here.
             fusion, systems = pack.fusion, self._predict(replace(pack, neural=model), held)
 
-        marks = {fingerprint(example.labelled.text) for example in fitted + held}
-        scores = {system: score([example.labelled for example in held], own) for system, own in systems.items()}
-        learned = replace(pack.manifest, scores=scores, fitted_on=tuple(sorted({*pack.manifest.fitted_on, *marks})))
-        scored = replace(pack, neural=model, fusion=fusion, manifest=learned)
-        scored.save(options.checkpoints / "scored")
+        scored = self._scored(replace(pack, neural=model, fusion=fusion), fitted, held, systems)
+        yield _having_learned(scored, (example.labelled.text for example in fitted + held))
 
         everything = fitted + held
         pack = self._with_keyphrases(everything)
@@ -152,17 +156,18 @@ class SpanTrainer:
             head_rate=schedule.head_rate / 2,
         )
         model = trainer.finish(trainer.learn(learner, everything, last), everything, pack.keyphrases)
-        pack = replace(pack, neural=model, fusion=fusion)
-        pack.save(options.checkpoints / "undecided")
-        decision = self._decision(scored, options.teaching)
-        replace(scored, decision=decision).save(options.checkpoints / "scored")
-        return replace(pack, decision=decision), systems
+        yield replace(pack, neural=model, fusion=fusion, manifest=scored.manifest)
 
     def _decision(self, pack: Pack, teaching: Teaching) -> DecisionModel | None:
         """Without a teaching corpus, the base's decision stays, less what it knew of the base's network."""
         if teaching.documents:
             return fit_decision(pack, teaching.documents, self.progress)
         return self.base.decision and self.base.decision.without_network()
+
+
+def _having_learned(pack: Pack, texts: Iterable[str]) -> Pack:
+    marks = {*pack.manifest.fitted_on, *map(fingerprint, texts)}
+    return replace(pack, manifest=replace(pack.manifest, fitted_on=tuple(sorted(marks))))
 
 
 def _check_apart(base: Pack, corpus: Sequence[LabelledDocument], validation: Sequence[LabelledDocument]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -228,10 +229,9 @@ def _train_on_spans(
         trainer = SpanTrainer(
             base=base, segmenter=Segmenter(settings.site), rulebook=rulebook, progress=progress, device=settings.device
         )
-        fitted = trainer.fit(corpus, held, neural)
-    pack = fitted.pack.save(out)
-    if predictions:
-        write_predictions(predictions, fitted.predictions)
+        if predictions:
+            trainer = replace(trainer, on_predictions=partial(write_predictions, predictions))
+        pack = trainer.fit(corpus, held, neural).save(out)
     scores.print_scores(pack.manifest.scores)
     typer.echo(f"Wrote pack {pack.id} to {out}")
 
