@@ -30,8 +30,8 @@ _VECTOR_WEIGHT, _OUTSIDE_WEIGHT = 4.0, 0.1
 def _sparse(matrix: csr_array) -> Tensor:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse")  # torch calls the layout a beta.
-        parts = (torch.tensor(part) for part in (matrix.indptr, matrix.indices, matrix.data))
-        return torch.sparse_csr_tensor(*parts, size=matrix.shape, check_invariants=True)
+        starts, columns, weights = map(torch.tensor, (matrix.indptr, matrix.indices, matrix.data))
+        return torch.sparse_csr_tensor(starts, columns, weights, matrix.shape, check_invariants=True)
 
 
 class _SparseProduct(torch.autograd.Function):
@@ -84,7 +84,7 @@ class Objective(nn.Module):
         self.learning = network if teacher else nn.ModuleList([network, self.heads])
 
     def forward(self, step: Step) -> Tensor:
-        sentences, phrases = list(map(self._tensor, step.sentences)), list(map(self._tensor, step.phrases))
+        sentences, phrases = ([self._tensor(part) for part in batch] for batch in (step.sentences, step.phrases))
         answers = _answer(self.network, sentences, phrases)
         positions = torch.arange(answers.tags.shape[1], device=answers.tags.device)
         ends = positions[:, None] + torch.arange(WIDTH, device=positions.device)
@@ -108,7 +108,7 @@ class Objective(nn.Module):
         vectors = torch.cat([answers.phrases, self._pooled(answers.context, step.entities)])
         losses = []
         for kind, links in step.links.items():
-            chosen, codes, weights = map(self._tensor, links)
+            chosen, codes, weights = (self._tensor(part) for part in links)
             losses.append((self.heads[kind](vectors[chosen], codes) * weights).sum())
         return torch.stack(losses).sum()
 
