@@ -96,11 +96,11 @@ def _other_side(label: Label, catalogue: Catalogue) -> list[Label]:
     ]
 
 
-def score(trial: Trial, stay: CodedStay, reading: Reading, auditor: Auditor) -> Counter[str]:
+def score(trial: Trial, stay: CodedStay, reading: Reading, auditor: Auditor, in_use: set[str]) -> Counter[str]:
     """A finding about the removed or the planted code is no false alarm. Any other is, but for an optional code."""
     tally = Counter(trials=1)
     found = set()
-    for one in auditor.audit(trial.record, reading):
+    for one in (one for one in auditor.audit(trial.record, reading) if one.matters(in_use)):
         if one.fault is Fault.OMITTED and one.code == trial.removed.code:
             found.add("omission")
         elif one.fault is Fault.UNSUPPORTED and one.code == trial.planted.code:
@@ -145,6 +145,7 @@ def main() -> None:
     auditor = Auditor(coder)
     # With repeats, so that a code is planted as often as it is true elsewhere.
     common = [label for one in reports if one.stay for label in _labels(one.stay)]
+    in_use = {label.code[:3] for label in common}
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     examples = []
     for start in range(0, len(reports), _BATCH):
@@ -157,7 +158,7 @@ def main() -> None:
                 if arguments.fit:
                     examples.append((trial, reading))
                 else:
-                    tallies[trial.kind] += score(trial, report.stay, reading, auditor)
+                    tallies[trial.kind] += score(trial, report.stay, reading, auditor, in_use)
     if arguments.fit:
         fit(examples, auditor)
         return

@@ -1,16 +1,18 @@
 """Compares the codes on a record with its report: what is omitted, what is unsupported, and which edits fail."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from math import sqrt
 
-from codalta.audit.support import Challenge, Reading, challenge
+from codalta.audit.support import Challenge, Reading, challenge, place_of
 from codalta.audit.wording import Wording
 from codalta.coder import Coder
-from codalta.codes import Code, Kind, Report, Status
+from codalta.codes import Code, Kind, Report, Span, Status
 from codalta.corpus import LabelledDocument
 from codalta.episode.rules.precedence import winners
 from codalta.reasons import Cause, Reason
+from codalta.terminology.code_sets import CodeSet
 from codalta.terminology.edits import Reported, Severity, check
 from codalta.terminology.notation import bare
 
@@ -18,6 +20,17 @@ from codalta.terminology.notation import bare
 _OMITTED_FROM, _UNSUPPORTED_FROM = 0.4, 0.3
 # An edit is no estimate. These only place it among the other findings.
 _OF_AN_EDIT = {Severity.IMPOSSIBLE: 1.0, Severity.DOUBTFUL: 0.5}
+# A code that the coder would only have reviewed is right less often than its confidence says.
+_SHARE_OF_REVIEWED = 0.7
+# Hospitals differ on whether to code these at all: routine tests, allergies, family history, absent organs.
+_DISCRETIONARY = {
+    Kind.DIAGNOSIS: CodeSet.parse("Z23 Z60 Z67 Z79.89 Z80-Z84 Z88-Z90 Z91.0 Z92 Z98.8"),
+    Kind.PROCEDURE: CodeSet.parse("B0 B24 B3 B4 B5 BB BD BF BG BH BN BP BQ BR BT BU BV BW BY C 4A00 4A02X 4A1"),
+}
+_OF_THE_EDITION = (Cause.NOT_FINAL, Cause.NOT_IN_EDITION)
+# Categories that were final codes in some edition since 2016.
+_ONCE_FINAL = CodeSet.parse("D71 F42 F53 F78 G20 G35 G92 H36 J82 N61 N63 P09 R05 R51 T07 Z36")
+_LONGEST_CODE = 7
 _LONGEST_QUOTE = 300
 
 _Key = tuple[str, Kind]
@@ -41,6 +54,10 @@ class AuditFinding:
     why: Reason
     # The report's words that bear on it. Empty if there are none.
     evidence: str
+
+    def matters(self, in_use: Container[str]) -> bool:
+        """A discretionary code is missed only at a hospital that uses its category: its first three characters."""
+        return self.fault is not Fault.OMITTED or self.code not in _DISCRETIONARY[self.kind] or self.code[:3] in in_use
 
 
 class Auditor:
@@ -73,8 +90,9 @@ class Auditor:
 
     def challenges(self, record: LabelledDocument, reading: Reading) -> dict[_Key, Challenge]:
         """What speaks against each recorded code that the coder does not propose."""
-        recorded, proposed = self._recorded(record), reading.coding.proposed
-        omitted = [code for code in proposed if not _is_recorded(code, recorded)]
+        recorded = self._recorded(record)
+        proposed = [code for code in reading.coding.proposed if code.complete]
+        omitted = _unrecorded(reading, recorded)
         return {
             (written, kind): challenge(current, kind, omitted, reading, self._wording)
             for (written, kind), current in recorded.items()
@@ -91,27 +109,21 @@ class Auditor:
     def _unsupported(
         self, record: LabelledDocument, reading: Reading, challenges: dict[_Key, Challenge]
     ) -> Iterator[AuditFinding]:
-        for (code, kind), against in challenges.items():
-            if against.likelihood < _UNSUPPORTED_FROM:
-                continue
-            verdict, rival = against.verdict, against.rival
-            if rival and not (verdict and verdict.code == code and verdict.status is Status.EXCLUDED):
-                why, quoted = Reason(Cause.REPORT_GIVES_ANOTHER, code=rival.code), rival
-            elif verdict and verdict.why:
-                why, quoted = verdict.why, verdict
-            else:
-                why, quoted = Reason(Cause.NOT_FOUND), None
-            quote = _quote(quoted, reading)
-            yield self._finding(record, Fault.UNSUPPORTED, (code, kind), against.likelihood, why, quote)
+        for key, against in challenges.items():
+            if against.likelihood >= _UNSUPPORTED_FROM:
+                quote = _quote(against.place, reading)
+                yield self._finding(record, Fault.UNSUPPORTED, key, against.likelihood, against.why, quote)
 
     def _omitted(
         self, record: LabelledDocument, reading: Reading, challenges: dict[_Key, Challenge]
     ) -> Iterator[AuditFinding]:
         recorded = self._recorded(record)
+        # A procedure that lacks an axis may be any recorded one of its body system.
+        systems = {code[:2] for code, kind in recorded if kind is Kind.PROCEDURE}
         candidates = [
             code
-            for code in reading.coding.codes
-            if code.status is not Status.EXCLUDED and code.evidence and not _is_recorded(code, recorded)
+            for code in _unrecorded(reading, recorded)
+            if code.complete or (code.kind is Kind.PROCEDURE and code.code[:2] not in systems)
         ]
         # The record may have a good reason to lack a code: another that says more, or that explains the symptom.
         sound = [
@@ -123,37 +135,41 @@ class Auditor:
         covered = {*winners(names, sound, tables.superseded), *winners(names, sound, tables.symptoms)}
         covered.update(name for name in names for other in sound if reading.case.siblings.is_refinement(other, name))
         for code in candidates:
-            # It is in dispute with a recorded sibling, and right only if that is wrong.
+            # A code that is in dispute with a recorded sibling is right only if that one is wrong.
             disputed = [one.likelihood for key, one in challenges.items() if (key[0][:3], key[1]) == _category(code)]
-            likelihood = min(code.confidence, max(disputed, default=1))
-            if disputed and code.status is Status.PROPOSED:
-                likelihood = max(disputed) * (1 + code.confidence) / 2
+            if disputed:
+                likelihood = sqrt(max(disputed) * code.confidence)
+            else:
+                likelihood = code.confidence * (1 if code.status is Status.PROPOSED else _SHARE_OF_REVIEWED)
             if likelihood >= _OMITTED_FROM and not (code.kind is Kind.DIAGNOSIS and code.code in covered):
-                why = code.why or Reason(Cause.NOT_RECORDED)
-                key, quote = (code.code, code.kind), _quote(code, reading)
-                yield self._finding(record, Fault.OMITTED, key, likelihood, why, quote)
+                key, quote = (code.code, code.kind), _quote(place_of(code), reading)
+                yield self._finding(record, Fault.OMITTED, key, likelihood, Reason(Cause.NOT_RECORDED), quote)
 
     def _edits(self, record: LabelledDocument, reading: Reading) -> Iterator[AuditFinding]:
         """A code that a later edition has divided or renamed is checked as its successor."""
-        written = {}
-        for (code, kind), current in self._recorded(record).items():
-            written[current if self._was_final(code, current, kind) else code, kind] = code
+        written = {
+            (current if self._is_older(code, current, kind) else code, kind): code
+            for (code, kind), current in self._recorded(record).items()
+        }
         reported = [Reported(*key, principal=code == record.principal) for key, code in written.items()]
         by_code = {(code.code, code.kind): code for code in reading.coding.codes}
         seen = set()
         for failure in check(reported, reading.case.patient, self._catalogue):
             key, why = (failure.code, failure.kind), failure.why
             # Two codes that exclude each other are one finding.
-            if (pair := (why.cause, frozenset({failure.code, why.code}))) not in seen:
+            pair = why.cause, frozenset({failure.code, why.code})
+            if pair not in seen:
                 seen.add(pair)
-                # Another edition may have had it.
+                own = written.get(key, failure.code), failure.kind
+                quote = _quote(place_of(by_code.get(key)), reading)
+                # Another edition may have had the code.
                 severity = Severity.DOUBTFUL if why.cause in _OF_THE_EDITION else failure.severity
-                quote = _quote(by_code.get(key), reading)
-                own = (written.get(key, failure.code), failure.kind)
                 yield self._finding(record, Fault.EDIT, own, _OF_AN_EDIT[severity], why, quote)
 
-    def _was_final(self, code: str, current: str, kind: Kind) -> bool:
-        return self._catalogue.is_final(current, kind)
+    def _is_older(self, code: str, current: str, kind: Kind) -> bool:
+        """Whether it has a successor, and may once have been final. `I50` and `I10.9` never were."""
+        is_divided = self._catalogue.knows(code, kind) and ("." in code or code in _ONCE_FINAL)
+        return self._catalogue.is_final(current, kind) and (is_divided or len(bare(code)) == _LONGEST_CODE)
 
     def _finding(
         self, record: LabelledDocument, fault: Fault, key: _Key, likelihood: float, why: Reason, quote: str
@@ -165,9 +181,6 @@ class Auditor:
         )
 
 
-_OF_THE_EDITION = (Cause.NOT_FINAL, Cause.NOT_IN_EDITION)
-
-
 def _category(code: Code) -> _Key:
     return code.code[:3], code.kind
 
@@ -176,18 +189,23 @@ def _is_recorded(code: Code, recorded: dict[_Key, str]) -> bool:
     """An older code stands for all that it was divided into, and a procedure's prefix for any code under it."""
     name = bare(code.code)
     return any(
-        code.code == current or name.startswith(bare(written)) or (not code.complete and written.startswith(name))
+        code.code == current or name.startswith(bare(written)) or (not code.complete and bare(written).startswith(name))
         for (written, kind), current in recorded.items()
         if kind is code.kind
     )
 
 
-def _quote(code: Code | None, reading: Reading) -> str:
+def _unrecorded(reading: Reading, recorded: dict[_Key, str]) -> list[Code]:
+    standing = (code for code in reading.coding.codes if code.status is not Status.EXCLUDED and code.evidence)
+    return [code for code in standing if not _is_recorded(code, recorded)]
+
+
+def _quote(place: Span | None, reading: Reading) -> str:
     """The whole sentence, since a denial or a side stands outside the term."""
-    if code is None or not code.evidence:
+    if place is None:
         return ""
-    spans, document = code.evidence[0].spans, reading.case.document
-    sentence = document.sentence_at(spans[0].start)
-    start, end = sentence.span if sentence else spans[0]
-    start = max(start, spans[0].start - _LONGEST_QUOTE // 2)
-    return document.text[start : min(max(end, spans[-1].end), start + _LONGEST_QUOTE)]
+    document = reading.case.document
+    sentence = document.sentence_at(place.start)
+    start, end = sentence.span if sentence else place
+    start = max(start, place.start - _LONGEST_QUOTE // 2)
+    return document.text[start : min(max(end, place.end), start + _LONGEST_QUOTE)]

@@ -7,11 +7,12 @@ from math import exp, sqrt
 from pathlib import Path
 
 from codalta.audit.wording import Passages, Wording
-from codalta.codes import Code, Coding, Kind, Status
+from codalta.codes import Code, Coding, Kind, Span, Status
 from codalta.episode.case import Case
 from codalta.files.tables import read_table
 from codalta.mentions.mention import RankedCode
-from codalta.reasons import Cause
+from codalta.reasons import Cause, Reason
+from codalta.terminology.attributes import Side
 
 WEIGHTS = Path(__file__).with_name("weights.tsv")
 
@@ -20,6 +21,8 @@ _DENIED = frozenset(
     | {Cause.SEEMS_ABSENT, Cause.SEEMS_PLANNED, Cause.SEEMS_ANOTHERS, Cause.MOTHERS_RECORD, Cause.BABYS_RECORD}
 )
 _OVER = frozenset({Cause.OVER, Cause.PERHAPS_OVER, Cause.EARLIER_OPERATION, Cause.TREATED_EARLIER, Cause.STOPPED})
+# From this confidence of the mention layer, or this share of a name, words are taken to be about the code.
+_FAINT, _NEAR = 0.02, 0.6
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -37,10 +40,9 @@ class Challenge:
     """What speaks against a recorded code."""
 
     features: Mapping[str, float]
-    # The coder's own word on the code, or else on its category if it denies that.
-    verdict: Code | None
-    # A code of its category that the report supports and the record lacks.
-    rival: Code | None
+    why: Reason
+    # The words that bear on it, if any do.
+    place: Span | None
 
     @property
     def likelihood(self) -> float:
@@ -49,41 +51,80 @@ class Challenge:
 
 
 def challenge(code: str, kind: Kind, omitted: Sequence[Code], reading: Reading, wording: Wording) -> Challenge:
-    """`omitted` are the proposed codes that the record lacks."""
+    """`omitted` are the codes that the coder proposes or would have reviewed, and the record lacks."""
     case, passages = reading.case, reading.passages
     family = [one for one in reading.coding.codes if one.kind is kind and one.code[:3] == code[:3]]
     own = next((one for one in family if one.code == code), None)
     standing = [one for one in family if one.status is not Status.EXCLUDED and not _has(one, _DENIED | _OVER)]
     denial = None if standing else next((one for one in family if _has(one, _DENIED | _OVER)), None)
-    rivals = [one for one in omitted if one in family]
-    rival = max(rivals, key=lambda one: (sum(map(str.__eq__, one.code, code)), one.confidence), default=None)
-    mentioned = {one.code: one.confidence for one in reading.ranked if one.kind is kind and one.code[:3] == code[:3]}
+    under = [one.confidence for one in standing if one is not own and code.startswith(one.code)]
+    rivals = [one for one in omitted if one in standing and not code.startswith(one.code)]
+    rival = max(rivals, key=lambda one: sum(map(str.__eq__, one.code, code)) / 4 + one.confidence, default=None)
+    ranked = {one.code: one for one in reading.ranked if one.kind is kind and one.code[:3] == code[:3]}
+    mentioned = ranked[code].confidence if code in ranked else 0.0
     said = wording.said(code, kind, passages)
+    places = [one.spans[0] for one in ranked[code].mentions if one.spans] if mentioned >= _FAINT else said.places
+    objection = _objection(places, kind, case)
+    side = case.catalogue.attributes(code, kind).side
+    beside = wording.sides(term for one in passages.sentences if {*one.values()} & {*said.places} for term in one)
     features = {
         "constant": 1.0,
         "procedure": float(kind is Kind.PROCEDURE),
-        "status or cause": float(kind is Kind.DIAGNOSIS and code[0] in "TVWXYZ"),
+        "external cause": float(kind is Kind.DIAGNOSIS and code[0] in "VWXY"),
         "signed": sqrt(own.confidence) if own else 0.0,
-        "mentioned": sqrt(mentioned.get(code, 0)),
-        "category mentioned": sqrt(max(mentioned.values(), default=0)),
+        "prefix signed": max(under, default=0),
+        "mentioned": sqrt(mentioned),
+        "category mentioned": sqrt(max((one.confidence for one in ranked.values()), default=0)),
         "denied": float(_has(own, _DENIED)),
         "over": float(_has(own, _OVER)),
         "replaced": float(_has(own, frozenset({Cause.REPLACED, Cause.INTEGRAL_SYMPTOM}))),
         "category denied": float(denial is not None),
+        "words denied": max(said.in_a_sentence, sqrt(mentioned)) if objection else 0.0,
         "name in a sentence": said.in_a_sentence,
         "name anywhere": said.anywhere,
+        "other side beside it": float(_is_other_side(side, beside)),
+        "other side alone": float(_is_other_side(side, wording.sides(passages.whole))),
     }
     if rival:
-        sides = {case.catalogue.attributes(one, kind).side for one in (code, rival.code)}
+        theirs = case.catalogue.attributes(rival.code, kind).side
         features |= {
-            "rival": 1.0,
-            "rival's confidence": rival.confidence**2,
-            "rival's name": wording.said(rival.code, kind, passages).in_a_sentence,
-            "rival of another side": float(len(sides - {None}) == 2),
-            "own detail said": wording.difference(code, rival.code, kind, passages),
+            "rival": rival.confidence,
+            "rival is sure": rival.confidence**4,
+            "rival of another side": float(_is_other_side(side, {theirs} if theirs else set())),
+            "rival is vaguer": float(kind is Kind.DIAGNOSIS and case.siblings.is_refinement(code, rival.code)),
+            "own detail unsaid": 1 - wording.difference(code, rival.code, kind, passages),
             "rival's detail said": wording.difference(rival.code, code, kind, passages),
         }
-    return Challenge(features=features, verdict=own or denial, rival=rival)
+    if own and own.why and (own.status is Status.EXCLUDED or not rival):
+        return Challenge(features=features, why=own.why, place=place_of(own))
+    if rival:
+        return Challenge(
+            features=features, why=Reason(Cause.REPORT_GIVES_ANOTHER, code=rival.code), place=place_of(rival)
+        )
+    if denial and denial.why:
+        return Challenge(features=features, why=denial.why, place=place_of(denial))
+    is_near = mentioned >= _FAINT or said.in_a_sentence >= _NEAR
+    why = (is_near and objection) or Reason(Cause.NOT_FOUND)
+    return Challenge(features=features, why=why, place=places[0] if places and is_near else None)
+
+
+def place_of(code: Code | None) -> Span | None:
+    spans = code.evidence[0].spans if code and code.evidence else ()
+    return Span(spans[0].start, spans[-1].end) if spans else None
+
+
+def _objection(places: Sequence[Span], kind: Kind, case: Case) -> Reason | None:
+    """Why the first of these places does not count, if none does."""
+    reasons = []
+    for place in places:
+        context = case.context((place,), kind)
+        cues = {Cause.NEGATED: context.negated, Cause.RELATIVE: context.family, Cause.PLANNED: context.planned}
+        reasons.append(next((Reason(cause, cue.text) for cause, cue in cues.items() if cue), None))
+    return reasons[0] if reasons and all(reasons) else None
+
+
+def _is_other_side(side: Side | None, named: set[Side]) -> bool:
+    return side in (Side.LEFT, Side.RIGHT) and side not in named and bool(named - {Side.BILATERAL})
 
 
 def _has(code: Code | None, causes: frozenset[Cause]) -> bool:

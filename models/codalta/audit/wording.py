@@ -10,18 +10,21 @@ from codalta.codes import Kind, Span
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.search.names import Source, collect
 from codalta.search.terms import DENIED, Terms, words_of
+from codalta.terminology.attributes import Side
 from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.code_sets import REMEMBERED_CODES
 from codalta.terminology.notation import bare
 from codalta.text.document import Document
 
+_REMEMBERED_WORDS = 50_000
+
 _Name = frozenset[str]
 
 
 class Passages(NamedTuple):
-    """A report's terms: by sentence, and all of them."""
+    """A report's terms: each sentence's with their places, and all of them."""
 
-    sentences: list[tuple[Span, _Name]]
+    sentences: list[dict[str, Span]]
     whole: _Name
 
 
@@ -30,13 +33,16 @@ class Said(NamedTuple):
 
     in_a_sentence: float
     anywhere: float
-    sentence: Span | None
+    # In each sentence that says that much, the rarest word.
+    places: list[Span]
 
 
 class Wording:
     def __init__(self, catalogue: Catalogue, vocabulary: Vocabulary) -> None:
         self._catalogue = catalogue
-        self._term = lru_cache(100_000)(Terms(vocabulary.synonyms).of)
+        terms = Terms(vocabulary.synonyms)
+        self._term, self._sides = lru_cache(_REMEMBERED_WORDS)(terms.of), terms.sides
+        self._of_word = lru_cache(_REMEMBERED_WORDS)(self._terms)
         self._ward: dict[tuple[Kind, str], list[str]] = defaultdict(list)
         clauses: set[str] = set()
         for kind in Kind:
@@ -49,18 +55,26 @@ class Wording:
         self._names = lru_cache(REMEMBERED_CODES)(self._read_names)
 
     def passages(self, document: Document) -> Passages:
-        sentences = [(one.span, self._terms(document.text[slice(*one.span)])) for one in document.sentences]
-        return Passages(sentences, frozenset[str]().union(*(terms for _, terms in sentences)))
+        sentences = [
+            {term: Span(word.start, word.end) for word in one.words for term in self._of_word(word.folded)}
+            for one in document.sentences
+        ]
+        return Passages(sentences, frozenset[str]().union(*sentences))
 
     def said(self, code: str, kind: Kind, passages: Passages) -> Said:
-        best, anywhere, place = 0.0, 0.0, None
-        for name in self._names(code, kind):
-            share = self._share(name, passages.whole)
-            anywhere = max(anywhere, share)
-            for span, terms in passages.sentences if share > best else ():
-                if not name.isdisjoint(terms) and (own := self._share(name, terms)) > best:
-                    best, place = own, span
-        return Said(best, anywhere, place)
+        shares: dict[Span, float] = {}
+        names = self._names(code, kind)
+        for name in names:
+            for sentence in passages.sentences:
+                if shared := name.intersection(sentence):
+                    place = sentence[min(shared, key=lambda term: (self._counts[term], term))]
+                    shares[place] = max(shares.get(place, 0), self._share(name, shared))
+        best = max(shares.values(), default=0)
+        anywhere = max((self._share(name, passages.whole) for name in names), default=0)
+        return Said(best, anywhere, sorted(place for place, share in shares.items() if share == best))
+
+    def sides(self, terms: Iterable[str]) -> set[Side]:
+        return {self._sides[term] for term in terms if term in self._sides}
 
     def difference(self, code: str, other: str, kind: Kind, passages: Passages) -> float:
         """The share that the report says of what one title has and the other lacks. One half if that is nothing."""
