@@ -79,3 +79,9 @@ def test_notes_coded_together_need_fewer_corrections_than_the_final_report_or_th
     result = run("benchmarks.stays", ROOT / "models/corpus/stays/dev")
     final, union, together = map(float, re.search(r"Corrections a stay(.*)", result.stdout)[1].split())
     assert together < min(final, union)
+
+
+def test_the_audit_is_measured_on_each_kind_of_plant():
+    result = run("benchmarks.audit", ROOT / "models/corpus/reports/dev", "--names", "r0", "--rounds", 1)
+    for kind in ("Never mentioned", "Negated or a relative's", "Wrong sibling", "Wrong side"):
+        assert float(re.search(rf"{kind} +\d+ +[\d.]+% +([\d.]+)%", result.stdout)[1]) > 50

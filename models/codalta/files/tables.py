@@ -1,5 +1,6 @@
 """Reads text files and tables as people save them, and the shipped tables that a hospital's site folder extends."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -7,6 +8,7 @@ import json
 import re
 import unicodedata
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -23,6 +25,8 @@ _SEPARATORS = "\t;,|"
 _HEADER_SEARCH_ROWS = 20
 # A cell may hold a whole report.
 _LONGEST_CELL = 500_000
+# A larger file is read a line at a time.
+_LARGEST_WHOLE = 4_000_000
 
 _Line = tuple[int, Sequence[str]]
 _Choice = TypeVar("_Choice", bound=StrEnum)
@@ -65,6 +69,32 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: not a whole gzip file") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """The lines of `read_text`, with their ends. A large file is never in memory whole, unless it is compressed."""
+    try:
+        if path.stat().st_size <= _LARGEST_WHOLE or path.suffix.lower() == ".gz":
+            yield from io.StringIO(read_text(path), newline="")
+            return
+        with path.open(encoding=_encoding_of(path), newline="") as file:
+            yield from file
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _encoding_of(path: Path) -> str:
+    """The one that `decode` would take."""
+    import ftfy.bad_codecs  # noqa: F401
+
+    with path.open("rb") as file:
+        encoding = json.detect_encoding(file.read(4))
+        file.seek(0)
+        try:
+            deque(codecs.iterdecode(iter(lambda: file.read(_LARGEST_WHOLE), b""), encoding), maxlen=0)
+        except UnicodeDecodeError:
+            return "sloppy-windows-1252"
+    return encoding
 
 
 def column_key(heading: str) -> str:
@@ -121,14 +151,13 @@ def _rows(path: Path, headings: Sequence[str], key: Callable[[str], str], lines:
 
 def _splittings(path: Path) -> Iterator[Iterator[_Line]]:
     """The file read with each separator in turn. The one that reveals the header is the right one."""
-    text = read_text(path)
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     for separator in _SEPARATORS:
-        yield _delimited(path, text, separator)
+        yield _delimited(path, separator)
 
 
-def _delimited(path: Path, text: str, separator: str) -> Iterator[_Line]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _delimited(path: Path, separator: str) -> Iterator[_Line]:
+    reader = csv.reader(read_lines(path), delimiter=separator, skipinitialspace=True)
     number = 1
     try:
         for cells in reader:

@@ -6,6 +6,7 @@ import typer
 
 from codalta.errors import InputError
 from codalta_worker.cli import (
+    audit,
     benchmark,
     catalog,
     code,
@@ -29,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 # In the order of the help.
-_ON_FILES = (code, search, evaluate, train, explain, catalog, benchmark)
+_ON_FILES = (code, search, audit, evaluate, train, explain, catalog, benchmark)
 _ON_THE_SERVICE = (service, ledger, reconcile, skipped, feeds, export)
 for _module in (*_ON_FILES, *_ON_THE_SERVICE):
     app.add_typer(_module.commands)

@@ -28,8 +28,8 @@ _FIGURES: Mapping[str, Callable[["KindResults"], float | None]] = {
 
 
 @contextmanager
-def shown_progress() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar for each step on a terminal, and a line for each in a log."""
+def shown_progress(*, every_tenth: bool = False) -> Iterator[Callable[[str, int, int], None]]:
+    """A bar for each step on a terminal, and a line for each in a log. `every_tenth` adds counts to the log."""
     from rich.console import Console
     from rich.progress import Progress, TaskID
 
@@ -42,6 +42,9 @@ def shown_progress() -> Iterator[Callable[[str, int, int], None]]:
                 tasks[step] = bars.add_task(step)
                 if not console.is_terminal:
                     console.print(step)
+            before = int(bars.tasks[tasks[step]].completed)
+            if every_tenth and not console.is_terminal and 10 * done // total > 10 * before // total:
+                console.print(f"{done:,} of {total:,}")
             bars.update(tasks[step], completed=done, total=total)
 
         yield show

@@ -7,22 +7,24 @@ numbers are left out, and reported.
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
-from itertools import islice, product
+from itertools import product
 from pathlib import Path, PureWindowsPath
 from typing import Self
 
 from codalta.codes import MAX_TEXT_LENGTH, Kind
 from codalta.corpus import Label, LabelledDocument
 from codalta.errors import InputError
-from codalta.files.tables import Row, column_key, read_table, read_text
+from codalta.files.tables import Row, column_key, read_lines, read_table, read_text
 from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.notation import bare, is_well_formed, spell
 
 PRINCIPAL, DIAGNOSES = "principal", "diagnoses"
+
+Store = MutableMapping[str, LabelledDocument]
 
 # The patterns are of column keys, which have no case, accents or punctuation: "Nº de historia" is `nodehistoria`.
 _NUMBER_OF = r"(?:(?:n|no|nro|num|numero|id|cod|codigo)(?:de|del)?)?"
@@ -206,19 +208,33 @@ class Export:
 def read_export(path: Path, catalogue: Catalogue, texts: Path | None = None) -> Export:
     """`texts` is the folder of reports, if they are not in the table. It defaults to the table's own."""
     rows = list(_rows(path))
-    columns = Columns.of(dict.fromkeys(key for row in rows for key in row.cells))
-    reader = _Reader(path, columns, catalogue, _ReportFiles(texts or path.parent))
-    for row in rows:
+    documents: dict[str, LabelledDocument] = {}
+    export = _read(path, lambda: rows, catalogue, texts, documents)
+    return replace(export, documents=tuple(documents.values()))
+
+
+def spool_export(path: Path, catalogue: Catalogue, texts: Path | None, store: Store) -> Export:
+    """As `read_export`, but the documents go to `store` by their ids, so that they need not fit in memory."""
+    return _read(path, lambda: _rows(path), catalogue, texts, store)
+
+
+def _read(
+    path: Path, rows: Callable[[], Iterable[Row]], catalogue: Catalogue, texts: Path | None, store: Store
+) -> Export:
+    samples: dict[str, list[str]] = {}
+    for key, cell in (item for row in rows() for item in row.cells.items()):
+        if len(own := samples.setdefault(key, [])) < _SAMPLED_CELLS and cell:
+            own.append(cell)
+    columns = Columns.of(samples)
+    reader = _Reader(path, columns, catalogue, _ReportFiles(texts or path.parent), store)
+    for row in rows():
         reader.add(row)
-    documents = reader.documents()
-    overlooked = (f"{path}: column {key} {_UNREAD}" for key in columns.unread if _holds_codes(key, rows, catalogue))
-    return Export(
-        documents=documents, notices=(*overlooked, *reader.notices()), layouts=(f"{path}: {columns.describe()}",)
-    )
+    reader.finish()
+    overlooked = (f"{path}: column {key} {_UNREAD}" for key in columns.unread if _holds_codes(samples[key], catalogue))
+    return Export(documents=(), notices=(*overlooked, *reader.notices()), layouts=(f"{path}: {columns.describe()}",))
 
 
-def _holds_codes(column: str, rows: Sequence[Row], catalogue: Catalogue) -> bool:
-    cells = list(islice(filter(None, (row[column] for row in rows)), _SAMPLED_CELLS))
+def _holds_codes(cells: Sequence[str], catalogue: Catalogue) -> bool:
     return 2 * sum(any(catalogue.is_final(cell, kind) for kind in Kind) for cell in cells) > len(cells)
 
 
@@ -242,7 +258,7 @@ def _json_rows(path: Path) -> Iterator[Row]:
     def cell(value: object) -> str:
         return " ".join(map(cell, value)) if isinstance(value, list) else "" if value is None else str(value).strip()
 
-    for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1):
+    for number, line in enumerate(read_lines(path), 1):
         if not line.strip():
             continue
         try:
@@ -263,9 +279,9 @@ def _listing(items: Sequence[object]) -> str:
 
 
 class _Reader:
-    def __init__(self, path: Path, columns: Columns, catalogue: Catalogue, files: _ReportFiles) -> None:
+    def __init__(self, path: Path, columns: Columns, catalogue: Catalogue, files: _ReportFiles, store: Store) -> None:
         self._path, self._columns, self._catalogue, self._files = path, columns, catalogue, files
-        self._documents: dict[str, LabelledDocument] = {}
+        self._documents = store
         self._first_line: dict[str, int] = {}
         # By problem, its lines in order and once each.
         self._lines: defaultdict[str, dict[int, None]] = defaultdict(dict)
@@ -323,19 +339,19 @@ class _Reader:
         # This is how a workbook stores a carriage return.
         return text.replace("_x000D_", "\r")
 
-    def documents(self) -> tuple[LabelledDocument, ...]:
-        """The documents that have a text and a code. The others are reported in the notices."""
-        kept = []
-        for name, document in self._documents.items():
-            if document.text and document.labels:
-                kept.append(document)
-            else:
-                self._lines[_NO_CODES if document.text else _NO_TEXT][self._first_line[name]] = None
-        if self._documents and not any(document.text for document in self._documents.values()):
+    def finish(self) -> None:
+        """Keeps the documents that have a text and a code. The others are reported in the notices."""
+        has_text = False
+        for name, line in self._first_line.items():
+            document = self._documents[name]
+            has_text |= bool(document.text)
+            if not (document.text and document.labels):
+                self._lines[_NO_CODES if document.text else _NO_TEXT][line] = None
+                del self._documents[name]
+        if self._first_line and not has_text:
             raise self._error("no row has a text; add a column Texto, or give --texts a folder of ID.txt files")
-        if not kept or self._validities[CodeValidity.UNKNOWN] > self._validities[CodeValidity.KNOWN]:
+        if not self._documents or self._validities[CodeValidity.UNKNOWN] > self._validities[CodeValidity.KNOWN]:
             raise self._error(f"found no codes of the edition in force ({self._catalogue.edition}), or mostly others")
-        return tuple(kept)
 
     def _error(self, problem: str) -> InputError:
         return InputError(f"{self._path}: {problem}. Its columns were read as {self._columns.describe()}")

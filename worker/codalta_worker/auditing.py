@@ -1,0 +1,118 @@
+"""The work of `codalta audit`. Reports and findings wait on disk, so that memory does not grow with the table."""
+
+import json
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Callable, Iterator, MutableMapping
+from itertools import islice
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from codalta.audit import AuditFinding, Auditor
+from codalta.coder import Coder
+from codalta.codes import Kind
+from codalta.corpus import Label, LabelledDocument
+from codalta.errors import InputError
+from codalta.pack import fingerprint
+from codalta_worker.exports.files import write_lines, write_table
+
+COLUMNS = ("id", "finding", "code", "title", "likelihood", "reason", "evidence")
+_SUFFIXES = (".csv", ".xlsx", ".jsonl")
+# What a sheet holds below its header.
+_SHEET_ROWS = 1_048_575
+_BATCH_SIZE = 16
+
+
+def temporary_database() -> sqlite3.Connection:
+    """SQLite unlinks its file at once, so no report outlives the process, however that ends."""
+    database = sqlite3.connect("", isolation_level=None)
+    database.execute("PRAGMA journal_mode = OFF")
+    return database
+
+
+def check_destination(out: Path, source: Path) -> None:
+    """Before the work, which may take hours."""
+    if out.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{out}: the name must end in .csv, .xlsx or .jsonl")
+    if out.is_dir() or not os.access(out.parent, os.W_OK | os.X_OK) or not out.parent.is_dir():
+        raise InputError(f"--out needs a file in a folder that exists and can be written, and {out} is not one")
+    if out.exists() and out.samefile(source):
+        raise InputError("--out names the source, which would be lost")
+
+
+class Records(MutableMapping[str, LabelledDocument]):
+    """Coded discharges by id, in the order of their first rows."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        database.execute("CREATE TABLE records (id TEXT UNIQUE, fields TEXT)")
+
+    def __getitem__(self, name: str) -> LabelledDocument:
+        row = self._database.execute("SELECT fields FROM records WHERE id = ?", [json.dumps(name)]).fetchone()
+        if row is None:
+            raise KeyError(name)
+        text, codes, principal = json.loads(row[0])
+        labels = tuple(Label(code=code, kind=Kind(kind)) for code, kind in codes)
+        return LabelledDocument(id=name, text=text, labels=labels, principal=principal)
+
+    def __setitem__(self, name: str, record: LabelledDocument) -> None:
+        fields = json.dumps([record.text, [(label.code, label.kind) for label in record.labels], record.principal])
+        self._database.execute(
+            "INSERT INTO records VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET fields = excluded.fields",
+            [json.dumps(name), fields],
+        )
+
+    def __delitem__(self, name: str) -> None:
+        self._database.execute("DELETE FROM records WHERE id = ?", [json.dumps(name)])
+
+    def __iter__(self) -> Iterator[str]:
+        return (json.loads(name) for (name,) in self._database.execute("SELECT id FROM records ORDER BY rowid"))
+
+    def __len__(self) -> int:
+        return int(self._database.execute("SELECT count(*) FROM records").fetchone()[0])
+
+
+class Audit:
+    def __init__(self, coder: Coder, database: sqlite3.Connection) -> None:
+        self._auditor, self._database = Auditor(coder), database
+        self._learned = set(coder.pack.manifest.fitted_on)
+        database.execute("CREATE TABLE findings (likelihood REAL, cells TEXT)")
+        self.counts: Counter[str] = Counter()
+        self.notices: list[str] = []
+
+    def run(self, records: Records, progress: Callable[[int, int], None]) -> None:
+        in_use = {label.code[:3] for record in records.values() for label in record.labels}
+        waiting, total, done, unread, learned = iter(records.values()), len(records), 0, 0, 0
+        progress(0, total)
+        while batch := list(islice(waiting, _BATCH_SIZE)):
+            for record, reading in zip(batch, self._auditor.read([one.text for one in batch]), strict=True):
+                unread += reading.coding.why is not None
+                learned += fingerprint(record.text) in self._learned
+                for finding in self._auditor.audit(record, reading):
+                    if finding.matters(in_use):
+                        self._keep(finding)
+            progress(done := done + len(batch), total)
+        if unread:
+            self.notices.append(f"{unread:,} reports are not in Spanish, so only their edits were checked")
+        if learned:
+            self.notices.append(f"the pack learned {learned:,} of these reports, so it tends to agree with their codes")
+
+    def write(self, out: Path) -> None:
+        found = self._database.execute("SELECT cells FROM findings ORDER BY likelihood DESC, rowid")
+        rows: Iterator[dict[str, Any]] = (dict(zip(COLUMNS, json.loads(cells), strict=True)) for (cells,) in found)
+        if out.suffix.lower() == ".jsonl":
+            write_lines(out, (json.dumps(row) + "\n" for row in rows))
+            return
+        if out.suffix.lower() == ".xlsx" and self.counts.total() > _SHEET_ROWS:
+            self.notices.append(f"a sheet holds only the likeliest {_SHEET_ROWS:,} findings; a .csv holds them all")
+            rows = islice(rows, _SHEET_ROWS)
+        cells = ({name: str(value).encode(errors="replace").decode() for name, value in row.items()} for row in rows)
+        write_table(out, {name: itemgetter(name) for name in COLUMNS}, cells)
+
+    def _keep(self, one: AuditFinding) -> None:
+        percent = round(100 * one.likelihood)
+        cells = [one.id, one.fault, one.code, one.title, percent, one.why.words("spanish"), one.evidence]
+        self._database.execute("INSERT INTO findings VALUES (?, ?)", [one.likelihood, json.dumps(cells)])
+        self.counts[one.fault] += 1
