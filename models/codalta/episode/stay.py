@@ -57,7 +57,7 @@ class Note:
 def code_together(notes: Sequence[Note]) -> Coding:
     """`notes` are given oldest first, each with a name of its own."""
     stay = _Stay(notes)
-    for step in (_prefer_operation_notes, _combine, _prefer_specific, _drop_symptoms, _check_pairs):
+    for step in (_prefer_operation_notes, _combine, _merge_details, _prefer_specific, _drop_symptoms, _check_pairs):
         step(stay)
     principal = _principal(stay)
     codes = [
@@ -81,7 +81,7 @@ class _Stay:
         for note in notes:
             for code in note.coding.proposed:
                 self._proposers.setdefault((code.code[:3], code.kind), []).append(note)
-        self._denials = {
+        self._denials: dict[_Key, tuple[Note, Code]] = {
             (code.code, code.kind): (note, code)
             for note in notes
             for code in note.coding.codes
@@ -234,7 +234,8 @@ def _is_presumed(row: Combination, first: Code, second: Code, stay: _Stay) -> bo
     return True
 
 
-def _prefer_specific(stay: _Stay) -> None:
+def _merge_details(stay: _Stay) -> None:
+    """One note's severity and another's acuity are one code that says both."""
     siblings = stay.case.siblings
     for category in {code[:3]: None for code in stay.proposed()}:
         for one, other in permutations([code for code in stay.proposed().values() if code.code[:3] == category], 2):
@@ -242,8 +243,10 @@ def _prefer_specific(stay: _Stay) -> None:
             if is_open and _are_apart(one, other) and (both := siblings.saying_both(one.code, other.code)):
                 for old in (one, other):
                     stay.replace(old, both, Rule.SPECIFICITY)
-    proposed = stay.proposed()
-    standing = _standing(stay)
+
+
+def _prefer_specific(stay: _Stay) -> None:
+    standing, proposed = _standing(stay), stay.proposed()
     better = winners(standing, proposed, stay.tables.superseded) | winners(standing, stay.by_pathology(), _masses())
     for name in standing:
         for other in proposed:
@@ -253,7 +256,7 @@ def _prefer_specific(stay: _Stay) -> None:
                 break
     for name, other in better.items():
         other = _successor(other, stay)
-        if other != name:
+        if other != name and other in stay.proposed():
             stay.replace(stay.codes[name, Kind.DIAGNOSIS], other, Rule.SPECIFICITY)
 
 
