@@ -11,6 +11,7 @@ from codalta.episode.case import Case, Rulebook
 from codalta.episode.decision import decide
 from codalta.episode.finding import Finding
 from codalta.episode.phases import OF_CODES, OF_MENTIONS, apply
+from codalta.episode.procedures.proposing import with_operations
 from codalta.episode.signing import Signer
 from codalta.episode.stay import Note, code_together
 from codalta.errors import InputError
@@ -84,8 +85,10 @@ class Coder:
         # Assert: whether each mention is present, absent, doubtful, planned, past or a relative's.
         findings = gather(case, linked, terms, self.decision.assertion)
         # Conventions: history codes and detail. Then, for the codes that would be signed: combinations and edits.
-        screened = signer.screen(apply(OF_MENTIONS, findings, case))
-        return apply(OF_CODES, screened, case)
+        findings = with_operations(
+            apply(OF_MENTIONS, findings, case), case, linked, self.decision.assertion, signer.adapted
+        )
+        return apply(OF_CODES, signer.screen(findings), case)
 
     @collection_paused()
     def rank(self, texts: Sequence[str]) -> list[tuple[RankedCode, ...]]:

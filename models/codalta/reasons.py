@@ -74,6 +74,7 @@ class Rule(Hyphenated):
     UNDERDOSING = auto()
     UNKNOWN_WORDING = auto()
     UNLIKELY = auto()
+    UNREPORTED = auto()
     WEEKS_OF_GESTATION = auto()
 
 
@@ -127,6 +128,7 @@ class Cause(Hyphenated):
     REPLACED = auto()
     INTEGRAL_SYMPTOM = auto()
     INTEGRAL_INSPECTION = auto()
+    UNREPORTED = auto()
     TWO_DIABETES_TYPES = auto()
     STRAY_DIABETES_TYPE = auto()
     OTHER_ORGANISM = auto()

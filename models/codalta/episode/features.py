@@ -34,7 +34,7 @@ def standing(findings: Iterable[Finding]) -> dict[Key, list[Finding]]:
     """By code, the findings that no rule has excluded."""
     by_code = defaultdict(list)
     for finding in findings:
-        if finding.status is not Status.EXCLUDED:
+        if finding.status is not Status.EXCLUDED and not finding.source.built:
             by_code[finding.code, finding.kind].append(finding)
     return by_code
 

@@ -45,6 +45,8 @@ class Source:
     local: bool = False
     # False for a guess that the mention layer would not accept. No rule acts on other findings because of it.
     firm: bool = True
+    # A procedure that was built axis by axis. It has its estimate and status already.
+    built: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

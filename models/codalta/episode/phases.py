@@ -14,11 +14,11 @@ from codalta.episode.chapters import (
     measurements,
     newborns,
     pregnancy,
-    procedures,
     status,
 )
 from codalta.episode.chapters.drugs import effects, misuse, names
 from codalta.episode.finding import Finding
+from codalta.episode.procedures import conventions as procedures
 from codalta.episode.rules import (
     addenda,
     certainty,
@@ -55,7 +55,6 @@ DETAIL: Phase = (
     detail.apply_qualifiers,
     detail.both_sides,
     procedures.drop_named_in_diagnosis,
-    procedures.take_side,
     procedures.site_of_fixation,
 )
 # Reads where a mention stands, and what the report says afterwards. Changes statuses only.
@@ -92,11 +91,10 @@ CHAPTERS: Phase = (
     pregnancy.pregnancy,
     # The obstetric codes that were just added may be vaguer than one that the report gave.
     precedence.prefer_specific,
-    procedures.hours_of_ventilation,
-    procedures.coronary_arteries,
     procedures.add_implied,
     procedures.prefer_complete,
     history.status_of_this_stay,
+    procedures.leave_out_unreported,
     measurements.body_mass_index,
     measurements.blood_alcohol,
     infections.organisms_need_infection,

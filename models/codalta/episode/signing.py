@@ -14,7 +14,6 @@ from codalta.episode.decision_model import DecisionModel, SigningModel
 from codalta.episode.features import Describer, Key, standing
 from codalta.episode.finding import DOUBTS, Estimate, Finding
 from codalta.reasons import Cause, Reason
-from codalta.text.sections import Section
 from codalta.text.surroundings import offsets_in
 
 _SEEMS = {
@@ -51,7 +50,7 @@ class Signer:
         by_code = standing(findings)
         estimates = self._estimates(findings, by_code)
         chosen = _chosen(by_code, estimates)
-        screened = [finding for finding in findings if finding.status is Status.EXCLUDED]
+        screened = [finding for finding in findings if finding.status is Status.EXCLUDED or finding.source.built]
         for key, estimate in estimates.items():
             own = [replace(one, estimate=estimate) for one in by_code[key]]
             is_term = estimate.condition >= PROPOSE_FROM and any(one.source.term_score == 1 for one in own)
@@ -88,14 +87,16 @@ class Signer:
 
     def _for_hospital(self, own: Sequence[Finding], probability: float) -> float:
         """With what the hospital's own vocabulary, signed stays and coded discharges say."""
-        if offsets := self._model.offsets:
-            offset = sum(offsets.get(name, 0) for name in offset_names(own[0].code, own[0].kind))
-            probability = _probability(log_odds(probability) + offset)
+        probability = self.adapted(own[0].code, probability, own[0].kind)
         if learned := [one for one in own if one.code == one.source.code and one.source.by_hospital is not None]:
             theirs = log_odds(max((one.source.by_hospital or 0) * one.stated for one in learned))
             is_theirs_alone = all((one.source.confidence or 0) < _KNOWN_FROM for one in learned)
             probability = _probability(theirs if is_theirs_alone else (log_odds(probability) + theirs) / 2)
         return max([probability, *(one.stated for one in own if one.source.local and one.doubt is None)])
+
+    def adapted(self, code: str, probability: float, kind: Kind = Kind.PROCEDURE) -> float:
+        offset = sum(self._model.offsets.get(name, 0) for name in offset_names(code, kind))
+        return _probability(log_odds(probability) + offset) if offset else probability
 
     def _upheld(self, own: Sequence[Finding]) -> Iterable[Finding]:
         """If every mention was doubted, the doubts are overruled; but not a sign that the hospital calls minor."""
@@ -117,21 +118,8 @@ class Signer:
 def _chosen(by_code: Mapping[Key, Sequence[Finding]], estimates: Mapping[Key, Estimate]) -> set[Key]:
     sure = {key: estimate.code for key, estimate in estimates.items() if estimate.condition >= PROPOSE_FROM}
     likeliest = {(code[:3], kind): (code, kind) for code, kind in sorted(sure, key=sure.__getitem__)}.values()
-    return (
-        {key for key in likeliest if sure[key] >= _LIKELIEST_FROM}
-        | {key for key in sure if sure[key] >= _OTHER_FROM}
-        | _listed_operations(by_code)
-    )
-
-
-def _listed_operations(by_code: Mapping[Key, Sequence[Finding]]) -> set[Key]:
-    """Operations that the report names under its procedures. One that lacks an axis scores low, yet was done."""
-    return {
-        key
-        for key, own in by_code.items()
-        for one in own
-        if key[1] is Kind.PROCEDURE and key[0].startswith("0") and one.section is Section.PROCEDURES
-        if one.is_proposed and one.source.term_score == 1 and one.stated > 0.5
+    return {key for key in likeliest if sure[key] >= _LIKELIEST_FROM} | {
+        key for key in sure if sure[key] >= _OTHER_FROM
     }
 
 

@@ -138,14 +138,16 @@ class Group(Hyphenated):
     OUTGROWN = auto()
     PERSISTENT = auto()
     PREGNANCY_ENDED = auto()
+    ROUTINE_TEST = auto()
     STATE = auto()
     SURGERY = auto()
     SYMPTOM = auto()
+    UNREPORTED = auto()
 
     @property
     def kind(self) -> Kind:
         of_procedures = (Group.DELIVERY, Group.LASTING_SURGERY, Group.ONGOING_PROCEDURE, Group.SURGERY)
-        return Kind.PROCEDURE if self in of_procedures else Kind.DIAGNOSIS
+        return Kind.PROCEDURE if self in (*of_procedures, Group.ROUTINE_TEST, Group.UNREPORTED) else Kind.DIAGNOSIS
 
 
 class Occasion(Hyphenated):

@@ -16,10 +16,24 @@ _NUMBERS = WORDS.numbers("numbers")
 _HOURS_IN = WORDS.numbers("hours in")
 _YEARS_IN = {"ano": 1.0, "a": 1.0, "mes": 1 / 12, "semana": 1 / 52, "dia": 1 / 365, "hora": 1 / 8760}
 
+# The fewest and the most days of each month, as the year is not known.
+_DAYS_IN = [(days, days + (days == 28)) for days in (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)]
+
 _SPACE = r"[ \xa0]{1,3}"
 _DATE = re.compile(
     rf"\b(\d{{1,2}})(?:[/.-]|{_SPACE}de{_SPACE})(\d{{1,2}}|{'|'.join(MONTHS)})(?:[/.-]|{_SPACE}(?:del?{_SPACE})?)"
     r"((?:19|20)\d\d|(?<=/)\d\d)\b(?!/)",
+    re.IGNORECASE,
+)
+_TIMES_OF_DAY = WORDS.numbers("times of day")
+_TIME_OF_DAY = r"madrugada|ma[nñ]ana|mediod[ií]a|tarde|noche"
+_HOURS = r"(?:[:.]\d\d)?\s?(?:h\b\.?|horas?\b)?"
+_MOMENT = re.compile(
+    rf"(?:\blas?\s(?P<first>\d{{1,2}}|{_TIME_OF_DAY}){_HOURS}\s(?=del\s))?"
+    r"(?P<article>\b(?:el|del|al|d[ií]a)\s(?:d[ií]a\s)?)?(?<![\d/.,+])(?P<day>[0-3]?\d)"
+    rf"(?:(?:[/-]|\sde\s)(?P<month>[01]?\d|{'|'.join(MONTHS)})(?:(?:[/-]|\sde\s)(?:20)?\d\d)?)?"
+    r"\b(?![/.,]\d|\s?(?:%|\.?[ºª°]))"
+    rf"(?:,?\s(?:a\s(?:las?\s)?(?!\d{{1,2}}[/-])|por\sla\s|\(|(?=\d\d?:))(?P<last>\d{{1,2}}|{_TIME_OF_DAY})\b{_HOURS})?",
     re.IGNORECASE,
 )
 _NUMBER = r"(?P<number>\d{1,3})"
@@ -68,6 +82,41 @@ class Duration(NamedTuple):
     span: Span
     # False when it was given in days or weeks.
     is_exact: bool
+
+
+class Moment(NamedTuple):
+    """A day of the stay, as a course gives it: often without its month, and seldom with its year."""
+
+    day: int
+    month: int | None
+    hour: int | None
+    span: Span
+
+
+def moments_in(text: str, span: Span) -> Iterator[Moment]:
+    """Such as "el 14", "17/10 a las 22 h" and "la noche del 21 de mayo"."""
+    for match in _MOMENT.finditer(text, *span):
+        name, time = fold(match["month"] or ""), fold(match["first"] or match["last"] or "")
+        month = int(name) if name.isdecimal() else MONTHS.index(name) + 1 if name in MONTHS else None
+        hour = int(time) if time.isdecimal() else _TIMES_OF_DAY.get(time)
+        if (name or match["article"]) and 1 <= int(match["day"]) <= 31 and (month is None or 1 <= month <= 12):
+            is_hour = hour is None or hour <= 24
+            yield Moment(
+                int(match["day"]), month, hour if is_hour else None, Span(*match.span(0 if is_hour else "day"))
+            )
+
+
+def hours_between(first: Moment, last: Moment) -> tuple[int, int]:
+    """The fewest and the most hours that may lie between two moments."""
+    month = first.month or (last.month and (last.month - (last.day < first.day) or 12))
+    if first.month and last.month:
+        months = range(first.month, first.month + (last.month - first.month) % 12)
+        lengths = [_DAYS_IN[(one - 1) % 12] for one in months]
+    else:
+        lengths = [_DAYS_IN[month - 1] if month else (28, 31)] if last.day < first.day else []
+    fewest, most = (24 * (last.day - first.day + sum(length[at] for length in lengths)) for at in (0, 1))
+    (earliest, latest), (soonest, tardiest) = ((0, 23) if m.hour is None else (m.hour, m.hour) for m in (first, last))
+    return max(fewest + soonest - latest, 0), most + tardiest - earliest
 
 
 def dates_in(text: str, span: Span) -> Iterator[tuple[date | None, Span]]:

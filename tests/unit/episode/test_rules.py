@@ -38,7 +38,7 @@ AP = "Antecedentes personales: "
         (DX + "Sobreingesta de quetiapina con fines autolíticos.", "T43.592A", "poisoning"),
         ("Neonato de 12 días. " + DX + "Deshidratación.", "P74.1", "perinatal"),
         (DX + "Probable pielonefritis aguda.", "N10", "doubtful-at-discharge"),
-        ("Procedimientos: PTR. " + DX + "Gonartrosis izquierda.", "0SRD0 M17.12", "laterality"),
+        ("Procedimientos: PTR. " + DX + "Gonartrosis izquierda.", "0SRD0JZ M17.12", "laterality"),
         ("Procedimientos: PTR. " + DX + "Gonartrosis.", "0SR M17.9", None),
         ("Procedimientos: osteosíntesis. " + DX + "Fractura de clavícula izquierda.", "0PSB S42.002A", "fracture-site"),
         ("Evolución: precisa ventilación mecánica durante seis días.", "5A1955Z", "duration"),
@@ -70,7 +70,7 @@ def test_proposes(text, codes, rule):
         (DX + "Diabetes tipo 1. Diabetes tipo 2.", "E11.9", "review", "Excludes1"),
         ("Mujer de 70 años. " + DX + "Prostatitis aguda.", "N41.0", "review", "female"),
         ("Niño de 6 años. " + DX + "Catarata senil.", "H25.9", "review", "age"),
-        (DX + "Infección de prótesis total de rodilla derecha.", "0SRC0", "review", "part of a diagnosis"),
+        (DX + "Infección de prótesis total de rodilla derecha.", "0SRC0", "excluded", "part of a diagnosis"),
         ("Puérpera, con parto eutócico hace diez días.", "10E0XZZ", "excluded", "hace diez días"),
     ],
 )

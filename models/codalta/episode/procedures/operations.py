@@ -1,0 +1,289 @@
+"""Finds the words that may name an operation, and gathers what the report says for each code that they may have."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+import numpy as np
+from scipy.special import softmax
+
+from codalta.codes import Kind, Span, Status
+from codalta.episode.case import Case
+from codalta.episode.finding import Finding
+from codalta.episode.procedures.axes import ENDING_GROUPS, SITE, TARGET_GROUPS, TARGET_LENGTH
+from codalta.episode.procedures.model import ProcedureModel
+from codalta.episode.procedures.wording import (
+    Phrase,
+    Token,
+    affirmed,
+    extent,
+    is_governed,
+    phrases_at,
+    tokens_in,
+    with_pairs,
+)
+from codalta.episode.tables import Group
+from codalta.files.arrays import Array
+from codalta.mentions.mention import Mention
+from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section
+from codalta.text.sentences import Sentence
+
+STAGE = "procedures"
+# Turns mentions into findings, in text order, with what the report asserts of each.
+Assess = Callable[[Sequence[Mention]], Iterable[Finding]]
+
+_LEAST_HEAD_ODDS = -2.8
+_LEAST_HINT = 0.15
+_SHORTLIST = 32
+_SENTENCES_BEFORE, _SENTENCES_AFTER = 3, 3
+_IN_FULL = 0.9
+_NAMES_ONLY = np.array([[0], [1]], np.float32)
+# No more operations than this are read, so that a text that is nothing but their names costs no more than any other.
+_MOST_OPERATIONS = 400
+_REASONS = DIAGNOSIS_SECTIONS | {Section.REASON}
+_BY_TARGET_GROUP, _BY_ENDING_GROUP = (
+    np.eye(max(groups) + 1)[list(groups)] for groups in (TARGET_GROUPS, ENDING_GROUPS)
+)
+
+
+@dataclass(kw_only=True, eq=False)
+class Operation:
+    """One word that may name an operation, with its phrase."""
+
+    sentence: int
+    # Among the sentence's tokens.
+    head: int
+    head_odds: float
+    span: Span
+    phrase: Phrase
+    # What the phrase says for each part, and the log probability that it gives each target.
+    scores: Array
+    targets: Array
+    # The mention layer's findings that hold the word.
+    hints: Sequence[Finding]
+    # Whether it lies in the phrase of an earlier word, and whether it depends on that word.
+    nested: bool
+    governed: bool
+    finding: Finding = field(init=False)
+    # The log odds that the words around it tell of an operation of this stay.
+    done: float = field(init=False)
+
+    @property
+    def terms(self) -> list[Finding]:
+        """Those of its hints that the vocabulary gave."""
+        return [hint for hint in self.hints if hint.source.term_score]
+
+    @property
+    def presence(self) -> float:
+        return self.finding.stated / (1 + float(np.exp(-self.done - 2)))
+
+
+class Reading:
+    """A report's operations. `hints` are the procedures that the mention layer found."""
+
+    def __init__(self, case: Case, model: ProcedureModel, hints: Sequence[Finding], assess: Assess) -> None:
+        self.case, self.model, self.scorer, self.weights = case, model, model.scorer, model.weights
+        self.sentences = case.document.sentences
+        self.hints = hints
+        self.tokens = cache(self._tokens)
+        self._affirmed, self._said_in = cache(self._affirmed_tokens), cache(self._said_in_all)
+        self.around = cache(self._around)
+        found = list(self._find())[:_MOST_OPERATIONS]
+        mentions = {one.span.start: self._mention(one) for one in reversed(found)}
+        assessed = {one.start: one for one in assess(list(mentions.values()))} if found else {}
+        for operation in found:
+            operation.finding = assessed[operation.span.start]
+            operation.done = model.done.odds(self.surroundings(operation))
+        self.operations = [one for one in found if one.finding.status is not Status.EXCLUDED]
+
+    def _tokens(self, sentence: int) -> list[Token]:
+        return tokens_in(self.sentences[sentence].folded)
+
+    def _affirmed_tokens(self, sentence: int) -> list[str]:
+        return with_pairs(affirmed(self.sentences[sentence], self.tokens(sentence)))
+
+    def _find(self) -> Iterator[Operation]:
+        hints: dict[int | None, list[Finding]] = defaultdict(list)
+        for hint in self.hints:
+            hints[self.case.document.sentence_index(hint.start)].append(hint)
+        for number, sentence in enumerate(self.sentences):
+            if sentence.section not in HISTORY_SECTIONS:
+                yield from self._find_in(number, sentence, hints.get(number, ()))
+
+    def _find_in(self, number: int, sentence: Sentence, hints: Sequence[Finding]) -> Iterator[Operation]:
+        tokens, words = self.tokens(number), sentence.words
+        odds = self.model.head_odds(tokens)
+        heads = {at for at, own in enumerate(odds) if own >= _LEAST_HEAD_ODDS}
+        for hint in (hint for hint in hints if weight_of(hint) >= _LEAST_HINT):
+            if self.case.is_in(hint, Group.ROUTINE_TEST):
+                continue
+            first = bisect_left(tokens, hint.start, key=lambda token: words[token.index].start)
+            if first < len(tokens) and not any(hint.start <= words[tokens[at].index].start < hint.end for at in heads):
+                heads.add(first)
+        reached = 0
+        for head in sorted(heads):
+            end, word = extent(sentence, tokens, head, heads), words[tokens[head].index]
+            own = [hint for hint in hints if any(start <= word.start < stop for start, stop in hint.spans)]
+            for written, last in phrases_at(sentence, tokens, head, end):
+                phrase = Phrase(written.tokens, self._fracture(own) | written.weights)
+                scores = self.scorer.phrase(phrase)
+                yield Operation(
+                    sentence=number,
+                    head=head,
+                    head_odds=odds[head],
+                    span=Span(word.start, words[last.index].end),
+                    phrase=phrase,
+                    scores=scores,
+                    targets=_normalised(self.weights.summing @ scores),
+                    hints=own,
+                    nested=head < reached,
+                    governed=head - 1 in heads and is_governed(sentence, tokens, head),
+                )
+            reached = max(reached, end)
+
+    def _fracture(self, hints: Sequence[Finding]) -> dict[str, float]:
+        """The words that a rule has taken a term's body part from: the fracture that an `osteosíntesis` mends."""
+        sited = (hint for hint in hints if len(hint.source.code) < TARGET_LENGTH and hint.source.term_score)
+        words = [
+            word
+            for hint in sited
+            for spans in hint.support
+            for span in spans
+            for word in self.case.around.inside(*span)
+        ]
+        return dict.fromkeys(with_pairs(tokens_in([word.folded for word in words])), 1.0)
+
+    def _mention(self, operation: Operation) -> Mention:
+        """Cues are read for the first words alone: in `legrado sin incidencias`, nothing is negated."""
+        word = self.sentences[operation.sentence].words[self.tokens(operation.sentence)[operation.head].index]
+        ends = [hint.spans[0].end for hint in operation.hints if hint.start == word.start and hint.source.firm]
+        span = Span(word.start, max(word.end, min(ends, default=0)))
+        code = self.weights.targets[int(operation.targets.argmax())][:TARGET_LENGTH]
+        return Mention(code=code, kind=Kind.PROCEDURE, spans=(span,), score=1.0, stage=STAGE)
+
+    def surroundings(self, operation: Operation) -> list[str]:
+        """The features by which `done` tells an operation of this stay from any other use of its word."""
+        sentence, tokens = self.sentences[operation.sentence], self.tokens(operation.sentence)
+        at, head, code = tokens[operation.head].index, operation.phrase.head, operation.finding.source.code
+        before, after = ("", "", *sentence.folded[:at])[-2:], (*sentence.folded[at + 1 : at + 3], "", "")
+        kind = code[0] + code[2]
+        return [
+            *(f"word {head}", f"ending {sentence.folded[at][-4:]}", f"target {code}", f"table {code[:3]}"),
+            *(f"operation {kind}", f"in {sentence.section}", f"{code[0]} in {sentence.section}"),
+            *(f"after {before[1]}", f"after {before[0]} {before[1]}", f"{head} after {before[1]}"),
+            *(f"before {after[0]}", f"before {after[0]} {after[1]}", f"gap {sentence.gaps[at].strip()[:1]}"),
+            *(f"earlier {token.text}" for token in tokens[max(operation.head - 6, 0) : operation.head]),
+            *(f"later {token.text}" for token in tokens[operation.head + 1 : operation.head + 7]),
+            *(f"{head} with {token.text}" for token in tokens[operation.head + 1 : operation.head + 2]),
+            f"after {before[1]} in {sentence.section in DIAGNOSIS_SECTIONS}",
+            *(f"term {bool(operation.terms)} in {sentence.section}", f"opens {at == 0} in {sentence.section}"),
+            f"sure {int(5 * np.exp(operation.targets.max()))}",
+        ]
+
+    @cached_property
+    def of_report(self) -> tuple[Array, Array]:
+        """What the diagnoses say for each part, and what the sentences that tell of operations do."""
+        reasons = (at for at, sentence in enumerate(self.sentences) if sentence.section in _REASONS)
+        operative = {one.sentence for one in self.operations if one.presence > 0.3}
+        operative.update(at for at, sentence in enumerate(self.sentences) if sentence.section is Section.PROCEDURES)
+        return self._said_in_all(reasons), self._said_in_all(operative)
+
+    def _said_in_all(self, sentences: Iterable[int]) -> Array:
+        return self.scorer.evidence(token for at in sentences for token in self._affirmed(at))
+
+    def _around(self, operation: Operation) -> list[Array]:
+        """What is said for each part in its phrase, the rest of its sentence, its passage and the whole report."""
+        at, phrase = operation.sentence, operation.phrase.weights
+        own = np.stack([operation.scores, self.scorer.names(phrase)])
+        rest = self.scorer.evidence(token for token in self._affirmed(at) if token not in phrase)
+        near = range(max(at - _SENTENCES_BEFORE, 0), min(at + _SENTENCES_AFTER + 1, len(self.sentences)))
+        passage = tuple(one for one in near if one != at and self.sentences[one].section not in HISTORY_SECTIONS)
+        return [own, rest, self._said_in(passage), *self.of_report]
+
+    @cached_property
+    def _named(self) -> tuple[Array, Array]:
+        """How surely the likeliest and the next likeliest of the report's phrases name each target."""
+        best, second = np.zeros((2, len(self.weights.targets)), np.float32)
+        for operation in self.operations:
+            own = np.exp(operation.targets) * np.float32(operation.presence)
+            best, second = np.maximum(best, own), np.maximum(second, np.minimum(best, own))
+        return best, second
+
+    @cached_property
+    def _hinted(self) -> Array:
+        return self._target_hints(one for one in self.hints if one.is_proposed).max(axis=0)
+
+    def _target_hints(self, hints: Iterable[Finding]) -> Array:
+        """For each target: whether a term names it, or just its table; and how surely a model does."""
+        hinted = np.zeros((4, len(self.weights.targets)), np.float32)
+        for hint in hints:
+            row = (0 if hint.source.term_score else 2) + (len(hint.code) < TARGET_LENGTH)
+            targets = list(self.weights.targets_of(hint.code))
+            hinted[row, targets] = np.maximum(hinted[row, targets], weight_of(hint))
+        return hinted
+
+    def target_evidence(self, operation: Operation, also: Sequence[int] = ()) -> tuple[Array, Array]:
+        """The likeliest targets, with those in `also`, and a row of evidence for each.
+
+        The evidence is there again if the phrase names no body part, since the rest of the report then counts for more.
+        """
+        (own, *around), hinted = self.around(operation), self._target_hints(operation.hints)
+        best, second = self._named
+        elsewhere = np.where(np.exp(operation.targets) * np.float32(operation.presence) >= best, second, best)
+        said = sum(around, 3 * own * _NAMES_ONLY)
+        rough = (
+            operation.targets + self.weights.summing @ (said[0] / 6 + said[1]) + 3 * (hinted.sum(axis=0) + elsewhere)
+        )
+        likeliest = np.argpartition(-rough, _SHORTLIST)[:_SHORTLIST]
+        chosen = np.union1d(likeliest, np.array(also, int))
+        parts = self.weights.target_parts[chosen]
+        by_group = _by_group([own, *around], parts, _BY_TARGET_GROUP)
+        # A body part that the phrase names in full, and the words that speak for it.
+        in_full = own[1, parts[:, SITE]] > _IN_FULL
+        named_well = in_full * own[0, parts[:, SITE]].clip(0, 3)
+        beliefs = np.stack([3 * np.exp(operation.targets[chosen]), named_well, elsewhere[chosen], self._hinted[chosen]])
+        evidence = np.hstack([by_group, hinted[:, chosen].T, beliefs.T])
+        named = own[1, self.weights.target_parts[likeliest, SITE]].max()
+        return chosen, np.hstack([evidence * named, evidence * (1 - named)])
+
+    def ending_evidence(self, operation: Operation, prefix: str) -> tuple[Sequence[str], Array]:
+        """The codes that start with `prefix`, and a row of evidence for each."""
+        codes, parts = self.scorer.endings(prefix)
+        kin = self.kin(operation, self.weights.target_of[prefix[:TARGET_LENGTH]])
+        of_kin = self.scorer.evidence(token for one in kin for token in one.phrase.weights)
+        zones = (*self.around(operation), of_kin, self._said_in(frozenset(one.sentence for one in kin)))
+        hinted = np.zeros((len(codes), 2))
+        for hint in (hint for hint in operation.hints if hint.code[:3] == prefix[:3]):
+            ending, column = hint.code[TARGET_LENGTH:], 0 if hint.source.term_score else 1
+            fits = [weight_of(hint) * code[TARGET_LENGTH:].startswith(ending) for code in codes] if ending else 0
+            hinted[:, column] = np.maximum(hinted[:, column], fits)
+        return codes, np.column_stack([_by_group(zones, parts, _BY_ENDING_GROUP), hinted])
+
+    def kin(self, operation: Operation, target: int) -> list[Operation]:
+        """The other phrases that seem to tell of the same operation."""
+        return [one for one in self.operations if one is not operation and one.targets[target] > -2]
+
+    def likely_targets(self, operation: Operation) -> list[tuple[int, float]]:
+        """Best first, each with its probability."""
+        targets, evidence = self.target_evidence(operation)
+        return sorted(
+            zip(targets.tolist(), softmax(evidence @ self.model.for_target), strict=True), key=lambda t: -t[1]
+        )
+
+
+def weight_of(hint: Finding) -> float:
+    return hint.source.term_score or (hint.source.confidence or 0) * hint.source.strength
+
+
+def _by_group(zones: Sequence[Array], parts: Array, groups: Array) -> Array:
+    """A row for each list of parts, with a column for each zone, each row of its evidence and each group of parts."""
+    by_zone: Array = np.concatenate([zone[:, parts] for zone in zones]) @ groups
+    return by_zone.transpose(1, 0, 2).reshape(len(parts), -1)
+
+
+def _normalised(scores: Array) -> Array:
+    shifted = scores - scores.max()
+    normalised: Array = shifted - np.log(np.exp(shifted).sum())
+    return normalised

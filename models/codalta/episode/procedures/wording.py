@@ -1,0 +1,163 @@
+"""An operation's words as the model reads them: tokens, their features, and the phrase that a word heads."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from codalta.episode.procedures import WORDS
+from codalta.text.sentences import Sentence
+from codalta.text.spelling import root
+from codalta.text.words import STOP_WORDS, folded_words, per_word
+
+_NEGATORS = WORDS["negate the next word"]
+_DENIALS = WORDS["negate a clause"]
+_JOINERS = WORDS["join two operations"]
+_GOVERNING = WORDS["make one word depend on another"]
+_FIGURES = {str(number): word for word, number in WORDS.numbers("counts").items()}
+_PHRASE_ENDS = frozenset(",;:+•")
+_LONGEST_PHRASE = 12
+_LONGEST_WORD = 30
+_GRAM = 5
+_NAME_LETTERS = 8
+# Words count in full up to this place in a phrase, and less and less after it.
+_NEAR, _FADING = 4, 0.88
+_LEAD_IN = 0.5
+_PAIR = 0.7
+# A short word has no runs of letters, so it counts for more itself.
+_SHORT = 1.3
+
+
+class Token(NamedTuple):
+    text: str
+    # Among the words of its sentence.
+    index: int
+
+
+class Phrase(NamedTuple):
+    """The word that names an operation, with the weight of each token and pair of tokens that describe it."""
+
+    # From the head on.
+    tokens: Sequence[str]
+    weights: dict[str, float]
+
+    @property
+    def head(self) -> str:
+        return self.tokens[0]
+
+
+def tokens_in(folded: Sequence[str]) -> list[Token]:
+    """The roots of the words that carry meaning. `no cementada` is one token, which is not `cementada`."""
+    tokens, negated = [], False
+    for index, word in enumerate(folded):
+        if word in _NEGATORS:
+            negated = True
+        elif text := _token(word):
+            tokens.append(Token(f"!{text}" if negated else text, index))
+            negated = False
+    return tokens
+
+
+@per_word
+def _token(word: str) -> str:
+    is_empty = word in STOP_WORDS or len(word) > _LONGEST_WORD
+    return "" if is_empty else root(_FIGURES.get(word, "") if word.isdecimal() else word)
+
+
+def affirmed(sentence: Sentence, tokens: Sequence[Token]) -> list[Token]:
+    """Without the rest of a clause such as `sin necesidad de convertir a cirugía abierta`."""
+    kept, is_denied = [], False
+    for before, token in pairwise([*tokens[:1], *tokens]):
+        is_denied = is_denied and not _is_cut(sentence, before, token)
+        if token.text[0] == "!":
+            pairs = map(" ".join, pairwise(sentence.folded[max(token.index - 2, 0) : token.index + 1]))
+            is_denied = is_denied or not _DENIALS.isdisjoint(pairs)
+        if not is_denied:
+            kept.append(token)
+    return kept
+
+
+def with_pairs(tokens: Sequence[Token]) -> list[str]:
+    texts = [token.text for token in tokens]
+    return [*texts, *map(" ".join, pairwise(texts))]
+
+
+def with_next(tokens: Sequence[Token]) -> list[tuple[str, str]]:
+    """Each token, and the pair that it opens."""
+    texts = [token.text for token in tokens]
+    return list(zip(texts, map(" ".join, pairwise([*texts, ""])), strict=True))
+
+
+def features_of(token: str) -> Iterator[tuple[str, float]]:
+    """A token, and its runs of letters, through which `cistectomía` learns from `cistostomía` and `gastrectomía`."""
+    is_long = len(token) >= _GRAM and token.isalpha()
+    yield token, _PAIR if " " in token else 1.0 if is_long or not token.isalpha() else _SHORT
+    if is_long:
+        marked = f"<{token}>"
+        grams = {marked[start : start + _GRAM] for start in range(len(marked) - _GRAM + 1)}
+        yield from ((f"~{gram}", len(grams) ** -0.5) for gram in sorted(grams))
+
+
+def name_feature(token: str) -> str:
+    """The feature by which a token is looked up in the names of values, whatever its ending."""
+    return f"={token[:_NAME_LETTERS]}"
+
+
+def head_token(text: str) -> str:
+    return f"^{text}"
+
+
+def phrase_of(text: str) -> Phrase:
+    """Of words that stand alone, such as a row of the vocabulary."""
+    return _weighed([], tokens_in(folded_words(text)), _LEAD_IN)
+
+
+def extent(sentence: Sentence, tokens: Sequence[Token], head: int, heads: Collection[int]) -> int:
+    """Where the phrase of the token at `head` ends: at the end of its clause, or where another operation is added."""
+    for at in range(head + 1, min(len(tokens), head + _LONGEST_PHRASE)):
+        if _is_cut(sentence, tokens[at - 1], tokens[at]):
+            return at
+        between = sentence.folded[tokens[at - 1].index + 1 : tokens[at].index]
+        if (at in heads or at + 1 in heads) and not _JOINERS.isdisjoint(between):
+            return at
+    return min(len(tokens), head + _LONGEST_PHRASE)
+
+
+def is_governed(sentence: Sentence, tokens: Sequence[Token], head: int) -> bool:
+    """As `catéter` is in `retirada del catéter`."""
+    between = sentence.folded[tokens[head - 1].index + 1 : tokens[head].index] if head else ()
+    return bool(between) and between[0] in _GOVERNING and not _is_cut(sentence, tokens[head - 1], tokens[head])
+
+
+def phrases_at(sentence: Sentence, tokens: Sequence[Token], head: int, end: int) -> Iterator[tuple[Phrase, Token]]:
+    """The phrase with its last token. `biopsias de antro y de duodeno` gives one for each site.
+
+    The word before counts too, if it belongs to the phrase: `doble anexectomía`, `se retira el catéter`.
+    """
+    leads = head > 0 and not _is_cut(sentence, tokens[head - 1], tokens[head])
+    leads = leads and _JOINERS.isdisjoint(sentence.folded[tokens[head - 1].index : tokens[head].index])
+    lead_in, weight = tokens[head - 1 : head] if leads else [], 1.0 if is_governed(sentence, tokens, head) else _LEAD_IN
+    second = next((at for at in range(head + 2, end) if _adds_a_site(sentence, tokens[at - 1], tokens[at])), end)
+    yield _weighed(lead_in, tokens[head:second], weight), tokens[second - 1]
+    if second < end:
+        yield _weighed(lead_in, [tokens[head], *tokens[second:end]], weight), tokens[end - 1]
+
+
+def _adds_a_site(sentence: Sentence, before: Token, after: Token) -> bool:
+    between = sentence.folded[before.index + 1 : after.index]
+    return len(between) > 1 and between[0] in _JOINERS and between[1] in _GOVERNING
+
+
+def _is_cut(sentence: Sentence, before: Token, after: Token) -> bool:
+    gaps = sentence.gaps[before.index + 1 : after.index + 1]
+    return any(gap != "," and not _PHRASE_ENDS.isdisjoint(gap) for gap in gaps)
+
+
+def _weighed(lead_in: Sequence[Token], tokens: Sequence[Token], lead_weight: float) -> Phrase:
+    if not tokens:
+        return Phrase([""], {})
+    placed = [(token.text, lead_weight) for token in lead_in]
+    placed += [(token.text, _FADING ** max(at - _NEAR, 0)) for at, token in enumerate(tokens)]
+    pairs = [(f"{first} {second}", min(one, other)) for (first, one), (second, other) in pairwise(placed)]
+    return Phrase(
+        [token.text for token in tokens], dict(reversed([(head_token(tokens[0].text), 1.0), *placed, *pairs]))
+    )

@@ -1,0 +1,1 @@
+"""Fits the model that builds procedure codes."""

@@ -1,0 +1,149 @@
+import pytest
+
+from codalta import Coder, Kind, Status
+from codalta.episode.procedures.model import FILE, ProcedureModel, shipped_model
+from codalta.terminology.procedure_tables import matching_codes
+from tests.support.episodes import codes_of, decide, packless_coder
+
+LISTED = "Procedimientos: "
+COURSE = "Evolución: "
+DX = "\nDiagnósticos al alta: "
+
+
+def procedures(text, **options):
+    codes = decide(text, **options).codes
+    return {code.code for code in codes if code.kind is Kind.PROCEDURE and code.status is Status.PROPOSED}
+
+
+@pytest.mark.parametrize(
+    ("text", "codes"),
+    [
+        # No wording of the corpus has these codes.
+        (LISTED + "biopsia percutánea de la glándula suprarrenal izquierda.", "0GB23ZX"),
+        (LISTED + "angioplastia con balón de la arteria renal izquierda.", "047A3ZZ"),
+        (COURSE + "se extrae por endoscopia un cuerpo extraño del duodeno.", "0DC98ZZ"),
+        # Each axis from where it is stated.
+        (LISTED + "colecistectomía.\n" + COURSE + "Se colocan cuatro trócares y se opera por laparoscopia.", "0FT44ZZ"),
+        (LISTED + "nefrectomía radical laparoscópica." + DX + "Carcinoma de riñón izquierdo.", "0TT14ZZ"),
+        (LISTED + "prótesis total de rodilla izquierda. Los componentes van cementados.", "0SRD0J9"),
+        (LISTED + "colecistectomía laparoscópica, sin necesidad de convertir a cirugía abierta.", "0FT44ZZ"),
+        (COURSE + "se transfunden dos concentrados de hematíes por el catéter central.", "30243N1"),
+        # One operation, several codes.
+        (LISTED + "histerectomía total con doble anexectomía por laparotomía.", "0UT90ZZ 0UT20ZZ 0UT70ZZ"),
+        (LISTED + "nefroureterectomía izquierda laparoscópica.", "0TT14ZZ 0TT74ZZ"),
+        (LISTED + "implante de marcapasos bicameral.", "0JH606Z 02HK3JZ 02H63JZ"),
+        (LISTED + "gastroscopia con biopsias de antro y de duodeno.", "0DB78ZX 0DB98ZX"),
+        (LISTED + "prótesis total de rodilla bilateral cementada.", "0SRC0J9 0SRD0J9"),
+        (COURSE + "Lesiones en la DA y en la CD. Se implanta un stent farmacoactivo en cada una.", "027135Z"),
+        # An inspection is part of what it leads to.
+        (COURSE + "Se hace una gastroscopia. Se logra la hemostasia endoscópica con dos hemoclips.", "0W3P8ZZ"),
+    ],
+)
+def test_a_code_is_built_from_its_axes(text, codes):
+    assert procedures(text) == set(codes.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("colecistectomía", "0FT4"),
+        ("nefrectomía izquierda", "0TT1"),
+        ("nefrectomía laparoscópica", "0TT"),
+        ("traqueostomía", "0B11"),
+        ("implante de marcapasos", "0JH6"),
+        ("cesárea en gestante a término", "10D00Z"),
+        # The table's own value for a prosthesis whose cement is not told.
+        ("prótesis total de cadera izquierda", "0SRB0JZ"),
+    ],
+)
+def test_an_axis_that_the_report_does_not_give_is_not_guessed(text, code):
+    assert procedures(f"{LISTED}{text}.") == {code}
+
+
+def test_a_stent_is_not_taken_to_elute_a_drug():
+    (code,) = procedures(LISTED + "angioplastia con stent en la descendente anterior." + DX + "IAM.")
+    assert "02703DZ".startswith(code)
+
+
+def test_a_side_in_the_history_is_not_the_operations():
+    text = "Antecedentes personales: cólico de riñón derecho en 2010.\n" + LISTED + "nefrectomía laparoscópica."
+    assert procedures(text) == {"0TT"}
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("Precisa ventilación mecánica durante 20 horas.", "5A1935Z"),
+        ("VMI >96 h.", "5A1955Z"),
+        ("Ventilación mecánica durante sesenta horas.", "5A1945Z"),
+        ("Ventilación mecánica del 27/02 al 06/03.", "5A1955Z"),
+        ("Ventilación mecánica del 30 de diciembre al 2 de enero.", "5A1945Z"),
+        ("Ventilación mecánica desde el 17/10 a las 22 h hasta el 18/10 a las 12 h.", "5A1935Z"),
+        ("Ventilación mecánica del 07/02 (10 h) al 11/02 (12 h).", "5A1955Z"),
+        ("El 3/5 a las 10:00 se conecta a ventilación mecánica. Se extuba el 7/5 a las 08:00.", "5A1945Z"),
+        ("El día 9 empeora y queda en ventilación mecánica hasta el 15.", "5A1955Z"),
+        ("Precisa VMNI 48 horas.", "5A09457"),
+        ("Precisa oxigenoterapia de alto flujo durante seis días.", "5A0955A"),
+        # These may lie on either side of a limit.
+        ("Ventilación mecánica durante cuatro días.", "5A19"),
+        ("Ventilación mecánica del 3 al 4 de mayo.", "5A19"),
+        ("Precisa ventilación mecánica. Recibe antibiótico durante siete días.", "5A19"),
+    ],
+)
+def test_hours_of_ventilation(text, code):
+    assert procedures(COURSE + text) == {code}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        COURSE + "se programa {} para dentro de un mes.",
+        COURSE + "no precisa {}.",
+        COURSE + "se le hizo una {} en 2015.",
+        "Antecedentes quirúrgicos: {}.",
+    ],
+)
+@pytest.mark.parametrize("operation", ["colecistectomía laparoscópica", "biopsia abierta del deltoides izquierdo"])
+def test_what_was_not_done_in_this_stay_stays_out(text, operation):
+    assert procedures(f"{COURSE}se realiza {operation}.")
+    assert procedures(text.format(operation)) == set()
+
+
+def test_a_baby_does_not_get_its_mothers_operation():
+    assert procedures(LISTED + "cesárea segmentaria transversa.", age_years=0.01) == set()
+
+
+def test_the_evidence_has_the_words_of_each_axis():
+    found = codes_of(LISTED + "nefrectomía radical laparoscópica." + DX + "Carcinoma de riñón izquierdo.")["0TT14ZZ"]
+    assert [one.text for one in found.evidence] == ["nefrectomía radical laparoscópica", "izquierdo"]
+    assert "laterality" in found.rules
+
+
+def test_a_hospital_can_leave_out_routine_imaging(tmp_path):
+    text = LISTED + "radiografía de tórax. Ecocardiograma transtorácico. Coronariografía."
+    assert {code[:3] for code in procedures(text)} == {"BW0", "B24", "B21"}
+    (tmp_path / "groups.csv").write_text("group;codes\nunreported;B C !B20 !B21 !B30 !B31 !B40 !B41\n")
+    found = codes_of(text, coder=packless_coder(tmp_path))
+    assert {code[:3] for code, one in found.items() if one.status is Status.PROPOSED} == {"B21"}
+    assert "does not code" in found["BW03ZZZ"].reason
+
+
+def test_a_hospitals_own_term_is_taken_at_its_word(tmp_path):
+    (tmp_path / "vocabulary.csv").write_text("terms;code\ncolecistectomía exprés;0FB44ZZ\n")
+    assert procedures(LISTED + "colecistectomía exprés laparoscópica.", coder=packless_coder(tmp_path)) == {"0FB44ZZ"}
+
+
+def test_it_needs_no_network():
+    coding = Coder.load(method="lexicon").code(LISTED + "angioplastia con balón de la arteria renal izquierda.")
+    assert [code.code for code in coding.proposed] == ["047A3ZZ"]
+
+
+def test_every_target_is_in_the_tables():
+    prefixes = shipped_model().weights.target_of
+    assert len(prefixes) > 7000
+    assert all(map(matching_codes, prefixes))
+
+
+def test_the_file_is_small_and_is_written_as_it_is_read():
+    assert FILE.stat().st_size < 1_500_000
+    assert ProcedureModel.from_bytes(FILE.read_bytes()).to_bytes() == FILE.read_bytes()
