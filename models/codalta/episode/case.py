@@ -157,6 +157,10 @@ class Case:
         return None
 
 
+def opens_paragraph(document: Document, above: Sentence, sentence: Sentence) -> bool:
+    return _BLANK_LINE.search(document.text, above.span.end, sentence.span.start) is not None
+
+
 def _trailing_prose(document: Document, verbs: Phrases) -> frozenset[int]:
     """The starts of sentences such as `Se explican los signos de alarma de...` that follow the diagnoses."""
     starts, in_prose = set(), False
@@ -164,8 +168,7 @@ def _trailing_prose(document: Document, verbs: Phrases) -> frozenset[int]:
         if sentence.section not in DIAGNOSIS_SECTIONS or sentence.heading != above.heading or sentence.item:
             in_prose = False
             continue
-        new_paragraph = _BLANK_LINE.search(document.text, above.span.end, sentence.span.start)
-        verb = verbs.find(sentence.words if new_paragraph else sentence.words[:2])
+        verb = verbs.find(sentence.words if opens_paragraph(document, above, sentence) else sentence.words[:2])
         in_prose = in_prose or verb is not None
         if in_prose:
             starts.add(sentence.span.start)

@@ -141,6 +141,11 @@ class Finding:
     def as_history(self, rule: str, code: str, *support: tuple[Span, ...]) -> Self:
         return replace(self.recoded(rule, code, *support), kind=Kind.DIAGNOSIS, is_history=True)
 
+    def still_present(self) -> Self:
+        """With what the assertion model took for past counted as present."""
+        said = self.assessment
+        return replace(self, assessment=said._replace(present=said.present + said.past, past=0.0))
+
     def as_diagnosis(self, rule: str, code: str) -> Self:
         return replace(self.recoded(rule, code), kind=Kind.DIAGNOSIS)
 

@@ -12,6 +12,7 @@ from codalta.episode.chapters import (
     infections,
     injuries,
     measurements,
+    neoplasms,
     newborns,
     pregnancy,
     status,
@@ -35,7 +36,7 @@ from codalta.episode.rules import (
 Phase = Sequence[Callable[[Sequence[Finding], Case], Iterable[Finding]]]
 
 # Reads each mention's context. Sets aside what is not so, and turns a relative's or a past condition into its history
-# or sequela code. Adds allergies and long-term drugs.
+# or sequela code. Adds secondary sites, allergies and long-term drugs.
 WHOSE_AND_WHEN: Phase = (
     addenda.added_diagnoses,
     certainty.weigh_certainty,
@@ -43,11 +44,15 @@ WHOSE_AND_WHEN: Phase = (
     newborns.mother_or_baby,
     revisions.heed_last_word,
     sequelae.sequelae,
+    neoplasms.under_treatment,
+    history.resolved_in_this_stay,
     history.personal_history,
     history.earlier_operations,
     newborns.in_newborn,
+    neoplasms.secondary_sites,
     status.allergies,
     status.long_term_use,
+    status.removed_devices,
 )
 # Reads the words beside each mention. Changes its code to the sibling with that side, severity or approach.
 DETAIL: Phase = (
@@ -66,13 +71,22 @@ DOCUMENTATION: Phase = (
     addenda.heed_addenda,
 )
 # Reads what is put down to a drug. Adds the drug's code, and gives its effect the drug-induced one.
-DRUGS: Phase = (effects.adverse_effects, misuse.poisonings, misuse.underdosing, names.prefer_the_table)
+DRUGS: Phase = (
+    effects.adverse_effects,
+    misuse.poisonings,
+    misuse.wrongly_taken,
+    misuse.underdosing,
+    names.prefer_the_table,
+)
 # Reads the proposed codes together. Adds combination codes, and excludes the codes that these replace.
 COMBINATION: Phase = (
     misuse.one_intent,
     diabetes.type_of_diabetes,
     combinations.combine,
     detail.qualify_combinations,
+    neoplasms.spread_of_lymphoma,
+    neoplasms.neoplastic_fracture,
+    neoplasms.admitted_for_therapy,
     injuries.loss_of_consciousness,
     injuries.external_cause,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from codalta.codes import Span, Status
+from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
 from codalta.episode.chapters import WORDS
 from codalta.episode.finding import Finding
@@ -11,18 +11,22 @@ from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.phrases import Phrases
 from codalta.text.quantities import grams_in, weeks_in
-from codalta.text.sections import ADVICE_SECTIONS
+from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS
 
 _MOTHERS = CodeSet.parse("O Z33 Z34 Z37 Z39 Z3A")
 _BABYS = CodeSet.parse("P Z38")
 _PAST = CodeSet.parse("Z85-Z87")
 _BIRTH = CodeSet.parse("Z38")
 _CAESAREAN = Phrases(WORDS["caesarean"])
+_VAGINAL = Phrases(WORDS["vaginal"])
+_EARLIER = Phrases(WORDS["of an earlier delivery"])
 _HERE = Phrases(WORDS["born in this hospital"])
 _TWIN = Phrases(WORDS["twin"])
 _MOTHER = WORDS["mother"]
 _OF_WEIGHT = CodeSet.parse("P05 P07.0 P07.1")
 _AT_BIRTH = Phrases(WORDS["at birth"])
+_LONGEST_LINE = 600
+_OF_WEEKS = CodeSet.parse("P07.2 P07.3")
 _PREMATURE = CodeSet.parse("P07")
 # The code of a weight under each number of grams.
 _BIRTH_WEIGHTS = (
@@ -58,16 +62,30 @@ def in_newborn(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     for finding in findings:
         applies = is_newborn and finding.is_diagnosis and finding.status is not Status.EXCLUDED
         code = case.conversion(Occasion.NEWBORN, finding) if applies else None
-        if applies and finding.code in _PAST:
+        if applies and (finding.code in _PAST or _is_mothers(finding, case)):
             yield finding.excluded(Reason(Cause.MOTHERS_RECORD))
         else:
             yield finding.recoded(Rule.PERINATAL, code) if code else finding
 
 
+def _is_mothers(finding: Finding, case: Case) -> bool:
+    """A lasting disease in a line that opens with the mother, and has not come to the birth."""
+    if finding.is_final_statement or not case.is_in(finding, Group.LASTING) or finding.code.startswith("Q"):
+        return False
+    line = case.document.text.rfind("\n", 0, finding.start) + 1
+    words = case.around.inside(max(line, finding.start - _LONGEST_LINE), finding.start)
+    return any(word.folded in _MOTHER for word in words[:3]) and not case.signal(Signal.BORN_HERE, words)
+
+
 def birth_episode(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Z38 belongs to the stay in which the baby is born, and says how."""
     born_here = _is_born_here(case)
-    caesarean = case.first_not_negated(case.spans_of(_CAESAREAN)) if born_here else None
+    # A caesarean may be only a box of the form, or the mother's last delivery, so the diagnoses come first.
+    is_vaginal = born_here and any(
+        case.context((cue,), Kind.DIAGNOSIS).section in DIAGNOSIS_SECTIONS for cue in case.spans_of(_VAGINAL)
+    )
+    caesareans = (cue for cue in case.spans_of(_CAESAREAN) if not _EARLIER.find(case.around.after(cue.end, 2)))
+    caesarean = case.first_not_negated(caesareans) if born_here and not is_vaginal else None
     for finding in findings:
         if not finding.proposes(_BIRTH):
             yield finding
@@ -104,8 +122,14 @@ def _is_of_the_baby(cue: Span, case: Case) -> bool:
 
 def prematurity(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A premature baby's codes carry the weeks of gestation and the weight at birth."""
+    said = next(filter(case.is_affirmed, case.everywhere(Signal.PREMATURE)), None) if case.patient.is_newborn else None
+    if said and not any(finding.proposes(_OF_WEEKS) for finding in findings):
+        findings = [*findings, case.derived("P07.30", said, Rule.PREMATURITY)]
     text = case.document.text if any(finding.proposes(_PREMATURE) for finding in findings) else ""
-    weeks = next((one for one in weeks_in(text, Span(0, len(text))) if 23 <= one.number <= 36), None)
+    # Other weeks are those of the pregnancy's scans and illnesses.
+    told = case.statements_with(Signal.PREMATURE) | case.statements_with(Signal.BORN_HERE) if text else set()
+    early = (one for one in weeks_in(text, Span(0, len(text))) if 23 <= one.number <= 36)
+    weeks = min(early, key=lambda one: case.around.statement(one.span.start) not in told, default=None)
     grams, weight = _birth_weight(text, case)
     is_weighed = any(finding.proposes(_OF_WEIGHT) for finding in findings)
     # Both the weight and the weeks are coded, if the report gives them (I.C.16.e).

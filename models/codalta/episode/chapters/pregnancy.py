@@ -13,6 +13,7 @@ from codalta.terminology.code_sets import CodeSet
 from codalta.terminology.edits import may_be_pregnant
 from codalta.terminology.siblings import PregnancyStage
 from codalta.text.patient import PatientSignal
+from codalta.text.phrases import Phrases
 from codalta.text.quantities import weeks_in
 from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, HISTORY_SECTIONS
 
@@ -23,6 +24,7 @@ _OUTCOME = CodeSet.parse("Z37")
 _TWINS = CodeSet.parse("O30.0")
 _MULTIPLE = CodeSet.parse("O30")
 _FETAL_DEATH = CodeSet.parse("O36.4")
+_COMPANION = Phrases(WORDS["a companion"])
 _ELAPSED = WORDS["before time gone by"]
 
 
@@ -147,4 +149,6 @@ def _weeks(case: Case) -> tuple[int, Span] | None:
 
 
 def _current(case: Case, signal: Signal | PatientSignal) -> Span | None:
-    return next(filter(case.is_current, case.everywhere(signal)), None)
+    """Not a companion's, as in "acude con su hija embarazada"."""
+    cues = filter(case.is_current, case.everywhere(signal))
+    return next((cue for cue in cues if not _COMPANION.find(case.around.clause_before(cue.start, 4))), None)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from codalta.codes import Span, Status
-from codalta.episode.case import Case
+from codalta.episode.case import Case, opens_paragraph
 from codalta.episode.finding import Finding
 from codalta.episode.tables import Signal, Use
 from codalta.reasons import Cause, Reason, Rule
@@ -16,6 +16,7 @@ from codalta.text.surroundings import Words
 _USUAL = HISTORY_SECTIONS - {Section.ALLERGIES, Section.FAMILY_HISTORY}
 _INTRODUCTION = DIAGNOSIS_SECTIONS | {Section.UNKNOWN, Section.HEADER, Section.PRESENT_ILLNESS}
 _LIST_LENGTH = 10
+_DEVICE = CodeSet.parse("Z93 Z95-Z97 Z99")
 _DRUG_USE = CodeSet.parse("Z79")
 # Where a mere name is more often a few days' treatment: steroids and opioids, and during the stay insulin and inhalers.
 _OFTEN_BRIEF = {
@@ -32,9 +33,25 @@ def allergies(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
         is_told = finding.section in HISTORY_SECTIONS or case.around.statement(finding.start) in with_cue
         is_bare = finding.is_guess and finding.code.startswith("Z88") and finding.is_proposed and not is_told
         yield finding.excluded(Reason(Cause.NO_CONDITION, case.quote(finding.spans[0]))) if is_bare else finding
+    listed = _under_the_heading(case)
     for sentence in case.document.sentences:
-        if sentence.span.start in with_cue or sentence.section is Section.ALLERGIES:
+        if sentence.span.start in with_cue or sentence.span.start in listed:
             yield from (case.derived(code, span, Rule.ALLERGY) for code, span in _allergens(sentence, case))
+
+
+def _under_the_heading(case: Case) -> set[int]:
+    """The starts of the sentences in the first paragraph of allergies. What follows may have an unknown heading."""
+    starts: set[int] = set()
+    above: Sentence | None = None
+    for sentence in case.document.sentences:
+        if sentence.section is Section.ALLERGIES:
+            is_first = above is None or above.heading != sentence.heading
+            if is_first or (
+                above and above.span.start in starts and not opens_paragraph(case.document, above, sentence)
+            ):
+                starts.add(sentence.span.start)
+            above = sentence
+    return starts
 
 
 def _allergens(sentence: Sentence, case: Case) -> Iterator[tuple[str, Span]]:
@@ -66,13 +83,31 @@ def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
             yield finding
 
 
+def removed_devices(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A status is of what the patient still has: not "portador de sonda, ya retirada"."""
+    for finding in findings:
+        is_device = finding.is_diagnosis and finding.code in _DEVICE and finding.status is not Status.EXCLUDED
+        cue = _removal(finding, case) if is_device else None
+        yield finding.excluded(Reason(Cause.STOPPED, case.quote(cue))) if cue else finding
+
+
+def _removal(device: Finding, case: Case) -> Span | None:
+    following = case.around.after(device.end, 3)
+    cue = case.affirmed_signal(Signal.REMOVED, following)
+    return cue if cue and cue.start == following[0].start else None
+
+
 def _is_unfounded(finding: Finding, case: Case, *, has_aspirin: bool) -> bool:
     place = Span(finding.start, finding.end)
+    before = case.around.before(finding.start)
+    if case.affirmed_signal(Signal.ALLERGY, before) and any(word.folded in ("a", "al") for word in before[-2:]):
+        # "Alergia a cefalosporinas, con urticaria, y a la aspirina".
+        return True
     if finding.code == "Z79.02" and has_aspirin and finding.is_guess:
         # "Antiagregación" means the aspirin, which has a code of its own.
         return not case.tables.substances[Use.LONG_TERM].find(case.around.inside(*place))
     words = _prescription(place, case)
-    is_usual = _is_lasting(words, case) or case.signal(Signal.TAKES_USUALLY, case.around.before(finding.start))
+    is_usual = _is_lasting(words, case) or case.signal(Signal.TAKES_USUALLY, before)
     is_mere_name = finding.is_guess and finding.code in _OFTEN_BRIEF.get(finding.section, CodeSet())
     return (is_mere_name and not is_usual) or _is_brief(place, case)
 
@@ -108,7 +143,11 @@ def _is_lasting(words: Words, case: Case) -> bool:
 def _is_brief(drug: Span, case: Case) -> bool:
     """Some months of a drug lie ahead in a prescription, but in the history they are over."""
     words = _prescription(drug, case)
-    if case.signal(Signal.NOT_IN_USE, words):
+    # Further down a list of illnesses, "psoriasis con tratamiento tópico" is no longer about the drug.
+    own = case.around.clause_after(drug.end)
+    following = case.around.after(own[-1].end if own else drug.end, 1)
+    end = case.around.clause(following[0].start, following[0].end)[-1].end if following else len(case.document.text)
+    if case.signal(Signal.NOT_IN_USE, [word for word in words if word.end <= end]):
         return True
     if case.contexts.of((drug,)).section in HISTORY_SECTIONS and case.signal(Signal.FOR_MONTHS, words):
         return not case.covered(words, Signal.CHRONIC_USE, Signal.UNDER_WAY)

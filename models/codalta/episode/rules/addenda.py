@@ -4,10 +4,13 @@ One that brings a diagnosis or a germ adds to the report, and takes back only wh
 undo a diagnosis without naming it, so only a routine one changes nothing.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
+from operator import attrgetter
 
+from codalta.assertion.context import Context
 from codalta.codes import Assertion, Span
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
@@ -26,25 +29,45 @@ _QUOTED_WORDS = 12
 
 
 def added_diagnoses(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """What follows `se añade el diagnóstico de` is a final diagnosis, even under the heading of the advice."""
-    declared = offsets_in(
-        Span(cue.end, words[-1].end)
-        for cue in case.everywhere(Signal.DECLARES)
-        if not case.is_negated(cue) and (words := case.around.after(cue.end, _QUOTED_WORDS))
-    )
+    """What follows `se añade el diagnóstico de` is a final diagnosis. No addendum is part of the advice above it."""
+    declared = offsets_in(_declared(case))
+    titles = (cue for cue in case.everywhere(Signal.ADDENDUM) if _is_title(cue, case))
+    openings = {case.around.heading(cue.start): cue.start for cue in reversed(list(titles))}
     for finding in findings:
-        if finding.is_diagnosis and finding.start in declared and not finding.is_final_statement:
-            context, said = finding.context, finding.assessment
-            # "Debe añadirse" is no condition, as "si se confirma, se añade" is.
-            is_advised = context.planned is not None and context.planned.text.lower() not in ("si", "en caso de")
-            context = replace(
-                context, section=Section.SECONDARY_DIAGNOSES, planned=None if is_advised else context.planned
-            )
-            yield replace(
-                finding, context=context, assessment=said._replace(present=said.present + said.planned, planned=0.0)
-            )
+        context = finding.context
+        is_added = bool(openings) and finding.start >= openings.get(case.around.heading(finding.start), finding.end)
+        if not finding.is_diagnosis or finding.is_final_statement or _is_conditional(context):
+            yield finding
+        elif finding.start in declared:
+            yield _unplanned(finding, Section.SECONDARY_DIAGNOSES)
+        elif is_added and context.planned and context.planned.from_section and finding.code[0] != "Z":
+            yield _unplanned(finding, Section.COURSE)
         else:
             yield finding
+
+
+def _declared(case: Case) -> Iterator[Span]:
+    """The words after each cue, or the list below one that ends its sentence."""
+    sentences = case.document.sentences
+    for cue in case.everywhere(Signal.DECLARES):
+        if case.is_negated(cue):
+            continue
+        if words := case.around.after(cue.end, _QUOTED_WORDS):
+            yield Span(cue.end, words[-1].end)
+        else:
+            below = bisect_left(sentences, cue.end, key=lambda sentence: sentence.span.start)
+            yield from (one.span for one in takewhile(attrgetter("item"), sentences[below : below + _QUOTED_WORDS]))
+
+
+def _is_conditional(context: Context) -> bool:
+    """As "si se confirma, se añade" is, and "debe añadirse" is not."""
+    return context.planned is not None and context.planned.text.lower() in ("si", "en caso de")
+
+
+def _unplanned(finding: Finding, section: Section) -> Finding:
+    said = finding.assessment
+    assessment = said._replace(present=said.present + said.planned, planned=0.0)
+    return replace(finding, context=replace(finding.context, section=section, planned=None), assessment=assessment)
 
 
 def heed_addenda(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
@@ -93,8 +116,9 @@ def _only_adds(sentences: Sequence[Sentence], elsewhere: frozenset[str], diagnos
 
 
 def _gives_verdict(sentences: Sequence[Sentence], case: Case) -> bool:
-    cues = (case.affirmed_signal(signal, one.words) for one in sentences for signal in (Signal.ADDS, Signal.CORRECTS))
-    return any(cues)
+    signals = (case.tables.signals[signal] for signal in (Signal.ADDS, Signal.CORRECTS))
+    contexts = (case.contexts.of((cue,)) for own in signals for one in sentences for cue in own.find_all(one.words))
+    return any(not (context.negated or _is_conditional(context)) for context in contexts)
 
 
 def _untitled_addenda(case: Case) -> set[int]:

@@ -46,6 +46,17 @@ def _is_earlier(finding: Finding, case: Case) -> bool:
     return finding.assessment.past >= (_WITH_A_CUE if cue else _OVER) or (cue is not None and cue.from_section)
 
 
+def resolved_in_this_stay(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A final diagnosis such as "neumonía resuelta" is no history if the course tells of it (guidelines III)."""
+    in_course = {one.code[:3] for one in findings if one.section is Section.COURSE and one.stands}
+    for finding in findings:
+        is_cured = finding.is_final_statement and finding.context.resolved and case.is_in(finding, Group.EPISODIC)
+        if is_cured and finding.code[:3] in in_course and not case.signal(Signal.LONG_AGO, case.clause(finding)):
+            yield finding.still_present()
+        else:
+            yield finding
+
+
 def personal_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Disease that is over becomes a history code, if it has one. The assertion model says what is over."""
     for finding in findings:

@@ -6,7 +6,7 @@ from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
 from codalta.episode.chapters.drugs.names import DRUG, REACH, DrugNames, is_denied
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Signal
+from codalta.episode.tables import Signal, Use
 from codalta.reasons import Cause, Reason, Rule
 from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, HISTORY_SECTIONS
 
@@ -28,6 +28,23 @@ def poisonings(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
         for code, span in names.opening(case.around.after(cue.end, 2 * REACH)):
             if case.is_affirmed(span) and code not in terms:
                 yield case.derived(_with(code, _ACCIDENT), Span(cue.start, span.end), Rule.POISONING)
+
+
+def wrongly_taken(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """The harm of a drug of which too much was taken by mistake is a poisoning (I.C.19.e.5.b)."""
+    mistakes = {
+        drug.gives: cue
+        for cue in case.everywhere(Signal.ACCIDENTAL)
+        if case.is_affirmed(cue) and case.contexts.of((cue,)).section not in HISTORY_SECTIONS | ADVICE_SECTIONS
+        if case.affirmed_signal(Signal.TOO_MUCH, words := case.around.sentence(*cue))
+        if case.affirmed_signal(Signal.SWALLOWS, case.around.clause(*cue))
+        for drug, _ in case.tables.substances[Use.ADVERSE].find_each(words)
+    }
+    for finding in findings:
+        if finding.code in mistakes and finding.stands:
+            yield from finding.replaced(Rule.POISONING, _with(finding.code, _ACCIDENT), (mistakes[finding.code],))
+        else:
+            yield finding
 
 
 def underdosing(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:

@@ -1,0 +1,140 @@
+"""Cancer: where it has spread, what it causes, and a stay for its treatment (guidelines I.C.2)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from codalta.codes import Kind, Span, Status
+from codalta.episode.case import Case
+from codalta.episode.chapters import WORDS
+from codalta.episode.finding import Finding
+from codalta.episode.tables import Occasion, Signal
+from codalta.reasons import Cause, Reason, Rule
+from codalta.terminology.code_sets import CodeSet
+from codalta.text.phrases import Phrases
+from codalta.text.sections import ADVICE_SECTIONS, HISTORY_SECTIONS
+
+_MALIGNANT = CodeSet.parse("C00-C96")
+_SOLID = CodeSet.parse("C00-C76 C7A C80")
+_SECONDARY = CodeSet.parse("C77-C79")
+_LYMPHOID = CodeSet.parse("C81-C96")
+_PAST_CANCER = CodeSet.parse("Z85 !Z85.6 !Z85.7")
+_PATHOLOGICAL_FRACTURE = CodeSet.parse("M84.4")
+_THERAPIES = ((Signal.IMMUNOTHERAPY, "Z51.12"), (Signal.RADIOTHERAPY, "Z51.0"), (Signal.CHEMOTHERAPY, "Z51.11"))
+_BETWEEN_SITES = WORDS["join secondary sites"]
+_BEFORE_THERAPY = WORDS["lead up to a therapy"]
+_ANOTHER_ADMISSION = Phrases(WORDS["another admission"])
+_REACH = 12
+
+
+def under_treatment(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """An excised cancer is no history while treatment is still directed at it (I.C.2.m)."""
+    for finding in findings:
+        said = finding.assessment
+        is_cancer = finding.is_diagnosis and finding.code in _MALIGNANT and said.past > said.present
+        cue = case.signal(Signal.ON_THERAPY, case.around.after(finding.end, _REACH)) if is_cancer else None
+        if cue and case.holds(cue) and not _has_another_before(cue, finding, findings):
+            yield finding.still_present().recoded(Rule.ACTIVE_CANCER, finding.code, (cue,))
+        else:
+            yield finding
+
+
+def _has_another_before(cue: Span, cancer: Finding, findings: Sequence[Finding]) -> bool:
+    """The treatment is of the disease named last."""
+    between = (one for one in findings if cancer.end <= one.start < cue.start and one.is_diagnosis)
+    return any(one.source.term_score and not one.code.startswith("Z") for one in between)
+
+
+def secondary_sites(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Each site of a list has its code: "estadio IV con afectación ósea, hepática y cerebral" (I.C.2.b)."""
+    primaries = [one for one in findings if one.is_diagnosis and one.code in _SOLID and one.stands]
+    for finding in findings:
+        origin = _origin_taken_for_site(finding, case)
+        yield finding.excluded(Reason(Cause.PRIMARY_SITE, case.quote(origin))) if origin else finding
+    by_statement = {case.around.statement(one.start): one for one in reversed(primaries)}
+    for signal in (Signal.SPREADS, Signal.INVOLVES) if primaries else ():
+        for cue in case.everywhere(signal):
+            primary = by_statement.get(case.around.statement(cue.start))
+            if primary and (signal is Signal.SPREADS or case.affirmed_signal(Signal.ADVANCED, case.sentence(primary))):
+                yield from _listed(cue, primary, case)
+
+
+def _listed(cue: Span, primary: Finding, case: Case) -> Iterator[Finding]:
+    rows = case.tables.conversions[Occasion.SPREAD].of(primary.code)
+    for word in case.around.after(cue.end, _REACH):
+        if word.folded in _BETWEEN_SITES:
+            continue
+        row = next((row for row in reversed(rows) if row.words.find((word,))), None)
+        span = Span(cue.start, word.end)
+        # "Afectación renal por uropatía" has a cause of its own.
+        if row is None or case.signal(Signal.CAUSED_BY, case.around.clause_after(word.end, 1)):
+            return
+        if not (_is_certain(cue, case) and _is_certain(Span(word.start, word.end), case)):
+            return
+        yield replace(case.derived(row.gives, span, Rule.SECONDARY_SITE), assessment=primary.assessment)
+
+
+def _is_certain(span: Span, case: Case) -> bool:
+    return case.holds(span) and not case.contexts.of((span,)).doubtful
+
+
+def _origin_taken_for_site(finding: Finding, case: Case) -> Span | None:
+    """In "metástasis de carcinoma renal" the kidney is where it came from."""
+    if not (finding.is_diagnosis and finding.code in _SECONDARY) or finding.status is Status.EXCLUDED:
+        return None
+    opening = case.around.inside(finding.start, finding.end)[:1]
+    if not case.signal(Signal.SPREADS, opening):
+        return None
+    following = case.around.clause_after(opening[0].end, 6)
+    origin = case.signal(Signal.ORIGIN, following[:2])
+    rows = (row for row in case.tables.conversions[Occasion.SPREAD].of("C80.1") if row.gives[:5] == finding.code[:5])
+    site = next(filter(None, (row.words.find(following) for row in rows)), None) if origin else None
+    # "Metástasis de melanoma en pulmón" does name its site.
+    if origin and site and not any(word.folded == "en" for word in case.around.inside(origin.end, site.start)):
+        return Span(origin.start, site.end)
+    return None
+
+
+def spread_of_lymphoma(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A lymphoma that reaches an organ has no secondary code (I.C.2.t)."""
+    lymphoid = next((one for one in findings if one.proposes(_LYMPHOID)), None)
+    is_alone = lymphoid and not any(one.proposes(_SOLID) or one.proposes(_PAST_CANCER) for one in findings)
+    for finding in findings:
+        if lymphoid and is_alone and finding.proposes(_SECONDARY):
+            yield finding.excluded(Reason(Cause.REPLACED, code=lymphoid.code), Rule.SECONDARY_SITE)
+        else:
+            yield finding
+
+
+def neoplastic_fracture(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A pathological fracture that is named with a cancer is M84.5, of the same bone (I.C.2.l.6)."""
+    cancers = {case.around.statement(one.start): one for one in findings if one.code in _MALIGNANT and one.stands}
+    for finding in findings:
+        is_fracture = finding.proposes(_PATHOLOGICAL_FRACTURE)
+        cancer = cancers.get(case.around.statement(finding.start)) if is_fracture else None
+        if cancer and case.catalogue.is_final(code := f"M84.5{finding.code[5:]}", Kind.DIAGNOSIS):
+            yield from finding.replaced(Rule.SPECIFICITY, code, cancer.spans)
+        else:
+            yield finding
+
+
+def admitted_for_therapy(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A stay that is chiefly for chemotherapy, immunotherapy or radiotherapy says so (I.C.2.e.2)."""
+    yield from findings
+    for cue in case.everywhere(Signal.FOR_THERAPY) if any(one.proposes(_MALIGNANT) for one in findings) else ():
+        context = case.contexts.of((cue,))
+        if context.section in HISTORY_SECTIONS | ADVICE_SECTIONS or not _is_this_admission(cue, case):
+            continue
+        words = case.around.clause_after(cue.end, _REACH)
+        for signal, code in _THERAPIES:
+            therapy = case.signal(signal, words)
+            between = case.around.inside(cue.end, therapy.start) if therapy else ()
+            if therapy and all(word.folded in _BEFORE_THERAPY or word.folded[0].isdigit() for word in between):
+                yield case.derived(code, Span(cue.start, therapy.end), Rule.CANCER_THERAPY)
+                break
+
+
+def _is_this_admission(cue: Span, case: Case) -> bool:
+    """Not "ingresará para", "ingresó en marzo para" or "próximo ingreso para"."""
+    verb = case.around.inside(*cue)[0].folded
+    is_another = _ANOTHER_ADMISSION.find(case.around.sentence(*cue))
+    return not (verb.startswith("ingresar") or is_another or case.is_negated(cue))
