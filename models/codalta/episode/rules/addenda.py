@@ -29,19 +29,19 @@ _QUOTED_WORDS = 12
 
 
 def added_diagnoses(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """What follows `se añade el diagnóstico de` is a final diagnosis. No addendum is part of the advice above it."""
+    """What follows `se añade el diagnóstico de` is a final diagnosis, even under the heading of the advice."""
     declared = offsets_in(_declared(case))
-    titles = (cue for cue in case.everywhere(Signal.ADDENDUM) if _is_title(cue, case))
-    openings = {case.around.heading(cue.start): cue.start for cue in reversed(list(titles))}
     for finding in findings:
-        context = finding.context
-        is_added = bool(openings) and finding.start >= openings.get(case.around.heading(finding.start), finding.end)
-        if not finding.is_diagnosis or finding.is_final_statement or _is_conditional(context):
-            yield finding
-        elif finding.start in declared:
-            yield _unplanned(finding, Section.SECONDARY_DIAGNOSES)
-        elif is_added and context.planned and context.planned.from_section and finding.code[0] != "Z":
-            yield _unplanned(finding, Section.COURSE)
+        context, said = finding.context, finding.assessment
+        if (
+            finding.is_diagnosis
+            and finding.start in declared
+            and not (finding.is_final_statement or _is_conditional(context))
+        ):
+            context = replace(context, section=Section.SECONDARY_DIAGNOSES, planned=None)
+            yield replace(
+                finding, context=context, assessment=said._replace(present=said.present + said.planned, planned=0.0)
+            )
         else:
             yield finding
 
@@ -62,12 +62,6 @@ def _declared(case: Case) -> Iterator[Span]:
 def _is_conditional(context: Context) -> bool:
     """As "si se confirma, se añade" is, and "debe añadirse" is not."""
     return context.planned is not None and context.planned.text.lower() in ("si", "en caso de")
-
-
-def _unplanned(finding: Finding, section: Section) -> Finding:
-    said = finding.assessment
-    assessment = said._replace(present=said.present + said.planned, planned=0.0)
-    return replace(finding, context=replace(finding.context, section=section, planned=None), assessment=assessment)
 
 
 def heed_addenda(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
