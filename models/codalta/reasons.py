@@ -104,6 +104,7 @@ class Cause(Hyphenated):
     UNDATED_CANCER = auto()
     STOPPED = auto()
     PRIMARY_SITE = auto()
+    IN_SITU = auto()
     LEFT_BY_THIS_STAY = auto()
     FIGURE_ALONE = auto()
     NOT_LONG_TERM = auto()

@@ -152,7 +152,7 @@ class Case:
         for row in reversed(self.tables.conversions[occasion].of(finding.code)):
             # What became of a past disease often follows a comma: "leucemia en 2019, en remisión".
             words = self.clause(finding) + (self.around.after(finding.end, 8) if occasion is Occasion.PAST else ())
-            if not row.words or row.words.find(words):
+            if not row.words or self.first_not_negated(iter(row.words.find_all(words))):
                 return row.gives
         return None
 

@@ -44,6 +44,8 @@ WHOSE_AND_WHEN: Phase = (
     newborns.mother_or_baby,
     revisions.heed_last_word,
     sequelae.sequelae,
+    neoplasms.in_situ,
+    neoplasms.excised_primary,
     neoplasms.under_treatment,
     history.resolved_in_this_stay,
     history.personal_history,
@@ -88,6 +90,7 @@ COMBINATION: Phase = (
     neoplasms.neoplastic_fracture,
     neoplasms.admitted_for_therapy,
     injuries.loss_of_consciousness,
+    injuries.healing,
     injuries.external_cause,
 )
 # Reads the proposed codes together. Keeps the most specific of each condition, and excludes its symptoms.

@@ -16,7 +16,7 @@ _DEFAULT_DIABETES = CodeSet.parse("E11")
 
 
 def type_of_diabetes(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """Diabetes is type 2 by default only: a type stated once holds for the whole report, and so does a doubt."""
+    """Diabetes is type 2 by default only (I.C.4.a.2): a type or a doubt stated once holds for the whole report."""
     stated = [finding for finding in findings if finding.proposes(_OTHER_DIABETES) or _is_type_2(finding, case)]
     untyped = [finding.proposes(_DEFAULT_DIABETES) and not _is_type_2(finding, case) for finding in findings]
     doubt = None

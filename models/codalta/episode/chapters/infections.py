@@ -12,6 +12,7 @@ _BACTERIA = CodeSet.parse("B95 B96")
 
 
 def organisms_need_infection(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """An organism's code goes with the infection that it causes, and a resistance too (I.C.1.b, I.C.1.c)."""
     infected = any(finding.is_proposed and case.is_in(finding, Group.INFECTION) for finding in findings)
     blamed = {one.code for one in findings if one.is_proposed and one.is_final_statement and one.code in _BACTERIA}
     for finding in findings:

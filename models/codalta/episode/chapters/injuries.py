@@ -22,10 +22,7 @@ _MOST = 4
 
 
 def loss_of_consciousness(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A brain injury's sixth character is 0 without it, 1 if it was brief, else 9, and A while the report is silent.
-
-    The tabular list gives these under S06.
-    """
+    """A brain injury's sixth character is 0 without it, 1 if it was brief, else 9; and A if nothing is said (I.B.2)."""
     said = list(case.everywhere(Signal.UNCONSCIOUS)) if any(map(_is_undetermined, findings)) else []
     concluded = [span for span in said if case.contexts.of((span,)).section in DIAGNOSIS_SECTIONS]
     answers = {case.is_negated(span): span for span in concluded or said}
@@ -41,6 +38,17 @@ def loss_of_consciousness(findings: Sequence[Finding], case: Case) -> Iterator[F
 
 def _is_undetermined(finding: Finding) -> bool:
     return finding.code.startswith("S06") and finding.code.endswith("AA") and finding.is_proposed
+
+
+def healing(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """An injury that the diagnoses give as healing has the seventh character D, wherever it is named (I.C.19.a)."""
+    injuries = (one for one in findings if one.proposes(_INJURY) and one.is_final_statement)
+    cues = {one.code[:3]: cue for one in injuries if (cue := case.affirmed_signal(Signal.HEALING, case.clause(one)))}
+    for finding in findings:
+        if (cue := cues.get(finding.code[:3])) and finding.proposes(_INJURY) and finding.code.endswith("A"):
+            yield from finding.replaced(Rule.SPECIFICITY, finding.code[:-1] + "D", (cue,))
+        else:
+            yield finding
 
 
 def external_cause(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:

@@ -26,6 +26,40 @@ _ANOTHER_ADMISSION = Phrases(WORDS["another admission"])
 _REACH = 12
 
 
+def in_situ(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A carcinoma in situ is in D00 to D09, so its words give no malignant code (I.C.2, the table's columns)."""
+    for finding in findings:
+        is_cancer = finding.is_diagnosis and finding.code in _SOLID and finding.status is not Status.EXCLUDED
+        cue = case.signal(Signal.IN_SITU, case.phrase(finding.start, finding.end)) if is_cancer else None
+        if cue and not case.affirmed_signal(Signal.INVASIVE, case.sentence(finding)):
+            yield finding.excluded(Reason(Cause.IN_SITU, case.quote(cue)))
+        else:
+            yield finding
+
+
+def excised_primary(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A primary that the history gives as over is not made current by its metastases (I.C.2.d)."""
+    over = {
+        one.code[:3]
+        for one in findings
+        if one.code in _SOLID and one.section in HISTORY_SECTIONS and one.assessment.past > one.assessment.present
+    }
+    for finding in findings:
+        is_origin = finding.code[:3] in over and finding.is_diagnosis and _is_only_origin(finding, case)
+        said = finding.assessment
+        yield (
+            replace(finding, assessment=said._replace(past=said.past + said.present, present=0.0))
+            if is_origin
+            else finding
+        )
+
+
+def _is_only_origin(cancer: Finding, case: Case) -> bool:
+    """As in "metástasis pulmonares de carcinoma rectal resecado"."""
+    before, after = case.around.clause_before(cancer.start, 6), case.around.clause_after(cancer.end, 4)
+    return bool(case.signal(Signal.SPREADS, before) and case.affirmed_signal(Signal.OPERATED, after))
+
+
 def under_treatment(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """An excised cancer is no history while treatment is still directed at it (I.C.2.m)."""
     for finding in findings:

@@ -36,6 +36,7 @@ _BIRTH_WEIGHTS = (
 
 
 def mother_or_baby(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Chapter 15 is only for the mother's record, and chapter 16 only for the baby's (I.C.15.a.2, I.C.16.a.1)."""
     age = case.patient.age_years
     is_child = case.patient.is_baby or (age is not None and age < 9)
     firm = [finding for finding in findings if finding.source.firm]
@@ -57,7 +58,7 @@ def mother_or_baby(findings: Sequence[Finding], case: Case) -> Iterator[Finding]
 
 
 def in_newborn(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """Chapter 16 has its own codes for some conditions of the first 28 days. A past disease is the mother's."""
+    """Chapter 16 has its own codes for conditions of the first 28 days (I.C.16.a). A past disease is the mother's."""
     is_newborn = case.patient.is_newborn or _is_born_here(case)
     for finding in findings:
         applies = is_newborn and finding.is_diagnosis and finding.status is not Status.EXCLUDED
@@ -78,7 +79,7 @@ def _is_mothers(finding: Finding, case: Case) -> bool:
 
 
 def birth_episode(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """Z38 belongs to the stay in which the baby is born, and says how."""
+    """Z38 belongs to the stay in which the baby is born, and says how (I.C.16.a.2)."""
     born_here = _is_born_here(case)
     # A caesarean may be only a box of the form, or the mother's last delivery, so the diagnoses come first.
     is_vaginal = born_here and any(
@@ -121,7 +122,7 @@ def _is_of_the_baby(cue: Span, case: Case) -> bool:
 
 
 def prematurity(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A premature baby's codes carry the weeks of gestation and the weight at birth."""
+    """A premature baby's codes carry the weeks of gestation and the weight at birth (I.C.16.d, I.C.16.e)."""
     said = next(filter(case.is_affirmed, case.everywhere(Signal.PREMATURE)), None) if case.patient.is_newborn else None
     if said and not any(finding.proposes(_OF_WEEKS) for finding in findings):
         findings = [*findings, case.derived("P07.30", said, Rule.PREMATURITY)]

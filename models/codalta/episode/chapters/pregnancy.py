@@ -29,7 +29,7 @@ _ELAPSED = WORDS["before time gone by"]
 
 
 def pregnancy(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
-    """Chapter 15 takes priority. Its codes get their trimester, and the weeks and the outcome are added."""
+    """Chapter 15 takes priority. Its codes get their trimester, the weeks and the outcome (I.C.15.a, I.C.15.b)."""
     if not may_be_pregnant(case.patient):
         return findings
     deliveries = [one for one in findings if case.is_in(one, Group.DELIVERY) and (one.is_proposed or one.stands)]

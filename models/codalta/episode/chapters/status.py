@@ -26,7 +26,7 @@ _OFTEN_BRIEF = {
 
 
 def allergies(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """Every substance listed after `alergia a`, or under that heading."""
+    """Every substance listed after `alergia a`, or under that heading (I.C.21.c.3)."""
     with_cue = case.statements_with(Signal.ALLERGY)
     for finding in findings:
         # A model may take any list of drugs for allergies, such as an antibiogram.
@@ -68,7 +68,7 @@ def _allergens(sentence: Sentence, case: Case) -> Iterator[tuple[str, Span]]:
 
 
 def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """What the patient arrived with, and drugs prescribed for good. A short course or a stopped drug gives no code."""
+    """What the patient arrived with, and drugs prescribed for good, but no short or ended course (I.C.21.c.3)."""
     read = list(_in_use(case))
     yield from read
     codes = {finding.code for finding in read}
@@ -84,7 +84,7 @@ def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
 
 
 def removed_devices(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A status is of what the patient still has: not "portador de sonda, ya retirada"."""
+    """A status is of what the patient still has: not "portador de sonda, ya retirada" (I.C.21.c.3)."""
     for finding in findings:
         is_device = finding.is_diagnosis and finding.code in _DEVICE and finding.status is not Status.EXCLUDED
         cue = _removal(finding, case) if is_device else None

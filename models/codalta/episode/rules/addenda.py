@@ -29,7 +29,7 @@ _QUOTED_WORDS = 12
 
 
 def added_diagnoses(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """What follows `se añade el diagnóstico de` is a final diagnosis, even under the heading of the advice."""
+    """What follows `se añade el diagnóstico de` is a final diagnosis, even under the heading of the advice (I.B.14)."""
     declared = offsets_in(_declared(case))
     for finding in findings:
         context, said = finding.context, finding.assessment
@@ -65,7 +65,7 @@ def _is_conditional(context: Context) -> bool:
 
 
 def heed_addenda(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
-    """An addendum of more than routine reopens the diagnoses that it names, or else all those of the stay."""
+    """An addendum of more than routine reopens the diagnoses that it names, or else all those of the stay (I.B.14)."""
     titles = [cue for cue in case.everywhere(Signal.ADDENDUM) if _is_title(cue, case)]
     afterthoughts = list(case.everywhere(Signal.AFTERTHOUGHT)) if case.concludes else []
     if not (titles or afterthoughts or case.report.addenda):

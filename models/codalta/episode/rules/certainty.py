@@ -10,6 +10,7 @@ from codalta.reasons import Cause, Reason, Rule
 
 
 def weigh_certainty(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Only what the clinician affirms is coded (guidelines I.A.19, II.H and III.C)."""
     has_spurious = next(case.everywhere(Signal.SPURIOUS), None) is not None
     for finding in findings:
         context = finding.context

@@ -44,7 +44,7 @@ class _ByCode:
 
 
 def combine(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
-    """Rows apply in order, so a later one can build on what an earlier one gave."""
+    """Rows apply in order, so a later one can build on what an earlier one gave (I.B.9)."""
     table = case.tables.combinations
     pending = {row for code in proposed_diagnoses(findings) for row in table.of(code) if code in row.first}
     if not pending:

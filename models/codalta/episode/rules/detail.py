@@ -24,7 +24,7 @@ _GRADED = _WORDS["take a grade"]
 
 
 def drop_unstated_side(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A model may link "fractura de cadera" to the right hip's code. No side is ever assumed."""
+    """A model may link "fractura de cadera" to the right hip's code. No side is ever assumed (I.B.13)."""
     for finding in findings:
         side = case.catalogue.attributes(finding.code, finding.kind).side if finding.is_guess else None
         stated = (
@@ -39,13 +39,14 @@ def drop_unstated_side(findings: Sequence[Finding], case: Case) -> Iterator[Find
 
 
 def apply_qualifiers(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """The words beside a mention choose its side, severity or approach (guidelines I.B.2 and I.B.13)."""
     ends = _list_ends(findings)
     for finding in findings:
         yield _qualified(finding, case, ends[finding.start])
 
 
 def qualify_combinations(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """Qualifies combination codes again, as they may take detail that neither of their parts could."""
+    """Qualifies combination codes again, as they may take detail that neither of their parts could (I.B.2)."""
     ends = _list_ends(findings)
     for finding in findings:
         yield _qualified(finding, case, ends[finding.start]) if finding.support else finding

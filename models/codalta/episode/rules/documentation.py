@@ -18,7 +18,7 @@ _SELF_EVIDENT = CodeSet.parse("O P R S T V W X Y !O20 !O21 !O23 !O32 !O44 !O47 !
 
 
 def require_uptake(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """An acute illness named on arrival is a working diagnosis, or an earlier one, until the report takes it up."""
+    """An acute illness named on arrival is a working diagnosis, or an earlier one, until it is taken up (III.A)."""
     later = [one for one in findings if one.is_proposed and one.is_diagnosis and one.section not in _ARRIVAL]
     taken_up = {finding.code[:3] for finding in later}
     for finding in findings:
@@ -37,7 +37,7 @@ def _is_provisional(finding: Finding, case: Case) -> bool:
 
 
 def require_clinician(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A test result or a line of advice is no diagnosis until the clinician states it."""
+    """A test result or a line of advice is no diagnosis until the clinician states it (III.B)."""
     for finding in findings:
         why = _unstated(finding, case) if finding.is_proposed else None
         # A simple cyst that only a scan shows is not even worth a coder's look (guidelines III.B).

@@ -16,7 +16,7 @@ _OF_A_PAIR = frozenset({Cause.EXCLUDES1, Cause.TWO_STAGES, Cause.TWO_TYPES})
 
 
 def require_final_codes(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """An incomplete procedure stays proposed, and is marked as incomplete."""
+    """A diagnosis needs all its characters (I.B.2). An incomplete procedure stays proposed, and is marked so."""
     for finding in findings:
         is_excluded = finding.status is Status.EXCLUDED
         code = finding.code if is_excluded else case.catalogue.carry_forward(finding.code, finding.kind)
@@ -28,6 +28,7 @@ def require_final_codes(findings: Sequence[Finding], case: Case) -> Iterator[Fin
 
 
 def check_sex_and_age(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """Applies the code editor's conflicts of sex and age. The guidelines have none."""
     proposed = {Reported(finding.code, finding.kind): None for finding in findings if finding.is_proposed}
     failures = _failures(list(proposed), case, _OF_THE_PATIENT)
     reasons = {(failure.code, failure.kind): failure.why for failure in reversed(failures)}

@@ -14,6 +14,7 @@ _OVER, _WITH_A_CUE = 0.5, 0.1
 
 
 def family_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A relative's disease gives a family history code, if it has one (guidelines I.C.21.c.4)."""
     for finding in findings:
         cue = finding.context.family
         if cue is None or finding.status is Status.EXCLUDED or finding.code.startswith(("Z80", "Z81", "Z82", "Z83")):
@@ -25,7 +26,7 @@ def family_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]
 
 
 def earlier_operations(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """An operation of before this stay is no procedure of it, but may leave a status code."""
+    """An operation of before this stay is no procedure of it, but may leave a status code (I.C.21.c.3)."""
     for finding in findings:
         if finding.is_diagnosis or finding.status is Status.EXCLUDED or not _is_earlier(finding, case):
             yield finding
@@ -58,7 +59,7 @@ def resolved_in_this_stay(findings: Sequence[Finding], case: Case) -> Iterator[F
 
 
 def personal_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """Disease that is over becomes a history code, if it has one. The assertion model says what is over."""
+    """Disease that is over, by the assertion model, becomes a history code if it has one (guidelines I.C.21.c.4)."""
     for finding in findings:
         if not finding.is_diagnosis or finding.status is Status.EXCLUDED or case.is_in(finding, Group.HISTORY):
             yield finding
@@ -99,7 +100,7 @@ def _was_operated(finding: Finding, case: Case) -> bool:
 
 
 def status_of_this_stay(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """`Colecistitis intervenida` among the diagnoses tells of this stay's operation, which leaves no status yet."""
+    """A final `colecistitis intervenida` tells of this stay's operation, which leaves no status yet (I.C.21.c.3)."""
     operations = [one for one in findings if one.is_proposed and case.is_in(one, Group.SURGERY)]
     left = {code[:5] for one in operations if (code := case.conversion(Occasion.OPERATION, one))}
     known = {one.code for one in findings if one.section in HISTORY_SECTIONS and one.is_proposed}

@@ -33,7 +33,7 @@ def winners(codes: Iterable[str], others: Iterable[str], table: CodeRows[Precede
 
 
 def merge_details(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """`Asma persistente moderada` here and `crisis asmática` there are one code that says both."""
+    """`Asma persistente moderada` here and `crisis asmática` there are one code that says both (I.B.2)."""
     proposed = proposed_diagnoses(findings)
     merged = {
         code: (both, proposed[other].spans)
@@ -49,7 +49,7 @@ def merge_details(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
 
 
 def site_from_tests(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A test may say where a concluded tumour, fracture or stroke lies, though it cannot establish one."""
+    """A test may say where a concluded tumour, fracture or stroke lies, though it cannot establish one (III.B)."""
     seen: dict[str, dict[str, Finding]] = defaultdict(dict)
     for finding in findings:
         if finding.is_held_by(Rule.NOT_STATED) and case.is_in(finding, Group.LOCATED_BY_TESTS):
@@ -64,7 +64,7 @@ def site_from_tests(findings: Sequence[Finding], case: Case) -> Iterator[Finding
 
 
 def prefer_specific(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """The vaguer code's mentions become evidence for the specific one."""
+    """The vaguer code's mentions become evidence for the specific one (I.A.9, I.B.2)."""
     proposed = proposed_diagnoses(findings)
     by_category = defaultdict(list)
     for code, finding in proposed.items():
@@ -112,6 +112,7 @@ def keep_additional_symptoms(findings: Sequence[Finding], case: Case) -> Iterato
 
 
 def drop_integral_symptoms(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A symptom that is routine to a coded disease has no code (guidelines I.B.5 and I.B.6)."""
     proposed = proposed_diagnoses(findings)
     codes = {finding.code for finding in findings if finding.is_diagnosis}
     explained = winners(codes, proposed, case.tables.symptoms)

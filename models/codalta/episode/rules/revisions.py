@@ -96,7 +96,7 @@ class Diagnoses:
 
 
 def heed_last_word(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A diagnosis falls when the report later rules it out by name, or concludes with a doubt about it."""
+    """A diagnosis falls when it is later ruled out by name, or concluded with a doubt (II.H, III.C)."""
     firm = (one for one in findings if one.is_diagnosis and one.source.firm)
     last_word = {_UNSPECIFIED.sub("", one.code): one for one in firm if _retracts(one, case)}
     for finding in findings:
@@ -180,7 +180,7 @@ def _is_a_bout(finding: Finding, case: Case) -> bool:
 
 
 def heed_second_thoughts(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
-    """`Resultó ser un artefacto`; `este diagnóstico no se confirma`. All that such words may mean goes to review."""
+    """`Resultó ser un artefacto`. All that such words may take back goes to review (I.B.14)."""
     if not (cues := sorted([*_revising_words(case), *_bare_rulings(case)])):
         return findings
     diagnoses, revisions, unnamed = Diagnoses(findings, case), [], None
@@ -254,7 +254,7 @@ def _goes_on_with_item(above: Sentence, sentence: Sentence, case: Case) -> bool:
 
 
 def heed_second_look(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A finding of the stay that nobody treats and the diagnoses leave out may not have survived the next sentence."""
+    """An untreated finding that the diagnoses leave out may not have survived the next sentence (III.B)."""
     if not case.concludes:
         yield from findings
         return

@@ -19,7 +19,7 @@ _PARALYSES = CodeSet.parse("I69.33-I69.36")
 
 
 def sequelae(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """Each deficit of "ictus en 2018, que le dejó afasia y hemiparesia derecha" gets a code, and the stroke none."""
+    """Each deficit of "ictus en 2018, que le dejó afasia" gets a code, and the stroke none (I.B.10, I.C.9.d)."""
     causes = [finding for finding in findings if _may_leave(finding, case)]
     left_handed = bool(causes) and any(map(case.is_affirmed, case.everywhere(Signal.LEFT_HANDED)))
     left = {

@@ -28,6 +28,7 @@ _NEAR, _FAR = 8, 24
 
 
 def adverse_effects(findings: Sequence[Finding], case: Case) -> list[Finding]:
+    """Adds each drug that is blamed, and gives its effect the drug-induced code (I.C.19.e.5.a)."""
     by_statement = defaultdict(list)
     for finding in findings:
         if finding.is_diagnosis and finding.stands and finding.code not in _NO_EFFECT and not finding.is_history:

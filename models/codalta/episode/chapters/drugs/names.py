@@ -61,7 +61,7 @@ def is_denied(cue: Span, case: Case) -> bool:
 
 
 def prefer_the_table(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """In one sentence, the code that the table gives beats any that a model guesses."""
+    """In one sentence, the code that the table gives beats any that a model guesses (I.C.19.e.1)."""
 
     def is_drug(finding: Finding) -> bool:
         return finding.is_diagnosis and finding.code in DRUG and finding.status is not Status.EXCLUDED
