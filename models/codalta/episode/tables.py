@@ -97,6 +97,7 @@ class Signal(Hyphenated):
     PREMATURE = auto()
     PROSE = auto()
     RADIOTHERAPY = auto()
+    QUOTES = auto()
     RECOVERED = auto()
     REMEDIED = auto()
     REMOVED = auto()

@@ -48,7 +48,7 @@ _AGES = tuple(
 )
 # No one gives a baby's age in more weeks than this, so they are a pregnancy's.
 _MOST_WEEKS_OF_AGE = 12
-_DAYS_OLD = re.compile(r"\bde (\d{1,2}) dias\b")
+_DAYS_OLD = re.compile(rf"\bde (\d{{1,2}}|{'|'.join(_NUMBERS)}) dias\b")
 _WEEKS = re.compile(
     r"(?<![\d+.,/])(\d{1,2})(?:\s?[+.,]\s?[0-6]d?)?\s{0,3}(?:semanas?|sem|s\.?g|s)\b"
     r"|\b(?:semana|EG:?|edad\s{1,3}gestacional:?(?:\s{1,3}de)?|gesta(?:nte|ci[oó]\u0301?n)\s{1,3}de)"
@@ -148,7 +148,7 @@ def ages_in(folded: str) -> Iterator[tuple[float, int]]:
 def newborns_age(folded: str) -> float:
     """The age in years that a sentence gives its newborn, as in "de 5 dias". It is 0 if the sentence gives none."""
     match = _DAYS_OLD.search(folded)
-    return int(match[1]) / 365 if match else 0.0
+    return (_NUMBERS.get(match[1]) or int(match[1])) / 365 if match else 0.0
 
 
 def weeks_in(text: str, span: Span) -> Iterator[Weeks]:

@@ -3,6 +3,8 @@
 import pytest
 
 from codalta.codes import Kind
+from codalta.episode.tables import DATA
+from codalta.files.tables import read_table
 from tests.support.episodes import decide
 
 AP = "Antecedentes personales: "
@@ -36,6 +38,14 @@ CASES = {
         ),
         (DX + "Hematoma subdural traumático con pérdida breve de conciencia.", "S06.5X1A"),
     ],
+    "drugs": [
+        ("Por error toma doble dosis de digoxina." + DX + "Intoxicación digitálica.", "T46.0X1A"),
+        ("Por error se anotó doble dosis de digoxina." + DX + "Intoxicación digitálica.", "T46.0X5A"),
+    ],
+    "addenda": [
+        (DX + "Gota. Anemia.\n\nAdenda: donde dice anemia debe decir anemia ferropénica.", "M10.9 D50.9"),
+        (DX + "Gota.\nPlan: reposo.\n\nAdenda: se precisa el diagnóstico:\n- Hipotiroidismo", "M10.9 E03.9"),
+    ],
     "sides": [
         (DX + "Fractura de rótula D.", "S82.001A"),
         (DX + "Gonartrosis grado I.", "M17.9"),
@@ -54,6 +64,23 @@ CASES = {
     "neoplasms": [
         (AP + "leucemia mieloide aguda en 2019, en remisión.", "C92.01"),
         (DX + "Cáncer de páncreas con ascitis tumoral.", "C25.9 R18.0"),
+        (DX + "Cáncer de páncreas estadio IV con afectación ósea, hepática y cerebral.", "C25.9 C79.51 C78.7 C79.31"),
+        (DX + "Cáncer de páncreas estadio IV, sin afectación ósea.", "C25.9"),
+        (DX + "Cáncer de páncreas con afectación peritoneal.", "C25.9"),
+        (DX + "Cáncer de pulmón estadio IV con progresión pulmonar.", "C34.90"),
+        (DX + "Cáncer de próstata estadio IV con afectación renal por uropatía.", "C61"),
+        (DX + "Linfoma folicular con metástasis hepáticas.", "C82.90"),
+        (DX + "Fractura patológica de fémur derecho por mieloma múltiple.", "M84.551A C90.00"),
+        (
+            AP + "cáncer de recto operado en 2015." + DX + "Metástasis hepáticas de cáncer de recto resecado.",
+            "C78.7 Z85.048",
+        ),
+        (AP + "cáncer de mama operado en 2023, actualmente con letrozol.", "C50.919 Z79.811"),
+        (AP + "cáncer de mama operado en 2005, con tamoxifeno 5 años.", "Z85.3"),
+        (AP + "cáncer de colon operado en 2010, actualmente con omeprazol.", "Z85.038"),
+        ("Ingresa para el segundo ciclo de BEP." + DX + "Cáncer de ovario.", "C56.9 Z51.11"),
+        ("Ingresa para radioterapia." + DX + "Cáncer de ovario.", "C56.9 Z51.0"),
+        ("Ingresa para cirugía tras la quimioterapia." + DX + "Cáncer de ovario.", "C56.9"),
     ],
     "complications": [
         (DX + "Íleo paralítico como complicación de la cirugía.", "K56.0 K91.89"),
@@ -63,6 +90,14 @@ CASES = {
     "births": [
         (BIRTH + "En el puerperio presenta una cistitis.", "N30.90 O86.22 Z37.0 Z3A.39"),
         ("Primípara de 40+1 semanas. Parto eutócico. Nace un varón vivo.", "O80 Z37.0 Z3A.40"),
+        ("Mujer de 50 años que acude con su hija embarazada de 30 semanas." + DX + "Asma.", "J45.909"),
+        ("Recién nacido de nueve días de vida, nacido por cesárea." + DX + "Hipoglucemia.", "P70.4"),
+        (
+            "Recién nacido.\nMadre de 31 años. Epilepsia en tratamiento.\nTraslado desde otro centro."
+            + DX
+            + "Hipoglucemia.",
+            "P70.4",
+        ),
         ("Varón con buen EG." + DX + "Asma.", "J45.909"),
         ("Paciente con buen EG." + DX + "Asma.", "J45.909"),
         ("UCI neonatal. Nacida en este hospital por cesárea." + DX + "Hipoglucemia.", "Z38.01 P70.4"),
@@ -76,6 +111,10 @@ CASES = {
         ("Procedimientos: colecistectomía laparoscópica." + DX + "Gota. Colecistectomizada.", "M10.9"),
         (AP + "cardiopatía isquémica con stent en 2015.", "I25.10 Z95.5"),
         (COURSE + "se anota no RCP." + DX + "Gota.", "Z66 M10.9"),
+        (AP + "portador de sonda vesical, ya retirada.", ""),
+        (AP + "portador de marcapasos, sonda retirada en 2020.", "Z95.0"),
+        ("Alergias:\n- Amoxicilina.\n\nLo que tenía\n- Gota con paracetamol." + DX + "Gota.", "Z88.0 M10.9"),
+        (COURSE + "presenta una neumonía, que se trata." + DX + "Gota. Neumonía resuelta.", "M10.9 J18.9"),
         (DX + "HBP con nicturia.", "N40.1 R35.1"),
         (DX + "Insuficiencia cardiaca agudizada en un paciente con ERC.", "I50.9 N18.9"),
     ],
@@ -93,3 +132,13 @@ def test_proposes(text, expected):
 )
 def test_a_chance_finding_is_coded_only_as_a_diagnosis(text, status):
     assert [code.status for code in decide(text).codes if code.code == "N28.1"] == [status]
+
+
+def test_a_carcinoma_in_situ_gives_no_malignant_code():
+    assert not any(code.code.startswith("C") for code in decide(DX + "Carcinoma de mama in situ.").proposed)
+    assert any(code.code.startswith("C") for code in decide(DX + "Carcinoma de mama in situ e infiltrante.").proposed)
+
+
+def test_each_combination_cites_a_section_of_the_guidelines():
+    rows = read_table(DATA / "combinations.tsv", ["rule", "section"])
+    assert [row["rule"] for row in rows if not row["section"].startswith("I.")] == []

@@ -75,7 +75,9 @@ def heed_addenda(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     openings = {case.around.statement(cue.start) for cue in titles} | _untitled_addenda(case)
     sentences = list(_added(openings, diagnoses, case))
     unsettling = [sentence for sentence in sentences if not _is_routine(sentence, diagnoses, case)]
-    if not unsettling:
+    # An erratum says just what it changes, and the results beside it are its reasons.
+    others = [sentence for sentence in unsettling if not diagnoses.erratum(sentence)]
+    if not unsettling or (others != unsettling and not any(_argues(one.words, case) for one in others)):
         return findings
     inside = {finding for sentence in sentences for finding in diagnoses.within(sentence.span)}
     elsewhere = categories_of(one for one in findings if one.is_diagnosis and one not in inside)

@@ -82,6 +82,16 @@ class Diagnoses:
         known = (one for one in self._in_order if one.context.past or self._case.is_in(one, Group.STATE))
         return categories_of(self._in_order) - categories_of(one for one in known if one.is_proposed)
 
+    def erratum(self, sentence: Sentence) -> Revision | None:
+        """`Donde dice anemia, debe decir anemia ferropénica` takes back just what it quotes."""
+        opening, closing = (self._case.signal(signal, sentence.words) for signal in (Signal.QUOTES, Signal.REPLACES))
+        quoted = self.within(Span(opening.end, closing.start)) if opening and closing else []
+        return (
+            Revision(cue=opening, categories=categories_of(quoted), until=closing.start)
+            if opening and closing and quoted
+            else None
+        )
+
     def revised(self, revisions: Iterable[Revision]) -> list[Finding]:
         """All the findings. A mention that comes after a revision stands or falls by itself."""
         in_order = sorted(revisions, key=lambda revision: revision.until)
@@ -187,6 +197,9 @@ def heed_second_thoughts(findings: Sequence[Finding], case: Case) -> Sequence[Fi
     for cue in cues:
         index = case.document.sentence_index(cue.start) or 0
         sentence = case.document.sentences[index]
+        if erratum := diagnoses.erratum(sentence):
+            revisions.append(erratum)
+            continue
         replaces = case.signal(Signal.REPLACES, case.around.inside(*cue)) is not None
         # What follows `resultó ser` is the replacement, not what is taken back.
         until = cue.start if replaces else sentence.span.end
