@@ -170,7 +170,7 @@ class Submission:
         return sum(len(part.data) for part in self.content if isinstance(part, Attachment))
 
     def report(self, text: str) -> Report:
-        return Report(text=text, sex=self.sex, age_years=self.age_years, inpatient=self.inpatient)
+        return Report(text=text, sex=self.sex, age_years=self.age_years, inpatient=self.inpatient, kind=self.kind)
 
 
 def fingerprint(*parts: str) -> str:

@@ -15,6 +15,7 @@ from codalta_worker.settings import Settings
 def intake(settings: Settings) -> IntakeOptions:
     return IntakeOptions(
         document_types=settings.document_types or DISCHARGE_REPORT_TYPES,
+        note_types=settings.note_types or frozenset(),
         max_attachment_bytes=settings.max_attachment_bytes,
         accepts_tests=settings.accept_test_messages,
     )

@@ -127,6 +127,7 @@ class Settings(BaseSettings):
     http_tls_key: _Path | None = None
     api_token: Annotated[SecretStr, Field(min_length=1)] | None = None
     document_types: Annotated[frozenset[str] | None, NoDecode, BeforeValidator(_items)] = None
+    note_types: Annotated[frozenset[str] | None, NoDecode, BeforeValidator(_items)] = None
     accept_test_messages: bool = False
 
     max_message_bytes: PositiveInt = 16_000_000

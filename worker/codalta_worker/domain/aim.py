@@ -22,7 +22,7 @@ class Standing:
     # The patient and the visit now, and at the last delivery that the ledger remembers.
     meant: PatientVisit
     written_for: PatientVisit | None
-    # The text in force has its codes; or it is still being read or coded.
+    # The text in force has its codes; or it, or its stay, is still being read or coded.
     coded: bool
     under_way: bool
     # The report's own text is gone. It may have gained an addendum since.
@@ -51,7 +51,8 @@ class Standing:
             return Aim.KEEP
         if self.status is not DocumentStatus.CURRENT or not (self.coded or self.under_way or self.purged):
             return Aim.RETRACT
-        if self.coded and not (self.purged or self.awaits_signature):
+        # A purged document is renamed and still coded only after a merger, and its bare codes then follow the patient.
+        if self.coded and not self.awaits_signature and (self.renamed or not self.purged):
             return Aim.WRITE
         if self.renamed:
             return Aim.RETRACT if self.withdrawn or self.names_another_visit else Aim.KEEP

@@ -19,6 +19,7 @@ class AuditAction(StrEnum):
     WITHDRAW = "withdraw"
     RETRY = "retry"
     NEW_TEXT = "new_text"
+    NOTE_GONE = "note_gone"
     EXPORT = "export"
 
 

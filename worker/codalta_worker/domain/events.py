@@ -72,6 +72,15 @@ def is_late(event: Event, events: Iterable[Event]) -> bool:
     return any(each.id == event.id for each in in_order(events)[:-_RECENT])
 
 
+def believed_time(*times: datetime | None, received_at: datetime) -> datetime:
+    """The first of a sender's times that can be true, or else the time of arrival."""
+    return next((time for time in times if time and _can_be_true(time, received_at)), received_at)
+
+
+def _can_be_true(time: datetime, received_at: datetime | None) -> bool:
+    return time >= _EARLIEST and not (received_at and time > received_at + _AHEAD)
+
+
 def _kind(header: Submission) -> Submission:
     return replace(header, control_id="", changed_at=None, sent_at=None, age_years=None, content_key="")
 
@@ -86,7 +95,7 @@ def _changed(event: Event) -> _Stretch | None:
 
 
 def _stretch(time: datetime | None, event: Event) -> _Stretch | None:
-    if time is None or time < _EARLIEST or (event.received_at and time > event.received_at + _AHEAD):
+    if time is None or not _can_be_true(time, event.received_at):
         return None
     return time.astimezone(UTC), latest_reading(time)
 

@@ -11,7 +11,7 @@ from enum import StrEnum
 
 from codalta_integrations.submission import Action, Reference, Submission, record_number
 from codalta_worker.domain.events import WITH_CONTENT, Event, in_order, original_first
-from codalta_worker.domain.patients import same_patient
+from codalta_worker.domain.patients import PatientVisit, same_patient
 
 _FEW_UNITS = 2
 
@@ -156,15 +156,20 @@ def _updated(known: Submission, news: Submission) -> Submission:
     """The new header, completed from the earlier one if it is the same patient's."""
     if not news.patient:
         return known
+    typed = news if news.action in WITH_CONTENT else known
     if not same_patient(known.patient, news.patient):
-        return news
+        return news if typed is news else replace(news, kind=known.kind, only_joins=known.only_joins)
+    same_visit = not PatientVisit.of(news).names_another_visit(PatientVisit.of(known))
     return replace(
         news,
         patient=_restated(known.patient, news),
         encounter=news.encounter or known.encounter,
         sex=news.sex or known.sex,
         age_years=known.age_years if news.age_years is None else news.age_years,
-        inpatient=news.inpatient if news.action in WITH_CONTENT else known.inpatient,
+        inpatient=typed.inpatient,
+        visit=known.visit.updated(news.visit) if same_visit else news.visit,
+        kind=typed.kind,
+        only_joins=typed.only_joins,
     )
 
 

@@ -12,13 +12,14 @@ class Stage(StrEnum):
     READING = "reading"
     CODING = "coding"
     DELIVERY = "delivery"
+    SENDING = "sending"  # Of a signed stay over HL7.
     # Periodic jobs, which belong to no document.
     POLLING = "polling"
     PURGING = "purging"
     RECONCILING = "reconciling"
 
 
-DOCUMENT_STAGES = (Stage.READING, Stage.CODING, Stage.DELIVERY)
+DOCUMENT_STAGES = (Stage.READING, Stage.CODING, Stage.DELIVERY, Stage.SENDING)
 
 
 class Queue(StrEnum):
@@ -29,7 +30,7 @@ class Queue(StrEnum):
     def stages(self) -> tuple[Stage, ...]:
         if self is Queue.CODING:
             return Stage.READING, Stage.CODING
-        return Stage.DELIVERY, Stage.POLLING, Stage.PURGING, Stage.RECONCILING
+        return Stage.DELIVERY, Stage.SENDING, Stage.POLLING, Stage.PURGING, Stage.RECONCILING
 
 
 class JobState(StrEnum):
@@ -53,6 +54,11 @@ class JobReason(StrEnum):
     ERROR = "error"
     CRASHED = "crashed"
     UNSIGNED = "unsigned"
+    NO_REPORT = "no_report"
+
+
+# A document that is held for one of these is in no trouble.
+ORDINARY_WAITS = (JobReason.UNSIGNED, JobReason.NO_REPORT)
 
 
 class State(StrEnum):
@@ -61,6 +67,7 @@ class State(StrEnum):
     READING = "reading"
     CODING = "coding"
     DELIVERY = "delivery"
+    SENDING = "sending"
     HELD = "held"
     FAILED = "failed"
     WRITTEN = "written"

@@ -1,11 +1,13 @@
-"""A document's worksheet: the model's codes, with the coders' decisions applied."""
+"""A stay's worksheet: the model's codes, with the coders' decisions applied."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
 from codalta.codes import Code, Coding, Evidence, Kind, Report, Status
+from codalta.stays import joined
 from codalta_integrations.delivery import Delivery, Verification
 from codalta_worker.domain.decisions import CodeKey, ReviewDecision, ReviewOutcome, key_of
 
@@ -25,7 +27,7 @@ class LineStatus(StrEnum):
 
 
 class Gap(StrEnum):
-    """What keeps a document from being signed."""
+    """What keeps a stay from being signed."""
 
     OUTDATED = "outdated"
     INCOMPLETE = "incomplete"
@@ -55,13 +57,32 @@ class Line:
         return self.status in (LineStatus.ACCEPTED, LineStatus.REJECTED)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Worksheet:
+@dataclass(frozen=True, kw_only=True, slots=True)
+class CodedNote:
     # None once the text is purged.
     report: Report | None
+    # Its part of the stay's codes.
     coding: Coding
+
+
+@dataclass(frozen=True, kw_only=True)
+class Worksheet:
+    # By document, the leading note first. Evidence names a note by that number.
+    notes: Mapping[int, CodedNote]
     decisions: tuple[ReviewDecision, ...] = ()
     signed: bool = False
+
+    @cached_property
+    def coding(self) -> Coding:
+        return joined({str(document): note.coding for document, note in self.notes.items()})
+
+    @cached_property
+    def texts(self) -> dict[int, str]:
+        return {document: note.report.text for document, note in self.notes.items() if note.report}
+
+    @cached_property
+    def inpatient(self) -> bool:
+        return next((note.report.inpatient for note in self.notes.values() if note.report), True)
 
     @cached_property
     def lines(self) -> dict[CodeKey, Line]:
@@ -102,11 +123,11 @@ class Worksheet:
         return Gap.POA if line.counts and self.takes_poa(line) and not line.code.poa else None
 
     def takes_poa(self, line: Line) -> bool:
-        return line.code.kind is Kind.DIAGNOSIS and (self.report is None or self.report.inpatient)
+        return line.code.kind is Kind.DIAGNOSIS and self.inpatient
 
     @property
     def gaps(self) -> list[tuple[Gap, Line | None]]:
-        """All that prevents a signature. A document with no codes may be signed without a principal diagnosis."""
+        """All that prevents a signature. A stay with no codes may be signed without a principal diagnosis."""
         lines = sorted(self.lines.values(), key=lambda line: line.code.kind)
         gaps: list[tuple[Gap, Line | None]] = [(gap, line) for line in lines if (gap := self.gap(line))]
         if not self.principal and any(line.counts for line in lines):
@@ -120,7 +141,7 @@ class Worksheet:
 
     @property
     def doubt(self) -> float:
-        """A score of the attention that the document needs, by which the worklist is sorted."""
+        """A score of the attention that the stay needs, by which the worklist is sorted."""
         unsure = sum(1 - line.code.confidence for line in self.lines.values() if line.status is LineStatus.PROPOSED)
         no_principal = 0 if self.principal else _DOUBT_WITHOUT_PRINCIPAL
         uncoded = _DOUBT_IF_UNCODED if self.coding.review_reason else 0
@@ -146,41 +167,69 @@ class Worksheet:
         counts.update((decision.kind, ReviewOutcome.ADDED) for decision in {*kept} - {*proposals} - completions)
         return counts
 
-    def delivery(self, key: str, text: str) -> Delivery:
+    def delivery(self, document: int, key: str) -> Delivery:
+        """What one note supports on the record: the codes that rest on it, with the stay's decisions on them."""
+        # An accepted principal diagnosis stays on the record until it is decided again, and must be the only one.
+        undecided = any(each.principal and each.outdated for each in self.decisions)
         codes, verifications = [], []
         for line in self.lines.values():
+            if document not in self._supporters(line):
+                continue
             if line.machine:
                 status = Status.REVIEW if line.status is LineStatus.REVIEW else line.machine.status
-                codes.append(replace(line.machine, status=status, principal=line.code.principal))
+                principal = line.code.principal and not undecided
+                codes.append(_quoting(replace(line.machine, status=status, principal=principal), document))
             if line.is_decided and (decision := line.decision):
+                code = _quoting(line.code, document)
                 verifications.append(
-                    Verification(code=line.code, accepted=decision.accepted, person=decision.person, at=decision.at)
+                    Verification(code=code, accepted=decision.accepted, person=decision.person, at=decision.at)
                 )
-        return Delivery(
-            key=key, text=text, coding=replace(self.coding, codes=tuple(codes)), verifications=tuple(verifications)
-        )
+        coding = replace(self.coding, codes=tuple(codes))
+        return Delivery(key=key, text=self.texts.get(document, ""), coding=coding, verifications=tuple(verifications))
+
+    @cached_property
+    def _givers(self) -> dict[tuple[CodeKey, Status], set[int]]:
+        givers = defaultdict(set)
+        for document, note in self.notes.items():
+            for code in note.coding.codes:
+                givers[key_of(code), code.status].add(document)
+        return givers
+
+    def _supporters(self, line: Line) -> set[int]:
+        """The notes that a code rests on. The first with a text takes a code that rests on none."""
+        notes = set(self._givers[key_of(line.machine), line.machine.status]) if line.machine else set()
+        notes |= {place.note for place in line.decision.places if place.note in self.notes} if line.decision else set()
+        # A purged note is not delivered again, so another must carry the rejection of its code.
+        if not notes or (line.status is LineStatus.REJECTED and notes.isdisjoint(self.texts)):
+            notes.add(next(iter(self.texts or self.notes)))
+        return notes
 
     def _line(self, machine: Code | None, decision: ReviewDecision | None, *, principal_chosen: bool) -> Line:
         if decision is None:
             assert machine
-            # What a later pack proposes for a signed document goes to review.
+            # What a later pack proposes for a signed stay goes to review.
             late = self.signed and machine.status is Status.PROPOSED
             code = replace(machine, principal=machine.principal and not (principal_chosen or late))
             status = LineStatus.REVIEW if late else LineStatus(machine.status)
             return Line(code=code, status=status, machine=machine, decision=None)
-        text = self.report.text if self.report else None
+        quotable = (place for place in decision.places if place.note in self.texts)
         code = replace(
             machine or Code(code=decision.code, kind=decision.kind, status=Status.REVIEW, confidence=0),
             title=machine.title if machine else decision.title,
             complete=decision.complete,
             principal=decision.principal and not (decision.outdated and principal_chosen),
             poa=decision.poa,
-            evidence=tuple(Evidence.quote(text, spans) for spans in decision.places) if text else (),
+            evidence=tuple(Evidence.quote(self.texts[place.note], place.spans, str(place.note)) for place in quotable),
         )
         decided = LineStatus.ACCEPTED if decision.accepted else LineStatus.REJECTED
         return Line(
             code=code, status=LineStatus.OUTDATED if decision.outdated else decided, machine=machine, decision=decision
         )
+
+
+def _quoting(code: Code, document: int) -> Code:
+    """The code with the evidence of that note alone."""
+    return replace(code, evidence=tuple(replace(each, note=None) for each in code.evidence if each.note == str(document)))
 
 
 def without_quotes(coding: Coding) -> Coding:

@@ -1,6 +1,6 @@
 """The audit trail: who saw and changed what. Entries are never changed or removed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -21,15 +21,15 @@ def record(
     connection.execute(audit.insert().values(at=now(connection), document_id=document, **entry))
 
 
-def trail(connection: sa.Connection, document: int, limit: int) -> Sequence[sa.Row[Any]]:
-    """The document's latest entries, newest first."""
-    entries = sa.select(audit).where(audit.c.document_id == document).order_by(audit.c.id.desc())
+def trail(connection: sa.Connection, documents: Collection[int], limit: int) -> Sequence[sa.Row[Any]]:
+    """Those documents' latest entries, newest first."""
+    entries = sa.select(audit).where(audit.c.document_id.in_(documents)).order_by(audit.c.id.desc())
     return connection.execute(entries.limit(limit)).all()
 
 
-def has_happened(connection: sa.Connection, document: int, action: AuditAction) -> bool:
+def has_happened(connection: sa.Connection, documents: Collection[int], action: AuditAction) -> bool:
     return bool(
-        connection.scalar(sa.select(sa.exists().where(audit.c.document_id == document, audit.c.action == action)))
+        connection.scalar(sa.select(sa.exists().where(audit.c.document_id.in_(documents), audit.c.action == action)))
     )
 
 
@@ -38,7 +38,7 @@ def others_at_work(connection: sa.Connection, person: Person) -> dict[int, str]:
     steps = sa.select(*audit.c["account", "person", "document_id"]).where(
         audit.c.at > now(connection) - _PRESENCE,
         audit.c.account != person.account,
-        audit.c.action.not_in([AuditAction.FETCH, AuditAction.NEW_TEXT, AuditAction.EXPORT]),
+        audit.c.action.not_in([AuditAction.FETCH, AuditAction.NEW_TEXT, AuditAction.NOTE_GONE, AuditAction.EXPORT]),
     )
     latest = {step.account: step for step in connection.execute(steps.order_by(audit.c.at))}
     return {step.document_id: step.person for step in latest.values() if step.document_id}

@@ -30,6 +30,7 @@ class Exclusive(IntEnum):
     """Work that one transaction at a time may do. The values are PostgreSQL advisory lock ids."""
 
     MIGRATING = 0xC0DA17A0
+    # Whatever may change more than one document, or a stay.
     FILING = 0xC0DA17A1
 
 

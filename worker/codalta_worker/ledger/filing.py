@@ -1,5 +1,6 @@
 """Stores a submission, updates the documents that it affects, and queues their work."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
@@ -16,15 +17,16 @@ from codalta_worker.domain.identity import Resolution, index_keys, lookup_keys, 
 from codalta_worker.domain.lifecycle import DocumentStatus, Snapshot, last_successor
 from codalta_worker.domain.patients import PatientVisit, keeps_number, only_adds_identifiers, same_patient
 from codalta_worker.domain.states import JobReason, Stage
-from codalta_worker.ledger import jobs, senders, tables
+from codalta_worker.ledger import jobs, mergers, placing, reviews, senders, settling, tables
 from codalta_worker.ledger.database import Exclusive, Ledger, now, upsert
-from codalta_worker.ledger.reviews import index_numbers
-from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents, messages, names, reviews
+from codalta_worker.ledger.numbers import index_numbers
+from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents, messages, names, notes
 
 # Each new message is compared with all the others of its set.
 MAX_SET_MESSAGES = 1000
 
 _HELD = (DocumentStatus.ORPHAN, DocumentStatus.UNCLEAR, DocumentStatus.PARTIAL)
+_ENDED = (DocumentStatus.CANCELLED, DocumentStatus.REPLACED)
 _ADD_DOCUMENT = documents.insert().returning(documents.c.id)
 _NAMED = sa.select(names.c.document_id).where(names.c.key.in_(sa.bindparam("keys", expanding=True)))
 _wanted: sa.BindParameter[int] = sa.bindparam("documents", expanding=True)
@@ -73,16 +75,16 @@ def file(ledger: Ledger, submission: Submission, *, backfill: bool = False) -> F
     # One at a time, or a parent and its addendum could each miss the other.
     with ledger.write(Exclusive.FILING) as connection:
         key, submission = _message_key(submission), replace(submission, sender=senders.meant(connection, submission))
-        return _file(connection, load_set(connection, submission.header), key, submission, backfill)
+        return _file(connection, key, submission, backfill)
 
 
 def retract_if_known(ledger: Ledger, retraction: Submission) -> None:
     """File a retraction only if the ledger has a document of that patient with that id."""
     with ledger.write(Exclusive.FILING) as connection:
-        related = load_set(connection, retraction)
-        patients = (event.header.patient for event in related.events)
-        if any(not retraction.patient or same_patient(retraction.patient, patient) for patient in patients):
-            _file(connection, related, _message_key(retraction), retraction, backfill=False)
+        header = _as_merged(connection, retraction)
+        patients = (event.header.patient for event in load_set(connection, header).events)
+        if any(not header.patient or same_patient(header.patient, patient) for patient in patients):
+            _file(connection, _message_key(retraction), retraction, backfill=False)
 
 
 def assign(ledger: Ledger, unclear: int, meant: int) -> None:
@@ -102,12 +104,47 @@ def assign(ledger: Ledger, unclear: int, meant: int) -> None:
         _update_documents(connection, related, now(connection), backfill=False)
 
 
+def follow_mergers(connection: sa.Connection, ids: Iterable[int]) -> set[int]:
+    """Work these documents out again, now that their patient may be another. Returns the stays to settle."""
+    done: set[int] = set()
+    touched: set[int] = set()
+    for document in (document for document in ids if document not in done):
+        related = load_set(connection, stored_snapshot(connection, document).header)
+        done |= related.stored.keys()
+        for event in related.events:
+            _index_message(connection, event)
+        for row, after in sorted(related.resolve().snapshots.items()):
+            before = related.stored[row]
+            if before.header.patient != after.header.patient and _is_only_renamed(before, after):
+                # Its text and the decisions on it hold as they are, even if the text has been purged.
+                connection.execute(UPDATE_DOCUMENT, {"document": row, "header": after.header})
+                index_numbers(connection, row, after.header)
+                reviews.follow_patient(connection, row, before.header.patient.key, after.header.patient.key)
+                touched |= placing.place(connection, row, after.status, after.header, now(connection))
+                if after.status in (DocumentStatus.CURRENT, *_ENDED):
+                    jobs.enqueue(connection, Stage.DELIVERY, row)
+                related.stored[row] = after
+        _update_documents(connection, related, now(connection), backfill=False)
+    return touched
+
+
+def _is_only_renamed(before: Snapshot, after: Snapshot) -> bool:
+    renamed = replace(before, header=replace(before.header, patient=after.header.patient))
+    return before.successor == after.successor and _what_affects_codes(renamed) == _what_affects_codes(after)
+
+
+def _as_merged(connection: sa.Connection, header: Submission) -> Submission:
+    return replace(header, patient=mergers.survivors(connection, [header.patient])(header.patient))
+
+
 def _message_key(submission: Submission) -> str:
     return fingerprint(submission.sender, submission.control_id, submission.digest)
 
 
-def _file(connection: sa.Connection, related: DocumentSet, key: str, submission: Submission, backfill: bool) -> Filed:
-    header, moment = submission.header, now(connection)
+def _file(connection: sa.Connection, key: str, submission: Submission, backfill: bool) -> Filed:
+    sent, moment = submission.header, now(connection)
+    header = _as_merged(connection, sent)
+    related = load_set(connection, header)
     document = connection.scalar(_FILED, {"key": key})
     if document and header.is_unversioned:
         # Only a repeat of the latest message is a resend. Any other is a return to an earlier state.
@@ -122,10 +159,11 @@ def _file(connection: sa.Connection, related: DocumentSet, key: str, submission:
         raise RefusalError(Fault.TOO_LARGE, reason)
     document = _row_for(connection, related, header, moment)
     body = submission if submission.content or submission.observations else None
-    row = {"key": key, "document_id": document, "received_at": moment, "header": header, "body": body}
+    row = {"key": key, "document_id": document, "received_at": moment, "header": sent, "body": body}
     message = connection.execute(_ADD_MESSAGE, row).scalar_one()
     event = Event(id=message, document=document, header=header, received_at=moment)
-    _index_message(connection, related, event)
+    _index_message(connection, event)
+    related.events.append(event)
     if is_late(event, related.events):
         connection.execute(messages.update().where(messages.c.document_id.in_(related.stored)).values(is_repeat=False))
         related = load_set(connection, header)
@@ -171,11 +209,13 @@ def _restore_if_missed(connection: sa.Connection, key: str, lineage: list[int], 
     """Restore purged text from a resend, if a document is waiting to read it, or lost it before anyone signed."""
     job = tables.jobs.c
     unread = sa.select(job.document_id).where(job.document_id.in_(lineage), job.stage == Stage.READING)
-    lapsed = sa.select(documents.c.id).select_from(documents.join(reviews))
+    lapsed = sa.select(documents.c.id).select_from(
+        documents.join(notes).join(tables.reviews, tables.reviews.c.stay_id == notes.c.stay_id)
+    )
     lapsed = lapsed.where(
         documents.c.id.in_(lineage),
         documents.c.status == DocumentStatus.CURRENT,
-        reviews.c.progress == ReviewStatus.LAPSED,
+        tables.reviews.c.progress == ReviewStatus.LAPSED,
     )
     restore = messages.update().where(messages.c.key == key, messages.c.body.is_(None)).values(body=submission)
     waiting = connection.scalar(sa.union(unread, lapsed)) if submission.content else None
@@ -207,20 +247,22 @@ def _update_documents(connection: sa.Connection, related: DocumentSet, moment: d
         # Its confirmed codes are still on the record, and must go if its replacement turns out to be another patient's.
         patients = (last_successor(document, each.__getitem__).header.patient for each in (related.stored, snapshots))
         if not same_patient(*patients):
-            jobs.enqueue(connection, Stage.DELIVERY, document)
+            jobs.enqueue_for(connection, Stage.DELIVERY, [document])
+    # Only now, when each row says what it will, can a stay tell a note that has gone from one that is replaced.
+    placed = (placing.place(connection, row, snapshots[row].status, snapshots[row].header, moment) for row in changed)
+    settling.settle(connection, set[int]().union(*placed), backfill=backfill)
     return changed
 
 
 def _follow_patient(connection: sa.Connection, document: int, before: Submission, after: Submission) -> None:
     """Keep the coders' decisions valid when the same patient is named differently."""
     if only_adds_identifiers(before.patient, after.patient) or keeps_number(before.patient, after.patient):
-        decided = reviews.update().where(reviews.c.document_id == document, reviews.c.patient_key == before.patient.key)
-        connection.execute(decided.values(patient_key=after.patient.key))
+        reviews.follow_patient(connection, document, before.patient.key, after.patient.key)
 
 
 def _what_affects_codes(snapshot: Snapshot) -> object:
     header = snapshot.header
-    return snapshot.status, snapshot.parts, header.patient.key, header.encounter.key, header.sex
+    return snapshot.status, snapshot.parts, header.patient.key, header.encounter.key, header.sex, header.kind
 
 
 def _queue_work(connection: sa.Connection, document: int, before: Snapshot, after: Snapshot, backfill: bool) -> None:
@@ -233,13 +275,16 @@ def _queue_work(connection: sa.Connection, document: int, before: Snapshot, afte
     renamed = PatientVisit.of(after.header).renames(PatientVisit.of(before.header))
     if before.status is DocumentStatus.CURRENT and (after.status is not DocumentStatus.CURRENT or renamed):
         jobs.enqueue(connection, Stage.DELIVERY, document)
-    elif after.status in (DocumentStatus.CANCELLED, DocumentStatus.REPLACED):
+    elif after.status in _ENDED:
         # It may be on the record although the ledger never saw it written, as after a restore.
         jobs.enqueue(connection, Stage.DELIVERY, document)
 
 
 def load_set(connection: sa.Connection, header: Submission) -> DocumentSet:
-    """The documents that a message shares keys with, directly or through others. The message need not be stored."""
+    """The documents that a message shares keys with, directly or through others. The message need not be stored.
+
+    Their messages name each patient as mergers have left them.
+    """
     related = DocumentSet()
     asked: set[str] = set()
     headers = [header]
@@ -254,11 +299,13 @@ def load_set(connection: sa.Connection, header: Submission) -> DocumentSet:
             if row.meant_id:
                 related.assignments[row.id] = row.meant_id
         rows = connection.execute(_EVENTS, {"documents": found}).all()
-        events = [
-            Event(id=row.id, document=row.document_id, header=row.header, received_at=row.received_at) for row in rows
-        ]
-        related.events += events
-        headers = [event.header for event in events]
+        survivor = mergers.survivors(connection, {row.header.patient for row in rows})
+        headers = [row.header for row in rows]
+        for row in rows:
+            header = row.header
+            if (patient := survivor(header.patient)) != header.patient:
+                headers.append(header := replace(header, patient=patient))
+            related.events.append(Event(id=row.id, document=row.document_id, header=header, received_at=row.received_at))
 
 
 def stored_snapshot(connection: sa.Connection, document: int) -> Snapshot:
@@ -269,11 +316,10 @@ def _snapshot(row: sa.Row[Any]) -> Snapshot:
     return Snapshot(status=row.status, header=row.header, parts=row.parts, successor=row.successor_id)
 
 
-def _index_message(connection: sa.Connection, related: DocumentSet, event: Event) -> None:
-    """Add a newly stored message to its set, and store the keys by which later messages will find it."""
+def _index_message(connection: sa.Connection, event: Event) -> None:
+    """Store the keys by which later messages will find this one."""
     rows = [{"key": key, "document_id": event.document} for key in _keys(event.header, _LOOKUP, _INDEX)]
     connection.execute(_adding_name(connection.dialect.name), rows)
-    related.events.append(event)
 
 
 def _named(connection: sa.Connection, keys: list[str]) -> set[int]:

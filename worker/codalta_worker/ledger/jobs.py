@@ -1,6 +1,7 @@
 """The work queue: claim a job under a token and a lease, and store its result only under that token."""
 
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
@@ -9,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from codalta_integrations.submission import fingerprint
-from codalta_worker.domain.states import JobReason, JobState, Stage
+from codalta_worker.domain.states import JobReason, JobState, Queue, Stage
 from codalta_worker.ledger import timestamps
 from codalta_worker.ledger.database import now, upsert
 from codalta_worker.ledger.tables import documents, jobs, locks
@@ -17,7 +18,11 @@ from codalta_worker.ledger.timestamps import Timestamp
 
 # The document id of a periodic job.
 NO_DOCUMENT = 0
-_PAUSABLE = (Stage.DELIVERY, Stage.POLLING, Stage.RECONCILING)
+# The time that keeps each stage from its destination.
+PAUSES = {
+    **dict.fromkeys((Stage.DELIVERY, Stage.POLLING, Stage.RECONCILING), Timestamp.PAUSED_UNTIL),
+    Stage.SENDING: Timestamp.SENDING_PAUSED_UNTIL,
+}
 _LIVE_THEN_BACKFILL = (False, True)
 _RESET = {"attempts": 0, "postponements": 0, "reason": None, "detail": None, "failed_at": None}
 
@@ -73,6 +78,13 @@ def enqueue(connection: sa.Connection, stage: Stage, document: int = NO_DOCUMENT
     moment = now(connection)
     job = {"stage": stage, "document_id": document, "backfill": backfill, "queued_at": moment, "due_at": moment}
     connection.execute(_enqueueing(connection.dialect.name), job)
+
+
+def enqueue_for(connection: sa.Connection, stage: Stage, ids: Iterable[int], *, backfill: bool = False) -> None:
+    """Queue documents that the transaction may not have locked yet."""
+    for document in sorted(ids):
+        lock_document(connection, document)
+        enqueue(connection, stage, document, backfill=backfill)
 
 
 @cache
@@ -199,7 +211,7 @@ def give_way(connection: sa.Connection, claim: Claim, delay: timedelta) -> None:
 def stop(connection: sa.Connection, claim: Claim, state: JobState, reason: JobReason, detail: str) -> None:
     """Hold or fail the job, until a person or a new message releases it."""
     stopped = _release(connection, claim, state=state, due_at=None, reason=reason, detail=detail)
-    if stopped and claim.stage is not Stage.DELIVERY:
+    if stopped and claim.stage in Queue.CODING.stages:
         # Codes written from an earlier text may have to be retracted.
         enqueue(connection, Stage.DELIVERY, claim.document, backfill=claim.backfill)
 
@@ -221,7 +233,7 @@ def _end(connection: sa.Connection, claim: Claim) -> bool:
 
 
 def _paused(connection: sa.Connection, stage: Stage, moment: datetime) -> bool:
-    return stage in _PAUSABLE and (timestamps.get(connection, Timestamp.PAUSED_UNTIL) or moment) > moment
+    return stage in PAUSES and (timestamps.get(connection, PAUSES[stage]) or moment) > moment
 
 
 def take_lock(connection: sa.Connection, token: str, name: str) -> bool:

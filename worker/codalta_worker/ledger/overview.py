@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from codalta.errors import InputError
 from codalta_worker.domain.lifecycle import DocumentStatus
-from codalta_worker.domain.states import DOCUMENT_STAGES, JobReason, JobState, Stage, State
+from codalta_worker.domain.states import DOCUMENT_STAGES, ORDINARY_WAITS, JobReason, JobState, Stage, State
 from codalta_worker.ledger.database import Ledger, now
-from codalta_worker.ledger.tables import documents, jobs
+from codalta_worker.ledger.tables import documents, jobs, stays
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +50,7 @@ class StatusReport:
     documents: list[DocumentSummary]
     more: bool
     failing_chores: dict[Stage, str]
+    discharges_without_report: int
 
 
 # A document's state comes from its job at the earliest stage.
@@ -57,11 +58,14 @@ _other = jobs.alias("earlier")
 _is_first = ~sa.exists().where(
     _other.c.document_id == jobs.c.document_id,
     sa.or_(
-        (_other.c.stage == Stage.READING) & (jobs.c.stage != Stage.READING),
-        (_other.c.stage == Stage.CODING) & (jobs.c.stage == Stage.DELIVERY),
+        *(
+            (_other.c.stage == stage) & sa.or_(*(jobs.c.stage == later for later in DOCUMENT_STAGES[place:]))
+            for place, stage in enumerate(DOCUMENT_STAGES[:-1], 1)
+        )
     ),
 )
 WITH_JOB = documents.outerjoin(jobs, (jobs.c.document_id == documents.c.id) & _is_first)
+IS_STALLED = sa.and_(*(jobs.c.reason != reason for reason in ORDINARY_WAITS))
 STATE = sa.type_coerce(
     sa.case(
         (jobs.c.state == JobState.WAITING, jobs.c.stage),
@@ -71,6 +75,7 @@ STATE = sa.type_coerce(
     ),
     sa.String,
 ).label("state")
+_WITHOUT_REPORT = sa.select(sa.func.count()).where(stays.c.awaits_report == sa.true())
 
 
 def job_groups(connection: sa.Connection) -> list[JobGroup]:
@@ -100,8 +105,8 @@ def in_state(state: State) -> sa.ColumnElement[bool]:
 
 
 def needs_attention() -> sa.ColumnElement[bool]:
-    """A filter on WITH_JOB for flagged documents and stalled ones, except those that only await a signature."""
-    stalled, flagged = jobs.c.reason != JobReason.UNSIGNED, documents.c.flagged == sa.true()
+    """A filter on WITH_JOB for flagged documents and stalled ones, except those that only await a signature or a report."""
+    stalled, flagged = IS_STALLED, documents.c.flagged == sa.true()
     # Selecting their ids first avoids a scan of all documents.
     few = sa.union(sa.select(jobs.c.document_id).where(stalled), sa.select(documents.c.id).where(flagged))
     return documents.c.id.in_(few) & (stalled | flagged)
@@ -141,4 +146,5 @@ def status_report(ledger: Ledger, ids: Sequence[int] | None, state: State | None
             documents=listed[:limit],
             more=len(listed) > limit,
             failing_chores={row.stage: row.detail for row in connection.execute(periodic) if row.detail},
+            discharges_without_report=connection.execute(_WITHOUT_REPORT).scalar_one(),
         )

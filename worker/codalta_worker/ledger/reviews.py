@@ -1,5 +1,7 @@
-"""Loads and saves reviews. Lock the document's row before changing its review."""
+"""Loads and saves a stay's review. Change one only in a transaction that holds `Exclusive.FILING`."""
 
+import secrets
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -7,56 +9,86 @@ from typing import Any
 import sqlalchemy as sa
 
 from codalta.codes import Coding, Kind, Report
-from codalta_integrations.delivery import Receipt
-from codalta_integrations.submission import Submission, fingerprint
+from codalta_integrations.submission import Submission
 from codalta_worker.domain.audit import SERVICE, AuditAction
-from codalta_worker.domain.decisions import ReviewStatus, carried_over
+from codalta_worker.domain.decisions import EarlierReview, ReviewStatus, carried_over, key_of, pooled
 from codalta_worker.domain.lifecycle import DocumentStatus
-from codalta_worker.domain.worksheet import Worksheet
-from codalta_worker.ledger import audit
-from codalta_worker.ledger.database import upsert
-from codalta_worker.ledger.tables import documents, numbers, reviews
+from codalta_worker.domain.reopening import News, Seen, news
+from codalta_worker.domain.stays import Stay
+from codalta_worker.domain.worksheet import CodedNote, Worksheet
+from codalta_worker.ledger import audit, stays
+from codalta_worker.ledger.tables import documents, notes, reviews
+
+_ROW = sa.select(reviews).where(reviews.c.stay_id == sa.bindparam("stay"))
+_UPDATE = reviews.update().where(reviews.c.stay_id == sa.bindparam("stay")).values(version=reviews.c.version + 1)
+_UNSIGNED = {"signed_by": None, "signed_at": None}
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Review:
+    """What a coder sees at a document's address: its stay, or the document alone if it does not count there."""
+
     document: int
     status: DocumentStatus
     header: Submission
     received_at: datetime
-    report: Report | None
-    receipt: Receipt | None
+    stay: Stay | None
+    # The texts to show, by document. None for one that is purged or not read.
+    reports: dict[int, Report | None]
     # None until the text in force has been coded.
     sheet: Worksheet | None
+    # Whether the sheet is the stay's, is up to date and has a text to work on.
+    is_open: bool
     version: int
     signed_by: str | None
     signed_at: datetime | None
-
-    @property
-    def is_open(self) -> bool:
-        """Whether there is a current text, with its codes, to work on."""
-        return self.status is DocumentStatus.CURRENT and self.sheet is not None and self.report is not None
-
-
-WITH_REVIEW = documents.outerjoin(reviews)
+    news: News | None
+    # By document, the resources that stay in force by a person's decision although it no longer supports them.
+    kept: dict[int, tuple[str, ...]]
 
 
 def load(connection: sa.Connection, document: int) -> Review | None:
-    query = sa.select(documents, reviews).select_from(WITH_REVIEW).where(documents.c.id == document)
-    if not (row := connection.execute(query).one_or_none()):
+    own = sa.select(*documents.c["status", "header", "received_at", "report", "coding"])
+    if not (shown := connection.execute(own.where(documents.c.id == document)).one_or_none()):
         return None
+    stay = stays.of_document(connection, document)
+    row = row_of(connection, stay.id) if stay else None
+    whole = sheet_of(connection, stay, row) if stay and row and document in stay.basis else None
+    decided = row if row and whole else _decided_of(connection, document, shown.coding, row)
+    sheet = whole
+    if shown.coding and not whole:
+        alone = {document: CodedNote(report=shown.report, coding=shown.coding)}
+        sheet = Worksheet(notes=alone, decisions=decided.decisions, signed=decided.signed_at is not None)
+    concerned = [note.document for note in stay.notes if note.flagged] if stay and whole else [document]
+    receipts = connection.execute(sa.select(*documents.c["id", "receipt"]).where(documents.c.id.in_(concerned)))
     return Review(
         document=document,
-        status=row.status,
-        header=row.header,
-        received_at=row.received_at,
-        report=row.report,
-        receipt=row.receipt,
-        sheet=sheet_of(row) if row.coding else None,
-        version=row.version or 0,
-        signed_by=row.signed_by,
-        signed_at=row.signed_at,
+        status=shown.status,
+        header=shown.header,
+        received_at=shown.received_at,
+        stay=stay,
+        reports={each: note.report for each, note in sheet.notes.items()} if sheet else {document: shown.report},
+        sheet=sheet,
+        is_open=bool(whole and whole.texts),
+        version=row.version if row else 0,
+        signed_by=decided.signed_by,
+        signed_at=decided.signed_at,
+        news=news(row.seen, row.basis, whole) if whole and row and row.seen else None,
+        kept={each.id: each.receipt.kept for each in receipts if each.receipt and each.receipt.kept},
     )
+
+
+def row_of(connection: sa.Connection, stay: int) -> sa.Row[Any] | None:
+    return connection.execute(_ROW, {"stay": stay}).one_or_none()
+
+
+def sheet_of(connection: sa.Connection, stay: Stay, row: sa.Row[Any] | None) -> Worksheet | None:
+    """The stay's worksheet, unless its notes have changed since its review was brought up to date."""
+    if not (row and stay.counted and stay.is_settled and row.basis == stay.basis):
+        return None
+    coded = stays.coded_notes(connection, stay.counted)
+    sheet = Worksheet(notes=coded, decisions=row.decisions, signed=row.signed_at is not None)
+    return sheet if coded.keys() == row.basis.keys() else None
 
 
 def disputed_predecessors(connection: sa.Connection, document: int) -> list[int]:
@@ -65,64 +97,127 @@ def disputed_predecessors(connection: sa.Connection, document: int) -> list[int]
     return list(connection.scalars(flagged))
 
 
-def sheet_of(row: sa.Row[Any]) -> Worksheet:
-    """The worksheet of a row of WITH_REVIEW that has a coding."""
-    return Worksheet(
-        report=row.report, coding=row.coding, decisions=row.decisions or (), signed=row.signed_at is not None
+def save(connection: sa.Connection, stay: int, sheet: Worksheet, person: str, at: datetime) -> None:
+    signature = {"signed_by": person, "signed_at": at, "seen": None} if sheet.signed else _UNSIGNED
+    _update(connection, stay, **_columns(sheet), **signature, edited_by=person)
+
+
+def withdraw(connection: sa.Connection, concerned: Collection[int], person: str, at: datetime) -> None:
+    connection.execute(
+        notes.update().where(notes.c.document_id.in_(concerned)).values(withdrawn_by=person, withdrawn_at=at)
     )
 
 
-def save(connection: sa.Connection, document: int, sheet: Worksheet, person: str, at: datetime) -> None:
-    signature = {"signed_by": person, "signed_at": at} if sheet.signed else {"signed_by": None, "signed_at": None}
-    _update(connection, document, **_columns(sheet), **signature, edited_by=person)
-
-
-def withdraw(connection: sa.Connection, document: int, person: str, at: datetime) -> None:
-    _update(connection, document, withdrawn_by=person, withdrawn_at=at)
-
-
-def save_coding(connection: sa.Connection, document: int, report: Report, coding: Coding) -> None:
-    """Put a coded document on the worklist. Decisions are carried over; a signature is kept only for the same text."""
-    own = sa.select(documents.c.header, reviews).select_from(WITH_REVIEW)
-    row = connection.execute(own.where(documents.c.id == document)).one()
-    basis = {"text_key": fingerprint(report.text), "patient_key": row.header.patient.key}
-    sheet = Worksheet(report=report, coding=coding, decisions=row.decisions or (), signed=row.signed_at is not None)
-    if row.version is None:
-        received = sa.select(documents.c.received_at).where(documents.c.id == document).scalar_subquery()
-        new = {"document_id": document, "arrived_at": received, "version": 1}
-        connection.execute(reviews.insert().values(**new, **basis, **_columns(sheet)))
-    elif row.text_key == basis["text_key"]:
-        _update(connection, document, **basis, **_columns(sheet))
+def bring_up_to_date(connection: sa.Connection, stay: Stay) -> None:
+    """Put a coded stay on the worklist. Decisions are carried over; a signature is kept only for the same notes."""
+    row, lead = row_of(connection, stay.id), stay.counted[0]
+    sheet = Worksheet(notes=stays.coded_notes(connection, stay.counted))
+    basis = {"basis": stay.basis, "pooled": False, "patient_key": lead.header.patient.key, **_listing(stay)}
+    if row is None:
+        # A note can move to another stay, whose review must not pass for the one that a coder has open.
+        version = 1 + secrets.randbelow(10**9)
+        connection.execute(reviews.insert(), {"stay_id": stay.id, "version": version, **basis, **_columns(sheet)})
+    elif stay.is_settled:
+        recoded = replace(sheet, decisions=row.decisions, signed=row.signed_at is not None)
+        _update(connection, stay.id, **basis, **_columns(recoded))
     else:
-        decisions = carried_over(sheet.decisions, coding, same_patient=row.patient_key == basis["patient_key"])
-        reopened = replace(sheet, decisions=decisions, signed=False)
-        _update(connection, document, **basis, **_columns(reopened), signed_by=None, signed_at=None)
-        audit.record(connection, SERVICE, AuditAction.NEW_TEXT, document)
+        changed = [document for document, text in row.basis.items() if stay.basis.get(document) != text]
+        same_patient = row.patient_key in {note.header.patient.key for note in stay.notes}
+        decisions = carried_over(row.decisions, sheet.coding, changed=changed, same_patient=same_patient)
+        reopened = _columns(replace(sheet, decisions=decisions))
+        _update(connection, stay.id, **basis, **reopened, **_UNSIGNED, seen=_seen(row))
+        # A request to retract was about the codes of the time.
+        connection.execute(notes.update().where(notes.c.document_id.in_(stay.basis)).values(withdrawn_at=None))
+        for document in sorted({*changed, *stay.basis.keys() - row.basis.keys()}):
+            action = AuditAction.NEW_TEXT if document in stay.basis else AuditAction.NOTE_GONE
+            audit.record(connection, SERVICE, action, document)
 
 
-def index_numbers(connection: sa.Connection, document: int, header: Submission) -> None:
-    """Let the document be found by its own, its patient's and its episode's numbers."""
-    subjects = header.patient, header.encounter
-    values = {header.number, *(each.value for named in subjects for each in named.identifiers)}
-    values |= {named.reference.rpartition("/")[2] for named in subjects if named.reference}
-    rows = [{"key": key, "document_id": document} for key in set(map(number_key, values))]
-    connection.execute(upsert(connection.dialect.name, numbers).values(rows).on_conflict_do_nothing())
+def list_under_lead(connection: sa.Connection, stay: Stay) -> None:
+    if stay.lead and stay.reviewed is not None:
+        elsewhere = reviews.c.stay_id == stay.id, reviews.c.document_id != stay.lead.document
+        connection.execute(reviews.update().where(*elsewhere).values(_listing(stay)))
 
 
-def number_key(number: str) -> str:
-    """A hash of the number without case or leading zeros, which people leave out."""
-    return fingerprint(number.strip().casefold().lstrip("0"))
+def follow_patient(connection: sa.Connection, document: int, before: str, after: str) -> None:
+    """Keep the coders' decisions valid when the same patient gets another key."""
+    own = reviews.c.stay_id == sa.select(notes.c.stay_id).where(notes.c.document_id == document).scalar_subquery()
+    connection.execute(reviews.update().where(own, reviews.c.patient_key == before).values(patient_key=after))
 
 
-def _update(connection: sa.Connection, document: int, **values: Any) -> None:
-    changed = reviews.update().where(reviews.c.document_id == document)
-    connection.execute(changed.values(version=reviews.c.version + 1, **values))
+def hand_over(connection: sa.Connection, source: int, target: Stay, *, same_stay: bool) -> None:
+    """Give a review to the stay that its notes have joined. If that has one already, their decisions are pooled.
+
+    Two signatures on what was one stay all along make one. Otherwise the stay must be coded and signed as a whole.
+    """
+    theirs, ours = row_of(connection, source), row_of(connection, target.id)
+    if theirs is None:
+        return
+    if ours is None:
+        connection.execute(reviews.update().where(reviews.c.stay_id == source).values(stay_id=target.id))
+        return
+    for row in (row for row in (ours, theirs) if row.decisions or row.signed_at):
+        earlier = EarlierReview(decisions=row.decisions, signed_by=row.signed_by, signed_at=row.signed_at)
+        connection.execute(notes.update().where(notes.c.document_id.in_(row.basis)).values(earlier_review=earlier))
+    connection.execute(reviews.delete().where(reviews.c.stay_id == source))
+    if not any(note.is_current and note.document in theirs.basis for note in target.notes):
+        return
+    # So that a page of either is out of date.
+    connection.execute(reviews.update().where(reviews.c.stay_id == target.id).values(version=max(ours.version, theirs.version)))
+    _pool(connection, target, ours, theirs, may_stay_signed=same_stay)
+
+
+def _pool(connection: sa.Connection, stay: Stay, ours: sa.Row[Any], theirs: sa.Row[Any], may_stay_signed: bool) -> None:
+    current = {note.document for note in stay.notes if note.is_current}
+    # The decisions on notes that have all ended say nothing of the stay.
+    rows = [row for row in (ours, theirs) if current & row.basis.keys()]
+    rows.sort(key=lambda row: not (stay.lead and stay.lead.document in row.basis))
+    basis = {document: text for row in rows for document, text in row.basis.items()}
+    decisions = pooled(*(row.decisions for row in rows))
+    signed = [row for row in rows if row.signed_at]
+    values = {"basis": basis, "patient_key": rows[0].patient_key, "edited_by": rows[0].edited_by or rows[-1].edited_by}
+    if basis == stay.basis and (len(rows) == 1 or (may_stay_signed and len(signed) == len(rows))):
+        last = max(signed, key=lambda row: row.signed_at, default=rows[0])
+        sheet = Worksheet(notes=stays.coded_notes(connection, stay.counted), decisions=decisions, signed=bool(signed))
+        signature = {"signed_by": last.signed_by, "signed_at": last.signed_at, "seen": last.seen}
+        _update(connection, stay.id, **values, **_columns(sheet), **signature, pooled=last.pooled)
+    else:
+        seen = next(filter(None, map(_seen, signed or rows)), None)
+        values |= {"decisions": decisions, "progress": ReviewStatus.PENDING, "seen": seen, "pooled": True}
+        _update(connection, stay.id, **values, **_UNSIGNED)
+
+
+def _seen(row: sa.Row[Any]) -> Seen | None:
+    if row.signed_at or (row.decisions and not row.seen):
+        return Seen(basis=row.basis, signed_by=row.signed_by, signed_at=row.signed_at)
+    seen: Seen | None = row.seen
+    return seen
+
+
+def _decided_of(connection: sa.Connection, document: int, coding: Coding | None, row: sa.Row[Any] | None) -> EarlierReview:
+    """What was decided of the codes of a note that does not count in its stay."""
+    if row and row.basis.keys() == {document}:
+        return EarlierReview(decisions=row.decisions, signed_by=row.signed_by, signed_at=row.signed_at)
+    own = set(map(key_of, coding.codes if coding else ()))
+    decisions = tuple(each for each in (row.decisions if row else ()) if key_of(each) in own and not each.outdated)
+    earlier = connection.scalar(sa.select(notes.c.earlier_review).where(notes.c.document_id == document))
+    return earlier or EarlierReview(decisions=decisions, signed_by=None, signed_at=None)
+
+
+def _update(connection: sa.Connection, stay: int, **values: Any) -> None:
+    connection.execute(_UPDATE, {"stay": stay, **values})
+
+
+def _listing(stay: Stay) -> dict[str, Any]:
+    assert stay.lead
+    return {"document_id": stay.lead.document, "arrived_at": stay.lead.received_at}
 
 
 def _columns(sheet: Worksheet) -> dict[str, Any]:
     principal = sheet.principal
+    unsigned = ReviewStatus.PENDING if sheet.texts else ReviewStatus.LAPSED
     return {
-        "progress": ReviewStatus.SIGNED if sheet.signed else ReviewStatus.PENDING,
+        "progress": ReviewStatus.SIGNED if sheet.signed else unsigned,
         "doubt": sheet.doubt,
         "questions": sheet.questions,
         "diagnoses": len(sheet.counted(Kind.DIAGNOSIS)),

@@ -9,6 +9,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from codalta.errors import InputError
+from codalta_worker.ledger import placing
 from codalta_worker.ledger.database import Exclusive, Ledger
 
 
@@ -21,6 +22,7 @@ def migrate(ledger: Ledger) -> bool:
             config = _config()
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+            placing.gather(connection)
     except sa.exc.DBAPIError as error:
         raise InputError(f"cannot set up the ledger's tables: {str(error.orig).splitlines()[0]}") from None
     return True

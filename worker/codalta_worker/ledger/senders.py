@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from codalta_integrations.submission import Naming, Submission, number_in
 from codalta_worker.domain.identity import is_renamed_sender
-from codalta_worker.ledger.reviews import number_key
+from codalta_worker.ledger.numbers import number_key
 from codalta_worker.ledger.tables import documents, messages, numbers
 
 _patients = numbers.alias("patients")

@@ -15,11 +15,16 @@ from codalta.codes import Code, Coding, Report, with_typed_reasons
 from codalta.terminology.titles.stored import in_spanish
 from codalta_integrations.delivery import Receipt
 from codalta_integrations.submission import Submission
+from codalta_worker.domain.admissions import Admission
 from codalta_worker.domain.audit import AuditAction
-from codalta_worker.domain.decisions import ReviewDecision, ReviewStatus
+from codalta_worker.domain.decisions import EarlierReview, ReviewDecision, ReviewStatus
 from codalta_worker.domain.lifecycle import DocumentStatus
+from codalta_worker.domain.mergers import Merger
 from codalta_worker.domain.patients import PatientVisit
+from codalta_worker.domain.reopening import Seen
+from codalta_worker.domain.sending import Sent
 from codalta_worker.domain.states import JobReason, JobState, Stage
+from codalta_worker.domain.stays import OnServer
 
 
 class UtcDateTime(sa.TypeDecorator[datetime]):
@@ -115,6 +120,7 @@ documents = sa.Table(
     sa.Column("flagged", sa.Boolean, nullable=False, default=False, index=True),
     sa.Column("purged_at", UtcDateTime),
     # The long columns come last: SQLite reads a row up to the last column asked for.
+    # `coding` is the document's part of its stay's codes.
     sa.Column("coding", JsonText(_StoredCoding)),
     sa.Column("report", JsonText(Report)),
     sa.Index("ix_documents_unpurged", "changed_at", postgresql_where=_UNPURGED, sqlite_where=_UNPURGED),
@@ -236,11 +242,73 @@ marks = sa.Table(
     sa.Column("at", UtcDateTime, nullable=False),
 )
 
-# A row for each document that has been coded.
-reviews = sa.Table(
-    "reviews",
+stays = sa.Table(
+    "stays",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    # These two follow from its notes and its admission, and are stored so that lists can filter by them.
+    sa.Column("day", sa.Date, index=True),
+    sa.Column("awaits_report", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("named", JsonText(PatientVisit), nullable=False),
+    sa.Column("admission", JsonText(Admission)),
+    sa.Index(None, "awaits_report", "day"),
+)
+
+# The hashed names by which a stay is found.
+stay_keys = sa.Table(
+    "stay_keys",
+    metadata,
+    sa.Column("key", _KEY, primary_key=True),
+    sa.Column("stay_id", sa.ForeignKey("stays.id"), primary_key=True, index=True),
+)
+
+# Each document's place in its stay. An addendum has none, since it is part of its report.
+notes = sa.Table(
+    "notes",
     metadata,
     sa.Column("document_id", sa.ForeignKey("documents.id"), primary_key=True, autoincrement=False),
+    sa.Column("stay_id", sa.ForeignKey("stays.id"), nullable=False, index=True),
+    # The sender's time for its first message, which orders the stay's notes.
+    sa.Column("dated_at", UtcDateTime, nullable=False),
+    # A hash of the text that was last coded.
+    sa.Column("text_key", _KEY),
+    # Who last asked to retract the decided codes that the document no longer supports.
+    sa.Column("withdrawn_by", sa.Text),
+    sa.Column("withdrawn_at", UtcDateTime),
+    sa.Column("on_server", JsonText(OnServer)),
+    sa.Column("earlier_review", JsonText(EarlierReview)),
+)
+
+# Merged patients. Each merger has a row for each hashed number of its two records.
+mergers = sa.Table(
+    "mergers",
+    metadata,
+    sa.Column("key", _KEY, primary_key=True),
+    sa.Column("pair", _KEY, primary_key=True),
+    sa.Column("merger", JsonText(Merger), nullable=False),
+)
+
+# A row for each signed stay and each destination that takes it whole. FHIR takes it note by note, in `documents`.
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    sa.Column("stay_id", sa.ForeignKey("stays.id"), primary_key=True, autoincrement=False),
+    # The stage of the job that sends it, and the document that has that job.
+    sa.Column("destination", _choice(Stage), primary_key=True),
+    sa.Column("document_id", sa.ForeignKey("documents.id"), nullable=False, index=True),
+    # How many different messages there have been, and the last. It may have arrived even if it is not acknowledged.
+    sa.Column("messages", sa.Integer, nullable=False),
+    sa.Column("sent", JsonText(Sent)),
+    sa.Column("acknowledged_at", UtcDateTime, index=True),
+)
+
+# A row for each stay that has been coded.
+reviews = sa.Table(
+    "stay_reviews",
+    metadata,
+    sa.Column("stay_id", sa.ForeignKey("stays.id"), primary_key=True, autoincrement=False),
+    # The note that stands for the stay on the worklist.
+    sa.Column("document_id", sa.ForeignKey("documents.id"), nullable=False),
     # Rises with each change, so that a change made on an out-of-date page is refused.
     sa.Column("version", sa.Integer, nullable=False),
     sa.Column("progress", _choice(ReviewStatus), nullable=False),
@@ -252,15 +320,16 @@ reviews = sa.Table(
     sa.Column("procedures", sa.Integer, nullable=False),
     sa.Column("principal", sa.String(16)),
     sa.Column("principal_title", sa.Text),
-    # Hashes of the text and the patient on which the decisions were made.
-    sa.Column("text_key", _KEY, nullable=False),
+    # Hashes of each note's text, and of the patient, on which the decisions were made.
+    sa.Column("basis", JsonText(dict[int, str]), nullable=False),
+    # It has taken in another stay's decisions, and their notes have yet to be coded together.
+    sa.Column("pooled", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("patient_key", _KEY, nullable=False),
     sa.Column("edited_by", sa.Text),
     sa.Column("signed_by", sa.Text),
     sa.Column("signed_at", UtcDateTime),
-    # Who last asked to retract the decided codes that the document no longer supports.
-    sa.Column("withdrawn_by", sa.Text),
-    sa.Column("withdrawn_at", UtcDateTime),
+    # What a coder had seen before its notes changed. Null again once it is signed.
+    sa.Column("seen", JsonText(Seen)),
     sa.Column("verdicts", JsonText(_StoredDecisions), key="decisions", nullable=False),
     sa.Index("ix_reviews_by_doubt", "progress", "doubt", "document_id", "principal", "arrived_at"),
     sa.Index("ix_reviews_by_age", "progress", "document_id", "principal", "arrived_at"),

@@ -12,6 +12,7 @@ from codalta_worker.ledger.tables import marks
 class Timestamp(StrEnum):
     POLLED_UNTIL = "polled_until"
     PAUSED_UNTIL = "paused_until"  # The FHIR server asked for no requests before this time.
+    SENDING_PAUSED_UNTIL = "sending_paused_until"  # The HL7 receiver did not answer.
 
 
 def get(connection: sa.Connection, mark: Timestamp) -> datetime | None:

@@ -40,10 +40,10 @@ class CoderProcess:
     def coders(self) -> Coders:
         return {method: _Remote(self, method) for method in (self._settings.method, self._settings.backfill_method)}
 
-    def code_batch(self, method: Method, reports: Sequence[Report]) -> Sequence[Coding]:
+    def code_stays(self, method: Method, stays: Sequence[Sequence[Report]]) -> Sequence[Coding]:
         seconds = self._settings.lease_seconds
         try:
-            return self.run(partial(_code_batch, method, reports), seconds)
+            return self.run(partial(_code_stays, method, stays), seconds)
         except TimeoutError:
             detail = f"coding took more than CODALTA_LEASE_SECONDS ({seconds:g} s)"
             raise HoldError(JobReason(Unreadable.TIMEOUT), detail) from None
@@ -96,12 +96,12 @@ class _Remote:
     process: CoderProcess
     method: Method
 
-    def code_batch(self, reports: Sequence[Report]) -> Sequence[Coding]:
-        return self.process.code_batch(self.method, reports)
+    def code_stays(self, stays: Sequence[Sequence[Report]]) -> Sequence[Coding]:
+        return self.process.code_stays(self.method, stays)
 
 
-def _code_batch(method: Method, reports: Sequence[Report], coders: Coders) -> Sequence[Coding]:
-    return coders[method].code_batch(reports)
+def _code_stays(method: Method, stays: Sequence[Sequence[Report]], coders: Coders) -> Sequence[Coding]:
+    return coders[method].code_stays(stays)
 
 
 def _serve(connection: Connection) -> None:

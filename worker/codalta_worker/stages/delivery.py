@@ -9,11 +9,11 @@ import sqlalchemy as sa
 from codalta_integrations.delivery import Receipt
 from codalta_worker.domain.aim import Aim
 from codalta_worker.domain.lifecycle import DocumentStatus
-from codalta_worker.domain.states import JobReason, JobState
-from codalta_worker.ledger import checks, jobs, reviews
-from codalta_worker.ledger.database import now
+from codalta_worker.domain.states import JobReason, JobState, Stage
+from codalta_worker.ledger import checks, jobs
+from codalta_worker.ledger.database import Exclusive, now
 from codalta_worker.ledger.jobs import Claim
-from codalta_worker.ledger.tables import UPDATE_DOCUMENT
+from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents
 from codalta_worker.monitoring import metrics
 from codalta_worker.stages import wanted
 from codalta_worker.stages.context import JobContext, NotYetError
@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 # A replaced document waits this long for its successor, so that the codes they share are never retracted.
 _HANDOVER = timedelta(minutes=1)
+_FLAGGED = sa.select(*documents.c["id", "receipt"]).where(documents.c.id.in_(sa.bindparam("ids")), documents.c.flagged)
 
 
 def deliver(target: DeliveryTarget, context: JobContext, claim: Claim) -> None:
@@ -43,14 +44,28 @@ def deliver(target: DeliveryTarget, context: JobContext, claim: Claim) -> None:
         # There was nothing to retract, so nothing has been delivered.
         receipt = None
     _finish(context, claim, want, receipt or _disputed(want))
+    if receipt and want.stay and len(want.stay.notes) > 1:
+        _look_again_at_fellows(context, want, receipt)
 
 
 def _disputed(want: Wanted) -> Receipt | None:
     """Flag the codes that a coder accepted, if they now wait under a patient or visit that is named differently."""
-    row = want.row
-    if want.request.standing.renamed and row.receipt and any(each.accepted for each in row.decisions or ()):
+    row, decisions = want.row, want.review.decisions if want.review else ()
+    if want.request.standing.renamed and row.receipt and any(each.accepted for each in decisions):
         return Receipt(kept=row.receipt.written + row.receipt.kept)
     return None
+
+
+def _look_again_at_fellows(context: JobContext, want: Wanted, receipt: Receipt) -> None:
+    """Deliver again the stay's notes that are flagged for a code which this one has just taken over or retracted."""
+    before = want.row.receipt or Receipt()
+    settled = {*receipt.written} - {*before.written} | {*receipt.retracted} - {*before.retracted}
+    fellows = [note.document for note in want.stay.notes if note.document != want.row.id] if want.stay else []
+    with context.ledger.read() as connection:
+        flagged = connection.execute(_FLAGGED, {"ids": fellows}).all()
+    if again := [row.id for row in flagged if row.receipt and settled.intersection(row.receipt.kept)]:
+        with context.ledger.write(Exclusive.FILING) as connection:
+            jobs.enqueue_for(connection, Stage.DELIVERY, again)
 
 
 def _lock(context: JobContext, claim: Claim, want: Wanted, names: list[str]) -> None:
@@ -90,13 +105,14 @@ def _finish(context: JobContext, claim: Claim, want: Wanted, receipt: Receipt | 
             return
         moment = now(connection)
         written_for = request.standing.meant if request.aim is Aim.WRITE else row.written_for
-        flagged = bool(receipt.kept) or (request.aim is Aim.WRITE and reviews.sheet_of(row).lacks_diagnosis)
+        sheet = want.sheet if request.aim is Aim.WRITE else None
+        flagged = bool(receipt.kept) or bool(sheet and sheet.lacks_diagnosis and next(iter(sheet.notes)) == row.id)
         _store(connection, claim, receipt, delivered_at=moment, written_for=written_for, flagged=flagged)
     counts = {"written": len(receipt.written), "retracted": len(receipt.retracted), "kept": len(receipt.kept)}
     for action, count in counts.items():
         metrics.RESOURCES.labels(action).inc(count)
     # A delivery that a coder or the reconciler caused would distort the turnaround time.
     repeated = row.delivered_at and row.delivered_at >= row.changed_at
-    if not (claim.backfill or repeated or row.edited_by or row.withdrawn_by):
+    if not (claim.backfill or repeated or (want.review and want.review.edited_by) or row.withdrawn_by):
         metrics.TURNAROUND_SECONDS.observe((moment - row.changed_at).total_seconds())
     logger.info("document delivered", extra={"document": claim.document, **counts})

@@ -9,11 +9,11 @@ import sqlalchemy as sa
 
 from codalta_integrations.attachments.errors import UnreadableError
 from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, RejectedError, UnavailableError
-from codalta_worker.domain.states import DOCUMENT_STAGES, JobReason, JobState
-from codalta_worker.ledger import jobs, timestamps
+from codalta_worker.domain.states import DOCUMENT_STAGES, JobReason, JobState, Queue, Stage
+from codalta_worker.ledger import jobs, settling, timestamps
 from codalta_worker.ledger.database import now
 from codalta_worker.ledger.jobs import Claim
-from codalta_worker.ledger.tables import documents
+from codalta_worker.ledger.tables import deliveries, documents
 from codalta_worker.ledger.timestamps import Timestamp
 from codalta_worker.monitoring import metrics
 from codalta_worker.monitoring.logs import describe
@@ -52,7 +52,8 @@ def others_got_through(connection: sa.Connection, claim: Claim) -> bool:
     """Whether another document has been delivered since this one last found the server unavailable."""
     if claim.stage not in DOCUMENT_STAGES or claim.reason is not JobReason.UNAVAILABLE or not claim.failed_at:
         return False
-    latest = connection.scalar(sa.select(sa.func.max(documents.c.delivered_at)))
+    success = deliveries.c.acknowledged_at if claim.stage is Stage.SENDING else documents.c.delivered_at
+    latest = connection.scalar(sa.select(sa.func.max(success)))
     return latest is not None and latest > claim.failed_at
 
 
@@ -112,12 +113,14 @@ def record(connection: sa.Connection, claim: Claim, failure: JobFailure, setting
     delay = _backoff(claim.attempts - 1 + claim.postponements, settings)
     if failure.state is not JobState.WAITING:
         jobs.stop(connection, claim, failure.state, reason, detail)
+        if claim.stage in Queue.CODING.stages:
+            settling.settle_stay_of(connection, claim.document, backfill=claim.backfill)
     elif failure.uses_attempt:
         jobs.retry(connection, claim, delay, reason, detail)
     else:
         jobs.postpone(connection, claim, delay, reason, detail)
     if failure.pause_seconds:
-        timestamps.put(connection, Timestamp.PAUSED_UNTIL, now(connection) + timedelta(seconds=failure.pause_seconds))
+        timestamps.put(connection, jobs.PAUSES.get(claim.stage, Timestamp.PAUSED_UNTIL), now(connection) + timedelta(seconds=failure.pause_seconds))
     metrics.ERRORS.labels(claim.stage, reason).inc()
     facts = {"stage": claim.stage, "document": claim.document or None, "reason": reason, "detail": detail}
     logger.warning("job %s", "postponed" if failure.state is JobState.WAITING else failure.state, extra=facts)

@@ -7,6 +7,7 @@ from enum import StrEnum
 from itertools import product
 
 from codalta_integrations.admissions import PatientMerge, VisitNews
+from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.fhir.inbound.notifications import read_request
 from codalta_integrations.hl7v2.inbound.events import read_message
 from codalta_integrations.intake import (
@@ -19,7 +20,7 @@ from codalta_integrations.intake import (
     RefusalError,
     Refused,
 )
-from codalta_worker.ledger import filing, skipped
+from codalta_worker.ledger import admissions, filing, skipped
 from codalta_worker.ledger.database import Ledger
 from codalta_worker.monitoring import metrics
 
@@ -44,11 +45,10 @@ class Disposition(StrEnum):
     REFUSED = "refused"
 
 
-def receive(ledger: Ledger, channel: Channel, outcome: IntakeOutcome) -> Disposition:
+def receive(ledger: Ledger, channel: Channel, outcome: IntakeOutcome, systems: IdentifierSystems) -> Disposition:
     """Commit a submission, and count whatever came. Raises RefusalError if the ledger will not take it."""
     if isinstance(outcome, VisitNews | PatientMerge):
-        envelope = Envelope(sender=outcome.sender, control_id=outcome.control_id, type="ADT")
-        outcome = Ignored(cause=IgnoreCause.MESSAGE_TYPE, reason="the ADT message is not stored", envelope=envelope)
+        return _receive_news(ledger, channel, outcome, systems)
     if isinstance(outcome, Ignored) and outcome.retraction:
         filing.retract_if_known(ledger, outcome.retraction)
     if isinstance(outcome, Ignored | Refused):
@@ -63,7 +63,7 @@ def receive(ledger: Ledger, channel: Channel, outcome: IntakeOutcome) -> Disposi
         filed = filing.file(ledger, outcome, backfill=channel is Channel.BACKFILL)
     except RefusalError as error:
         envelope = Envelope(sender=outcome.sender, control_id=outcome.control_id)
-        receive(ledger, channel, replace(error.refused, envelope=envelope))
+        receive(ledger, channel, replace(error.refused, envelope=envelope), systems)
         raise
     result = Disposition.DUPLICATE if filed.duplicate else Disposition.ACCEPTED
     metrics.MESSAGES.labels(channel, result, "").inc()
@@ -72,25 +72,42 @@ def receive(ledger: Ledger, channel: Channel, outcome: IntakeOutcome) -> Disposi
     return result
 
 
-def receive_fetched(ledger: Ledger, channel: Channel, outcome: IntakeOutcome) -> Disposition:
+def receive_fetched(ledger: Ledger, channel: Channel, outcome: IntakeOutcome, systems: IdentifierSystems) -> Disposition:
     """`receive` for a polled or backfilled document, which has no sender to tell of a refusal."""
     try:
-        return receive(ledger, channel, outcome)
+        return receive(ledger, channel, outcome, systems)
     except RefusalError:
         return Disposition.REFUSED
 
 
-def replay(ledger: Ledger, options: IntakeOptions) -> Counter[Disposition]:
+def replay(ledger: Ledger, options: IntakeOptions, systems: IdentifierSystems) -> Counter[Disposition]:
     """Read again the messages that were ignored for their document type. Those that still are stay as they were."""
     results: Counter[Disposition] = Counter()
     for key, channel, body in skipped.replayable(ledger):
         outcomes = [read_message(body, options)] if channel == Channel.MLLP else read_request(body, options).outcomes
         wanted = [each for each in outcomes if not (isinstance(each, Ignored) and each.envelope.body)]
-        results.update(receive_fetched(ledger, Channel(channel), each) for each in wanted)
+        results.update(receive_fetched(ledger, Channel(channel), each, systems) for each in wanted)
         results[Disposition.IGNORED] += len(outcomes) - len(wanted)
         if len(wanted) == len(outcomes):
             skipped.forget(ledger, key)
     return results
+
+
+def _receive_news(ledger: Ledger, channel: Channel, news: VisitNews | PatientMerge, systems: IdentifierSystems) -> Disposition:
+    if isinstance(news, PatientMerge):
+        changed = admissions.file_merge(ledger, news, systems)
+    elif (stored := admissions.file_visit(ledger, news)) is not None:
+        changed = stored
+    else:
+        envelope = Envelope(sender=news.sender, control_id=news.control_id, type="ADT")
+        reason = "it updates a visit that has no admission, discharge or report here"
+        return receive(ledger, channel, Ignored(cause=IgnoreCause.MESSAGE_TYPE, reason=reason, envelope=envelope), systems)
+    result = Disposition.ACCEPTED if changed else Disposition.DUPLICATE
+    metrics.MESSAGES.labels(channel, result, "").inc()
+    names = {name: skipped.printable(getattr(news, name)) for name in ("sender", "control_id")}
+    level = logging.INFO if isinstance(news, PatientMerge) else logging.DEBUG
+    logger.log(level, "message %s", result, extra={"channel": channel, **names})
+    return result
 
 
 def _level(outcome: Ignored | Refused) -> int:

@@ -13,7 +13,9 @@ from codalta_integrations.submission import Submission
 from codalta_worker import options
 from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.states import JobReason, Stage
-from codalta_worker.ledger import filing, jobs
+from codalta_worker.domain.stays import OnServer
+from codalta_worker.ledger import admissions, filing, jobs, settling
+from codalta_worker.ledger.database import Exclusive
 from codalta_worker.ledger.jobs import Claim
 from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents, messages
 from codalta_worker.stages.context import HoldError, JobContext
@@ -40,9 +42,12 @@ def read(context: JobContext, claim: Claim) -> None:
         bodies = {row.id: row.body for row in connection.execute(_BODIES, {"parts": document.parts})}
     if not all(bodies.values()):
         raise HoldError(JobReason.PURGED, "the text has been purged; send the report and its addenda again")
-    report = _report(context, document.header, with_corrections([bodies[part] for part in document.parts]))
+    resolved, report = _report(context, document.header, with_corrections([bodies[part] for part in document.parts]))
 
-    with context.ledger.write() as connection:
+    with context.ledger.write(Exclusive.FILING) as connection:
+        # While its job stands, so that its stay is not taken for one with nothing on the way.
+        if seen := OnServer.of(document.header, resolved):
+            admissions.learn(connection, claim.document, seen, options.identifier_systems(context.settings))
         if not jobs.finish(connection, claim):
             return
         if document.report and _reads_alike(document.report, report):
@@ -51,6 +56,7 @@ def read(context: JobContext, claim: Claim) -> None:
             connection.execute(UPDATE_DOCUMENT, {**this, "report": report, "coding": None})
             stage = Stage.CODING
         jobs.enqueue(connection, stage, claim.document, backfill=claim.backfill)
+        settling.settle_stay_of(connection, claim.document, backfill=claim.backfill)
 
 
 def _namesake(connection: sa.Connection, document: int, header: Submission) -> HoldError:
@@ -59,14 +65,15 @@ def _namesake(connection: sa.Connection, document: int, header: Submission) -> H
     return HoldError(JobReason.NAMESAKE, f"it may be about document {others}; {remedy}")
 
 
-def _report(context: JobContext, header: Submission, parts: list[Submission]) -> Report:
+def _report(context: JobContext, header: Submission, parts: list[Submission]) -> tuple[Submission, Report]:
+    """The header as the FHIR server completes it, and the report."""
     content = tuple(piece for part in parts for piece in part.content)
     submission = resolve_references(context.client, replace(header, content=content), options.intake(context.settings))
     context.keep_lease()
     # Each message after the first is an addendum.
     fetched = iter(submission.content)
     extracted = extract([tuple(islice(fetched, len(part.content))) for part in parts], context.settings.parse_seconds)
-    return replace(submission.report(extracted.text), addenda=extracted.addenda)
+    return submission, replace(submission.report(extracted.text), addenda=extracted.addenda)
 
 
 def _reads_alike(one: Report, other: Report) -> bool:

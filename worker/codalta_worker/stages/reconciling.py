@@ -86,7 +86,7 @@ class Reconciler:
             return not want.row.busy
         try:
             deleted = _is_deleted(self._client, want)
-            count = 1 if deleted else _differences(self._target, want)
+            count = 1 if deleted else _differences(self._target, want, learns=self._mend)
         except RejectedError:
             found.failed.append(document)
             return True
@@ -129,14 +129,14 @@ def check_recent(context: JobContext, claim: Claim) -> None:
         jobs.recur(connection, claim, checks.until_next(connection))
 
 
-def _differences(target: FhirTarget, want: wanted.Wanted) -> int:
+def _differences(target: FhirTarget, want: wanted.Wanted, *, learns: bool) -> int:
     if want.request.aim is Aim.LEAVE:
         return 0
     flagged = bool(want.row.receipt and want.row.receipt.kept)
     try:
-        return target.differences(want.request, flagged=flagged)
+        return target.differences(want.request, flagged=flagged, learns=learns)
     except SubjectError:
-        return target.differences(want.fallback, flagged=flagged) if want.fallback else 0
+        return target.differences(want.fallback, flagged=flagged, learns=False) if want.fallback else 0
 
 
 def _is_deleted(client: FhirClient, want: wanted.Wanted) -> bool:

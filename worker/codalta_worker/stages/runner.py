@@ -3,12 +3,13 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
 from codalta_worker.domain.states import DOCUMENT_STAGES, Queue, Stage
 from codalta_worker.ledger import jobs
-from codalta_worker.ledger.database import LedgerUnavailableError
+from codalta_worker.ledger.database import Exclusive, LedgerUnavailableError
 from codalta_worker.ledger.jobs import Claim, LeaseLostError
 from codalta_worker.monitoring import metrics
 from codalta_worker.stages import coding, delivery, failures, periodic, reading, reconciling
@@ -20,6 +21,8 @@ logger = logging.getLogger(__name__)
 # After this long, a stage that takes its jobs one by one gives way to the next stage.
 _TURN_SECONDS = 2
 _NOT_YET_DELAY = timedelta(seconds=0.5)
+# So that a receiver that never answers leaves most of a worker's time to the other destination.
+_PAUSE_PER_SECOND_LOST = 4
 
 
 class JobRunner:
@@ -62,7 +65,7 @@ class JobRunner:
         return done > 0
 
     def _attempt(self, stage: Stage, limit: int) -> bool:
-        """Claim and run one batch. False if nothing was due, or the FHIR server is down."""
+        """Claim and run one batch. False if nothing was due, or the destination is down."""
         context, started = self._context, time.monotonic()
         with context.ledger.write() as connection:
             claims = jobs.claim(connection, stage, context.lease, limit)
@@ -74,7 +77,8 @@ class JobRunner:
         except LedgerUnavailableError:
             raise
         except Exception as error:
-            outages = [self._record_failure(claim, error, alone=len(claims) == 1) for claim in claims]
+            spent = time.monotonic() - started
+            outages = [self._record_failure(claim, error, spent, alone=len(claims) == 1) for claim in claims]
             return not any(outages)
         for _ in claims:
             metrics.STAGE_SECONDS.labels(stage).observe((time.monotonic() - started) / len(claims))
@@ -88,12 +92,15 @@ class JobRunner:
         else:
             self._steps[stage](self._context, claims[0])
 
-    def _record_failure(self, claim: Claim, error: Exception, *, alone: bool) -> bool:
+    def _record_failure(self, claim: Claim, error: Exception, spent: float, *, alone: bool) -> bool:
         """Reschedule, hold or fail the job. True if the cause is an outage."""
         settings = self._context.settings
-        with self._context.ledger.write() as connection:
+        # A note that is held changes its stay.
+        with self._context.ledger.write(Exclusive.FILING if claim.stage in Queue.CODING.stages else None) as connection:
             singled_out = failures.others_got_through(connection, claim)
             failure = failures.classify(error, claim, settings, singled_out=singled_out)
+            if claim.stage is Stage.SENDING and failure.outage and spent > _TURN_SECONDS:
+                failure = replace(failure, pause_seconds=_PAUSE_PER_SECOND_LOST * spent)
             try:
                 if isinstance(error, NotYetError | LeaseLostError):
                     jobs.give_way(connection, claim, _NOT_YET_DELAY)

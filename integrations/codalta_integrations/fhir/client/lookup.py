@@ -1,6 +1,6 @@
 """Finds the patient and the encounter on the server. Neither is ever created or changed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -24,27 +24,41 @@ class Subject:
     visit: Reference = field(default_factory=Reference)
     # The visit's numbers as the sender gave them, or else as its Encounter has them.
     numbers: tuple[str, ...] = ()
+    # The resources themselves, and the Patients that led to this one by `replaced-by`.
+    patient_resource: Json | None = field(default=None, compare=False)
+    encounter_resource: Json | None = field(default=None, compare=False)
+    retired: tuple[Json, ...] = field(default=(), compare=False)
 
 
-def find_subject(client: FhirClient, patient: Reference, encounter: Reference, systems: IdentifierSystems) -> Subject:
-    found = find_patient(client, patient, systems)
+def find_subject(
+    client: FhirClient,
+    patient: Reference,
+    encounter: Reference,
+    systems: IdentifierSystems,
+    merged: Callable[[], Iterable[Reference]] = tuple,
+) -> Subject:
+    """`merged` gives the records that are known to have been merged into the patient's, whatever the server says."""
+    person, retired = _find_patient(client, patient, systems)
+    found = reference_to(person)
     visit = find(client, "Encounter", encounter, systems.encounter_tokens(encounter))
     owner = relative((visit or {}).get("subject", {}).get("reference", found))
     # A server may leave a merged patient's encounters as they were.
-    if owner != found and _surviving(client, owner) != found:
+    if owner != found and not _is_merged(client, owner, found, merged(), systems):
         raise AmbiguousError("the encounter is another patient's")
     on_server = (each["value"] for each in (visit or {}).get("identifier", []) if "value" in each)
-    numbers = tuple(each.value for each in encounter.identifiers) or tuple(islice(on_server, _MOST_NUMBERS))
-    return Subject(patient=found, encounter=reference_to(visit) if visit else None, visit=encounter, numbers=numbers)
+    return Subject(
+        patient=found,
+        encounter=reference_to(visit) if visit else None,
+        visit=encounter,
+        numbers=tuple(each.value for each in encounter.identifiers) or tuple(islice(on_server, _MOST_NUMBERS)),
+        patient_resource=person,
+        encounter_resource=visit,
+        retired=retired,
+    )
 
 
 def find_patient(client: FhirClient, patient: Reference, systems: IdentifierSystems) -> str:
-    person = find(client, "Patient", patient, systems.patient_tokens(patient))
-    if person is None:
-        raise AmbiguousError(
-            "no identifier of the patient has a known system; set the patient system, or map the assigning authorities"
-        )
-    return reference_to(person)
+    return reference_to(_find_patient(client, patient, systems)[0])
 
 
 def find(client: FhirClient, resource_type: str, named: Reference, tokens: Sequence[IdentifierToken]) -> Json | None:
@@ -52,32 +66,55 @@ def find(client: FhirClient, resource_type: str, named: Reference, tokens: Seque
 
     A Patient who has been merged stands for the one who replaces them.
     """
+    return _find(client, resource_type, named, tokens)[0]
+
+
+def _find_patient(client: FhirClient, patient: Reference, systems: IdentifierSystems) -> tuple[Json, tuple[Json, ...]]:
+    person, retired = _find(client, "Patient", patient, systems.patient_tokens(patient))
+    if person is None:
+        raise AmbiguousError(
+            "no identifier of the patient has a known system; set the patient system, or map the assigning authorities"
+        )
+    return person, retired
+
+
+def _find(
+    client: FhirClient, resource_type: str, named: Reference, tokens: Sequence[IdentifierToken]
+) -> tuple[Json | None, tuple[Json, ...]]:
+    """The resource, and the matches that it replaces."""
     name = resource_type.lower()
     reference = client.local(named.reference or "", resource_type)
     if not reference and not tokens:
-        return None
+        return None, ()
     matches = [resource] if reference and (resource := client.read(reference)) else []
     for system, value in tokens:
         # A server may ignore letter case, or the whole parameter.
         found = islice(client.search(resource_type, [("identifier", token(system, value))]), _MOST_MATCHES)
         matches += [each for each in found if _has_identifier(each, system, value)]
-    current = (_survivor(client, each) for each in matches)
+    current = [_survivor(client, each) for each in matches]
     usable = {each["id"]: each for each in current if each and each.get("status") != "entered-in-error"}
     if len(usable) > 1:
         raise AmbiguousError(f"several {name}s on the FHIR server match the document")
     if not usable:
         raise NoMatchError(f"the {name} is {'merged or withdrawn on' if matches else 'not on'} the FHIR server")
-    return next(iter(usable.values()))
+    (found,) = usable.values()
+    led_here = (match for match, each in zip(matches, current, strict=True) if each and each["id"] == found["id"])
+    return found, tuple(match for match in led_here if match["id"] != found["id"])
 
 
 def _has_identifier(resource: Json, system: str, value: str) -> bool:
     return any((each.get("system"), each.get("value")) == (system, value) for each in resource.get("identifier", []))
 
 
-def _surviving(client: FhirClient, patient: str) -> str | None:
-    resource = client.read(patient) if client.local(patient, "Patient") else None
-    survivor = resource and _survivor(client, resource)
-    return reference_to(survivor) if survivor else None
+def _is_merged(client: FhirClient, patient: str, into: str, known: Iterable[Reference], systems: IdentifierSystems) -> bool:
+    if not (resource := client.read(patient) if client.local(patient, "Patient") else None):
+        return False
+    survivor = _survivor(client, resource)
+    return (survivor is not None and reference_to(survivor) == into) or any(
+        relative(each.reference or "") == patient
+        or any(_has_identifier(resource, *pair) for pair in systems.patient_tokens(each))
+        for each in known
+    )
 
 
 def _survivor(client: FhirClient, resource: Json) -> Json | None:

@@ -6,16 +6,18 @@ from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
+from codalta_integrations.admissions import MergedPatient
 from codalta_integrations.attachments.errors import Unreadable, UnreadableError
 from codalta_integrations.attachments.formats import from_base64
-from codalta_integrations.fhir.client.lookup import find
+from codalta_integrations.fhir.client.lookup import Subject, find
 from codalta_integrations.fhir.client.rest import FhirClient
+from codalta_integrations.fhir.elements import reference_to
 from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError
 from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.fhir.inbound import r4
 from codalta_integrations.fhir.inbound.documents import SENDER, with_encounter, with_numbers, with_patient
 from codalta_integrations.intake import IntakeOptions, RefusalError
-from codalta_integrations.submission import Attachment, Submission
+from codalta_integrations.submission import Attachment, Reference, Submission
 
 
 def resolve_references(client: FhirClient | None, submission: Submission, options: IntakeOptions) -> Submission:
@@ -36,6 +38,30 @@ def resolve_references(client: FhirClient | None, submission: Submission, option
         if visit := find(client, "Encounter", submission.encounter, stated.encounter_tokens(submission.encounter)):
             described = replace(with_encounter(described, visit), encounter=with_numbers(submission.encounter, visit))
     return replace(described, sent_at=submission.sent_at)
+
+
+def with_subject(header: Submission, subject: Subject) -> Submission:
+    """The header with what its Patient and its Encounter on the server add to it."""
+    with suppress(ValidationError):
+        if subject.patient_resource:
+            header = replace(header, patient=with_numbers(header.patient, subject.patient_resource))
+        if visit := subject.encounter_resource:
+            header = replace(with_encounter(header, visit), encounter=with_numbers(header.encounter, visit))
+    return header
+
+
+def merged_patients(subject: Subject) -> list[MergedPatient]:
+    """The mergers that were followed to find the subject."""
+    with suppress(ValidationError):
+        survivor = with_numbers(Reference(reference=subject.patient), subject.patient_resource or {})
+        retired = (with_numbers(Reference(reference=reference_to(each)), each) for each in subject.retired)
+        # A server may copy the retired numbers to the survivor.
+        return [MergedPatient(retired=each, survivor=_without(survivor, each)) for each in retired]
+    return []
+
+
+def _without(survivor: Reference, retired: Reference) -> Reference:
+    return replace(survivor, identifiers=tuple(each for each in survivor.identifiers if each not in retired.identifiers))
 
 
 def _fetch(client: FhirClient, attachment: Attachment) -> Attachment:

@@ -1,17 +1,22 @@
 """Delivery to a FHIR server, and comparison with it."""
 
 from dataclasses import replace
+from functools import partial
 
 from codalta_integrations.delivery import Receipt
-from codalta_integrations.fhir.client.lookup import find_patient, find_subject
+from codalta_integrations.fhir.client.lookup import Subject, find_patient, find_subject
 from codalta_integrations.fhir.client.rest import FhirClient
 from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, RejectedError
+from codalta_integrations.fhir.inbound.references import merged_patients, with_subject
 from codalta_integrations.fhir.outbound.intent import Intent
 from codalta_integrations.fhir.outbound.resources import document_tag, names_of
 from codalta_integrations.fhir.outbound.writer import Writer
+from codalta_integrations.submission import Reference
 from codalta_worker import options
 from codalta_worker.domain.aim import Aim
-from codalta_worker.ledger.database import Ledger
+from codalta_worker.domain.stays import OnServer
+from codalta_worker.ledger import admissions, mergers
+from codalta_worker.ledger.database import Exclusive, Ledger
 from codalta_worker.ledger.receipts import LedgerReceipts
 from codalta_worker.settings import Settings
 from codalta_worker.stages.targets.target import DeliveryRequest, Lock
@@ -35,7 +40,7 @@ class FhirTarget:
         self._codes = options.code_systems(settings)
 
     def deliver(self, request: DeliveryRequest, lock: Lock) -> Receipt | None:
-        receipts, intent = LedgerReceipts(self._ledger, request.document), self._intent(request)
+        receipts, intent = LedgerReceipts(self._ledger, request.document), self._intent(request, learns=True)
         # Servers let parallel conditional creates make duplicates, so lock the patient, and a Device that is new.
         device = [] if intent.keep or receipts.named(names_of(intent.device)) else names_of(intent.device)
         lock([*filter(None, [intent.patient]), *device])
@@ -43,20 +48,38 @@ class FhirTarget:
         receipt = writer.settle(intent := self._observed(writer, intent, request))
         return None if intent.keep and receipt == Receipt() else receipt
 
-    def differences(self, request: DeliveryRequest, *, flagged: bool) -> int:
-        """How many resources `deliver` would have to mend. Nothing is written."""
+    def differences(self, request: DeliveryRequest, *, flagged: bool, learns: bool) -> int:
+        """How many resources `deliver` would have to mend. Nothing is written to the server."""
         writer = Writer(self._client, LedgerReceipts(self._ledger, request.document))
-        return writer.differences(self._observed(writer, self._intent(request), request), flagged=flagged)
+        return writer.differences(self._observed(writer, self._intent(request, learns=learns), request), flagged=flagged)
 
-    def _intent(self, request: DeliveryRequest) -> Intent:
+    def _intent(self, request: DeliveryRequest, *, learns: bool) -> Intent:
         if request.aim is not Aim.WRITE:
             withdrawal = request.withdrawal(moved=request.standing.names_another_visit)
             return Intent(tag=document_tag(request.delivery.key), keep=request.aim is Aim.KEEP, withdrawal=withdrawal)
+        patient, encounter = request.header.patient, request.header.encounter
         try:
-            subject = find_subject(self._client, request.header.patient, request.header.encounter, self._identifiers)
+            subject = find_subject(self._client, patient, encounter, self._identifiers, partial(self._merged, patient))
         except _NOT_FOUND as error:
             raise SubjectError(error) from None
+        if learns:
+            self._learn(request, subject)
         return Intent.to_write(request.delivery, subject, self._codes)
+
+    def _merged(self, patient: Reference) -> list[Reference]:
+        with self._ledger.read() as connection:
+            return mergers.merged_into(connection, patient)
+
+    def _learn(self, request: DeliveryRequest, subject: Subject) -> None:
+        """Tell the ledger what the lookup has shown: the stay's numbers and dates, and any merger of its patient."""
+        seen, pairs = OnServer.of(request.header, with_subject(request.header, subject)), merged_patients(subject)
+        is_new = seen is not None and seen != request.on_server
+        if is_new or pairs:
+            with self._ledger.write(Exclusive.FILING) as connection:
+                for pair in pairs:
+                    admissions.merge_patient(connection, pair, None, self._identifiers)
+                if seen and is_new:
+                    admissions.learn(connection, request.document, seen, self._identifiers)
 
     def _observed(self, writer: Writer, intent: Intent, request: DeliveryRequest) -> Intent:
         """Have the writer read the server. If the document has anything there, the intent gains its patient."""

@@ -8,6 +8,7 @@ from typing import Protocol
 from codalta_integrations.delivery import Delivery, Receipt, Withdrawal
 from codalta_integrations.submission import Submission
 from codalta_worker.domain.aim import Aim, Standing
+from codalta_worker.domain.stays import OnServer
 
 # Takes the named locks until the job ends, or raises.
 Lock = Callable[[list[str]], None]
@@ -18,6 +19,7 @@ class DeliveryRequest:
     document: int
     header: Submission
     changed_at: datetime
+    on_server: OnServer | None
     standing: Standing
     aim: Aim
     # Without text or evidence, unless the aim is to write.
