@@ -71,7 +71,7 @@ class World(ExitStack):
 
     def start(self):
         self.desk = self.service.enter_context(open_desk(self.folder, fhir_url=self.fhir.url, max_attempts=100))
-        self.desk.coder.code_batch = SignableCoder().code_batch
+        self.desk.coder.code_stays = SignableCoder().code_stays
         # A socket would double the time that a document takes.
         self.desk.client.close()
         self.desk.client._http = httpx2.Client(transport=httpx2.MockTransport(self.answer))

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 import sqlalchemy as sa
 
 from codalta.codes import Code, Coding, Evidence, Kind, Span, Status
+from codalta.stays import joined, leading_first
 from codalta_integrations.fhir.inbound.notifications import read_resource
 from codalta_integrations.hl7v2.inbound.events import read_message
 from codalta_worker import options
@@ -30,10 +31,14 @@ class FakeCoder:
         self.words, self.pack, self.batches = dict(CODES), "fake-1", []
         self.before_batch = lambda: None
 
-    def code_batch(self, reports):
-        self.batches.append([report.text for report in reports])
+    def code_stays(self, stays):
+        self.batches.append([note.text for notes in stays for note in notes])
         self.before_batch()
-        return [self._code(report.text) for report in reports]
+        return [self._code_stay(notes) for notes in stays]
+
+    def _code_stay(self, notes):
+        ordered = (notes[place] for place in leading_first([note.kind for note in notes]))
+        return joined({note.name: self._code(note.text) for note in ordered})
 
     def _code(self, text):
         if "veneno" in text:
@@ -56,14 +61,16 @@ class Desk:
     def __init__(self, settings, ledger, context):
         self.settings, self.ledger, self.coder = settings, ledger, FakeCoder()
         self.client, self.lexicon_coder = context.client, FakeCoder()
+        self.systems = options.identifier_systems(settings)
         self.runner = JobRunner(context, {"fused": self.coder, "lexicon": self.lexicon_coder})
 
     def receive(self, *messages, channel=intake.Channel.MLLP):
         outcomes = (read_message(message, options.intake(self.settings)) for message in messages)
-        return [intake.receive(self.ledger, channel, outcome) for outcome in outcomes]
+        return [intake.receive(self.ledger, channel, outcome, self.systems) for outcome in outcomes]
 
     def post(self, resource):
-        intake.receive(self.ledger, intake.Channel.HTTP, read_resource(resource, options.intake(self.settings)))
+        outcome = read_resource(resource, options.intake(self.settings))
+        intake.receive(self.ledger, intake.Channel.HTTP, outcome, self.systems)
         self.take()
 
     def work(self, *queues):

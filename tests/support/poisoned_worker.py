@@ -11,13 +11,13 @@ from codalta_worker.runtime import celery_worker
 
 
 class PoisonedCoder:
-    def code_batch(self, reports):
-        texts = {report.text for report in reports}
+    def code_stays(self, stays):
+        texts = {note.text for notes in stays for note in notes}
         if "crash" in texts:
             os.kill(os.getpid(), signal.SIGKILL)
         while any(text.startswith("wait ") and not Path(text[5:]).exists() for text in texts):
             time.sleep(0.05)
-        return [Coding(codes=(), pack="fake", edition="fake") for _ in reports]
+        return [Coding(codes=(), pack="fake", edition="fake") for _ in stays]
 
 
 # Outside the guard, because Celery's spawned child imports this module too.

@@ -14,7 +14,7 @@ from tests.support.messages import ENCOUNTER_SYSTEM, PATIENT_SYSTEM
 from tests.support.servers import PATIENCE, Process, free_port, wait_for
 
 TOKEN = "token-of-the-tests"
-WORKING = {"reading", "coding", "delivery"}
+WORKING = {"reading", "coding", "delivery", "sending"}
 
 
 def environment(folder, **settings):

@@ -1,11 +1,13 @@
 """Gives a sender's numbers their FHIR identifier systems. A search in the wrong system finds the wrong patient."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from codalta_integrations.submission import Identifier, Reference, record_number
 
 IdentifierToken = tuple[str, str]
+
+_LOCAL = "urn:codalta:local"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -40,6 +42,14 @@ class IdentifierSystems:
         systems = ((self._typed(each) or _stated(each) or self.encounter, each) for each in named.identifiers)
         return [(system, each.value) for system, each in systems if system]
 
+    def numbers(self, patient: Reference, encounter: Reference) -> tuple[str, str]:
+        """The record number and the visit number, chosen as a search would even where no system is set. Never an id."""
+        local = replace(self, patient=self.patient or _LOCAL, encounter=self.encounter or _LOCAL)
+        return (
+            _number(patient, local.patient_tokens(patient), local.patient),
+            _number(encounter, local.encounter_tokens(encounter), local.encounter),
+        )
+
     def _in_patient_system(self, unmapped: Sequence[Identifier]) -> list[Identifier]:
         if declared := [each for each in unmapped if each.system == self.patient]:
             return declared
@@ -52,6 +62,12 @@ class IdentifierSystems:
         systems = {key.casefold(): system for key, system in self.authorities.items()}
         keys = (f"{identifier.authority}^{identifier.type}", f"^{identifier.type}")
         return next((systems[key.casefold()] for key in keys if key.casefold() in systems), None)
+
+
+def _number(named: Reference, tokens: Sequence[IdentifierToken], system: str | None) -> str:
+    values = [value for each, value in tokens if each == system] or [value for _, value in tokens]
+    marked = record_number(named.identifiers)
+    return marked.value if marked and marked.value in values else next(iter(values), "")
 
 
 def _stated(identifier: Identifier) -> str | None:

@@ -34,6 +34,8 @@ class SignedStay:
     inpatient: bool = True
     # Whether the receiver may hold procedures from an earlier message.
     had_procedures: bool = False
+    # Its number among the stay's messages, which tells a signature that is sent again after its withdrawal.
+    number: int = 1
 
 
 def billing_message(stay: SignedStay, *, is_test: bool = False) -> bytes:
@@ -43,7 +45,9 @@ def billing_message(stay: SignedStay, *, is_test: bool = False) -> bytes:
         3: "CODALTA",
         7: time_stamp(datetime.now(UTC)),
         9: "BAR^P05^BAR_P05",
-        10: fingerprint(stay.key, stay.signed_at.astimezone(UTC).isoformat(), body)[:_CONTROL_ID_LENGTH],
+        10: fingerprint(stay.key, str(stay.number), stay.signed_at.astimezone(UTC).isoformat(), body)[
+            :_CONTROL_ID_LENGTH
+        ],
         11: "T" if is_test else "P",
         12: _VERSION,
         18: "UNICODE UTF-8",

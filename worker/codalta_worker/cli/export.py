@@ -15,7 +15,6 @@ _export = typer.Typer(help="Write signed episodes, or the audit trail, to a file
 commands.add_typer(_export, name="export", rich_help_panel=PANEL)
 
 _DAYS = ["%Y-%m-%d", "%d/%m/%Y"]
-_MOST_NAMED = 50
 
 _Table = Annotated[Path, typer.Argument(help="The .csv or .xlsx file to write.")]
 _Since = Annotated[datetime | None, typer.Option(formats=_DAYS, help="From this day on.")]
@@ -24,7 +23,7 @@ _Until = Annotated[datetime | None, typer.Option(formats=_DAYS, help="Up to and 
 
 @_export.command()
 def cmbd(file: _Table, since: _Since = None, until: _Until = None) -> None:
-    """The clinical columns of the RAE-CMBD, a row for each signed episode. Days are those of the reports' arrival."""
+    """The clinical columns of the RAE-CMBD, a row for each signed stay. Days are those of discharge."""
     _run("cmbd", file, since, until)
 
 
@@ -32,7 +31,7 @@ def cmbd(file: _Table, since: _Since = None, until: _Until = None) -> None:
 def training(
     file: Annotated[Path, typer.Argument(help="The .jsonl file to write.")], since: _Since = None, until: _Until = None
 ) -> None:
-    """Signed reports with their codes, for `codalta train`. Days are those of the reports' arrival."""
+    """Signed stays with their texts and codes, for `codalta train`. Days are those of discharge."""
     _run("training", file, since, until)
 
 
@@ -43,6 +42,7 @@ def audit(file: _Table, since: _Since = None, until: _Until = None) -> None:
 
 
 def _run(what: str, file: Path, since: datetime | None, until: datetime | None) -> None:
+    from codalta_worker.coding_files.table import printable
     from codalta_worker.exports import audit, cmbd, training
     from codalta_worker.exports.period import Period
 
@@ -54,8 +54,5 @@ def _run(what: str, file: Path, since: datetime | None, until: datetime | None) 
         count = {"cmbd": cmbd.write, "training": training.write, "audit": audit.write}[what](period, file)
         period.audit_export(what, count)
     typer.echo(f"Rows written to {file}: {count}")
-    if not count and (since or until) and what != "audit":
-        typer.echo("--since and --until go by the day that a report arrived, not by the day of discharge.", err=True)
-    for notice, ids in period.notices.items():
-        named = ", ".join(map(str, ids[:_MOST_NAMED])) + (", …" if len(ids) > _MOST_NAMED else "")
-        typer.echo(f"Documents {notice} ({len(ids)}): {named}", err=True)
+    for notice, names in period.notices.items():
+        typer.echo(f"Stays {notice} ({len(names)}): {', '.join(map(printable, names))}", err=True)

@@ -107,5 +107,6 @@ def backfill(
         raise InputError("the first day is after the last")
     with existing_ledger() as (settings, ledger), connected(settings) as client:
         outcomes = dated_between(client, first.date(), last.date(), options.intake(settings))
-        results = Counter(intake.receive_fetched(ledger, intake.Channel.BACKFILL, outcome) for outcome in outcomes)
+        systems = options.identifier_systems(settings)
+        results = Counter(intake.receive_fetched(ledger, intake.Channel.BACKFILL, each, systems) for each in outcomes)
     typer.echo(", ".join(f"{results[result]} {result}" for result in intake.Disposition))

@@ -60,6 +60,36 @@ def status(
 
 
 @commands.command(rich_help_panel=PANEL)
+def stays(
+    visit: Annotated[str, typer.Argument(help="A visit number. Without it, the discharges that have no report.")] = "",
+    limit: Annotated[int, typer.Option(min=1, help="List at most this many, newest first.")] = 50,
+) -> None:
+    """List the discharges that still have no report, or the stay of one visit."""
+    from codalta_worker import options
+    from codalta_worker.coding_files.table import printable
+    from codalta_worker.ledger.stays import StayFilters, listed
+
+    with existing_ledger() as (settings, ledger), ledger.read() as connection:
+        found = listed(connection, StayFilters(visit=visit, awaits_report=None if visit else True), limit + 1)
+    numbers = options.identifier_systems(settings).numbers
+    rows = [
+        (
+            *map(printable, (*numbers(stay.named.patient, stay.named.encounter), stay.visit.service)),
+            stay.visit.discharged.date() if stay.visit.discharged else "",
+            stay.state,
+            " ".join(str(note.document) for note in stay.notes),
+        )
+        for stay in found[:limit]
+    ]
+    if not rows:
+        typer.echo("No stay has that visit number." if visit else "Every discharge has its report.")
+        return
+    print_table(("Record", "Visit", "Service", "Discharged", "State", "Documents"), rows)
+    if len(found) > limit:
+        typer.echo("There are more: raise --limit.")
+
+
+@commands.command(rich_help_panel=PANEL)
 def retry(
     ids: _Ids = None,
     everything: Annotated[bool, typer.Option("--all", help="Every held, failed or backed-off document.")] = False,
@@ -135,6 +165,8 @@ def _print_status(report: "StatusReport", *, as_json: bool) -> None:
         print(TypeAdapter(type(report)).dump_json(report).decode())
         return
     typer.echo(", ".join(f"{count} {state}" for state, count in report.counts.items() if count) or "No documents.")
+    if report.discharges_without_report:
+        typer.echo(f"Discharges with no report yet: {report.discharges_without_report}. `codalta stays` lists them.")
     for stage, detail in report.failing_chores.items():
         typer.echo(f"{stage.capitalize()} is failing: {detail}")
     if report.documents:

@@ -56,5 +56,5 @@ def replay() -> None:
 
     logs.configure("warning")
     with existing_ledger() as (settings, ledger):
-        results = intake.replay(ledger, options.intake(settings))
+        results = intake.replay(ledger, options.intake(settings), options.identifier_systems(settings))
     typer.echo(", ".join(f"{results[result]} {result}" for result in intake.Disposition))

@@ -20,14 +20,17 @@ class Sent:
 
 
 def wanted(stay: Stay, last: Sent | None) -> Sent | None:
-    """What the destination should have been sent last. A reopened stay keeps its codes there until it is signed again."""
+    """The signature in force, or the withdrawal of a set that no longer belongs to the stay.
+
+    None if there is neither: a reopened stay keeps its codes at the destination until it is signed again.
+    """
     unread = any(note.reading and note.is_under_way for note in stay.counted)
     if stay.signed_by and stay.signed_at and stay.counted and stay.is_settled and not unread:
         notes = tuple(sorted(stay.basis))
         return Sent(named=stay.named, signed_by=stay.signed_by, signed_at=stay.signed_at, notes=notes)
     if last and not (stay.has_report and all(_belongs(document, stay) for document in last.notes)):
         return replace(last, withdrawn=True)
-    return last
+    return last if last and last.withdrawn else None
 
 
 def _belongs(document: int | None, stay: Stay) -> bool:

@@ -49,9 +49,9 @@ class OnServer:
 
     @classmethod
     def of(cls, sent: Submission, resolved: Submission) -> "OnServer | None":
-        """None if the server adds nothing."""
+        """`resolved` has in its `visit` only what the server says. None if the server adds nothing."""
         asked, found = PatientVisit.of(sent), PatientVisit.of(resolved)
-        return None if (found, resolved.visit) == (asked, sent.visit) else cls(asked=asked, found=found, visit=resolved.visit)
+        return cls(asked=asked, found=found, visit=resolved.visit) if resolved.visit or found != asked else None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

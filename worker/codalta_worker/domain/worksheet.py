@@ -229,7 +229,9 @@ class Worksheet:
 
 def _quoting(code: Code, document: int) -> Code:
     """The code with the evidence of that note alone."""
-    return replace(code, evidence=tuple(replace(each, note=None) for each in code.evidence if each.note == str(document)))
+    return replace(
+        code, evidence=tuple(replace(each, note=None) for each in code.evidence if each.note == str(document))
+    )
 
 
 def without_quotes(coding: Coding) -> Coding:

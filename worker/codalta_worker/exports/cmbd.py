@@ -1,20 +1,19 @@
 """The RAE-CMBD's clinical columns (Real Decreto 69/2015), with the numbers that join them to admissions' data."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import sqlalchemy as sa
-
-from codalta.codes import Kind
+from codalta.codes import Kind, Sex
 from codalta.terminology.catalogue import Catalogue
-from codalta_integrations.delivery import stay_key
+from codalta_integrations.visits import Visit
 from codalta_worker.exports.files import write_table
-from codalta_worker.exports.period import Period, accepted
+from codalta_worker.exports.period import Period
 
 MAX_CODES = 20
+_SEXES = {Sex.MALE: "1", Sex.FEMALE: "2", None: ""}
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -28,6 +27,8 @@ class Contact:
     diagnoses: list[str]
     poa: list[str]
     procedures: list[str]
+    sex: Sex | None = None
+    visit: Visit = field(default_factory=Visit)
 
 
 def _numbered(heading: str, values: Callable[[Contact], list[str]]) -> dict[str, Callable[[Contact], str]]:
@@ -39,6 +40,11 @@ def _numbered(heading: str, values: Callable[[Contact], list[str]]) -> dict[str,
     return {f"{heading}{index + 1}": partial(cell, index) for index in range(MAX_CODES)}
 
 
+def _time(moment: datetime | None) -> str:
+    """As the registry writes it, in the sender's zone."""
+    return moment.strftime("%d%m%Y %H%M") if moment else ""
+
+
 COLUMNS: dict[str, Callable[[Contact], str]] = {
     "HISTORIA": lambda contact: contact.record_number,
     "EPISODIO": lambda contact: contact.visit_number,
@@ -46,6 +52,11 @@ COLUMNS: dict[str, Callable[[Contact], str]] = {
     **_numbered("D", lambda contact: contact.diagnoses),
     **_numbered("POAD", lambda contact: contact.poa),
     **_numbered("PROC", lambda contact: contact.procedures),
+    "SEXO": lambda contact: _SEXES[contact.sex],
+    "FECINICONT": lambda contact: _time(contact.visit.admitted),
+    "FECFINCONT": lambda contact: _time(contact.visit.discharged),
+    "TIPALT": lambda contact: contact.visit.discharge_kind.cmbd if contact.visit.discharge_kind else "",
+    "SERVICIO": lambda contact: contact.visit.service,
 }
 
 
@@ -54,35 +65,33 @@ def write(period: Period, file: Path) -> int:
 
 
 def contacts(period: Period) -> Iterator[Contact]:
-    """One for each stay, from the last of its signed reports to arrive."""
-    catalogue, notices = Catalogue.load(period.settings.site), period.notices
-    # Reports outside the period count too, or two exports would each report the stay.
-    latest = {_stay(period, row): row.id for row in period.signed_at_any_time()}
-    for row in period.signed_reports():
-        final = [each for each in accepted(row) if catalogue.is_final(each.code, each.kind)]
-        if latest.get(_stay(period, row), row.id) != row.id:
-            notices["left out, as a later report of the same episode is signed"].append(row.id)
-            continue
+    catalogue = Catalogue.load(period.settings.site)
+    for stay, accepted in period.signed_stays():
+        final = [each for each in accepted if catalogue.is_final(each.code, each.kind)]
         if not any(each.principal for each in final):
-            notices["left out, as the principal diagnosis is not a final code of the catalogue in force"].append(row.id)
+            period.notice("left out, as the principal diagnosis is not a final code of the catalogue in force", stay)
             continue
         diagnoses = sorted((each for each in final if each.kind is Kind.DIAGNOSIS), key=lambda each: not each.principal)
         procedures = [each.code for each in final if each.kind is Kind.PROCEDURE]
-        if final != accepted(row):
-            notices["written without a code that is not final in the catalogue in force"].append(row.id)
-        if max(len(diagnoses), len(procedures)) > MAX_CODES:
-            notices[f"cut to the first {MAX_CODES} diagnoses and {MAX_CODES} procedures"].append(row.id)
-        record_number, visit_number = period.numbers(row.header)
+        record_number, visit_number = period.numbers(stay)
+        flaws = {
+            "written without a code that is not final in the catalogue in force": final != accepted,
+            f"cut to the first {MAX_CODES} diagnoses and {MAX_CODES} procedures": max(len(diagnoses), len(procedures))
+            > MAX_CODES,
+            "written without a note that is held or has failed": any(note.is_held for note in stay.notes),
+            "written without a record or visit number, which no message or server has given": not record_number
+            or bool(stay.named.encounter and not visit_number),
+            "taken by the day that their report arrived, as they have no discharge date": not stay.visit.discharged,
+        }
+        for flaw in (flaw for flaw, found in flaws.items() if found):
+            period.notice(flaw, stay)
         yield Contact(
             record_number=record_number,
             visit_number=visit_number,
-            document_number=row.header.number,
+            document_number=stay.counted[0].header.number,
             diagnoses=[each.code for each in diagnoses],
             poa=[each.poa or "" for each in diagnoses],
             procedures=procedures,
+            sex=next(filter(None, (note.header.sex for note in stay.counted)), None),
+            visit=stay.visit,
         )
-
-
-def _stay(period: Period, row: sa.Row[Any]) -> str:
-    record_number, visit_number = period.numbers(row.header)
-    return stay_key(record_number or row.header.patient.key, visit_number, row.key)

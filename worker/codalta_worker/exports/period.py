@@ -1,29 +1,34 @@
-"""The days that an export covers, the signed reports of those days, and what is left out."""
+"""The days that an export covers, the signed stays of those days, and what is left out."""
 
 import getpass
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import date
+from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
 
-from codalta_integrations.fhir.identifiers import IdentifierToken
-from codalta_integrations.submission import Reference, Submission
 from codalta_worker import options
 from codalta_worker.domain.audit import AuditAction, Person
-from codalta_worker.domain.decisions import ReviewDecision, ReviewStatus
-from codalta_worker.domain.lifecycle import DocumentStatus
-from codalta_worker.domain.states import Stage
-from codalta_worker.ledger import audit
-from codalta_worker.ledger.database import Ledger, day_bounds
-from codalta_worker.ledger.tables import documents, jobs, reviews
+from codalta_worker.domain.decisions import ReviewDecision
+from codalta_worker.domain.stays import Stay, StayState
+from codalta_worker.ledger import audit, reviews, stays, tables
+from codalta_worker.ledger.database import Ledger
+from codalta_worker.ledger.stays import StayFilters
 from codalta_worker.settings import Settings
 
 # A long read would keep SQLite's writers waiting.
 _CHUNK = 200
-_LOCAL = "urn:codalta:local"
+_LEFT_OUT = {
+    StayState.ADMITTED: "left out, as they have no report",
+    StayState.NO_REPORT: "left out, as they have no report",
+    StayState.CODING: "left out, as a newer text has arrived and is not coded yet",
+    StayState.HELD: "left out, as a note is held or has failed",
+    StayState.PENDING: "left out, as no coder has signed them",
+    StayState.CANCELLED: "left out, as their admission was cancelled",
+}
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -32,26 +37,30 @@ class Period:
     ledger: Ledger
     since: date | None
     until: date | None
-    # What was left out or cut, with the ledger's ids of the documents.
-    notices: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    # What was left out or cut, with the names of the stays.
+    notices: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
-    def signed_reports(self, *columns: sa.Column[Any]) -> Iterator[sa.Row[Any]]:
-        """The signed reports that arrived in the period. Its other reports go into the notices."""
-        days = day_bounds(reviews.c.arrived_at, self.since, self.until)
-        for row in self._signed(columns, *days):
-            if cause := _why_left_out(row):
-                self.notices[cause].append(row.id)
-            else:
-                yield row
-        unsigned = sa.select(documents.c.id).join_from(documents, reviews)
-        unsigned = unsigned.where(
-            reviews.c.progress != ReviewStatus.SIGNED, documents.c.status == DocumentStatus.CURRENT, *days
-        )
-        for row in self.in_chunks(unsigned, documents.c.id):
-            self.notices["left out, as no coder has signed them"].append(row.id)
+    def signed_stays(self) -> Iterator[tuple[Stay, list[ReviewDecision]]]:
+        """The period's signed stays, with their accepted codes. Its other stays go into the notices."""
+        days = stays.conditions(StayFilters(since=self.since, until=self.until))
+        dated = sa.select(tables.stays.c.id).where(tables.stays.c.day.is_not(None), *days)
+        ids = (row.id for row in self.in_chunks(dated, tables.stays.c.id))
+        while chunk := list(islice(ids, _CHUNK)):
+            with self.ledger.read() as connection:
+                found = [(stay, reviews.row_of(connection, stay.id)) for stay in stays.load_all(connection, chunk)]
+            for stay, review in found:
+                # A review that has changed since its stay was read is no longer the one that was signed.
+                signed = review.decisions if review and review.signed_at == stay.signed_at else None
+                accepted = [decision for decision in signed or () if decision.accepted]
+                if cause := _why_left_out(stay, accepted, is_signed=signed is not None):
+                    self.notice(cause, stay)
+                else:
+                    yield stay, accepted
 
-    def signed_at_any_time(self) -> Iterator[sa.Row[Any]]:
-        return (row for row in self._signed([]) if not _why_left_out(row))
+    def notice(self, cause: str, stay: Stay) -> None:
+        visit, lead = self.numbers(stay)[1], stay.lead
+        document = f"document {lead.document}" if lead else ""
+        self.notices[cause].append(f"{visit} ({document})" if visit and document else visit or document)
 
     def in_chunks(self, query: sa.Select[Any], key: sa.ColumnElement[int]) -> Iterator[sa.Row[Any]]:
         last = 0
@@ -63,14 +72,8 @@ class Period:
             yield from rows
             last = rows[-1].id
 
-    def numbers(self, header: Submission) -> tuple[str, str]:
-        """The record number and the visit number, chosen as delivery chooses them even where no system is set."""
-        systems = options.identifier_systems(self.settings)
-        systems = replace(systems, patient=systems.patient or _LOCAL, encounter=systems.encounter or _LOCAL)
-        return (
-            _number(header.patient, systems.patient_tokens(header.patient), systems.patient),
-            _number(header.encounter, systems.encounter_tokens(header.encounter), systems.encounter),
-        )
+    def numbers(self, stay: Stay) -> tuple[str, str]:
+        return options.identifier_systems(self.settings).numbers(stay.named.patient, stay.named.encounter)
 
     def audit_export(self, what: str, count: int) -> None:
         try:
@@ -81,24 +84,10 @@ class Period:
         with self.ledger.write() as connection:
             audit.record(connection, Person(name=login, account="command line"), AuditAction.EXPORT, None, detail)
 
-    def _signed(self, columns: Sequence[sa.Column[Any]], *conditions: Any) -> Iterator[sa.Row[Any]]:
-        unread = sa.exists().where(jobs.c.document_id == documents.c.id, jobs.c.stage == Stage.READING)
-        changed = (unread | documents.c.coding.is_(None)).label("changed")
-        query = sa.select(*documents.c["id", "key", "header"], reviews.c.decisions, changed, *columns)
-        signed = reviews.c.progress == ReviewStatus.SIGNED, documents.c.status == DocumentStatus.CURRENT
-        return self.in_chunks(query.join_from(documents, reviews).where(*signed, *conditions), documents.c.id)
 
-
-def accepted(signed: sa.Row[Any]) -> list[ReviewDecision]:
-    return [decision for decision in signed.decisions if decision.accepted]
-
-
-def _why_left_out(signed: sa.Row[Any]) -> str | None:
-    if signed.changed:
-        return "left out, as a newer text has arrived and is not coded yet"
-    return None if accepted(signed) else "left out, as they were signed with no code"
-
-
-def _number(named: Reference, tokens: list[IdentifierToken], system: str | None) -> str:
-    own = [value for each, value in tokens if each == system] or [value for _, value in tokens]
-    return own[0] if own else named.reference or ""
+def _why_left_out(stay: Stay, accepted: list[ReviewDecision], *, is_signed: bool) -> str | None:
+    if stay.is_discharge_cancelled:
+        return "left out, as their discharge was cancelled"
+    if stay.state is not StayState.SIGNED or not is_signed:
+        return _LEFT_OUT.get(stay.state, _LEFT_OUT[StayState.PENDING])
+    return None if accepted else "left out, as they were signed with no code"

@@ -1,13 +1,15 @@
-"""Signed reports with their codes, as the JSON Lines that `codalta train` reads."""
+"""Signed stays with their codes, as the JSON Lines that `codalta train` reads."""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from codalta.codes import Kind
 from codalta_integrations.submission import fingerprint
 from codalta_worker.exports.files import write_lines
-from codalta_worker.exports.period import Period, accepted
+from codalta_worker.exports.period import Period
 from codalta_worker.ledger.tables import documents
 
 
@@ -16,18 +18,20 @@ def write(period: Period, file: Path) -> int:
 
 
 def _lines(period: Period) -> Iterator[str]:
-    for row in period.signed_reports(documents.c.report):
-        if row.report is None:
-            period.notices["left out, as their text has been purged"].append(row.id)
+    for stay, codes in period.signed_stays():
+        with period.ledger.read() as connection:
+            own = sa.select(*documents.c["id", "key", "report"]).where(documents.c.id.in_(stay.basis))
+            rows = {row.id: row for row in connection.execute(own)}
+        if not all(row.report for row in rows.values()):
+            period.notice("left out, as their text has been purged", stay)
             continue
-        codes = accepted(row)
         example = {
-            "id": row.key,
+            "id": rows[stay.counted[0].document].key,
             # A hash is enough for training to keep one person's stays on one side of a split.
-            "patient": fingerprint(period.numbers(row.header)[0] or row.header.patient.key),
+            "patient": fingerprint(period.numbers(stay)[0] or stay.named.patient.key),
             "principal": next(each.code for each in codes if each.principal),
             "diagnoses": " ".join(each.code for each in codes if each.kind is Kind.DIAGNOSIS),
             "procedures": " ".join(each.code for each in codes if each.kind is Kind.PROCEDURE),
-            "text": row.report.text,
+            "text": "\n\n".join(rows[note.document].report.text for note in stay.counted),
         }
         yield json.dumps(example, ensure_ascii=False) + "\n"

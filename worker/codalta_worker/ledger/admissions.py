@@ -40,7 +40,9 @@ def file_merge(ledger: Ledger, merge: PatientMerge, systems: IdentifierSystems) 
         return any([merge_patient(connection, pair, at, systems) for pair in merge.pairs])
 
 
-def merge_patient(connection: sa.Connection, pair: MergedPatient, at: datetime | None, systems: IdentifierSystems) -> bool:
+def merge_patient(
+    connection: sa.Connection, pair: MergedPatient, at: datetime | None, systems: IdentifierSystems
+) -> bool:
     """`at` is None for a merger that the FHIR server shows, which is in force whatever was said before."""
     if at is None and mergers.survivors(connection, [pair.retired])(pair.retired).values & pair.survivor.values:
         return False

@@ -38,15 +38,26 @@ def due(stay: Stay, row: sa.Row[Any]) -> Sent | None:
 
 def queue_changes(connection: sa.Connection, stay: Stay) -> None:
     for row in of_stay(connection, stay.id):
-        if wanted(stay, row.sent) != row.sent:
+        message = wanted(stay, row.sent)
+        # A message that is still being tried must stop if it is no longer wanted.
+        if message != row.sent and (message or not row.acknowledged_at):
             jobs.enqueue_for(connection, row.destination, [row.document_id])
 
 
-def begin(connection: sa.Connection, row: sa.Row[Any], message: Sent) -> int:
-    """Record a message before it goes, since it may arrive though no answer does. Returns its number in the stay."""
+def next_number(row: sa.Row[Any], message: Sent) -> int:
+    """The message's number in its stay. A retry keeps it."""
     number: int = row.messages + (message != row.sent)
-    connection.execute(_update(row).values(sent=message, messages=number, acknowledged_at=None))
     return number
+
+
+def begin(connection: sa.Connection, row: sa.Row[Any], message: Sent, *, has_procedures: bool) -> None:
+    """Record a message before it goes, since it may arrive though no answer does."""
+    sent = {
+        "sent": message,
+        "messages": next_number(row, message),
+        "had_procedures": row.had_procedures or has_procedures,
+    }
+    connection.execute(_update(row).values(**sent, acknowledged_at=None))
 
 
 def acknowledge(connection: sa.Connection, row: sa.Row[Any], number: int) -> None:

@@ -305,7 +305,9 @@ def load_set(connection: sa.Connection, header: Submission) -> DocumentSet:
             header = row.header
             if (patient := survivor(header.patient)) != header.patient:
                 headers.append(header := replace(header, patient=patient))
-            related.events.append(Event(id=row.id, document=row.document_id, header=header, received_at=row.received_at))
+            related.events.append(
+                Event(id=row.id, document=row.document_id, header=header, received_at=row.received_at)
+            )
 
 
 def stored_snapshot(connection: sa.Connection, document: int) -> Snapshot:

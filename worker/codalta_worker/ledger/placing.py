@@ -25,7 +25,9 @@ _ADD_STAY = tables.stays.insert().returning(tables.stays.c.id)
 _keys = tables.stay_keys
 
 
-def place(connection: sa.Connection, document: int, status: DocumentStatus, header: Submission, at: datetime) -> set[int]:
+def place(
+    connection: sa.Connection, document: int, status: DocumentStatus, header: Submission, at: datetime
+) -> set[int]:
     """Put a document whose row has just been stored in the stay that it names."""
     if old := stays.of_document(connection, document):
         return _place_again(connection, document, old)

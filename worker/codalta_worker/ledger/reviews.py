@@ -46,6 +46,10 @@ class Review:
     # By document, the resources that stay in force by a person's decision although it no longer supports them.
     kept: dict[int, tuple[str, ...]]
 
+    @property
+    def disputed(self) -> list[str]:
+        return list(dict.fromkeys(resource for each in self.kept.values() for resource in each))
+
 
 def load(connection: sa.Connection, document: int) -> Review | None:
     own = sa.select(*documents.c["status", "header", "received_at", "report", "coding"])
@@ -163,7 +167,9 @@ def hand_over(connection: sa.Connection, source: int, target: Stay, *, same_stay
     if not any(note.is_current and note.document in theirs.basis for note in target.notes):
         return
     # So that a page of either is out of date.
-    connection.execute(reviews.update().where(reviews.c.stay_id == target.id).values(version=max(ours.version, theirs.version)))
+    connection.execute(
+        reviews.update().where(reviews.c.stay_id == target.id).values(version=max(ours.version, theirs.version))
+    )
     _pool(connection, target, ours, theirs, may_stay_signed=same_stay)
 
 
@@ -194,7 +200,9 @@ def _seen(row: sa.Row[Any]) -> Seen | None:
     return seen
 
 
-def _decided_of(connection: sa.Connection, document: int, coding: Coding | None, row: sa.Row[Any] | None) -> EarlierReview:
+def _decided_of(
+    connection: sa.Connection, document: int, coding: Coding | None, row: sa.Row[Any] | None
+) -> EarlierReview:
     """What was decided of the codes of a note that does not count in its stay."""
     if row and row.basis.keys() == {document}:
         return EarlierReview(decisions=row.decisions, signed_by=row.signed_by, signed_at=row.signed_at)

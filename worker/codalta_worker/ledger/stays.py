@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import sqlalchemy as sa
 
+from codalta_integrations.submission import Identifier, Reference
 from codalta_worker.domain.patients import PatientVisit
 from codalta_worker.domain.states import Stage
 from codalta_worker.domain.stays import Note, Stay, stay_keys
@@ -50,6 +53,19 @@ _KEYED = sa.select(tables.stay_keys.c.stay_id).where(tables.stay_keys.c.key.in_(
 _NAMED = sa.select(*stays.c["id", "named"]).where(stays.c.id.in_(_KEYED))
 
 
+@dataclass(frozen=True, kw_only=True, slots=True)
+class StayFilters:
+    # Whole numbers, as their sender writes them.
+    patient: str = ""
+    visit: str = ""
+    # Of `Stay.day`, both included.
+    since: date | None = None
+    until: date | None = None
+    awaits_report: bool | None = None
+    # A stay's id.
+    before: int | None = None
+
+
 def load(connection: sa.Connection, stay: int) -> Stay | None:
     return next(iter(load_all(connection, [stay])), None)
 
@@ -90,8 +106,26 @@ def sharing_a_key(connection: sa.Connection, named: PatientVisit) -> dict[int, P
     return dict(sorted(connection.execute(_NAMED, {"keys": list(stay_keys(named))}).tuples().all()))
 
 
-def has_a_key_of(named: PatientVisit) -> sa.ColumnElement[bool]:
-    return stays.c.id.in_(_KEYED.params(keys=list(stay_keys(named))))
+def listed(connection: sa.Connection, filters: StayFilters, limit: int, offset: int = 0) -> list[Stay]:
+    """The matches, newest first."""
+    chosen = sa.select(stays.c.id).where(*conditions(filters)).order_by(stays.c.id.desc())
+    return load_all(connection, connection.scalars(chosen.offset(offset).limit(limit)))
+
+
+def conditions(filters: StayFilters) -> list[sa.ColumnElement[bool]]:
+    # A stay that its only note has left is kept for what was sent of it, and is no stay to show.
+    found = [stays.c.admission.is_not(None) | sa.exists().where(notes.c.stay_id == stays.c.id)]
+    if filters.patient or filters.visit:
+        patient, visit = (
+            Reference(identifiers=(Identifier(value=each),) * bool(each)) for each in (filters.patient, filters.visit)
+        )
+        keys = list(stay_keys(PatientVisit(patient=patient, encounter=visit)))
+        found.append(stays.c.id.in_(sa.select(tables.stay_keys.c.stay_id).where(tables.stay_keys.c.key.in_(keys))))
+    if filters.awaits_report is not None:
+        found.append(stays.c.awaits_report == filters.awaits_report)
+    found += [stays.c.day >= filters.since] if filters.since else []
+    found += [stays.c.day <= filters.until] if filters.until else []
+    return found + ([stays.c.id < filters.before] if filters.before else [])
 
 
 def _stay(row: sa.Row[Any], own: list[Note]) -> Stay:

@@ -299,6 +299,7 @@ deliveries = sa.Table(
     # How many different messages there have been, and the last. It may have arrived even if it is not acknowledged.
     sa.Column("messages", sa.Integer, nullable=False),
     sa.Column("sent", JsonText(Sent)),
+    sa.Column("had_procedures", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("acknowledged_at", UtcDateTime, index=True),
 )
 

@@ -1,4 +1,4 @@
-"""Applies a coder's change in one transaction: the decisions, the audit entry and the delivery job."""
+"""Applies a coder's change in one transaction: the decisions, the audit entry and the delivery jobs."""
 
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -8,11 +8,12 @@ from pydantic import BaseModel, Field
 
 from codalta.codes import Kind, PresentOnAdmission, Span
 from codalta_worker.domain.audit import AuditAction, Person
-from codalta_worker.domain.decisions import key_of
+from codalta_worker.domain.decisions import Place, key_of
 from codalta_worker.domain.states import Stage
+from codalta_worker.domain.stays import Stay
 from codalta_worker.domain.worksheet import Worksheet
-from codalta_worker.ledger import audit, jobs, requeue, reviews
-from codalta_worker.ledger.database import Ledger, now
+from codalta_worker.ledger import audit, deliveries, jobs, requeue, reviews, settling
+from codalta_worker.ledger.database import Exclusive, Ledger, now
 from codalta_worker.ledger.reviews import Review
 from codalta_worker.monitoring import metrics
 from codalta_worker.review.codebook import Codebook
@@ -29,7 +30,8 @@ class Change(BaseModel, frozen=True):
     code: _Code = ""
     new_code: _Code = ""
     poa: PresentOnAdmission | None = None
-    # The words that justify an added code.
+    # The words that justify an added code, and their document if it is not the page's own.
+    note: int = 0
     start: int = 0
     end: int = 0
 
@@ -38,7 +40,10 @@ class ConflictError(ChangeRefusedError):
     """The review is no longer as the coder saw it."""
 
 
-def apply(ledger: Ledger, codebook: Codebook, person: Person, document: int, change: Change) -> None:
+def apply(
+    ledger: Ledger, codebook: Codebook, person: Person, document: int, change: Change, *, sends_hl7: bool = False
+) -> None:
+    """`document` is any of the stay's notes."""
     action = AuditAction(change.action)
     if action is AuditAction.RETRY:
         if not requeue.retry(ledger, [document]):
@@ -49,63 +54,62 @@ def apply(ledger: Ledger, codebook: Codebook, person: Person, document: int, cha
     if action not in (AuditAction.REJECT, AuditAction.SIGN, AuditAction.REOPEN, AuditAction.WITHDRAW):
         # Loading the catalogue takes seconds the first time, so it must not happen inside the transaction.
         codebook.load(change.kind)
-    with ledger.write() as connection:
-        jobs.lock_document(connection, document)
+    with ledger.write(Exclusive.FILING) as connection:
         review = reviews.load(connection, document)
         if review is None or review.version != change.version:
-            raise ConflictError("El documento ha cambiado mientras lo tenía abierto, y su cambio no se ha guardado.")
-        is_first_signature = action is AuditAction.SIGN and not audit.has_happened(connection, document, action)
-        sheet, detail = _write(connection, review, codebook, person, change)
+            raise ConflictError("El episodio ha cambiado mientras lo tenía abierto, y su cambio no se ha guardado.")
+        if action is AuditAction.WITHDRAW:
+            audit.record(connection, person, action, document, _withdraw(connection, review, person))
+            return
+        stay, sheet, detail = _write(connection, review, codebook, person, change)
+        notes = [note.document for note in stay.notes]
+        is_first_signature = sheet.signed and not audit.has_happened(connection, notes, action)
         audit.record(connection, person, action, document, detail)
-        jobs.enqueue(connection, Stage.DELIVERY, document)
-    if is_first_signature and sheet:
+        jobs.enqueue_for(connection, Stage.DELIVERY, stay.basis)
+        if sheet.signed and sends_hl7:
+            deliveries.open_for(connection, stay.id, Stage.SENDING, next(iter(sheet.notes)))
+        if action in (AuditAction.SIGN, AuditAction.REOPEN):
+            settling.settle(connection, [stay.id])
+    if is_first_signature:
         for labels, count in sheet.outcomes().items():
             metrics.REVIEWED_CODES.labels(*labels).inc(count)
-    if action is AuditAction.SIGN:
-        _look_again_at_predecessors(ledger, document)
 
 
-def _look_again_at_predecessors(ledger: Ledger, document: int) -> None:
-    """Redeliver the flagged reports that this one replaced, since its signature may now support their codes.
-
-    This needs its own transaction: filing locks the older row first, and the opposite order would deadlock.
-    """
-    with ledger.write() as connection:
-        for predecessor in reviews.disputed_predecessors(connection, document):
-            jobs.lock_document(connection, predecessor)
-            jobs.enqueue(connection, Stage.DELIVERY, predecessor)
+def _withdraw(connection: sa.Connection, review: Review, person: Person) -> str:
+    """Returns the detail for the audit trail."""
+    if not review.kept:
+        raise ChangeRefusedError("No queda ninguna discrepancia con la historia clínica.")
+    reviews.withdraw(connection, review.kept, person.name, now(connection))
+    jobs.enqueue_for(connection, Stage.DELIVERY, review.kept)
+    return " ".join(review.disputed)
 
 
 def _write(
     connection: sa.Connection, review: Review, codebook: Codebook, person: Person, change: Change
-) -> tuple[Worksheet | None, str]:
-    """Store the change. Returns the new worksheet, and the detail for the audit trail."""
-    at = now(connection)
-    if change.action == "withdraw":
-        if not (review.receipt and review.receipt.kept):
-            raise ChangeRefusedError("No queda ninguna discrepancia con la historia clínica.")
-        reviews.withdraw(connection, review.document, person.name, at)
-        return None, " ".join(review.receipt.kept)
-    if not (review.is_open and review.sheet):
-        raise ConflictError("El documento no se puede revisar ahora, y su cambio no se ha guardado.")
+) -> tuple[Stay, Worksheet, str]:
+    """Store the change. Returns the stay, its new worksheet, and the detail for the audit trail."""
+    if not (review.is_open and review.sheet and review.stay):
+        raise ConflictError("El episodio no se puede revisar ahora, y su cambio no se ha guardado.")
     if review.sheet.signed != (change.action == "reopen"):
         raise ChangeRefusedError(
             "Está firmado: reábralo para cambiarlo." if review.sheet.signed else "No está firmado."
         )
-    decisions = _decisions(Editor(sheet=review.sheet, person=person.name, at=at, codebook=codebook), change)
-    sheet = replace(review.sheet, decisions=decisions, signed=change.action == "sign")
-    reviews.save(connection, review.document, sheet, person.name, at)
-    return sheet, _describe(review.sheet, sheet)
+    at = now(connection)
+    editor = Editor(sheet=review.sheet, person=person.name, at=at, codebook=codebook)
+    sheet = replace(review.sheet, decisions=_decisions(editor, change, review.document), signed=change.action == "sign")
+    reviews.save(connection, review.stay.id, sheet, person.name, at)
+    return review.stay, sheet, _describe(review.sheet, sheet)
 
 
-def _decisions(editor: Editor, change: Change) -> Decisions:
+def _decisions(editor: Editor, change: Change, document: int) -> Decisions:
     match change.action:
         case "reopen":
             return editor.sheet.decisions
         case "sign":
             return editor.sign()
         case "add":
-            return editor.add(change.kind, change.new_code, Span(change.start, change.end) if change.end else None)
+            words = Place(note=change.note or document, spans=(Span(change.start, change.end),))
+            return editor.add(change.kind, change.new_code, words if change.end else None)
     line = editor.line(change.kind, change.code)
     match change.action:
         case "accept":

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from codalta.codes import Kind, PresentOnAdmission, Span
+from codalta.codes import Kind, PresentOnAdmission
 from codalta.terminology.edits import barred_as_principal, is_poa_exempt, not_final
 from codalta.terminology.notation import spell
-from codalta_worker.domain.decisions import EvidenceSpans, ReviewDecision, key_of, spans_of
+from codalta_worker.domain.decisions import Place, ReviewDecision, key_of, places_of
 from codalta_worker.domain.worksheet import Line, LineStatus, Worksheet
 from codalta_worker.review.codebook import Codebook
 from codalta_worker.review.spanish import GAPS
@@ -27,7 +27,7 @@ class Editor:
 
     def line(self, kind: Kind, code: str) -> Line:
         if not (line := self.sheet.lines.get((kind, spell(code, kind)))):
-            raise ChangeRefusedError("Ese código no está en este documento.")
+            raise ChangeRefusedError("Ese código no está en este episodio.")
         return line
 
     def accept(self, line: Line) -> Decisions:
@@ -46,16 +46,16 @@ class Editor:
             raise ChangeRefusedError(f"{line.code.code} no puede ser el diagnóstico principal.")
         return self._with(replace(self._accepted(line), principal=True))
 
-    def add(self, kind: Kind, code: str, words: Span | None) -> Decisions:
-        text = self.sheet.report.text if self.sheet.report else ""
-        if words and not 0 <= words.start < words.end <= len(text):
+    def add(self, kind: Kind, code: str, words: Place | None) -> Decisions:
+        length = len(self.sheet.texts.get(words.note, "")) if words else 0
+        if words and not all(0 <= start < end <= length for start, end in words.spans):
             raise ChangeRefusedError("El texto seleccionado no está en el informe.")
-        return self._with(self._added(kind, code, ((words,),) if words else ()))
+        return self._with(self._added(kind, code, (words,) if words else ()))
 
     def substitute(self, line: Line, code: str) -> Decisions:
         """The new code takes over the old one's evidence, POA and place as principal."""
         old = line.code
-        new = self._added(old.kind, code, spans_of(old))
+        new = self._added(old.kind, code, places_of(old))
         if new.code == old.code:
             return self.accept(line)
         # A POA exemption does not pass to another code.
@@ -88,7 +88,7 @@ class Editor:
             complete=code.complete,
             principal=accepted and code.principal,
             poa=code.poa,
-            places=spans_of(code),
+            places=places_of(code),
             machine=line.machine.status if line.machine else None,
             replaces=line.decision.replaces if line.decision else None,
         )
@@ -102,7 +102,7 @@ class Editor:
         poa = decision.poa or self._exemption(decision.kind, decision.code)
         return replace(decision, principal=decision.principal or regains, poa=poa)
 
-    def _added(self, kind: Kind, code: str, places: EvidenceSpans) -> ReviewDecision:
+    def _added(self, kind: Kind, code: str, places: tuple[Place, ...]) -> ReviewDecision:
         code = spell(code, kind)
         if not_final(code, kind, self.codebook.catalogue):
             raise ChangeRefusedError("Ese no es un código final del catálogo en vigor.")
@@ -121,7 +121,7 @@ class Editor:
         )
 
     def _exemption(self, kind: Kind, code: str) -> PresentOnAdmission | None:
-        takes_poa = kind is Kind.DIAGNOSIS and self.sheet.report and self.sheet.report.inpatient
+        takes_poa = kind is Kind.DIAGNOSIS and self.sheet.inpatient
         return "E" if takes_poa and is_poa_exempt(code, self.codebook.catalogue) else None
 
     def _may_lead(self, kind: Kind, code: str) -> bool:

@@ -1,4 +1,4 @@
-"""Cuts a report into stretches, each with the evidence that covers all of it."""
+"""Cuts a note into stretches, each with the evidence that covers all of it."""
 
 import re
 from collections import Counter, defaultdict
@@ -40,12 +40,12 @@ class Stretch:
         return escape(shown).replace("\r", Markup("&#13;"))
 
 
-def stretches(text: str, lines: Iterable[Line]) -> Iterator[Stretch]:
+def stretches(document: int, text: str, lines: Iterable[Line]) -> Iterator[Stretch]:
     steps: defaultdict[int, Counter[Highlight]] = defaultdict(Counter)
     for line in lines:
         for number, evidence in enumerate(line.code.evidence):
             place = Highlight(line=line.key, number=number, status=line.status)
-            for start, end in evidence.spans:
+            for start, end in evidence.spans if evidence.note == str(document) else ():
                 steps[start][place] += 1
                 steps[end][place] -= 1
     covering: Counter[Highlight] = Counter()

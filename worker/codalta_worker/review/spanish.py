@@ -3,11 +3,12 @@
 from functools import cache
 from pathlib import Path
 
-from codalta.codes import Code, Sex
+from codalta.codes import Code, NoteKind, Sex
 from codalta.files.tables import read_table
 from codalta.reasons import Cause
 from codalta_integrations.attachments.errors import Unreadable
 from codalta_integrations.attachments.notes import Note, notes_of
+from codalta_integrations.visits import DischargeKind
 from codalta_worker.domain.audit import AuditAction
 from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.states import JobReason
@@ -15,6 +16,21 @@ from codalta_worker.domain.worksheet import Gap, LineStatus
 
 SEXES = {Sex.FEMALE: "Mujer", Sex.MALE: "Hombre"}
 POA = {"S": "sí", "N": "no", "D": "documentación insuficiente", "I": "clínicamente indeterminado", "E": "exento"}
+NOTE_KINDS = {
+    NoteKind.DISCHARGE: "Informe",
+    NoteKind.TRANSFER: "Informe de traslado",
+    NoteKind.OPERATION: "Informe quirúrgico",
+    NoteKind.PATHOLOGY: "Anatomía patológica",
+    NoteKind.OTHER: "Nota",
+}
+DISCHARGE_KINDS = {
+    DischargeKind.HOME: "a domicilio",
+    DischargeKind.TRANSFER: "traslado a otro hospital",
+    DischargeKind.VOLUNTARY: "voluntaria",
+    DischargeKind.DEATH: "éxitus",
+    DischargeKind.CARE_HOME: "a un centro sociosanitario",
+    DischargeKind.OTHER: "otro destino",
+}
 LINE_STATUSES = {
     LineStatus.OUTDATED: "Decidir de nuevo",
     LineStatus.ACCEPTED: "Aceptado",
@@ -24,7 +40,7 @@ LINE_STATUSES = {
     LineStatus.EXCLUDED: "Excluido",
 }
 GAPS = {
-    Gap.OUTDATED: "hay que decidir de nuevo {code}, porque el informe ha cambiado",
+    Gap.OUTDATED: "hay que decidir de nuevo {code}, porque los informes han cambiado",
     Gap.INCOMPLETE: "hay que completar o rechazar {code}",
     Gap.POA: "falta el POA de {code}",
     Gap.PRINCIPAL: "falta el diagnóstico principal",
@@ -57,11 +73,12 @@ REASONS: dict[str, str] = {
     JobReason.PURGED: "Su texto se ha purgado: hay que reenviarlo",
     JobReason.NO_MATCH: "No se encuentra el paciente o el episodio",
     JobReason.AMBIGUOUS: "Coinciden varios pacientes o episodios",
-    JobReason.UNAVAILABLE: "El servidor FHIR no responde",
-    JobReason.REJECTED: "El servidor FHIR lo rechaza",
+    JobReason.UNAVAILABLE: "El servidor FHIR o el receptor HL7 no responde",
+    JobReason.REJECTED: "El servidor FHIR o el receptor HL7 lo rechaza",
     JobReason.ERROR: "Error al procesarlo",
     JobReason.CRASHED: "Su proceso se interrumpió",
     JobReason.UNSIGNED: "Se escribirá al firmarlo",
+    JobReason.NO_REPORT: "Se codificará con el informe de alta",
 }
 NOTES = {
     Note.RECOGNISED: "El texto se ha leído de una imagen escaneada: compárelo con el original.",
@@ -82,6 +99,7 @@ AUDIT_ACTIONS = {
     AuditAction.WITHDRAW: "Pide retirar",
     AuditAction.RETRY: "Reintenta",
     AuditAction.NEW_TEXT: "Recibe un texto nuevo",
+    AuditAction.NOTE_GONE: "Pierde un informe",
     AuditAction.EXPORT: "Exporta",
 }
 

@@ -56,7 +56,9 @@ async def _listen(service: Service) -> None:
 
 def _take_hl7(service: Service, outcome: IntakeOutcome) -> None:
     try:
-        result = intake.receive(service.ledger, intake.Channel.MLLP, outcome)
+        result = intake.receive(
+            service.ledger, intake.Channel.MLLP, outcome, options.identifier_systems(service.settings)
+        )
     except LedgerUnavailableError as error:
         logger.warning("%s", error)
         raise

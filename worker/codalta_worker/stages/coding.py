@@ -100,7 +100,9 @@ def code(context: JobContext, coders: Coders, claims: Sequence[Claim]) -> None:
 def _to_code(stay: Stay, claims: Sequence[Claim]) -> list[Note]:
     """The claimed notes, and those that have been coded before. So one that breaks the coder fails no other."""
     claimed = {claim.document for claim in claims}
-    return [note for note in stay.notes if note.stands and note.has_text and (note.is_coded or note.document in claimed)]
+    return [
+        note for note in stay.notes if note.stands and note.has_text and (note.is_coded or note.document in claimed)
+    ]
 
 
 def _work(connection: sa.Connection, settings: Settings, stay: Stay, claims: list[Claim]) -> _Work:

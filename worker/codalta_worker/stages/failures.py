@@ -120,7 +120,11 @@ def record(connection: sa.Connection, claim: Claim, failure: JobFailure, setting
     else:
         jobs.postpone(connection, claim, delay, reason, detail)
     if failure.pause_seconds:
-        timestamps.put(connection, jobs.PAUSES.get(claim.stage, Timestamp.PAUSED_UNTIL), now(connection) + timedelta(seconds=failure.pause_seconds))
+        timestamps.put(
+            connection,
+            jobs.PAUSES.get(claim.stage, Timestamp.PAUSED_UNTIL),
+            now(connection) + timedelta(seconds=failure.pause_seconds),
+        )
     metrics.ERRORS.labels(claim.stage, reason).inc()
     facts = {"stage": claim.stage, "document": claim.document or None, "reason": reason, "detail": detail}
     logger.warning("job %s", "postponed" if failure.state is JobState.WAITING else failure.state, extra=facts)

@@ -72,7 +72,9 @@ def receive(ledger: Ledger, channel: Channel, outcome: IntakeOutcome, systems: I
     return result
 
 
-def receive_fetched(ledger: Ledger, channel: Channel, outcome: IntakeOutcome, systems: IdentifierSystems) -> Disposition:
+def receive_fetched(
+    ledger: Ledger, channel: Channel, outcome: IntakeOutcome, systems: IdentifierSystems
+) -> Disposition:
     """`receive` for a polled or backfilled document, which has no sender to tell of a refusal."""
     try:
         return receive(ledger, channel, outcome, systems)
@@ -93,7 +95,9 @@ def replay(ledger: Ledger, options: IntakeOptions, systems: IdentifierSystems) -
     return results
 
 
-def _receive_news(ledger: Ledger, channel: Channel, news: VisitNews | PatientMerge, systems: IdentifierSystems) -> Disposition:
+def _receive_news(
+    ledger: Ledger, channel: Channel, news: VisitNews | PatientMerge, systems: IdentifierSystems
+) -> Disposition:
     if isinstance(news, PatientMerge):
         changed = admissions.file_merge(ledger, news, systems)
     elif (stored := admissions.file_visit(ledger, news)) is not None:
@@ -101,7 +105,9 @@ def _receive_news(ledger: Ledger, channel: Channel, news: VisitNews | PatientMer
     else:
         envelope = Envelope(sender=news.sender, control_id=news.control_id, type="ADT")
         reason = "it updates a visit that has no admission, discharge or report here"
-        return receive(ledger, channel, Ignored(cause=IgnoreCause.MESSAGE_TYPE, reason=reason, envelope=envelope), systems)
+        return receive(
+            ledger, channel, Ignored(cause=IgnoreCause.MESSAGE_TYPE, reason=reason, envelope=envelope), systems
+        )
     result = Disposition.ACCEPTED if changed else Disposition.DUPLICATE
     metrics.MESSAGES.labels(channel, result, "").inc()
     names = {name: skipped.printable(getattr(news, name)) for name in ("sender", "control_id")}

@@ -49,7 +49,7 @@ def poll(context: JobContext, claim: Claim) -> None:
     if context.client:
         for outcome in changed_since(context.client, since, options.intake(settings)):
             context.keep_lease()
-            intake.receive_fetched(ledger, intake.Channel.POLL, outcome)
+            intake.receive_fetched(ledger, intake.Channel.POLL, outcome, options.identifier_systems(settings))
     with ledger.write() as connection:
         if context.client and settings.poll is not False:
             jobs.recur(connection, claim, timedelta(seconds=settings.poll_seconds))

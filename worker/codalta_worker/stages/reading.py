@@ -10,6 +10,7 @@ from codalta_integrations.attachments.extraction import extract
 from codalta_integrations.fhir.inbound.references import resolve_references
 from codalta_integrations.hl7v2.inbound.corrections import with_corrections
 from codalta_integrations.submission import Submission
+from codalta_integrations.visits import Visit
 from codalta_worker import options
 from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.states import JobReason, Stage
@@ -68,7 +69,8 @@ def _namesake(connection: sa.Connection, document: int, header: Submission) -> H
 def _report(context: JobContext, header: Submission, parts: list[Submission]) -> tuple[Submission, Report]:
     """The header as the FHIR server completes it, and the report."""
     content = tuple(piece for part in parts for piece in part.content)
-    submission = resolve_references(context.client, replace(header, content=content), options.intake(context.settings))
+    asked = replace(header, content=content, visit=Visit())
+    submission = resolve_references(context.client, asked, options.intake(context.settings))
     context.keep_lease()
     # Each message after the first is an addendum.
     fetched = iter(submission.content)

@@ -12,9 +12,10 @@ from codalta_worker.ledger import jobs
 from codalta_worker.ledger.database import Exclusive, LedgerUnavailableError
 from codalta_worker.ledger.jobs import Claim, LeaseLostError
 from codalta_worker.monitoring import metrics
-from codalta_worker.stages import coding, delivery, failures, periodic, reading, reconciling
+from codalta_worker.stages import coding, delivery, failures, periodic, reading, reconciling, sending
 from codalta_worker.stages.context import JobContext, NotYetError
 from codalta_worker.stages.targets import configured_target
+from codalta_worker.stages.targets.hl7 import Hl7Target
 
 logger = logging.getLogger(__name__)
 
@@ -29,9 +30,11 @@ class JobRunner:
     def __init__(self, context: JobContext, coders: coding.Coders) -> None:
         self._context = context
         self._coders = coders
+        hl7 = Hl7Target(context.settings) if context.settings.hl7_target else None
         self._steps: dict[Stage, Callable[[JobContext, Claim], None]] = {
             Stage.READING: reading.read,
             Stage.DELIVERY: partial(delivery.deliver, configured_target(context)),
+            Stage.SENDING: partial(sending.send, hl7),
             Stage.POLLING: periodic.poll,
             Stage.PURGING: periodic.purge,
             Stage.RECONCILING: reconciling.check_recent,

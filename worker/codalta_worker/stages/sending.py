@@ -7,19 +7,21 @@ import sqlalchemy as sa
 
 from codalta.codes import Kind
 from codalta_integrations.hl7v2.outbound import SignedStay
+from codalta_integrations.submission import fingerprint
 from codalta_worker.domain.sending import Sent
+from codalta_worker.domain.states import JobReason
 from codalta_worker.domain.stays import Stay
 from codalta_worker.ledger import deliveries, jobs, reviews, stays
 from codalta_worker.ledger.database import Exclusive
 from codalta_worker.ledger.jobs import Claim
+from codalta_worker.ledger.tables import documents
 from codalta_worker.stages.context import HoldError, JobContext, NotYetError
-from codalta_worker.domain.states import JobReason
-from codalta_worker.stages.targets.target import StayTarget
+from codalta_worker.stages.targets.hl7 import Hl7Target
 
 logger = logging.getLogger(__name__)
 
 
-def send(target: StayTarget | None, context: JobContext, claim: Claim) -> None:
+def send(target: Hl7Target | None, context: JobContext, claim: Claim) -> None:
     while True:
         with context.ledger.write(Exclusive.FILING) as connection:
             if not jobs.lock_for_update(connection, claim):
@@ -30,12 +32,13 @@ def send(target: StayTarget | None, context: JobContext, claim: Claim) -> None:
             if target is None:
                 raise HoldError(JobReason.UNAVAILABLE, "CODALTA_HL7_TARGET is not set for this worker")
             row, stay, message = due
-            number = deliveries.begin(connection, row, message)
-            signed = _signed(connection, stay, message, number)
+            signed = _signed(connection, row, stay, message)
+            has_procedures = any(code.kind is Kind.PROCEDURE for code in signed.codes)
+            deliveries.begin(connection, row, message, has_procedures=has_procedures)
         context.keep_lease()
         target.send(signed)
         with context.ledger.write() as connection:
-            deliveries.acknowledge(connection, row, number)
+            deliveries.acknowledge(connection, row, signed.number)
         logger.info("stay sent", extra={"document": claim.document, "codes": len(signed.codes)})
 
 
@@ -47,5 +50,20 @@ def _next(connection: sa.Connection, claim: Claim) -> tuple[sa.Row[Any], Stay, S
     return min(due, key=lambda each: not each[2].withdrawn, default=None)
 
 
-def _signed(connection: sa.Connection, stay: Stay, message: Sent, number: int) -> SignedStay:
-    raise NotImplementedError
+def _signed(connection: sa.Connection, row: sa.Row[Any], stay: Stay, message: Sent) -> SignedStay:
+    sheet = None if message.withdrawn else reviews.sheet_of(connection, stay, reviews.row_of(connection, stay.id))
+    assert sheet or message.withdrawn
+    key = connection.execute(sa.select(documents.c.key).where(documents.c.id == row.document_id)).scalar_one()
+    return SignedStay(
+        key=fingerprint("stay", key),
+        patient=message.named.patient,
+        encounter=message.named.encounter,
+        visit=stay.visit,
+        codes=[line.code for kind in Kind for line in sheet.counted(kind)] if sheet else (),
+        edition=sheet.coding.edition if sheet else "",
+        signer=message.signed_by,
+        signed_at=message.signed_at,
+        inpatient=stay.lead.header.inpatient if stay.lead else True,
+        had_procedures=row.had_procedures,
+        number=deliveries.next_number(row, message),
+    )

@@ -43,7 +43,7 @@ async def _body(request: Request, service: Service) -> bytes:
     limit = service.settings.max_message_bytes
     if (body := await read_body(request, service, limit)) is None:
         refused = Refused(cause=Fault.TOO_LARGE, reason=f"the request is larger than {limit:,} bytes")
-        await run_in_threadpool(intake.receive, service.ledger, Channel.HTTP, refused)
+        await run_in_threadpool(_receive, service, refused)
         raise HTTPException(413, refused.reason)
     return body
 
@@ -63,7 +63,7 @@ def _take(service: Service, body: bytes) -> FhirResponse:
 
 def _receive(service: Service, outcome: IntakeOutcome) -> IntakeOutcome:
     try:
-        intake.receive(service.ledger, Channel.HTTP, outcome)
+        intake.receive(service.ledger, Channel.HTTP, outcome, options.identifier_systems(service.settings))
     except RefusalError as error:
         return error.refused
     return outcome

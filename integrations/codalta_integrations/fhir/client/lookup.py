@@ -106,7 +106,9 @@ def _has_identifier(resource: Json, system: str, value: str) -> bool:
     return any((each.get("system"), each.get("value")) == (system, value) for each in resource.get("identifier", []))
 
 
-def _is_merged(client: FhirClient, patient: str, into: str, known: Iterable[Reference], systems: IdentifierSystems) -> bool:
+def _is_merged(
+    client: FhirClient, patient: str, into: str, known: Iterable[Reference], systems: IdentifierSystems
+) -> bool:
     if not (resource := client.read(patient) if client.local(patient, "Patient") else None):
         return False
     survivor = _survivor(client, resource)

@@ -61,7 +61,9 @@ def merged_patients(subject: Subject) -> list[MergedPatient]:
 
 
 def _without(survivor: Reference, retired: Reference) -> Reference:
-    return replace(survivor, identifiers=tuple(each for each in survivor.identifiers if each not in retired.identifiers))
+    return replace(
+        survivor, identifiers=tuple(each for each in survivor.identifiers if each not in retired.identifiers)
+    )
 
 
 def _fetch(client: FhirClient, attachment: Attachment) -> Attachment:

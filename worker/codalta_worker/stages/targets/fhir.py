@@ -12,6 +12,7 @@ from codalta_integrations.fhir.outbound.intent import Intent
 from codalta_integrations.fhir.outbound.resources import document_tag, names_of
 from codalta_integrations.fhir.outbound.writer import Writer
 from codalta_integrations.submission import Reference
+from codalta_integrations.visits import Visit
 from codalta_worker import options
 from codalta_worker.domain.aim import Aim
 from codalta_worker.domain.stays import OnServer
@@ -51,7 +52,9 @@ class FhirTarget:
     def differences(self, request: DeliveryRequest, *, flagged: bool, learns: bool) -> int:
         """How many resources `deliver` would have to mend. Nothing is written to the server."""
         writer = Writer(self._client, LedgerReceipts(self._ledger, request.document))
-        return writer.differences(self._observed(writer, self._intent(request, learns=learns), request), flagged=flagged)
+        return writer.differences(
+            self._observed(writer, self._intent(request, learns=learns), request), flagged=flagged
+        )
 
     def _intent(self, request: DeliveryRequest, *, learns: bool) -> Intent:
         if request.aim is not Aim.WRITE:
@@ -72,7 +75,8 @@ class FhirTarget:
 
     def _learn(self, request: DeliveryRequest, subject: Subject) -> None:
         """Tell the ledger what the lookup has shown: the stay's numbers and dates, and any merger of its patient."""
-        seen, pairs = OnServer.of(request.header, with_subject(request.header, subject)), merged_patients(subject)
+        seen = OnServer.of(request.header, with_subject(replace(request.header, visit=Visit()), subject))
+        pairs = merged_patients(subject)
         is_new = seen is not None and seen != request.on_server
         if is_new or pairs:
             with self._ledger.write(Exclusive.FILING) as connection:

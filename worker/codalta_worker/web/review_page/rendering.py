@@ -19,6 +19,7 @@ from starlette.requests import ClientDisconnect
 from codalta.codes import Kind
 from codalta.terminology.titles.stored import in_spanish
 from codalta_integrations.submission import fingerprint
+from codalta_worker.domain.states import ORDINARY_WAITS
 from codalta_worker.ledger.database import LedgerUnavailableError
 from codalta_worker.review import spanish
 
@@ -44,6 +45,11 @@ def _local_time(moment: datetime) -> str:
     return moment.astimezone().strftime("%d/%m/%Y %H:%M")
 
 
+def _day(moment: datetime | None) -> str:
+    """In its sender's zone, which is the hospital's."""
+    return moment.strftime("%d/%m/%Y") if moment else "—"
+
+
 def _age(moment: datetime) -> str:
     minutes = max(0, int((datetime.now(UTC) - moment).total_seconds()) // 60)
     return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // 1440} d"
@@ -61,10 +67,10 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {"local_time": _local_time, "age": _age, "title_of": _principal_title}
+_templates.filters |= {"local_time": _local_time, "day": _day, "age": _age, "title_of": _principal_title}
 # Goes in the static files' URLs, so that no browser runs a cached old script on a new page.
 _RELEASE = fingerprint(*(file.read_text("utf-8") for file in sorted(STATIC.iterdir())))[:8]
-_templates.globals |= {"spanish": spanish, "root": ROOT, "release": _RELEASE}
+_templates.globals |= {"spanish": spanish, "root": ROOT, "release": _RELEASE, "ordinary_waits": ORDINARY_WAITS}
 
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:

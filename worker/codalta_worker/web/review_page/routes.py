@@ -1,20 +1,26 @@
-"""The routes of the worklist, the document page and the code search."""
+"""The routes of the worklist, the stay's page and the code search."""
 
+from collections.abc import Callable
 from typing import Annotated
 
+import sqlalchemy as sa
 from fastapi import APIRouter, FastAPI, Form, HTTPException, Query, Request, Response
 from fastapi.staticfiles import StaticFiles
 
 from codalta.codes import Kind
+from codalta_worker import options
 from codalta_worker.domain.audit import AuditAction, Person
+from codalta_worker.domain.patients import PatientVisit
+from codalta_worker.domain.stays import Stay
 from codalta_worker.exports.cmbd import MAX_CODES
-from codalta_worker.ledger import audit, overview, reviews
+from codalta_worker.ledger import audit, overview, reviews, stays
+from codalta_worker.ledger.tables import documents
 from codalta_worker.review import changes, worklist
 from codalta_worker.review.changes import Change, ConflictError
 from codalta_worker.review.codebook import Codebook
 from codalta_worker.review.editing import ChangeRefusedError
 from codalta_worker.review.highlighting import stretches
-from codalta_worker.review.worklist import Filters
+from codalta_worker.review.worklist import Filters, Tray
 from codalta_worker.web.review_page import sign_in
 from codalta_worker.web.review_page.rendering import ROOT, STATIC, PageRoute, redirect, render
 from codalta_worker.web.review_page.sign_in import ThePerson
@@ -42,7 +48,8 @@ def show_worklist(
 ) -> Response:
     with service.ledger.read() as connection:
         ids = worklist.page(connection, filters)
-    return _list(request, service, person, ids, filters=filters, number=None)
+        unreported = worklist.without_report(connection, filters) if filters.tray is Tray.NO_REPORT else []
+    return _list(request, service, person, ids, unreported, filters=filters, number=None)
 
 
 # Numbers and a report's words travel in the body, since proxies log addresses.
@@ -52,7 +59,7 @@ def find(request: Request, service: TheService, person: ThePerson, number: _Word
         ids = worklist.find(connection, number)
     if len(ids) == 1:
         return redirect(f"{ROOT}/{ids[0]}")
-    return _list(request, service, person, ids, filters=Filters(), number=number)
+    return _list(request, service, person, ids, [], filters=Filters(), number=number)
 
 
 @_router.post("/catalogue")
@@ -67,7 +74,7 @@ def next_document(
 ) -> Response:
     """Redirect to the worklist's next document that no colleague has open."""
     with service.ledger.read() as connection:
-        taken = audit.others_at_work(connection, person)
+        taken = _at_work(connection, person)
         ids = worklist.page(connection, filters)
     listed = list(map(str, ids))
     if (left := request.query_params.get("after")) in listed:
@@ -86,7 +93,14 @@ def change_document(
     request: Request, service: TheService, person: ThePerson, document: DocumentId, change: Annotated[Change, Form()]
 ) -> Response:
     try:
-        changes.apply(service.ledger, request.app.state.codebook, person, document, change)
+        changes.apply(
+            service.ledger,
+            request.app.state.codebook,
+            person,
+            document,
+            change,
+            sends_hl7=bool(service.settings.hl7_target),
+        )
     except ChangeRefusedError as error:
         status = 409 if isinstance(error, ConflictError) else 422
         return _document(request, service, person, document, status, refusal=str(error))
@@ -94,20 +108,36 @@ def change_document(
     return _document(request, service, person, document)
 
 
-def _list(request: Request, service: Service, person: Person, ids: list[int], **values: object) -> Response:
+def _list(
+    request: Request, service: Service, person: Person, ids: list[int], unreported: list[Stay], **values: object
+) -> Response:
     shown = ids[: worklist.PAGE_SIZE]
+    values |= {"unreported": unreported[: worklist.PAGE_SIZE], "more": len(ids or unreported) > worklist.PAGE_SIZE}
     with service.ledger.read() as connection:
         values |= {
             "rows": worklist.rows(connection, shown),
             "sizes": worklist.sizes(connection),
-            "at_work": audit.others_at_work(connection, person),
+            "at_work": _at_work(connection, person),
+            "numbers": _numbers(service),
         }
-    if shown:
+    if shown or unreported:
         with service.ledger.write() as connection:
             audit.record(connection, person, AuditAction.LIST, None, " ".join(map(str, shown)))
-    return render(
-        request, "worklist.html", 200, more=len(ids) > len(shown), most_counted=worklist.MOST_COUNTED, **values
-    )
+    return render(request, "worklist.html", 200, most_counted=worklist.MOST_COUNTED, **values)
+
+
+def _at_work(connection: sa.Connection, person: Person) -> dict[int, str]:
+    """Who else has each document open, by itself or as one of a stay's notes."""
+    at_work = audit.others_at_work(connection, person)
+    for document, name in list(at_work.items()):
+        if (stay := stays.of_document(connection, document)) and document in stay.basis:
+            at_work |= dict.fromkeys(stay.basis, name)
+    return at_work
+
+
+def _numbers(service: Service) -> Callable[[PatientVisit], tuple[str, str]]:
+    systems = options.identifier_systems(service.settings)
+    return lambda named: systems.numbers(named.patient, named.encounter)
 
 
 def _document(
@@ -117,9 +147,13 @@ def _document(
         review, summary = reviews.load(connection, document), overview.summary(connection, document)
         if not (review and summary):
             raise HTTPException(404, "Ese documento no existe.")
-        colleague = audit.others_at_work(connection, person).get(document)
+        notes = review.stay.notes if review.stay else ()
+        fellows = overview.summaries(
+            connection, documents.c.id.in_([note.document for note in notes]), limit=len(notes)
+        )
+        colleague = _at_work(connection, person).get(document)
         predecessors = reviews.disputed_predecessors(connection, document)
-        trail = audit.trail(connection, document, _TRAIL_SHOWN)
+        trail = audit.trail(connection, [note.document for note in notes] or [document], _TRAIL_SHOWN)
     # An accepted change has its own audit entry.
     if request.method == "GET" or refusal:
         with service.ledger.write() as connection:
@@ -134,7 +168,9 @@ def _document(
         review=review,
         summary=summary,
         lines=lines,
-        stretches=stretches(review.report.text, lines) if review.report else (),
+        stretches={each: stretches(each, report.text, lines) for each, report in review.reports.items() if report},
+        fellows=[each for each in fellows if each.id != document],
+        numbers=_numbers(service),
         trail=trail,
         colleague=colleague,
         predecessors=predecessors,

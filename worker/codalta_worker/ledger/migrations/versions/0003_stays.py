@@ -82,6 +82,7 @@ def _create_tables() -> None:
         sa.Column("document_id", sa.Integer(), nullable=False),
         sa.Column("messages", sa.Integer(), nullable=False),
         sa.Column("sent", sa.Text(), nullable=True),
+        sa.Column("had_procedures", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("acknowledged_at", _TIME, nullable=True),
         sa.ForeignKeyConstraint(["document_id"], ["documents.id"], name="fk_deliveries_document_id"),
         sa.ForeignKeyConstraint(["stay_id"], ["stays.id"], name="fk_deliveries_stay_id"),

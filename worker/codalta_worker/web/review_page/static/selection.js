@@ -57,8 +57,8 @@ export function selectedWords() {
   const selection = getSelection();
   if (selection.isCollapsed) return null;
   const range = selection.getRangeAt(0);
-  const text = document.getElementById("text");
-  if (!text || !range.intersectsNode(text)) return null;
+  const text = all(".text").find((each) => range.intersectsNode(each));
+  if (!text) return null;
   const before = new Range();
   const offset = (node, within) => {
     before.selectNodeContents(text);
@@ -71,7 +71,8 @@ export function selectedWords() {
   const words = [...text.textContent].slice(start, end).join("");
   if (!words.trim()) return null;
   const leading = words.length - words.trimStart().length;
-  return { start: start + leading, end: end - (words.length - words.trimEnd().length), words: words.trim() };
+  const trailing = words.length - words.trimEnd().length;
+  return { note: text.dataset.note, start: start + leading, end: end - trailing, words: words.trim() };
 }
 
 function places() {
