@@ -22,8 +22,8 @@ groups:
       - alert: CodaltaNoWorker
         expr: |
           max by (job, component) (
-            label_replace(codalta_backlog_documents{job="codalta", stage!="delivery"}, "component", "coding", "", "")
-            or label_replace(codalta_backlog_documents{job="codalta", stage="delivery"}, "component", "delivery", "", "")
+            label_replace(codalta_backlog_documents{job="codalta", stage!~"delivery|sending"}, "component", "coding", "", "")
+            or label_replace(codalta_backlog_documents{job="codalta", stage=~"delivery|sending"}, "component", "delivery", "", "")
           ) > 0
           unless on (job, component) up{job="codalta"} == 1
         for: 10m
@@ -102,8 +102,8 @@ groups:
       # On growth, because a scanned page stays held for good. Unsigned documents are the coders' worklist.
       - alert: CodaltaDocumentsHeld
         expr: |
-          max by (job, reason) (codalta_stalled_documents{job="codalta", state="held", reason!="unsigned"})
-          > min by (job, reason) (min_over_time(codalta_stalled_documents{job="codalta", state="held", reason!="unsigned"}[1d]))
+          max by (job, reason) (codalta_stalled_documents{job="codalta", state="held", reason!~"unsigned|no_report"})
+          > min by (job, reason) (min_over_time(codalta_stalled_documents{job="codalta", state="held", reason!~"unsigned|no_report"}[1d]))
         for: 30m
         labels: {severity: warning}
         annotations:

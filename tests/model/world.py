@@ -3,7 +3,6 @@
 import itertools
 import shutil
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from datetime import datetime, timedelta
 from unittest.mock import patch
 
@@ -18,7 +17,7 @@ from codalta_worker.review import changes
 from codalta_worker.review.editing import ChangeRefusedError
 from codalta_worker.stages import failures, runner
 from codalta_worker.stages.reconciling import Reconciler
-from tests.support.desk import FakeCoder, open_desk
+from tests.support.desk import SignableCoder, open_desk
 from tests.support.fake_fhir import FakeFhirServer
 from tests.support.messages import ENCOUNTER_SYSTEM, PATIENT_SYSTEM
 
@@ -43,13 +42,6 @@ def own_clock(random):
         patch.object(runner, "_TURN_SECONDS", 3600),
     ):
         yield
-
-
-class SignableCoder(FakeCoder):
-    def _code(self, text):
-        coding = super()._code(text)
-        codes = (replace(code, poa="S", principal=not place) for place, code in enumerate(coding.codes))
-        return replace(coding, codes=tuple(codes))
 
 
 class World(ExitStack):

@@ -87,20 +87,48 @@ def make_ledger(scratch, folder, **settings):
         save(folder / "fhir.json.gz", json.dumps(fhir.resources).encode())
 
 
+def make_stays_ledger(scratch, folder, **settings):
+    folder.mkdir(parents=True, exist_ok=True)
+    with FakeFhirServer() as fhir:
+        for number in traffic.STAY_PATIENTS:
+            patient = add_patient(fhir.url, number)
+            encounter = add_encounter(fhir.url, f"V{number}", patient, period={"end": traffic.DISCHARGED})
+        with Listener("serve", scratch, environment(scratch, fhir_url=fhir.url, **settings)) as service:
+            assert set(service.send(*traffic.STAYS)) == {"AA"}
+            assert service.http("POST", "/fhir", json=traffic.by_reference(patient, encounter)).is_success
+            service.settle()
+            for document in (2, 3, 5, 6, 7):
+                service.change(document, "sign")
+            for code in ("I10", "D64.9"):
+                service.change(1, "reject", code=code)
+            service.change(1, "sign")
+            service.settle()
+            assert service.send(traffic.REPLACEMENT) == ["AA"]
+            service.settle()
+            service.stop()
+        save(folder / "fhir.json.gz", json.dumps(fhir.resources).encode())
+
+
 def save(path, data):
     path.write_bytes(gzip.compress(data, mtime=0))
+
+
+def on_both_databases(make, scratch, folder):
+    scratch.mkdir()
+    make(scratch, folder / "sqlite")
+    save(folder / "sqlite/ledger.sqlite3.gz", (scratch / "data/ledger.sqlite3").read_bytes())
+    with Postgres() as postgres:
+        url = postgres.new_database()
+        make(scratch, folder / "postgresql", database_url=url)
+        dump = [Path(postgres.command[0]).with_name("pg_dump"), "--inserts", "--no-owner", url]
+        save(folder / "postgresql/ledger.sql.gz", subprocess.run(dump, check=True, capture_output=True).stdout)
 
 
 def main(scratch):
     make_packs(scratch)
     make_catalogue(scratch)
-    make_ledger(scratch, HERE / "sqlite")
-    save(HERE / "sqlite/ledger.sqlite3.gz", (scratch / "data/ledger.sqlite3").read_bytes())
-    with Postgres() as postgres:
-        url = postgres.new_database()
-        make_ledger(scratch, HERE / "postgresql", database_url=url)
-        dump = [Path(postgres.command[0]).with_name("pg_dump"), "--inserts", "--no-owner", url]
-        save(HERE / "postgresql/ledger.sql.gz", subprocess.run(dump, check=True, capture_output=True).stdout)
+    on_both_databases(make_ledger, scratch / "documents", HERE)
+    on_both_databases(make_stays_ledger, scratch / "stays", HERE / "stays")
 
 
 if __name__ == "__main__":

@@ -41,3 +41,26 @@ FHIR = document_reference(
 CANCELLATION = _mdm(3, "CANCELLED", event="T11", time="20260302120000")
 # Acknowledged while no worker ran.
 UNREAD = _mdm(10, "UNREAD", "Diagnósticos: Gota.")
+
+
+def _note(patient, document, text, **fields):
+    return mdm(text, document=document, patient=patient, visit=f"V{patient}", control_id=document, **fields)
+
+
+# For the ledgers in `stays/`, whose visits have several reports.
+STAY_PATIENTS = ["2001", "2002", "2003", "2004"]
+STAYS = [
+    _note("2001", "BOTH-ICU", "Diagnósticos: Neumonía. Hipertensión arterial. Anemia."),
+    _note("2001", "BOTH-WARD", "Diagnósticos: Gota. Hipertensión arterial."),
+    _note("2002", "ONE-ICU", "Diagnósticos: Neumonía."),
+    _note("2002", "ONE-WARD", "Diagnósticos: Gota."),
+    _note("2003", "FIRST", "Diagnósticos: Asma."),
+    _note("2004", "NUMBERED", "Diagnósticos: Asma."),
+]
+REPLACEMENT = _note("2003", "SECOND", "Diagnósticos: Asma. Gota.", event="T10", parent="FIRST", time="20260302120000")
+DISCHARGED = "2026-02-27T10:00:00+01:00"
+
+
+def by_reference(patient, encounter):
+    names = {"subject": {"reference": patient}, "context": {"encounter": [{"reference": encounter}]}}
+    return document_reference("Diagnósticos: Gota.", id="referred", **names)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -55,6 +56,15 @@ class FakeCoder:
             if (match := re.search(word, text))
         ]
         return Coding(codes=tuple(codes), pack=self.pack, edition="2026")
+
+
+class SignableCoder(FakeCoder):
+    """A note's first code is its principal diagnosis."""
+
+    def _code(self, text):
+        coding = super()._code(text)
+        codes = (replace(code, poa="S", principal=not place) for place, code in enumerate(coding.codes))
+        return replace(coding, codes=tuple(codes))
 
 
 class Desk:

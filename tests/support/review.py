@@ -47,6 +47,11 @@ class Browser(TestClient):
             self.change(document, "poa", code=code, poa="S")
         return self.change(document, "sign")
 
+    def stays(self, **filters):
+        answer = self.get("/api/stays", params=filters, headers={"Authorization": f"Bearer {TOKEN}"})
+        assert answer.status_code == 200, answer.text
+        return answer.json()["stays"]
+
     def listed(self, **filters):
         return ids(self.get("/review", params=filters))
 

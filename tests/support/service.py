@@ -140,3 +140,8 @@ def fragments(holder):
             start, length = parts["offset"]["valueInteger"], parts["length"]["valueInteger"]
             found.append((parts["reference"]["valueReference"]["reference"], start, start + length))
     return found
+
+
+def is_principal(resource):
+    supports = (each for each in resource["extension"] if each["url"].endswith("/supporting-document"))
+    return any(part["url"] == "principal" for support in supports for part in support["extension"])

@@ -1,4 +1,4 @@
-{{- $stages := dict "coding" "'reading', 'coding'" "delivery" "'delivery', 'polling', 'purging', 'reconciling'" -}}
+{{- $stages := dict "coding" "'reading', 'coding'" "delivery" "'delivery', 'sending', 'polling', 'purging', 'reconciling'" -}}
 {{- $scaled := false -}}
 {{- range $queue, $names := $stages }}
 {{- $scaling := (get $.Values $queue).autoscaling }}

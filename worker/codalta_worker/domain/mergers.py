@@ -1,4 +1,4 @@
-"""Patients whose record has been merged into another's. A wrong match would move codes to a stranger, so it is strict."""
+"""Patients whose record is merged into another's. Matching is strict: a mistake would give codes to a stranger."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

@@ -72,6 +72,7 @@ class Note:
     is_coded: bool
     has_text: bool
     flagged: bool
+    left_at_version: int
     # Its jobs at those two stages, and why the earlier of them did not finish.
     reading: JobState | None
     coding: JobState | None
@@ -120,6 +121,8 @@ class Stay:
     admission: Admission | None
     # Oldest first, ended ones too.
     notes: tuple[Note, ...]
+    # Its `day` and `awaits_report` as they are stored for lists.
+    listed_as: tuple[date | None, bool]
     # What its review was made on, if it has one. A pooled review has taken in another stay's decisions.
     reviewed: Basis | None
     pooled: bool
@@ -178,6 +181,10 @@ class Stay:
         return self._reports[0].received_at.astimezone().date() if self._reports else None
 
     @property
+    def awaits_report(self) -> bool:
+        return self.state is StayState.NO_REPORT
+
+    @property
     def state(self) -> StayState:
         if self.admission and self.admission.cancelled:
             return StayState.CANCELLED
@@ -213,7 +220,7 @@ def index_keys(named: PatientVisit) -> set[str]:
 
 
 def same_stay(one: PatientVisit, other: PatientVisit) -> bool:
-    """Whether both name one visit of one patient. A visit's number counts whoever issued it, but two Encounters differ."""
+    """Whether both name one patient's visit. Its number counts whoever issued it, but two Encounters differ."""
     ours, theirs = one.encounter, other.encounter
     if ours.reference and theirs.reference:
         same_visit = _short(ours.reference) == _short(theirs.reference)

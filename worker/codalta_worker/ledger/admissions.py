@@ -37,7 +37,8 @@ def file_merge(ledger: Ledger, merge: PatientMerge, systems: IdentifierSystems) 
     """Move the retired patients' stays and codes to the survivors. False if that was known already."""
     with ledger.write(Exclusive.FILING) as connection:
         at = believed_time(merge.changed_at, merge.sent_at, received_at=now(connection))
-        return any([merge_patient(connection, pair, at, systems) for pair in merge.pairs])
+        new = [merge_patient(connection, pair, at, systems) for pair in merge.pairs]
+    return any(new)
 
 
 def merge_patient(
@@ -49,7 +50,7 @@ def merge_patient(
     at = at or now(connection)
     names = _spellings(connection, pair, systems)
     merged = (Merger(retired=name, survivor=pair.survivor, at=at, received_at=now(connection)) for name in names)
-    if not any([mergers.add(connection, merger) for merger in merged]):
+    if not [merger for merger in merged if mergers.add(connection, merger)]:
         return False
     # The stays first and whole, or their notes would leave one by one, as if each had been corrected.
     touched = set()

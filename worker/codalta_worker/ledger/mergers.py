@@ -43,6 +43,6 @@ def _connected(connection: sa.Connection, patients: Iterable[Reference]) -> list
     asked: set[str] = set()
     while keys := {key for patient in patients for key in keys_of(patient)} - asked:
         asked |= keys
-        found |= connection.execute(_KEYED, {"keys": list(keys)}).tuples().all()
+        found |= {row.pair: row.merger for row in connection.execute(_KEYED, {"keys": list(keys)})}
         patients = [named for each in found.values() for named in (each.retired, each.survivor)]
     return [found[pair] for pair in sorted(found)]

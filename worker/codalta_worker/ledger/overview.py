@@ -105,7 +105,7 @@ def in_state(state: State) -> sa.ColumnElement[bool]:
 
 
 def needs_attention() -> sa.ColumnElement[bool]:
-    """A filter on WITH_JOB for flagged documents and stalled ones, except those that only await a signature or a report."""
+    """A filter on WITH_JOB for flagged documents and stalled ones, except those in an ordinary wait."""
     stalled, flagged = IS_STALLED, documents.c.flagged == sa.true()
     # Selecting their ids first avoids a scan of all documents.
     few = sa.union(sa.select(jobs.c.document_id).where(stalled), sa.select(documents.c.id).where(flagged))

@@ -41,7 +41,7 @@ def place(
 
 
 def find(connection: sa.Connection, named: PatientVisit, own: int | None = None) -> int | None:
-    """The stay of that patient and visit, which gains these names. If they show that several are one, it is the join."""
+    """The stay of that patient and visit, which gains these names. Several that they show to be one are joined."""
     if not (named.patient and named.encounter):
         return None
     found = {stay: known for stay, known in stays.sharing_a_key(connection, named).items() if same_stay(known, named)}
@@ -88,7 +88,7 @@ def gather(connection: sa.Connection) -> None:
     while chunk := stays.load_all(connection, connection.scalars(bare.where(ids > last))):
         keys = [{"key": key, "stay_id": stay.id} for stay in chunk for key in index_keys(stay.named)]
         connection.execute(_keys.insert(), keys)
-        connection.execute(settling.LIST_STAY, list(map(settling.listing, chunk)))
+        settling.relist(connection, chunk)
         for stay in (stay for stay in chunk if stay.named.encounter):
             repeated += [stay.named] if seen & stay_keys(stay.named) else []
             seen |= stay_keys(stay.named)
@@ -114,7 +114,11 @@ def _place_again(connection: sa.Connection, document: int, old: Stay) -> set[int
 def _move(connection: sa.Connection, note: Note, source: Stay, target: int) -> None:
     """Move a corrected note. Its stay's review goes with it, unless that is also about a note that remains."""
     document, reviewed = note.document, source.reviewed or {}
-    connection.execute(notes.update().where(notes.c.document_id == document).values(stay_id=target))
+    review = reviews.row_of(connection, source.id)
+    version = max(note.left_at_version, review.version if review else 0)
+    connection.execute(
+        notes.update().where(notes.c.document_id == document).values(stay_id=target, left_at_version=version)
+    )
     joined = _loaded(connection, target)
     others = [each for stay in (source, joined) for each in stay.notes if each.is_current and each.document != document]
     if note.has_text and (others or reviewed.keys() - {document}):

@@ -1,6 +1,5 @@
 """Loads and saves a stay's review. Change one only in a transaction that holds `Exclusive.FILING`."""
 
-import secrets
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -117,10 +116,12 @@ def bring_up_to_date(connection: sa.Connection, stay: Stay) -> None:
     row, lead = row_of(connection, stay.id), stay.counted[0]
     sheet = Worksheet(notes=stays.coded_notes(connection, stay.counted))
     basis = {"basis": stay.basis, "pooled": False, "patient_key": lead.header.patient.key, **_listing(stay)}
+    # The review of a note's new stay must not pass for that of its old one, which a coder may have open.
+    floor = max(note.left_at_version for note in stay.notes)
+    if row and row.version < floor:
+        _outdate_pages(connection, stay.id, floor)
     if row is None:
-        # A note can move to another stay, whose review must not pass for the one that a coder has open.
-        version = 1 + secrets.randbelow(10**9)
-        connection.execute(reviews.insert(), {"stay_id": stay.id, "version": version, **basis, **_columns(sheet)})
+        connection.execute(reviews.insert(), {"stay_id": stay.id, "version": 1 + floor, **basis, **_columns(sheet)})
     elif stay.is_settled:
         recoded = replace(sheet, decisions=row.decisions, signed=row.signed_at is not None)
         _update(connection, stay.id, **basis, **_columns(recoded))
@@ -166,10 +167,7 @@ def hand_over(connection: sa.Connection, source: int, target: Stay, *, same_stay
     connection.execute(reviews.delete().where(reviews.c.stay_id == source))
     if not any(note.is_current and note.document in theirs.basis for note in target.notes):
         return
-    # So that a page of either is out of date.
-    connection.execute(
-        reviews.update().where(reviews.c.stay_id == target.id).values(version=max(ours.version, theirs.version))
-    )
+    _outdate_pages(connection, target.id, max(ours.version, theirs.version))
     _pool(connection, target, ours, theirs, may_stay_signed=same_stay)
 
 
@@ -214,6 +212,11 @@ def _decided_of(
 
 def _update(connection: sa.Connection, stay: int, **values: Any) -> None:
     connection.execute(_UPDATE, {"stay": stay, **values})
+
+
+def _outdate_pages(connection: sa.Connection, stay: int, version: int) -> None:
+    """Have the review's next version be above that one."""
+    connection.execute(reviews.update().where(reviews.c.stay_id == stay).values(version=version))
 
 
 def _listing(stay: Stay) -> dict[str, Any]:

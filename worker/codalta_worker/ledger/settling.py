@@ -9,14 +9,10 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from codalta_worker.domain.states import JobReason, JobState, Stage
-from codalta_worker.domain.stays import Note, Stay, StayState
+from codalta_worker.domain.stays import Note, Stay
 from codalta_worker.ledger import deliveries, jobs, reviews, stays, tables
 
-_row = tables.stays.c
-LIST_STAY = tables.stays.update().where(_row.id == sa.bindparam("stay"))
-_RELIST = LIST_STAY.where(
-    _row.day.is_distinct_from(sa.bindparam("day")) | (_row.awaits_report != sa.bindparam("awaits_report"))
-)
+_RELIST = tables.stays.update().where(tables.stays.c.id == sa.bindparam("stay"))
 
 
 def settle(connection: sa.Connection, ids: Iterable[int], *, coded: bool = False, backfill: bool = False) -> None:
@@ -30,7 +26,7 @@ def settle(connection: sa.Connection, ids: Iterable[int], *, coded: bool = False
                 stay = replace(stay, reviewed=stay.basis, pooled=False, signed_by=None, signed_at=None)
         else:
             reviews.list_under_lead(connection, stay)
-        connection.execute(_RELIST, listing(stay))
+        relist(connection, [stay])
         deliveries.queue_changes(connection, stay)
 
 
@@ -38,9 +34,12 @@ def settle_stay_of(connection: sa.Connection, document: int, *, backfill: bool =
     settle(connection, filter(None, [stays.id_of(connection, document)]), backfill=backfill)
 
 
-def listing(stay: Stay) -> dict[str, object]:
-    """The parameters of LIST_STAY."""
-    return {"stay": stay.id, "day": stay.day, "awaits_report": stay.state is StayState.NO_REPORT}
+def relist(connection: sa.Connection, changed: Iterable[Stay]) -> None:
+    stale = [stay for stay in changed if stay.listed_as != (stay.day, stay.awaits_report)]
+    if stale:
+        connection.execute(
+            _RELIST, [{"stay": each.id, "day": each.day, "awaits_report": each.awaits_report} for each in stale]
+        )
 
 
 def _await_report(connection: sa.Connection, stay: Stay, backfill: bool) -> None:

@@ -19,13 +19,16 @@ from codalta_worker.ledger.tables import documents, jobs, notes, reviews, stays
 _ids: sa.BindParameter[int] = sa.bindparam("ids", expanding=True)
 _reading, _coding = jobs.alias("reading"), jobs.alias("coding")
 _STAYS = (
-    sa.select(*stays.c["id", "named", "admission"], *reviews.c["basis", "pooled", "signed_by", "signed_at"])
+    sa.select(
+        *stays.c["id", "named", "admission", "day", "awaits_report"],
+        *reviews.c["basis", "pooled", "signed_by", "signed_at"],
+    )
     .select_from(stays.outerjoin(reviews))
     .where(stays.c.id.in_(_ids))
 )
 _NOTES = (
     sa.select(
-        *notes.c["stay_id", "on_server", "dated_at", "text_key"],
+        *notes.c["stay_id", "on_server", "dated_at", "text_key", "left_at_version"],
         *documents.c["header", "received_at", "changed_at", "flagged"],
         documents.c.id.label("document"),
         documents.c.status.label("status"),
@@ -50,7 +53,7 @@ _CONTENTS = (
     .where(documents.c.id.in_(_ids))
 )
 _KEYED = sa.select(tables.stay_keys.c.stay_id).where(tables.stay_keys.c.key.in_(sa.bindparam("keys", expanding=True)))
-_NAMED = sa.select(*stays.c["id", "named"]).where(stays.c.id.in_(_KEYED))
+_NAMED = sa.select(*stays.c["id", "named"]).where(stays.c.id.in_(_KEYED)).order_by(stays.c.id)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -103,7 +106,7 @@ def coded_notes(connection: sa.Connection, wanted: Collection[Note]) -> dict[int
 
 def sharing_a_key(connection: sa.Connection, named: PatientVisit) -> dict[int, PatientVisit]:
     """The names of the stays that these names may mean, oldest first. Either the patient or the visit may be empty."""
-    return dict(sorted(connection.execute(_NAMED, {"keys": list(stay_keys(named))}).tuples().all()))
+    return {row.id: row.named for row in connection.execute(_NAMED, {"keys": list(stay_keys(named))})}
 
 
 def listed(connection: sa.Connection, filters: StayFilters, limit: int, offset: int = 0) -> list[Stay]:
@@ -114,7 +117,9 @@ def listed(connection: sa.Connection, filters: StayFilters, limit: int, offset: 
 
 def conditions(filters: StayFilters) -> list[sa.ColumnElement[bool]]:
     # A stay that its only note has left is kept for what was sent of it, and is no stay to show.
-    found = [stays.c.admission.is_not(None) | sa.exists().where(notes.c.stay_id == stays.c.id)]
+    found: list[sa.ColumnElement[bool]] = [
+        stays.c.admission.is_not(None) | sa.exists().where(notes.c.stay_id == stays.c.id)
+    ]
     if filters.patient or filters.visit:
         patient, visit = (
             Reference(identifiers=(Identifier(value=each),) * bool(each)) for each in (filters.patient, filters.visit)
@@ -134,6 +139,7 @@ def _stay(row: sa.Row[Any], own: list[Note]) -> Stay:
         named=row.named,
         admission=row.admission,
         notes=tuple(sorted(own, key=lambda note: (note.dated_at, note.document))),
+        listed_as=(row.day, row.awaits_report),
         reviewed=row.basis,
         pooled=bool(row.pooled),
         signed_by=row.signed_by,

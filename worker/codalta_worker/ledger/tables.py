@@ -272,6 +272,8 @@ notes = sa.Table(
     sa.Column("dated_at", UtcDateTime, nullable=False),
     # A hash of the text that was last coded.
     sa.Column("text_key", _KEY),
+    # The version of the review of the stay that it was last moved from.
+    sa.Column("left_at_version", sa.Integer, nullable=False, server_default="0"),
     # Who last asked to retract the decided codes that the document no longer supports.
     sa.Column("withdrawn_by", sa.Text),
     sa.Column("withdrawn_at", UtcDateTime),

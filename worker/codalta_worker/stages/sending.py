@@ -1,4 +1,4 @@
-"""The sending stage: gives a destination each signed stay's whole set of codes, or withdraws a set that it was given."""
+"""The sending stage: gives the HL7 receiver each signed stay's whole set of codes, or withdraws a set."""
 
 import logging
 from typing import Any

@@ -14,6 +14,7 @@ from codalta_worker.ledger.overview import DocumentSummary
 from codalta_worker.ledger.skipped import SkippedMessage
 from codalta_worker.ledger.tables import documents, jobs
 from codalta_worker.web.service import DocumentId, TheService
+from codalta_worker.web.stays import list_stays
 
 router = APIRouter()
 
@@ -70,6 +71,9 @@ def show_document(service: TheService, document: DocumentId) -> DocumentDetail:
         written=receipt.written if receipt else (),
         kept=receipt.kept if receipt else (),
     )
+
+
+router.get("/stays")(list_stays)
 
 
 @router.get("/skipped")

@@ -97,9 +97,9 @@ def _find(
         raise AmbiguousError(f"several {name}s on the FHIR server match the document")
     if not usable:
         raise NoMatchError(f"the {name} is {'merged or withdrawn on' if matches else 'not on'} the FHIR server")
-    (found,) = usable.values()
-    led_here = (match for match, each in zip(matches, current, strict=True) if each and each["id"] == found["id"])
-    return found, tuple(match for match in led_here if match["id"] != found["id"])
+    (chosen,) = usable.values()
+    led_here = (match for match, each in zip(matches, current, strict=True) if each and each["id"] == chosen["id"])
+    return chosen, tuple(match for match in led_here if match["id"] != chosen["id"])
 
 
 def _has_identifier(resource: Json, system: str, value: str) -> bool:

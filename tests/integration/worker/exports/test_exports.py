@@ -12,13 +12,15 @@ from codalta.training.discharges.exports import read_export
 from codalta_worker.cli import app
 from codalta_worker.exports import cmbd
 from tests.support.desk import open_desk
+from tests.support.fhir_server import add_encounter, add_patient
 from tests.support.history import example_commands
-from tests.support.messages import mdm
+from tests.support.messages import adt, document_reference, encapsulated, mdm
 from tests.support.review import codebook, open_browser
 
 ASTHMA, GOUT = "J45.909", "M10.9"
 TEXT = '=Tiene "asma";\ny gota.\u2028Fin.'
 LATER = {"time": "20260302120000"}
+COURSE = {10: "NML", 36: "01", 44: "202602200830", 45: "202603010030"}
 
 
 @pytest.fixture
@@ -40,7 +42,10 @@ def filled(path):
 
 def test_signed_episodes_are_written_for_the_registry_and_for_training(desk, browser, export):
     numbers = {3: "00000000T^^^DNI^NI~001001^^^HOSPITAL^MR"}
-    desk.take(mdm(TEXT, document="=1+1", visit="V", pid=numbers), mdm("asma", document="DOC-2", control_id="2"))
+    desk.take(
+        mdm(TEXT, document="=1+1", visit="V", pid=numbers | {8: "F"}, pv1=COURSE),
+        mdm("asma", document="DOC-2", control_id="2"),
+    )
     browser.change(1, "add", kind="procedure", new_code="3E03305")
     browser.change(1, "add", new_code="I10")
     browser.change(1, "reject", code=ASTHMA)
@@ -48,17 +53,18 @@ def test_signed_episodes_are_written_for_the_registry_and_for_training(desk, bro
     browser.sign(1, "I10")
     expected = {"HISTORIA": "001001", "EPISODIO": "V", "DOCUMENTO": "=1+1", "PROC1": "3E03305"}
     expected |= {"D1": "I10", "POAD1": "S", "D2": GOUT, "POAD2": "N"}
+    expected |= {"SEXO": "2", "FECINICONT": "20022026 0830", "FECFINCONT": "01032026 0030"}
+    expected |= {"TIPALT": "1", "SERVICIO": "NML"}
 
     path, notices = export("cmbd", "cmbd.csv")
     assert filled(path) == [expected | {"DOCUMENTO": "'=1+1"}]
-    assert notices == "Documents left out, as no coder has signed them (1): 2\n"
+    assert notices == "Stays left out, as no coder has signed them (1): document 2\n"
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     names, row = openpyxl.load_workbook(export("cmbd", "cmbd.XLSX")[0]).active.rows
     assert {name.value: cell.value for name, cell in zip(names, row, strict=True) if cell.value} == expected
     assert {cell.data_type for cell in row if cell.value} == {"s"}
     path, notices = export("cmbd", "cmbd.csv", "--until", "31/12/2001")
-    assert filled(path) == []
-    assert notices.startswith("--since and --until go by the day that a report arrived")
+    assert (filled(path), notices) == ([], "")
 
     read = read_export(export("training", "signed.jsonl")[0], codebook().catalogue)
     (document,) = read.documents
@@ -76,8 +82,8 @@ def test_what_the_registry_cannot_take_is_left_out_and_named(desk, browser, expo
     desk.coder.words |= {f"x{n:02}": code for n, code in enumerate(extra)} | {"cefalea": "R51"}
     texts = ["asma", "asma y gota", " ".join(f"x{n:02}" for n in range(21)) + " asma", "asma, cefalea", "cefalea"]
     texts += ["nada", "asma", "asma"]
-    desk.take(*(mdm(t, document=f"D{n}", control_id=str(n), visit="V" * (n < 3)) for n, t in enumerate(texts, 1)))
-    signed = {1: [ASTHMA], 2: [GOUT, ASTHMA], 3: [ASTHMA, *extra], 4: [ASTHMA, "R51"], 5: ["R51"], 7: [ASTHMA]}
+    desk.take(*(mdm(t, document=f"D{n}", control_id=str(n), pv1=COURSE) for n, t in enumerate(texts, 1)))
+    signed = {2: [GOUT, ASTHMA], 3: [ASTHMA, *extra], 4: [ASTHMA, "R51"], 5: ["R51"], 7: [ASTHMA]}
     for document, codes in (signed | {8: [ASTHMA]}).items():
         browser.sign(document, *codes)
     browser.change(6, "sign")
@@ -87,10 +93,60 @@ def test_what_the_registry_cannot_take_is_left_out_and_named(desk, browser, expo
     path, notices = export("cmbd", "cmbd.csv")
     second, third, fourth = filled(path)
     assert [second["D1"], third["D1"], third["D20"], fourth.get("D2")] == [GOUT, ASTHMA, extra[18], None]
-    named = {int(line.rpartition(": ")[2]): line for line in notices.splitlines()}
-    words = {1: "same episode", 3: "first 20", 4: "without a code", 5: "principal", 6: "no code", 7: "newer text"}
+    named = {int(line.rpartition(" ")[2]): line for line in notices.splitlines()}
+    words = {1: "no coder", 3: "first 20", 4: "without a code", 5: "principal", 6: "no code", 7: "newer text"}
     assert named.keys() == words.keys()
     assert all(words[document] in line for document, line in named.items())
+
+
+def test_a_stay_is_one_row_in_the_month_of_its_discharge(desk, browser, export):
+    december = {"visit": "V", "pv1": {45: "20251230"}}
+    desk.take(mdm("anemia", document="UCI", time="20251228120000", visit="V"))
+    desk.take(mdm("asma", document="PLANTA", time="20260101120000", **december))
+    browser.sign(1, ASTHMA, "D64.9")
+    (row,) = filled(export("cmbd", "cmbd.csv", "--since", "2025-12-01", "--until", "2025-12-31")[0])
+    assert (row["DOCUMENTO"], row["D1"], row["D2"]) == ("PLANTA", ASTHMA, "D64.9")
+    assert filled(export("cmbd", "cmbd.csv", "--since", "2026-01-01")[0]) == []
+    (example,) = read_export(export("training", "signed.jsonl")[0], codebook().catalogue).documents
+    assert example.text == "asma\n\nanemia"
+
+
+def test_every_stay_of_the_period_that_is_missing_is_named_with_its_cause(desk, browser, export):
+    def report(visit, text="asma", **more):
+        return mdm(text, document=visit, visit=visit, pv1=COURSE, **more)
+
+    scan = [encapsulated(b"\x89PNG\r\n\x1a\n", "PNG")]
+    desk.take(*map(report, ("UNSIGNED", "BACK", "NEVER", "LATE")), report("SCAN", None, body=scan))
+    for document in (2, 3, 4):
+        browser.sign(document, ASTHMA)
+    desk.take(mdm(document="LATE-2", visit="LATE", body=scan), adt("A03", visit="SILENT", pv1=COURSE))
+    desk.take(adt("A13", visit="BACK", **LATER), adt("A11", visit="NEVER", **LATER))
+
+    path, notices = export("cmbd", "cmbd.csv", "--since", "2026-03-01")
+    assert filled(path) == []
+    assert sorted(notices.splitlines()) == [
+        "Stays left out, as a note is held or has failed (2): LATE (document 4), SCAN (document 5)",
+        "Stays left out, as no coder has signed them (1): UNSIGNED (document 1)",
+        "Stays left out, as their admission was cancelled (1): NEVER (document 3)",
+        "Stays left out, as their discharge was cancelled (1): BACK (document 2)",
+        "Stays left out, as they have no report (1): SILENT",
+    ]
+    browser.change(4, "reopen")
+    browser.change(4, "sign")
+    path, notices = export("cmbd", "cmbd.csv", "--since", "2026-03-01")
+    assert [row["EPISODIO"] for row in filled(path)] == ["LATE"]
+    assert "written without a note that is held or has failed (1): LATE" in notices
+
+
+def test_a_document_that_names_resources_shares_a_row_that_has_numbers(desk, browser, fake, export):
+    patient = add_patient(fake.url, "2002")
+    visit = add_encounter(fake.url, "W", patient, period={"end": "2026-02-27T10:00:00+01:00"})
+    names = {"subject": {"reference": patient}, "context": {"encounter": [{"reference": visit}]}}
+    desk.post(document_reference("gota", id="a", **names))
+    desk.take(mdm("asma", patient="2002", visit="W"))
+    browser.sign(1, ASTHMA, GOUT)
+    (row,) = filled(export("cmbd", "cmbd.csv", "--until", "2026-02-28")[0])
+    assert [row[name] for name in ("HISTORIA", "EPISODIO", "D2", "FECFINCONT")] == ["2002", "W", GOUT, "27022026 1000"]
 
 
 def test_the_manuals_exports_run_and_a_pack_learns_the_coders_corrections(tmp_path, monkeypatch):

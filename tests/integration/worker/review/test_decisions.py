@@ -116,14 +116,15 @@ def test_after_a_cancellation_a_coder_retracts_what_coders_confirmed(desk, brows
     assert targets_by_person(fake) == [[ASTHMA, GOUT], [ASTHMA]]
 
 
-def test_signing_a_replacement_leaves_in_dispute_only_what_it_dropped(desk, browser, record):
+@pytest.mark.parametrize(("document", "remedy"), [(1, {"action": "withdraw"}), (2, {"action": "reject", "code": GOUT})])
+def test_a_replacement_leaves_in_dispute_only_what_it_dropped(desk, browser, record, document, remedy):
     browser.sign(1, ASTHMA, GOUT)
     record()
     desk.take(mdm("Solo asma.", event="T10", document="DOC-2", parent="DOC-1", visit="V", **LATER))
-    assert 'href="/review/1"' in browser.sign(2, ASTHMA).text
-    record()
-    assert len(desk.rows()[0].receipt.kept) == 1
-    browser.change(1, "withdraw")
+    page = browser.get("/review/2")
+    assert ('href="/review/1"' in page.text, standings(page)) == (True, {ASTHMA: "accepted", GOUT: "outdated"})
+    assert (record(), len(desk.rows()[0].receipt.kept)) == ({ASTHMA: "confirmed", GOUT: "confirmed"}, 1)
+    browser.change(document, **remedy)
     assert record() == {ASTHMA: "confirmed", GOUT: RETRACTED}
     assert browser.listed(tray="flagged") == []
 

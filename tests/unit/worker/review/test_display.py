@@ -11,7 +11,7 @@ from codalta.reasons import Cause, Reason, Rule
 from codalta_worker.domain.audit import AuditAction
 from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.states import JobReason
-from codalta_worker.domain.worksheet import Gap, LineStatus, Worksheet
+from codalta_worker.domain.worksheet import CodedNote, Gap, LineStatus, Worksheet
 from codalta_worker.review import spanish
 from codalta_worker.review.highlighting import stretches
 from tests.support.codings import code
@@ -32,8 +32,8 @@ def test_each_character_is_marked_with_exactly_the_evidence_that_covers_it(marke
     text, places = marked
     common = {"kind": Kind.DIAGNOSIS, "status": Status.PROPOSED, "confidence": 1}
     codes = tuple(Code(code=str(n), evidence=(Evidence.quote(text, each),), **common) for n, each in enumerate(places))
-    sheet = Worksheet(report=Report(text=text), coding=Coding(codes=codes, pack="", edition=""))
-    cut = list(stretches(text, sheet.lines.values()))
+    sheet = Worksheet(notes={1: CodedNote(report=Report(text=text), coding=Coding(codes=codes, pack="", edition=""))})
+    cut = list(stretches(1, text, sheet.lines.values()))
     assert "".join(stretch.text for stretch in cut) == text
     assert [{place.line for place in stretch.places} for stretch in cut for _ in stretch.text] == [
         {f"diagnosis-{n}" for n, spans in enumerate(places) if any(start <= at < end for start, end in spans)}

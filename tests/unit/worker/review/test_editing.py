@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 import pytest
 
 from codalta.codes import Coding, Kind, Report, Span, Status
-from codalta_worker.domain.decisions import carried_over
-from codalta_worker.domain.worksheet import Worksheet
+from codalta_worker.domain.decisions import Place, carried_over
+from codalta_worker.domain.worksheet import CodedNote, Worksheet
 from codalta_worker.review.editing import ChangeRefusedError, Editor
 from tests.support.codings import TEXT, code
 from tests.support.review import codebook
@@ -18,9 +18,17 @@ def coding(*codes):
     return Coding(codes=codes, pack="p1", edition="2026")
 
 
+def sheet_of(coded, text=TEXT, inpatient=True, **more):
+    return Worksheet(notes={1: CodedNote(report=Report(text=text, inpatient=inpatient), coding=coded)}, **more)
+
+
+def words(start, end, note=1):
+    return Place(note=note, spans=(Span(start, end),))
+
+
 class Work:
     def __init__(self, *codes, inpatient=True):
-        self.sheet = Worksheet(report=Report(text=TEXT, inpatient=inpatient), coding=coding(*codes))
+        self.sheet = sheet_of(coding(*codes), inpatient=inpatient)
 
     def do(self, method, *arguments):
         """A first argument that is a string names a line."""
@@ -33,7 +41,7 @@ class Work:
         return [(line.code.code, line.status) for line in self.sheet.lines.values()]
 
     def delivered(self):
-        return {item.code.code: item for item in self.sheet.delivery("key", TEXT).items}
+        return {item.code.code: item for item in self.sheet.delivery(1, "key").items}
 
 
 def test_signing_accepts_proposals_and_leaves_doubts_out():
@@ -77,7 +85,7 @@ def test_a_rejection_can_be_taken_back_whole():
     work.do("reject", "J18.9")
     assert work.sheet.principal is None
     work.do("accept", "J18.9")
-    assert work.sheet.principal == PNEUMONIA
+    assert work.delivered()["J18.9"].code == PNEUMONIA
 
 
 def test_a_replacement_inherits_evidence_poa_and_rank():
@@ -91,7 +99,7 @@ def test_a_replacement_inherits_evidence_poa_and_rank():
 
 def test_an_added_code_quotes_its_words_and_may_be_exempt_from_poa():
     work = Work(PNEUMONIA)
-    work.do("add", D, "Z90.49", Span(2, 10))
+    work.do("add", D, "Z90.49", words(2, 10))
     added = work.delivered()["Z90.49"].code
     assert ([each.text for each in added.evidence], added.poa) == (["Neumonía"], "E")
 
@@ -103,7 +111,8 @@ def test_an_added_code_quotes_its_words_and_may_be_exempt_from_poa():
         ("substitute", "0FT4", "0FT44"),
         ("add", D, "J18", None),
         ("add", D, "0FT44ZZ", None),
-        ("add", D, "I10", Span(5, 5000)),
+        ("add", D, "I10", words(5, 5000)),
+        ("add", D, "I10", words(2, 10, note=2)),
         ("make_principal", "W19.XXXA"),
         ("make_principal", "0FT44ZZ"),
         ("set_poa", "0FT44ZZ", "S"),
@@ -125,7 +134,7 @@ def test_completing_a_code_is_no_rejection_of_it():
 def test_a_later_pack_adds_nothing_to_a_signed_episode_and_takes_nothing_from_it():
     work = Work(PNEUMONIA)
     work.do("sign")
-    work.sheet = replace(work.sheet, coding=coding(replace(ASTHMA, principal=True)))
+    work.sheet = replace(work.sheet, notes=sheet_of(coding(replace(ASTHMA, principal=True))).notes)
     assert list(work.delivered()) == ["J18.9"]
     assert work.delivered()["J18.9"].code.evidence == PNEUMONIA.evidence
 
@@ -135,13 +144,13 @@ def test_on_a_new_text_a_decision_stands_only_where_the_machine_reads_alike(same
     work = Work(PNEUMONIA, ASTHMA, code("M10.9"), code("I10", status=Status.REVIEW))
     for step in [("accept", "J18.9"), ("accept", "J45.909"), ("reject", "M10.9"), ("reject", "I10")]:
         work.do(*step)
-    work.do("add", D, "K21.9", Span(2, 10))
+    work.do("add", D, "K21.9", words(2, 10))
     text = f"Adenda. {TEXT}"
     new = coding(code("J18.9", text), code("J45.909", text, status=Status.EXCLUDED), code("I10", text))
-    decisions = carried_over(work.sheet.decisions, new, same_patient=same_patient)
-    sheet = Worksheet(report=Report(text=text), coding=new, decisions=decisions)
+    decisions = carried_over(work.sheet.decisions, sheet_of(new, text).coding, changed=[1], same_patient=same_patient)
+    sheet = sheet_of(new, text, decisions=decisions)
     assert [each.code for each in decisions if not each.outdated] == ["J18.9", "M10.9"] * same_patient
     quotes = [each.text for line in sheet.lines.values() for each in line.code.evidence]
     assert quotes == ["Neumonía derecho", "Asma", "Asma"]
-    assert {"J45.909", "K21.9"}.isdisjoint(item.code.code for item in sheet.delivery("key", text).items)
+    assert {"J45.909", "K21.9"}.isdisjoint(item.code.code for item in sheet.delivery(1, "key").items)
     assert sheet.gaps[0][0] == "outdated"

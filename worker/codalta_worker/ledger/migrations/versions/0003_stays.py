@@ -59,6 +59,7 @@ def _create_tables() -> None:
         sa.Column("stay_id", sa.Integer(), nullable=False),
         sa.Column("dated_at", _TIME, nullable=False),
         sa.Column("text_key", sa.String(length=32), nullable=True),
+        sa.Column("left_at_version", sa.Integer(), server_default="0", nullable=False),
         sa.Column("withdrawn_by", sa.Text(), nullable=True),
         sa.Column("withdrawn_at", _TIME, nullable=True),
         sa.Column("on_server", sa.Text(), nullable=True),

@@ -7,7 +7,7 @@ if (document.getElementById("filters")) sessionStorage.setItem("list", location.
 links[0]?.focus();
 
 document.querySelector("tbody")?.addEventListener("click", ({ target }) => {
-  if (!target.closest("a") && getSelection().isCollapsed) target.closest("tr").querySelector("a").click();
+  if (!target.closest("a") && getSelection().isCollapsed) target.closest("tr").querySelector("a")?.click();
 });
 
 document.addEventListener("keydown", (event) => {
