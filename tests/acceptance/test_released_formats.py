@@ -16,7 +16,7 @@ from tests.released import traffic
 from tests.support.fake_fhir import FakeFhirServer
 from tests.support.messages import mdm
 from tests.support.review import standings
-from tests.support.service import Listener, codalta, code_of, doubled, environment, stands
+from tests.support.service import Listener, codalta, code_of, doubled, environment, is_principal, stands
 
 RELEASED = Path(__file__).parents[1] / "released"
 STATES = {"written": 6, "held": 2, "announced": 1, "draft": 1, "addendum": 1, "replaced": 1, "cancelled": 1}
@@ -53,8 +53,8 @@ def with_spanish_titles(answer):
     return answer
 
 
-def exported(service, what, file):
-    done = codalta("export", what, file, env=service.env)
+def exported(service, what, file, *options):
+    done = codalta("export", what, file, *options, env=service.env)
     assert done.returncode == 0, done.stderr
     lines = file.read_text("utf-8-sig").splitlines()
     return list(map(json.loads, lines) if file.suffix == ".jsonl" else csv.DictReader(lines, delimiter=";"))
@@ -114,7 +114,7 @@ def test_a_ledger_keeps_its_documents_decisions_signature_and_audit_trail(servic
     assert service.http("POST", "/review/find", data={"number": "V1001"}).headers["location"] == "/review/1"
 
     (row,) = exported(service, "cmbd", tmp_path / "cmbd.csv")
-    assert list(row)[:3] + list(row)[3::20] == ["HISTORIA", "EPISODIO", "DOCUMENTO", "D1", "POAD1", "PROC1"]
+    assert list(row)[:3] + list(row)[3:63:20] == ["HISTORIA", "EPISODIO", "DOCUMENTO", "D1", "POAD1", "PROC1"]
     assert (row["HISTORIA"], row["EPISODIO"], row["PROC1"]) == ("1001", "V1001", "0FT44ZZ")
     diagnoses = [f"{row[f'D{place}']} {row[f'POAD{place}']}" for place in range(1, 7)]
     assert diagnoses == ["K80.00 S", "M10.00 S", "I10 S", "Z83.3 E", "E66.9 N", " "]
@@ -149,6 +149,51 @@ def test_work_goes_on_from_a_ledger_without_doubling_anything_on_the_record(serv
     assert (
         doubled(each for kind in ("Condition", "Procedure", "DocumentReference") for each in fhir.of_type(kind)) == []
     )
+
+
+def test_a_visit_s_reports_become_one_stay_with_their_decisions_signatures_and_resources(tmp_path, database_url):
+    def stays():
+        listed = service.http("GET", "/api/stays").json()["stays"]
+        return sorted((each["visit"] or "", each["state"], [one["id"] for one in each["documents"]]) for each in listed)
+
+    def page(document):
+        return service.http("GET", f"/review/{document}")
+
+    folder = RELEASED / "stays" / database_url.partition(":")[0]
+    restore(database_url, folder)
+    with FakeFhirServer() as fhir:
+        fhir.restore(json.loads(unzipped(folder / "fhir.json.gz")))
+        before = {each["id"] for kind in ("Condition", "DocumentReference") for each in fhir.of_type(kind)}
+        env = environment(tmp_path, database_url=database_url, fhir_url=fhir.url, method="lexicon")
+        with Listener("serve", tmp_path, env) as service:
+            assert service.settle() == {"written": 7, "replaced": 1}
+            joined = [("V2001", "signed", [1, 2]), ("V2002", "pending", [3, 4]), ("V2003", "pending", [5, 8])]
+            assert stays() == [("", "signed", [7]), *joined, ("V2004", "signed", [6])]
+            accepted = dict.fromkeys(["M10.9", "I10", "J18.9"], "accepted")
+            assert standings(page(1)) == standings(page(2)) == accepted | {"D64.9": "rejected"}
+            assert standings(page(4))["J18.9"] == standings(page(5))["J45.909"] == "accepted"
+            assert "Reabierto: lo firmó Token de la API" in page(4).text
+            assert "Firmado</span> Token de la API" in page(5).text
+
+            # The changelog's step, which fetches the numbers and the dates.
+            assert codalta("reconcile", env=service.env).returncode == 0
+            service.settle()
+            assert stays() == [*joined, ("V2004", "signed", [6, 7])]
+            assert codalta("reconcile", "--dry-run", env=service.env).returncode == 0
+            rows = exported(service, "cmbd", tmp_path / "cmbd.csv", "--until", "2026-02-28")
+            trail = exported(service, "audit", tmp_path / "audit.csv")
+
+        assert [[row[name] for name in ("HISTORIA", "D1", "D2", "D3")] for row in rows] == [
+            ["2001", "M10.9", "I10", "J18.9"],
+            ["2004", "M10.9", "J45.909", ""],
+        ]
+        assert [each["document"] for each in trail if each["action"] == "sign"] == ["2", "3", "5", "6", "7", "1"]
+        assert {each["id"] for kind in ("Condition", "DocumentReference") for each in fhir.of_type(kind)} == before
+        assert codes_on_record(fhir, "2001") == ["I10", "J18.9", "M10.9"]
+        leading = [
+            each["subject"]["reference"] for each in fhir.of_type("Condition") if stands(each) and is_principal(each)
+        ]
+        assert len(leading) == len(set(leading)) == 4
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ class SignedStay:
     inpatient: bool = True
     # Whether the receiver may hold procedures from an earlier message.
     had_procedures: bool = False
-    # Its number among the stay's messages, which tells a signature that is sent again after its withdrawal.
+    # Rises with each new message, and so tells a signature that is sent again after its withdrawal.
     number: int = 1
 
 

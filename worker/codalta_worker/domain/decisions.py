@@ -14,6 +14,7 @@ class ReviewStatus(StrEnum):
     PENDING = "pending"
     SIGNED = "signed"
     LAPSED = "lapsed"  # Its text was purged before anyone signed.
+    IDLE = "idle"  # None of its stay's notes counts now. Its decisions and signature wait for one that does.
 
 
 class ReviewOutcome(StrEnum):

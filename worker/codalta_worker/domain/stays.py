@@ -16,6 +16,7 @@ from codalta_integrations.delivery import stay_key
 from codalta_integrations.submission import Identifier, Reference, Submission, record_number
 from codalta_integrations.visits import Visit
 from codalta_worker.domain.admissions import Admission
+from codalta_worker.domain.decisions import ReviewStatus
 from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.patients import PatientVisit
 from codalta_worker.domain.states import JobReason, JobState
@@ -126,6 +127,8 @@ class Stay:
     # What its review was made on, if it has one. A pooled review has taken in another stay's decisions.
     reviewed: Basis | None
     pooled: bool
+    progress: ReviewStatus | None
+    listed_under: int | None
     signed_by: str | None
     signed_at: datetime | None
 

@@ -17,7 +17,7 @@ _OF_STAY = sa.select(deliveries).where(deliveries.c.stay_id == sa.bindparam("sta
 
 def open_for(connection: sa.Connection, stay: int, destination: Stage, document: int) -> None:
     """Have the stay sent there from now on. The row's job is always on that document, so that it has one sender."""
-    row = {"stay_id": stay, "destination": destination, "document_id": document, "messages": 0}
+    row = {"stay_id": stay, "destination": destination, "document_id": document, "number": 0}
     connection.execute(upsert(connection.dialect.name, deliveries).values(row).on_conflict_do_nothing())
 
 
@@ -44,24 +44,21 @@ def queue_changes(connection: sa.Connection, stay: Stay) -> None:
             jobs.enqueue_for(connection, row.destination, [row.document_id])
 
 
-def next_number(row: sa.Row[Any], message: Sent) -> int:
-    """The message's number in its stay. A retry keeps it."""
-    number: int = row.messages + (message != row.sent)
+def number_of(connection: sa.Connection, row: sa.Row[Any], message: Sent) -> int:
+    """The message's number among those of its job's document. A retry keeps it."""
+    rows = [row] if message == row.sent else of_job(connection, row.destination, row.document_id)
+    number: int = max(each.number for each in rows) + (message != row.sent)
     return number
 
 
-def begin(connection: sa.Connection, row: sa.Row[Any], message: Sent, *, has_procedures: bool) -> None:
+def begin(connection: sa.Connection, row: sa.Row[Any], message: Sent, number: int, *, has_procedures: bool) -> None:
     """Record a message before it goes, since it may arrive though no answer does."""
-    sent = {
-        "sent": message,
-        "messages": next_number(row, message),
-        "had_procedures": row.had_procedures or has_procedures,
-    }
+    sent = {"sent": message, "number": number, "had_procedures": row.had_procedures or has_procedures}
     connection.execute(_update(row).values(**sent, acknowledged_at=None))
 
 
 def acknowledge(connection: sa.Connection, row: sa.Row[Any], number: int) -> None:
-    connection.execute(_update(row).where(deliveries.c.messages == number).values(acknowledged_at=now(connection)))
+    connection.execute(_update(row).where(deliveries.c.number == number).values(acknowledged_at=now(connection)))
 
 
 def hand_over(connection: sa.Connection, source: int, target: int, *, same_stay: bool) -> None:

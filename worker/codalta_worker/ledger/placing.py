@@ -89,6 +89,8 @@ def gather(connection: sa.Connection) -> None:
         keys = [{"key": key, "stay_id": stay.id} for stay in chunk for key in index_keys(stay.named)]
         connection.execute(_keys.insert(), keys)
         settling.relist(connection, chunk)
+        for stay in chunk:
+            reviews.relist(connection, stay)
         for stay in (stay for stay in chunk if stay.named.encounter):
             repeated += [stay.named] if seen & stay_keys(stay.named) else []
             seen |= stay_keys(stay.named)

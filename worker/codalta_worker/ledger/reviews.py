@@ -138,10 +138,19 @@ def bring_up_to_date(connection: sa.Connection, stay: Stay) -> None:
             audit.record(connection, SERVICE, action, document)
 
 
-def list_under_lead(connection: sa.Connection, stay: Stay) -> None:
-    if stay.lead and stay.reviewed is not None:
-        elsewhere = reviews.c.stay_id == stay.id, reviews.c.document_id != stay.lead.document
-        connection.execute(reviews.update().where(*elsewhere).values(_listing(stay)))
+def relist(connection: sa.Connection, stay: Stay) -> None:
+    """Keep the review on the worklist under its leading note, and only while it has a note to work on."""
+    progress = stay.progress
+    if not (progress and stay.lead):
+        return
+    if not (stay.counted or any(note.is_under_way for note in stay.notes)):
+        progress = ReviewStatus.IDLE
+    elif progress is ReviewStatus.IDLE and stay.counted and stay.is_settled:
+        progress = _progress(signed=stay.signed_at is not None, has_text=any(note.has_text for note in stay.counted))
+    if (progress, stay.lead.document) != (stay.progress, stay.listed_under):
+        connection.execute(
+            reviews.update().where(reviews.c.stay_id == stay.id).values(progress=progress, **_listing(stay))
+        )
 
 
 def follow_patient(connection: sa.Connection, document: int, before: str, after: str) -> None:
@@ -224,11 +233,14 @@ def _listing(stay: Stay) -> dict[str, Any]:
     return {"document_id": stay.lead.document, "arrived_at": stay.lead.received_at}
 
 
+def _progress(*, signed: bool, has_text: bool) -> ReviewStatus:
+    return ReviewStatus.SIGNED if signed else ReviewStatus.PENDING if has_text else ReviewStatus.LAPSED
+
+
 def _columns(sheet: Worksheet) -> dict[str, Any]:
     principal = sheet.principal
-    unsigned = ReviewStatus.PENDING if sheet.texts else ReviewStatus.LAPSED
     return {
-        "progress": ReviewStatus.SIGNED if sheet.signed else unsigned,
+        "progress": _progress(signed=sheet.signed, has_text=bool(sheet.texts)),
         "doubt": sheet.doubt,
         "questions": sheet.questions,
         "diagnoses": len(sheet.counted(Kind.DIAGNOSIS)),

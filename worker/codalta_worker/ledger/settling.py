@@ -25,7 +25,7 @@ def settle(connection: sa.Connection, ids: Iterable[int], *, coded: bool = False
             if not stay.is_settled:
                 stay = replace(stay, reviewed=stay.basis, pooled=False, signed_by=None, signed_at=None)
         else:
-            reviews.list_under_lead(connection, stay)
+            reviews.relist(connection, stay)
         relist(connection, [stay])
         deliveries.queue_changes(connection, stay)
 

@@ -21,7 +21,7 @@ _reading, _coding = jobs.alias("reading"), jobs.alias("coding")
 _STAYS = (
     sa.select(
         *stays.c["id", "named", "admission", "day", "awaits_report"],
-        *reviews.c["basis", "pooled", "signed_by", "signed_at"],
+        *reviews.c["basis", "pooled", "progress", "document_id", "signed_by", "signed_at"],
     )
     .select_from(stays.outerjoin(reviews))
     .where(stays.c.id.in_(_ids))
@@ -142,6 +142,8 @@ def _stay(row: sa.Row[Any], own: list[Note]) -> Stay:
         listed_as=(row.day, row.awaits_report),
         reviewed=row.basis,
         pooled=bool(row.pooled),
+        progress=row.progress,
+        listed_under=row.document_id,
         signed_by=row.signed_by,
         signed_at=row.signed_at,
     )

@@ -298,8 +298,8 @@ deliveries = sa.Table(
     # The stage of the job that sends it, and the document that has that job.
     sa.Column("destination", _choice(Stage), primary_key=True),
     sa.Column("document_id", sa.ForeignKey("documents.id"), nullable=False, index=True),
-    # How many different messages there have been, and the last. It may have arrived even if it is not acknowledged.
-    sa.Column("messages", sa.Integer, nullable=False),
+    # The last message and its number. It may have arrived even if it is not acknowledged.
+    sa.Column("number", sa.Integer, nullable=False),
     sa.Column("sent", JsonText(Sent)),
     sa.Column("had_procedures", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("acknowledged_at", UtcDateTime, index=True),

@@ -127,13 +127,7 @@ def _members(tray: Tray) -> sa.Select[int]:
     if tray is Tray.HELD:
         stalled = jobs.c.stage.in_(DOCUMENT_STAGES) & overview.IS_STALLED
         return sa.select(jobs.c.document_id).where(stalled).distinct()
-    # Few documents are not current, so excluding them by id avoids reading the row of each of the others.
-    ended = sa.select(documents.c.id).where(
-        documents.c.status.in_([status for status in DocumentStatus if status is not DocumentStatus.CURRENT])
-    )
-    return sa.select(reviews.c.document_id).where(
-        reviews.c.progress == ReviewStatus(tray), reviews.c.document_id.not_in(ended)
-    )
+    return sa.select(reviews.c.document_id).where(reviews.c.progress == ReviewStatus(tray))
 
 
 def _conditions(filters: Filters) -> list[Any]:

@@ -34,7 +34,7 @@ def send(target: Hl7Target | None, context: JobContext, claim: Claim) -> None:
             row, stay, message = due
             signed = _signed(connection, row, stay, message)
             has_procedures = any(code.kind is Kind.PROCEDURE for code in signed.codes)
-            deliveries.begin(connection, row, message, has_procedures=has_procedures)
+            deliveries.begin(connection, row, message, signed.number, has_procedures=has_procedures)
         context.keep_lease()
         target.send(signed)
         with context.ledger.write() as connection:
@@ -65,5 +65,5 @@ def _signed(connection: sa.Connection, row: sa.Row[Any], stay: Stay, message: Se
         signed_at=message.signed_at,
         inpatient=stay.lead.header.inpatient if stay.lead else True,
         had_procedures=row.had_procedures,
-        number=deliveries.next_number(row, message),
+        number=deliveries.number_of(connection, row, message),
     )

@@ -15,7 +15,7 @@ def coder(desk):
 
 @pytest.fixture
 def record(desk, fake):
-    """Does the waiting work, and gives a patient's standing codes: `*` marks a principal one and `!` a confirmed one."""
+    """Does the waiting work, and gives a patient's standing codes, with `*` if principal and `!` if confirmed."""
 
     def words(patient="Patient/1"):
         desk.take()

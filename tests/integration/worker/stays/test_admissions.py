@@ -88,7 +88,9 @@ def test_other_adt_traffic_does_not_swell_the_ledger(desk):
 
 
 def test_the_api_filters_pages_and_audits(desk, browser):
-    desk.take(*(mdm("asma", document=visit, visit=visit, patient=patient) for patient, visit in ("1V", "1W", "2V")))
+    desk.take(
+        *(mdm("asma", document=patient + visit, visit=visit, patient=patient) for patient, visit in ("1V", "1W", "2V"))
+    )
 
     def found(**filters):
         return [stay["patient"] + stay["visit"] for stay in browser.stays(**filters)]

@@ -100,6 +100,7 @@ def test_a_code_that_a_later_note_rules_out_is_decided_again_and_stays_the_only_
 
     desk.take(ICU)
     browser.change(1, "sign")
+    record()
     desk.coder.code_stays = without_gout
     desk.take(WARD)
     assert f"Por decidir de nuevo: {GOUT}." in news(browser.get("/review/2"))

@@ -81,7 +81,7 @@ def _create_tables() -> None:
         sa.Column("stay_id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("destination", sa.String(length=32), nullable=False),
         sa.Column("document_id", sa.Integer(), nullable=False),
-        sa.Column("messages", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("sent", sa.Text(), nullable=True),
         sa.Column("had_procedures", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("acknowledged_at", _TIME, nullable=True),
