@@ -4,7 +4,7 @@ import logging
 import tempfile
 import time
 import traceback
-from collections import Counter, defaultdict
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -16,14 +16,13 @@ from unittest.mock import patch
 import typer
 
 from codalta_worker.ledger.receipts import LedgerReceipts
+from tests.model.judging import DIFFERENT, SHARED, SIGNED, judge
 from tests.model.lives import make_family
 from tests.model.world import World, own_clock
-from tests.support.service import code_of, stands
 
 # Each round has a ledger and a server of its own.
 ROUND_DOCUMENTS = 40
-FAULTS = ("lag", "late_write", "lost_reply", "refusal", "kill", "restore")
-DIFFERENT = "different"
+FAULTS = ("lag", "late_write", "lost_reply", "refusal", "receiver_outage", "kill", "restore")
 
 
 def model_run(folder, *, documents, seed, first_round=0, reconciler=True, receipts=True, mapping=map):
@@ -47,14 +46,18 @@ def _isolated_round(folder, seed, reconciler, receipts, number):
 
 
 def _round(folder, random, number, reconciler):
-    families = [make_family(f"R{number}F{place}", random) for place in range(ROUND_DOCUMENTS // 2)]
-    messages = _in_arrival_order(families, random)
     # A lagging search alone must do no harm even for a moment, so every fourth round is judged before it catches up.
     only_lag = number % 4 == 0
+    families = [
+        make_family(f"R{number}F{place}", random, may_link=not only_lag) for place in range(ROUND_DOCUMENTS // 2)
+    ]
+    messages = _in_arrival_order(families, random)
     faults = (
         {0: "lag"} if only_lag else dict(zip(random.sample(range(len(messages)), len(FAULTS)), FAULTS, strict=True))
     )
-    with World(folder, random, [name for family in families for name in family.patients]) as world:
+    with World(
+        folder, random, [name for family in families for name in (*family.patients, family.survivor) if name]
+    ) as world:
         for place, message in enumerate(messages):
             if fault := faults.get(place):
                 getattr(world, "back_up" if fault == "restore" else fault)()
@@ -71,7 +74,8 @@ def _round(folder, random, number, reconciler):
             world.heal()
             if reconciler:
                 world.reconcile()
-        return _judge(world, families) + Counter(messages=len(messages), faults=len(faults))
+        mergers = sum(bool(family.survivor) for family in families)
+        return judge(world, families) + Counter(messages=len(messages), faults=len(faults), mergers=mergers)
 
 
 def _in_arrival_order(families, random):
@@ -83,44 +87,7 @@ def _in_arrival_order(families, random):
             timed.append((place * 2 + step + random.uniform(0, spread), message))
             if random.random() < 0.1:
                 timed.append((timed[-1][0] + random.uniform(0, 10), message))
-    return [message for _, message in sorted(timed)]
-
-
-def _judge(world, families):
-    codes, texts, held, flagged = defaultdict(list), defaultdict(list), set(), set()
-    for each in filter(stands, world.fhir.of_type("Condition")):
-        patient = each["subject"]["reference"].removeprefix("Patient/")
-        codes[patient[:-1]].append((patient, code_of(each), each["verificationStatus"]["coding"][0]["code"]))
-    for each in filter(stands, world.fhir.of_type("DocumentReference")):
-        patient = each["subject"]["reference"].removeprefix("Patient/")
-        texts[patient[:-1]].append(patient)
-    for each in world.desk.summaries_by_id():
-        name = each.sender_id.partition("-")[0]
-        held |= {name} if each.state in ("held", "failed") else set()
-        flagged |= {name} if each.flagged else set()
-    results = Counter()
-    for family in families:
-        name = family.patients[0][:-1]
-        verdict = _verdict(family, codes[name], sorted(texts[name]), name in flagged)
-        verdict = "held" if verdict == DIFFERENT and name in held else verdict
-        if verdict == DIFFERENT:
-            print(
-                f"{name} has {sorted(codes[name])} and texts for {texts[name]}; the model has {sorted(family.codes())}"
-            )
-        results[verdict] += len(family.lives)
-    return results
-
-
-def _verdict(family, codes, texts, is_flagged):
-    wanted = family.codes()
-    found = {(patient, code) for patient, code, _ in codes}
-    if len(found) < len(codes) or not wanted <= found or texts != family.texts():
-        return DIFFERENT
-    if found == wanted:
-        return "exact"
-    # What a coder confirmed stays, flagged, when its report is amended or cancelled; but never on the wrong patient.
-    extra = {(patient, status) for patient, code, status in codes if (patient, code) not in wanted}
-    return "flagged" if is_flagged and extra <= {(life.patient, "confirmed") for life in family.lives} else DIFFERENT
+    return [message for _, message in sorted(timed, key=lambda each: each[0])]
 
 
 def main(
@@ -137,7 +104,8 @@ def main(
     with ProcessPoolExecutor(processes) as pool:
         parts = {"reconciler": reconciler, "receipts": receipts}
         totals = model_run(None, documents=documents, seed=seed, first_round=first_round, mapping=pool.map, **parts)
-    print(f"{totals['messages']} messages, {totals['faults']} faults, {time.monotonic() - started:.0f} s. Documents:")
+    counted = ", ".join(f"{totals[name]} {name}" for name in ("messages", "faults", "mergers", SHARED, SIGNED))
+    print(f"{counted}, {time.monotonic() - started:.0f} s. Documents:")
     for verdict in ("exact", "flagged", "held", DIFFERENT):
         print(f"{totals[verdict]:6} {verdict}")
     raise typer.Exit(int(bool(totals[DIFFERENT])))

@@ -63,14 +63,16 @@ def acknowledge(connection: sa.Connection, row: sa.Row[Any], number: int) -> Non
 
 def hand_over(connection: sa.Connection, source: int, target: int, *, same_stay: bool) -> None:
     """Have a signature that moves to another stay sent for that one. The old stay's rows remain, to be withdrawn."""
-    taken = {row.destination for row in of_stay(connection, target)}
+    taken = {row.destination: row for row in of_stay(connection, target)}
     for row in of_stay(connection, source):
         if not same_stay:
             open_for(connection, target, row.destination, row.document_id)
-        elif row.destination in taken:
+        elif kept := taken.get(row.destination):
             connection.execute(deliveries.delete().where(*_key(row)))
-            # Its job may have failed, and now has nothing left to do.
-            jobs.enqueue_for(connection, row.destination, [row.document_id])
+            # The receiver now has whichever of the two was sent last, so the one that counts goes again.
+            again = {"number": max(row.number, kept.number) + 1, "acknowledged_at": None}
+            connection.execute(_update(kept).values(**again, had_procedures=kept.had_procedures or row.had_procedures))
+            jobs.enqueue_for(connection, row.destination, {row.document_id, kept.document_id})
         else:
             connection.execute(_update(row).values(stay_id=target))
 

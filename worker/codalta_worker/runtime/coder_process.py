@@ -17,7 +17,7 @@ from codalta_integrations.attachments.errors import Unreadable
 from codalta_worker.domain.states import JobReason
 from codalta_worker.monitoring import logs, metrics
 from codalta_worker.settings import Settings
-from codalta_worker.stages.coding import Coders, load_coders
+from codalta_worker.stages.coding import Coders, LoadedCoders, load_coders
 from codalta_worker.stages.context import HoldError
 from codalta_worker.stages.failures import CoderError
 
@@ -48,7 +48,7 @@ class CoderProcess:
             detail = f"coding took more than CODALTA_LEASE_SECONDS ({seconds:g} s)"
             raise HoldError(JobReason(Unreadable.TIMEOUT), detail) from None
 
-    def run(self, task: Callable[[Coders], Answer], seconds: float) -> Answer:
+    def run(self, task: Callable[[LoadedCoders], Answer], seconds: float) -> Answer:
         """The task's result in the child, which must not be a string. Raises TimeoutError or CoderError."""
         if self._process.poll() is not None:
             self._connection.close()

@@ -17,7 +17,7 @@ from codalta_integrations.attachments.formats import CONTROL_CHARACTERS
 from codalta_worker.exports.results import as_record, flagged
 from codalta_worker.runtime.coder_process import CoderProcess
 from codalta_worker.settings import Settings
-from codalta_worker.stages.coding import Coders
+from codalta_worker.stages.coding import LoadedCoders
 from codalta_worker.stages.failures import CoderError
 
 
@@ -54,7 +54,7 @@ class ChildTextCoder:
 
 
 def _read_and_code(
-    report: Report, method: Method, parse_seconds: float, coders: Coders
+    report: Report, method: Method, parse_seconds: float, coders: LoadedCoders
 ) -> dict[str, Any] | tuple[Any, str]:
     """Runs in the child. A text that cannot be read gives the cause and the reason."""
     given = CONTROL_CHARACTERS.sub(" ", report.text)

@@ -38,6 +38,7 @@ class BatchCoder(Protocol):
 
 
 Coders = Mapping[Method, BatchCoder]
+LoadedCoders = Mapping[Method, "Coder"]
 
 # Each new note has its whole stay coded again, within one lease.
 MAX_NOTES = 50
@@ -58,7 +59,7 @@ class _Work:
     method: Method
 
 
-def load_coders(settings: Settings) -> Mapping[Method, "Coder"]:
+def load_coders(settings: Settings) -> LoadedCoders:
     """A coder for each method that the settings name."""
     from codalta.coder import Coder  # Slow to import, and only a process that codes needs it.
 
