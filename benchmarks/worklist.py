@@ -26,9 +26,10 @@ from benchmarks.ledger_rows import insert_documents
 from codalta.codes import Coding, Kind, Report
 from codalta_integrations.submission import Identifier, Reference, Submission
 from codalta_worker.domain.decisions import ReviewDecision
+from codalta_worker.domain.patients import PatientVisit
 from codalta_worker.ledger import tables
 from codalta_worker.ledger.database import Ledger
-from codalta_worker.ledger.reviews import number_key
+from codalta_worker.ledger.numbers import number_key
 from codalta_worker.settings import Settings
 from codalta_worker.web import server
 from codalta_worker.web.service import Service
@@ -56,10 +57,18 @@ def rows(number: int, at: datetime, chance: random.Random) -> Iterator[tuple[sa.
     document |= {"status": "cancelled" if fate < 0.02 else "current", "flagged": fate < 0.005, "report": REPORT}
     yield tables.documents, document | {"coding": Coding(codes=(), pack="", edition="")}
 
+    named = PatientVisit(patient=patient, encounter=episode)
+    yield tables.stays, {"id": number, "day": at.date(), "named": named}
+    yield tables.notes, own | {"stay_id": number, "dated_at": at, "text_key": ""}
+
     decisions = (ReviewDecision(kind=Kind.DIAGNOSIS, code="I10", accepted=True, person="PRUEBA", at=at),) * 10 * signed
-    review = {"version": 1, "arrived_at": at, "text_key": "", "patient_key": "", "decisions": decisions}
+    review = {"stay_id": number, "version": 1, "arrived_at": at, "basis": {number: ""}, "patient_key": ""}
+    review |= {"decisions": decisions}
     review |= {"doubt": 10 * chance.random(), "questions": 2, "diagnoses": 8, "procedures": 2}
-    review |= {"progress": "signed" if signed else "pending", "principal": chance.choice(PRINCIPALS)}
+    review |= {
+        "progress": "idle" if fate < 0.02 else "signed" if signed else "pending",
+        "principal": chance.choice(PRINCIPALS),
+    }
     yield tables.reviews, own | review | {"signed_at": at if signed else None, "signed_by": "PRUEBA" * signed}
     for name in "PED":
         yield tables.numbers, own | {"key": number_key(f"{name}{number}")}

@@ -48,7 +48,7 @@ groups:
         for: 15m
         labels: {severity: critical}
         annotations:
-          summary: The FHIR server is down or refuses the credentials.
+          summary: The FHIR server or the HL7 receiver is down, or refuses the credentials.
           runbook_url: docs/runbook.md#codaltafhirunavailable
 
       - alert: CodaltaBacklogOld
@@ -84,7 +84,7 @@ groups:
           runbook_url: docs/runbook.md#codaltarecorddrift
 
       - alert: CodaltaNoArrivals
-        expr: sum by (job) (increase(codalta_messages_total{job="codalta", outcome="accepted"}[1h])) == 0
+        expr: sum by (job) (increase(codalta_messages_total{job="codalta", outcome="accepted", cause!="adt"}[1h])) == 0
         for: 23h
         labels: {severity: warning}
         annotations:

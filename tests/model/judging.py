@@ -22,7 +22,7 @@ class LedgerStay(NamedTuple):
     notes: int
     discharged: str | None
     signed: bool
-    # A coder has yet to decide again on its principal diagnosis.
+    # A coder must choose its principal diagnosis, having decided on the one that the model would.
     undecided: bool
 
 
@@ -67,7 +67,7 @@ def _ledger_stays(world):
     with world.desk.ledger.read() as connection:
         for stay in stays.listed(connection, stays.StayFilters(), 1000):
             review, discharged = reviews.row_of(connection, stay.id), stay.visit.discharged
-            undecided = any(each.principal and each.outdated for each in review.decisions) if review else False
+            undecided = bool(review and review.decisions and not review.principal)
             patient, visit = (each.identifiers[0].value for each in (stay.named.patient, stay.named.encounter))
             if stay.counted or discharged:
                 day = discharged and discharged.date().isoformat()

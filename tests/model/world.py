@@ -16,7 +16,7 @@ from codalta_worker.domain.states import JobState, Queue, Stage
 from codalta_worker.ledger import database, jobs, reviews, tables
 from codalta_worker.ledger.database import now
 from codalta_worker.review import changes
-from codalta_worker.review.editing import ChangeRefusedError
+from codalta_worker.review.editing import ChangeRefusedError, Editor
 from codalta_worker.stages import failures, runner
 from codalta_worker.stages.reconciling import Reconciler
 from codalta_worker.stages.targets.hl7 import Hl7Target
@@ -63,6 +63,7 @@ class World(ExitStack):
         # Each stay that the HL7 receiver has taken, and what it is to do with the next ones.
         self.sent, self.receiver_faults = [], []
         self.enter_context(patch.object(Hl7Target, "send", lambda _, stay: self.take_stay(stay)))
+        self.enter_context(patch.object(Editor, "_may_lead", lambda *_: True))
         self.service = self.enter_context(ExitStack())
         self.transactions_left = None
         # The messages since the backup, while there is one.
@@ -133,7 +134,7 @@ class World(ExitStack):
             self.desk.runner.turn(self.random.choice(list(Queue)))
 
     def sign(self):
-        """A coder signs one of the latest stays, having rejected each code that its notes no longer give."""
+        """A coder signs one of the latest stays, having decided again what has changed."""
         with self.desk.ledger.read() as connection:
             latest = sa.select(tables.reviews.c.document_id).order_by(tables.reviews.c.document_id.desc()).limit(4)
             review = reviews.load(connection, self.random.choice(connection.scalars(latest).all() or [0]))
@@ -141,6 +142,9 @@ class World(ExitStack):
             return
         outdated = [line for line in review.sheet.lines.values() if line.status == "outdated"]
         steps = [{"action": "accept" if line.machine else "reject", "code": line.code.code} for line in outdated]
+        kept = [line for line in review.sheet.lines.values() if line.machine and line.status != "rejected"]
+        if kept and not review.sheet.principal:
+            steps.append({"action": "principal", "code": kept[0].code.code})
         stay = review.header.encounter.identifiers[0].value[1:]
         self.rejected |= {(stay, step["code"]) for step in steps if step["action"] == "reject"}
         with self.restarting(), suppress(ChangeRefusedError):

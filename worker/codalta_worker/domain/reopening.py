@@ -40,9 +40,7 @@ def news(since: Seen, basis: Basis, sheet: Worksheet) -> News:
         unseen = only_there or (since.signed_at is not None and line.status is LineStatus.PROPOSED)
         new += [line.code.code] if unseen and line.status in (LineStatus.PROPOSED, LineStatus.REVIEW) else []
         outdated += [line.code.code] if line.status is LineStatus.OUTDATED else []
-    overruled = (
-        line for line in sheet.lines.values() if line.status is LineStatus.PROPOSED and not line.code.principal
-    )
+    overruled = (line for line in sheet.lines.values() if line.counts and not line.code.principal)
     return News(
         since=since,
         added=added,

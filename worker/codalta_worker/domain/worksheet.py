@@ -169,15 +169,14 @@ class Worksheet:
 
     def delivery(self, document: int, key: str) -> Delivery:
         """What one note supports on the record: the codes that rest on it, with the stay's decisions on them."""
-        # An accepted principal diagnosis stays on the record until it is decided again, and must be the only one.
-        undecided = any(each.principal and each.outdated for each in self.decisions)
+        leading = self.principal
         codes, verifications = [], []
         for line in self.lines.values():
             if document not in self._supporters(line):
                 continue
             if line.machine:
                 status = Status.REVIEW if line.status is LineStatus.REVIEW else line.machine.status
-                principal = line.code.principal and not undecided
+                principal = line.code.principal and leading in (None, line.code)
                 codes.append(_quoting(replace(line.machine, status=status, principal=principal), document))
             if line.is_decided and (decision := line.decision):
                 code = _quoting(line.code, document)

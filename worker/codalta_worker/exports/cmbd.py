@@ -8,11 +8,13 @@ from pathlib import Path
 
 from codalta.codes import Kind, Sex
 from codalta.terminology.catalogue import Catalogue
+from codalta_integrations.submission import Naming, Submission
 from codalta_integrations.visits import Visit
 from codalta_worker.exports.files import write_table
 from codalta_worker.exports.period import Period
 
 MAX_CODES = 20
+_RESOURCES = ("DocumentReference/", "Composition/")
 _SEXES = {Sex.MALE: "1", Sex.FEMALE: "2", None: ""}
 
 
@@ -88,10 +90,18 @@ def contacts(period: Period) -> Iterator[Contact]:
         yield Contact(
             record_number=record_number,
             visit_number=visit_number,
-            document_number=stay.counted[0].header.number,
+            document_number=_document_number(stay.counted[0].header),
             diagnoses=[each.code for each in diagnoses],
             poa=[each.poa or "" for each in diagnoses],
             procedures=procedures,
             sex=next(filter(None, (note.header.sex for note in stay.counted)), None),
             visit=stay.visit,
         )
+
+
+def _document_number(header: Submission) -> str:
+    """Of a FHIR document, its identifier's value. Its id means nothing outside its server."""
+    if header.naming is not Naming.UNIVERSAL:
+        return header.number
+    names = (name for name in (header.document_id, *header.aliases) if not name.startswith(_RESOURCES))
+    return next(names, "").rpartition("|")[2]

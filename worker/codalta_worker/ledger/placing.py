@@ -140,9 +140,10 @@ def _join(connection: sa.Connection, source: int, target: int) -> None:
         admit(connection, target, absorbed.admission)
     reviews.hand_over(connection, source, _loaded(connection, target), same_stay=True)
     deliveries.hand_over(connection, source, target, same_stay=True)
-    if absorbed.counted and before.counted:
+    if absorbed.reviewed and before.reviewed:
         # Only one of them has the principal diagnosis now.
-        jobs.enqueue_for(connection, Stage.DELIVERY, [*absorbed.basis, *before.basis], backfill=True)
+        on_record = [note.document for note in (*absorbed.notes, *before.notes) if note.counts or note.flagged]
+        jobs.enqueue_for(connection, Stage.DELIVERY, on_record, backfill=True)
     keys = connection.scalars(_keys.delete().where(_keys.c.stay_id == source).returning(_keys.c.key)).all()
     _index(connection, target, set(keys))
     connection.execute(tables.stays.delete().where(tables.stays.c.id == source))

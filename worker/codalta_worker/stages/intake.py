@@ -28,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 # Heartbeats, and the server's news of what Codalta itself wrote.
 _NOT_MESSAGES = (IgnoreCause.NO_EVENT, IgnoreCause.OWN_DOCUMENT)
+# Counted apart, so that admissions do not hide a feed of reports that has stopped.
+_ADT = "adt"
 _ignored_before: set[IgnoreCause] = set()
 
 
@@ -109,7 +111,7 @@ def _receive_news(
             ledger, channel, Ignored(cause=IgnoreCause.MESSAGE_TYPE, reason=reason, envelope=envelope), systems
         )
     result = Disposition.ACCEPTED if changed else Disposition.DUPLICATE
-    metrics.MESSAGES.labels(channel, result, "").inc()
+    metrics.MESSAGES.labels(channel, result, _ADT).inc()
     names = {name: skipped.printable(getattr(news, name)) for name in ("sender", "control_id")}
     level = logging.INFO if isinstance(news, PatientMerge) else logging.DEBUG
     logger.log(level, "message %s", result, extra={"channel": channel, **names})
@@ -129,8 +131,7 @@ def _level(outcome: Ignored | Refused) -> int:
 
 # Prometheus sees a counter's first increase only if the counter already exists at zero.
 _CAUSES = [
-    (Disposition.ACCEPTED, ""),
-    (Disposition.DUPLICATE, ""),
+    *product([Disposition.ACCEPTED, Disposition.DUPLICATE], ["", _ADT]),
     *product([Disposition.IGNORED], IgnoreCause),
     *product([Disposition.REFUSED], Fault),
 ]

@@ -61,7 +61,7 @@ def plan(intent: Intent, held: Held) -> Plan:
 
 
 def differences(intent: Intent, held: Held, *, flagged: bool) -> int:
-    """How many resources are missing, or have the wrong status or support. A server's own spelling does not count.
+    """How many resources are missing, or have the wrong status, support or rank. A server's own spelling does not count.
 
     Unless the document is `flagged` already, those that a person's decision keeps in force against it count too.
     """
@@ -70,7 +70,8 @@ def differences(intent: Intent, held: Held, *, flagged: bool) -> int:
         if isinstance(change, Create):
             return True
         pair = change.resource, held[reference_to(change.resource)]
-        return len({(status_of(each), intent.tag in revision.supporters(each)) for each in pair}) > 1
+        ranks = {revision.is_principal(each, intent.tag) for each in pair if intent.content}
+        return len(ranks) > 1 or len({(status_of(each), intent.tag in revision.supporters(each)) for each in pair}) > 1
 
     planned = plan(intent, held)
     changed = sum(map(matters, [*planned.retractions, *planned.writes]))

@@ -24,7 +24,7 @@ def supported(existing: Json, wanted: Json, tag: str) -> Json:
     earlier, decided = decided_at(existing), decided_at(wanted)
     if earlier and (decided is None or decided < earlier):
         if _supports(existing, tag) or not (is_in_force(existing) and is_in_force(wanted)):
-            return existing
+            return _ranked(existing, tag, principal=is_principal(wanted, tag))
         # Record the support anyway, so that the code survives if the document on which it was confirmed is cancelled.
         wanted = with_status(wanted | {"code": existing["code"]}, ResourceStatus.CONFIRMED, earlier)
     elif _contribution(existing, tag) == _contribution(wanted, tag) and is_in_force(existing) == is_in_force(wanted):
@@ -54,7 +54,7 @@ def unsupported(existing: Json, tag: str, *, even_if_confirmed: bool) -> Json:
         loses_confirmation = even_if_confirmed and any(map(_accepted, own)) and not any(map(_accepted, others))
         return with_status(shared, ResourceStatus.PROPOSED) if loses_confirmation else shared
     if is_decided(existing) and not even_if_confirmed:
-        return existing
+        return _ranked(existing, tag, principal=False)
     # The evidence stays, to show what the retracted code rested on.
     rest = [each for each in existing["extension"] if each["url"] != SUPPORT]
     return with_status(existing | {"extension": rest}, ResourceStatus.RETRACTED)
@@ -62,6 +62,10 @@ def unsupported(existing: Json, tag: str, *, even_if_confirmed: bool) -> Json:
 
 def is_decided(resource: Json) -> bool:
     return changed_on_server(resource) or decided_at(resource) is not None
+
+
+def is_principal(resource: Json, tag: str) -> bool:
+    return any(part_value(each, "principal", "valueBoolean") for each in _supports(resource, tag))
 
 
 def other_texts(resource: Json, tag: str) -> list[str]:
@@ -72,6 +76,18 @@ def other_texts(resource: Json, tag: str) -> list[str]:
 def supporters(resource: Json) -> set[str]:
     """The tags of the documents that support the code."""
     return {part_value(each, "document", "valueString") for each in extensions(resource, SUPPORT)}
+
+
+def _ranked(resource: Json, tag: str, *, principal: bool) -> Json:
+    """A decided code keeps its status. Its rank follows the stay, which must not have two principal diagnoses."""
+    if not is_in_force(resource) or is_principal(resource, tag) == principal:
+        return resource
+    own, mark = _supports(resource, tag), [{"url": "principal", "valueBoolean": True}] * principal
+
+    def ranked(support: Json) -> Json:
+        return support | {"extension": [*(part for part in support["extension"] if part["url"] != "principal"), *mark]}
+
+    return resource | {"extension": [ranked(each) if each in own else each for each in resource["extension"]]}
 
 
 def _other_supports(resource: Json, tag: str) -> list[Json]:

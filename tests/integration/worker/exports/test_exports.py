@@ -142,11 +142,12 @@ def test_a_document_that_names_resources_shares_a_row_that_has_numbers(desk, bro
     patient = add_patient(fake.url, "2002")
     visit = add_encounter(fake.url, "W", patient, period={"end": "2026-02-27T10:00:00+01:00"})
     names = {"subject": {"reference": patient}, "context": {"encounter": [{"reference": visit}]}}
-    desk.post(document_reference("gota", id="a", **names))
-    desk.take(mdm("asma", patient="2002", visit="W"))
+    desk.take(mdm("gota", patient="2002", visit="W"))
+    desk.post(document_reference("asma", id="a", identifier=[{"system": "urn:oid:2.999.7", "value": "77"}], **names))
     browser.sign(1, ASTHMA, GOUT)
     (row,) = filled(export("cmbd", "cmbd.csv", "--until", "2026-02-28")[0])
-    assert [row[name] for name in ("HISTORIA", "EPISODIO", "D2", "FECFINCONT")] == ["2002", "W", GOUT, "27022026 1000"]
+    assert list(row.values())[:5] == ["2002", "W", "77", ASTHMA, GOUT]
+    assert row["FECFINCONT"] == "27022026 1000"
 
 
 def test_the_manuals_exports_run_and_a_pack_learns_the_coders_corrections(tmp_path, monkeypatch):

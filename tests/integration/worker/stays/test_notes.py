@@ -89,7 +89,7 @@ def test_a_later_note_reopens_the_stay_with_its_decisions_and_says_what_is_new(d
     assert (record(), browser.listed(tray="flagged")) == (["I10!", "asma*!", "gota!"], [])
 
 
-def test_a_code_that_a_later_note_rules_out_is_decided_again_and_stays_the_only_principal(desk, browser, coder, record):
+def test_a_code_that_a_later_note_rules_out_is_decided_again_and_is_no_longer_principal(desk, browser, coder, record):
     def without_gout(stays, code=coder.code_stays):
         (found,) = code(stays)
         return [
@@ -104,7 +104,7 @@ def test_a_code_that_a_later_note_rules_out_is_decided_again_and_stays_the_only_
     desk.coder.code_stays = without_gout
     desk.take(WARD)
     assert f"Por decidir de nuevo: {GOUT}." in news(browser.get("/review/2"))
-    assert record() == ["anemia!", "asma", "gota*!"]
+    assert record() == ["anemia!", "asma*", "gota!"]
     browser.change(2, "reject", code=GOUT)
     assert (record(), browser.listed(tray="flagged")) == (["anemia!", "asma*"], [])
 
