@@ -107,12 +107,10 @@ def test_a_worker_goes_on_after_redis_dies_while_it_holds_a_wake_up(tmp_path, re
     env, gate = environment(tmp_path, broker_url=redis_server.url), tmp_path / "gate"
     with (
         Listener("listen", tmp_path, env) as listener,
-        Worker(tmp_path, env, module="tests.support.poisoned_worker") as worker,
+        # One queue, or the wake-up in hand could be one for the first purge.
+        Worker(tmp_path, env, "coding", module="tests.support.poisoned_worker") as worker,
         redis.Redis.from_url(redis_server.url) as client,
     ):
-        # Or the wake-up in hand could be one for the first purge.
-        wait_for(lambda: 'count{stage="purging"}' in worker.metrics(), "the first purge")
-        wait_for(lambda: not client.llen("codalta.delivery"), "its wake-ups to be used")
         listener.send(mdm(f"wait {gate}"))
         wait_for(lambda: "codalta_batch_size_count 1.0" in worker.metrics(), "the coder to be busy")
         listener.send(mdm(PNEUMONIA, document="DOC-2"))
@@ -122,7 +120,7 @@ def test_a_worker_goes_on_after_redis_dies_while_it_holds_a_wake_up(tmp_path, re
         wait_for(lambda: worker.output().count("document coded") == 2, "the wake-up in hand to be used")
         redis_server.start()
         listener.send(mdm(PNEUMONIA, document="DOC-3"))
-        assert listener.settle() == {"written": 3}
+        wait_for(lambda: listener.counts() == {"delivery": 3}, "the next document to be coded")
 
 
 def test_with_the_ledger_down_nothing_is_acknowledged(tmp_path, redis_server):

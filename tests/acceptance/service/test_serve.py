@@ -149,7 +149,7 @@ def test_reading_a_report_through_the_api_is_audited(service):
     service.send(mdm(PNEUMONIA, document="READ", completion="IP"))
     number = service.document("READ")["document"]["id"]
     with Ledger(f"sqlite:///{service.env['CODALTA_DATA_DIR']}/ledger.sqlite3") as ledger, ledger.read() as connection:
-        assert [entry.action for entry in audit.trail(connection, number, 10)] == ["fetch"]
+        assert [entry.action for entry in audit.trail(connection, [number], 10)] == ["fetch"]
 
 
 def test_a_planted_name_is_in_no_log_metric_or_error(service, fake):
