@@ -48,9 +48,7 @@ def judge(world, families):
         if fault:
             verdict = "held" if name in held else DIFFERENT
         if verdict == DIFFERENT:
-            print(
-                f"{name}: {fault}. It has {sorted(map(tuple, conditions[name]))}, and the model {sorted(family.codes())}"
-            )
+            print(f"{name}: {fault}. It has {sorted(map(tuple, own))}, and the model {sorted(family.codes())}")
         results[verdict] += len(family.lives)
         results[SHARED] += any(len(family.notes(stay)) > 1 for stay in family.patients)
         results[SIGNED] += sum(each.signed for stay in family.patients for each in known[stay])

@@ -61,7 +61,7 @@ def plan(intent: Intent, held: Held) -> Plan:
 
 
 def differences(intent: Intent, held: Held, *, flagged: bool) -> int:
-    """How many resources are missing, or have the wrong status, support or rank. A server's own spelling does not count.
+    """How many resources are missing, or have the wrong status, support or rank. A server's spelling does not count.
 
     Unless the document is `flagged` already, those that a person's decision keeps in force against it count too.
     """
