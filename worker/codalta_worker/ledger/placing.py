@@ -4,6 +4,7 @@ Call these in a transaction that holds `Exclusive.FILING`, and then settle the s
 """
 
 from datetime import datetime
+from itertools import chain
 
 import sqlalchemy as sa
 
@@ -140,10 +141,10 @@ def _join(connection: sa.Connection, source: int, target: int) -> None:
         admit(connection, target, absorbed.admission)
     reviews.hand_over(connection, source, _loaded(connection, target), same_stay=True)
     deliveries.hand_over(connection, source, target, same_stay=True)
-    if absorbed.reviewed and before.reviewed:
+    on_record = [[note.document for note in each.notes if note.counts or note.flagged] for each in (absorbed, before)]
+    if all(on_record):
         # Only one of them has the principal diagnosis now.
-        on_record = [note.document for note in (*absorbed.notes, *before.notes) if note.counts or note.flagged]
-        jobs.enqueue_for(connection, Stage.DELIVERY, on_record, backfill=True)
+        jobs.enqueue_for(connection, Stage.DELIVERY, chain(*on_record), backfill=True)
     keys = connection.scalars(_keys.delete().where(_keys.c.stay_id == source).returning(_keys.c.key)).all()
     _index(connection, target, set(keys))
     connection.execute(tables.stays.delete().where(tables.stays.c.id == source))
