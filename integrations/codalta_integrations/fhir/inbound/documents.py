@@ -12,7 +12,7 @@ from codalta.codes import Sex
 from codalta_integrations.fhir.elements import DOCUMENT_TAG, TEXT_TYPE, Json, relative
 from codalta_integrations.fhir.inbound import r4
 from codalta_integrations.fhir.inbound.content import best_rendition, narrative_of
-from codalta_integrations.fhir.inbound.encounters import visit_of
+from codalta_integrations.fhir.inbound.encounters import is_inpatient, visit_of
 from codalta_integrations.intake import (
     OTHER_DOCUMENT,
     Fault,
@@ -35,7 +35,6 @@ _MOST_NAMES = 20
 # From HL7's ActReason: test data, and training.
 _TEST_LABELS = {"HTEST", "TRAIN"}
 _SEXES = {"female": Sex.FEMALE, "male": Sex.MALE}
-_NOT_ADMITTED = {"AMB", "EMER", "VR", "FLD"}
 _SIGNED = {"preliminary": False, "final": True, "amended": True}
 _RELATIONS = {"replaces": Action.REPLACE, "appends": Action.APPEND}
 
@@ -101,8 +100,7 @@ def with_patient(submission: Submission, resource: Json) -> Submission:
 
 
 def with_encounter(submission: Submission, resource: Json) -> Submission:
-    inpatient = r4.Encounter.model_validate(resource).kind.code not in _NOT_ADMITTED
-    return replace(submission, inpatient=inpatient, visit=submission.visit.updated(visit_of(resource)))
+    return replace(submission, inpatient=is_inpatient(resource), visit=submission.visit.updated(visit_of(resource)))
 
 
 def with_numbers(named: Reference, resource: Json) -> Reference:
@@ -144,8 +142,8 @@ def _common_fields(
         signed=_SIGNED.get(status),
         changed_at=iso_time(document.meta.last_updated),
         sent_at=iso_time(document.date),
-        patient=_reference(document.subject, bundled),
-        encounter=_reference(encounter, bundled),
+        patient=read_reference(document.subject, bundled),
+        encounter=read_reference(encounter, bundled),
     )
     if patient := bundled.get(document.subject.reference):
         submission = with_patient(submission, patient.resource)
@@ -154,7 +152,7 @@ def _common_fields(
     return submission
 
 
-def _reference(reference: r4.Reference, bundled: BundledResources) -> Reference:
+def read_reference(reference: r4.Reference, bundled: BundledResources) -> Reference:
     given = [reference.identifier]
     address = reference.reference
     if entry := bundled.get(address):

@@ -9,6 +9,12 @@ from codalta_integrations.fhir.inbound import r4
 from codalta_integrations.times import in_local_zone, iso_time
 from codalta_integrations.visits import Visit, read_visit
 
+_NOT_ADMITTED = {"AMB", "EMER", "VR", "FLD"}
+
+
+def is_inpatient(resource: Json) -> bool:
+    return r4.Encounter.model_validate(resource).kind.code not in _NOT_ADMITTED
+
 
 def visit_of(resource: Json) -> Visit:
     """Empty if those elements are malformed, which must not lose a report."""

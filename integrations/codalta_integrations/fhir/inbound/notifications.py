@@ -10,6 +10,7 @@ from pydantic_core import from_json, to_json
 
 from codalta_integrations.fhir.elements import Json, relative
 from codalta_integrations.fhir.inbound import r4
+from codalta_integrations.fhir.inbound.admissions import read_encounter, read_merged_patient
 from codalta_integrations.fhir.inbound.documents import (
     SENDER,
     BundledResources,
@@ -123,7 +124,9 @@ def _envelope(resource: Json) -> Envelope:
     with suppress(ValidationError):
         document = r4.DocumentResource.model_validate(resource)
         names = "^".join(dict.fromkeys(filter(None, document.type.names)))
-        envelope = replace(envelope, control_id=document.id, type=f"{resource.get('resourceType')} {names}".strip())
+        # A Patient's id may be their record number.
+        control_id = "" if resource.get("resourceType") in ("Patient", "Encounter") else document.id
+        envelope = replace(envelope, control_id=control_id, type=f"{resource.get('resourceType')} {names}".strip())
     return envelope
 
 
@@ -141,6 +144,10 @@ def _outcome(resource: Json, bundle: r4.Bundle, bundled: BundledResources, optio
                 return read_document_reference(r4.DocumentReference.model_validate(resource), bundled, options)
             case "Composition":
                 return read_composition(r4.Composition.model_validate(resource), bundle, bundled, options)
+            case "Encounter":
+                return read_encounter(resource, options)
+            case "Patient":
+                return read_merged_patient(resource, options)
             case "Binary":
                 raise RefusalError(
                     Fault.MISSING, "a Binary names no patient; send the DocumentReference that points to it"

@@ -75,6 +75,20 @@ class Encounter(Resource):
     kind: Coding = Field(default=Coding(), alias="class")
 
 
+class SentEncounter(Encounter):
+    status: str = ""
+    subject: Reference = Reference()
+
+
+class PatientLink(Element):
+    type: str = ""
+    other: Reference = Reference()
+
+
+class SentPatient(Patient):
+    link: tuple[PatientLink, ...] = Field(default=(), max_length=100)
+
+
 class Period(Element):
     start: str = ""
     end: str = ""

@@ -308,3 +308,39 @@ def test_a_bundle_that_is_labelled_as_a_test_gives_nothing(kind):
     body = bundle(kind, {"resourceType": "Composition"}, document_reference(TEXT))
     body["entry"].append({"request": {"method": "DELETE", "url": "DocumentReference/1"}})
     assert read(body | {"meta": {"security": [{"code": "HTEST"}]}}).cause == "not_production"
+
+
+@pytest.mark.parametrize(
+    ("status", "event", "discharged"),
+    [
+        ("finished", "discharged", True),
+        ("in-progress", "discharge_cancelled", False),
+        ("cancelled", "admission_cancelled", False),
+    ],
+)
+def test_an_encounter_by_itself_is_news_of_its_visit(status, event, discharged):
+    news = read(ENCOUNTER | {"status": status, "subject": {"reference": "Patient/p"}, "identifier": [{"value": "V1"}]})
+    assert (news.event, bool(news.visit.discharged)) == (event, discharged)
+    assert (news.patient.values, news.encounter.values) == ({"Patient/p"}, {"Encounter/e", "V1"})
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"class": {"code": "AMB"}}, "message_type"),
+        ({"status": "planned"}, "message_type"),
+        ({"subject": {}}, "missing"),
+        ({"meta": {"security": [{"code": "HTEST"}]}}, "not_production"),
+    ],
+)
+def test_other_encounters_are_ignored_or_refused(changes, cause):
+    assert read(ENCOUNTER | {"subject": {"reference": "Patient/p"}} | changes).cause == cause
+
+
+def test_a_patient_is_read_only_for_one_link_to_the_survivor():
+    first, second = ({"type": "replaced-by", "other": {"reference": f"Patient/{name}"}} for name in "qr")
+    (pair,) = read(PATIENT | {"link": [first, second | {"type": "seealso"}]}).pairs
+    assert (pair.retired.values, pair.survivor.values) == ({"Patient/p", "1001"}, {"Patient/q"})
+    for links in ([], [first, second], [{"type": "replaced-by"}]):
+        refused = read(PATIENT | {"link": links})
+        assert (refused.cause, refused.envelope.control_id) == ("unsupported", "")
