@@ -140,8 +140,9 @@ def main() -> None:
     coder = Coder.load(arguments.pack)
     reports = [one for one in read_reports(arguments.folder) if one.id.startswith(arguments.names)]
     learned = set(coder.pack.manifest.fitted_on)
-    if not reports or any(fingerprint(one.text) in learned for one in reports):
-        parser.error("it needs reports, and none that the pack was fitted on")
+    reports = [one for one in reports if fingerprint(one.text) not in learned]
+    if not reports:
+        parser.error("it needs reports that the pack was not fitted on")
     auditor = Auditor(coder)
     # With repeats, so that a code is planted as often as it is true elsewhere.
     common = [label for one in reports if one.stay for label in _labels(one.stay)]

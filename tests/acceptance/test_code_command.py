@@ -178,3 +178,10 @@ def test_a_stay_with_an_unreadable_note_is_not_coded(tmp_path):
     status, out, errors = run("--stay", "--method", "lexicon", tmp_path / "alta.txt", tmp_path / "uci.txt")
     assert (status, out) == (1, "")
     assert "the stay was not coded" in errors
+
+
+def test_two_patients_messages_are_not_one_stay(tmp_path):
+    (tmp_path / "notes.hl7").write_bytes(mdm(REPORT, patient="1001") + mdm(REPORT, patient="1002"))
+    status, out, errors = run("--stay", "--method", "lexicon", tmp_path)
+    assert (status, out) == (1, "")
+    assert "do not name the same patient" in errors

@@ -16,8 +16,8 @@ from codalta.terminology.code_sets import CodeSet
 from codalta.terminology.edits import Reported, Severity, check
 from codalta.terminology.notation import bare
 
-# A finding is listed from these likelihoods.
-_OMITTED_FROM, _UNSUPPORTED_FROM = 0.4, 0.3
+# A finding is listed from these likelihoods. A false code is the worse fault, so a slight doubt is enough.
+_OMITTED_FROM, _UNSUPPORTED_FROM = 0.5, 0.08
 # An edit is no estimate. These only place it among the other findings.
 _OF_AN_EDIT = {Severity.IMPOSSIBLE: 1.0, Severity.DOUBTFUL: 0.5}
 # A code that the coder would only have reviewed is right less often than its confidence says.

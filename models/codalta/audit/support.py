@@ -67,34 +67,48 @@ def challenge(code: str, kind: Kind, omitted: Sequence[Code], reading: Reading, 
     objection = _objection(places, kind, case)
     side = case.catalogue.attributes(code, kind).side
     beside = wording.sides(term for one in passages.sentences if {*one.values()} & {*said.places} for term in one)
-    features = {
+    is_near = mentioned >= _FAINT or said.in_a_sentence >= _NEAR
+    is_cause = kind is Kind.DIAGNOSIS and code[0] in "VWXY"
+    shared = {
         "constant": 1.0,
         "procedure": float(kind is Kind.PROCEDURE),
-        "external cause": float(kind is Kind.DIAGNOSIS and code[0] in "VWXY"),
         "signed": sqrt(own.confidence) if own else 0.0,
-        "prefix signed": max(under, default=0),
-        "mentioned": sqrt(mentioned),
-        "category mentioned": sqrt(max((one.confidence for one in ranked.values()), default=0)),
-        "denied": float(_has(own, _DENIED)),
-        "over": float(_has(own, _OVER)),
-        "replaced": float(_has(own, frozenset({Cause.REPLACED, Cause.INTEGRAL_SYMPTOM}))),
-        "category denied": float(denial is not None),
-        "words denied": max(said.in_a_sentence, sqrt(mentioned)) if objection else 0.0,
-        "name in a sentence": said.in_a_sentence,
-        "name anywhere": said.anywhere,
         "other side beside it": float(_is_other_side(side, beside)),
         "other side alone": float(_is_other_side(side, wording.sides(passages.whole))),
     }
-    if rival:
+    found = {"mentioned": sqrt(mentioned), "name in a sentence": said.in_a_sentence}
+    # The same sign means different things in each situation: a denied name is said in full, and so is a sibling's.
+    if _has(own, _DENIED) or (objection and is_near) or (denial and not own):
+        situation = "denied"
+        features = {"by a rule": float(_has(own, _DENIED)), "category": float(_has(denial, _DENIED))}
+        features["its words"] = float(objection is not None)
+    elif rival:
+        situation = "disputed"
         theirs = case.catalogue.attributes(rival.code, kind).side
-        features |= {
+        features = found | {
             "rival": rival.confidence,
             "rival is sure": rival.confidence**4,
+            "rival's name": wording.said(rival.code, kind, passages).in_a_sentence,
             "rival of another side": float(_is_other_side(side, {theirs} if theirs else set())),
             "rival is vaguer": float(kind is Kind.DIAGNOSIS and case.siblings.is_refinement(code, rival.code)),
-            "own detail unsaid": 1 - wording.difference(code, rival.code, kind, passages),
+            "own detail said": wording.difference(code, rival.code, kind, passages),
             "rival's detail said": wording.difference(rival.code, code, kind, passages),
         }
+    else:
+        situation = "not found"
+        features = found | {
+            "external cause": float(is_cause),
+            "external cause of nothing": float(
+                is_cause and not any(one.code[0] in "ST" for one in reading.coding.proposed)
+            ),
+            "prefix signed": max(under, default=0),
+            "category mentioned": sqrt(max((one.confidence for one in ranked.values()), default=0)),
+            "body system mentioned": _system_mentioned(code, kind, reading),
+            "over": float(_has(own, _OVER)),
+            "replaced": float(_has(own, frozenset({Cause.REPLACED, Cause.INTEGRAL_SYMPTOM}))),
+            "name anywhere": said.anywhere,
+        }
+    features = shared | {f"{situation}: {name}": value for name, value in (features | {"constant": 1.0}).items()}
     if own and own.why and (own.status is Status.EXCLUDED or not rival):
         return Challenge(features=features, why=own.why, place=place_of(own))
     if rival:
@@ -103,7 +117,6 @@ def challenge(code: str, kind: Kind, omitted: Sequence[Code], reading: Reading, 
         )
     if denial and denial.why:
         return Challenge(features=features, why=denial.why, place=place_of(denial))
-    is_near = mentioned >= _FAINT or said.in_a_sentence >= _NEAR
     why = (is_near and objection) or Reason(Cause.NOT_FOUND)
     return Challenge(features=features, why=why, place=places[0] if places and is_near else None)
 
@@ -121,6 +134,12 @@ def _objection(places: Sequence[Span], kind: Kind, case: Case) -> Reason | None:
         cues = {Cause.NEGATED: context.negated, Cause.RELATIVE: context.family, Cause.PLANNED: context.planned}
         reasons.append(next((Reason(cause, cue.text) for cause, cue in cues.items() if cue), None))
     return reasons[0] if reasons and all(reasons) else None
+
+
+def _system_mentioned(code: str, kind: Kind, reading: Reading) -> float:
+    """A procedure that was missed is seldom far from one that was found."""
+    near = (one for one in reading.ranked if one.kind is kind is Kind.PROCEDURE and one.code[:2] == code[:2])
+    return sqrt(max((one.confidence for one in near), default=0))
 
 
 def _is_other_side(side: Side | None, named: set[Side]) -> bool:
