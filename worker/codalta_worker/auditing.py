@@ -10,7 +10,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from codalta.audit import AuditFinding, Auditor
+from codalta.audit import AuditFinding, Auditor, categories_in_use
 from codalta.coder import Coder
 from codalta.codes import Kind
 from codalta.corpus import Label, LabelledDocument
@@ -83,7 +83,7 @@ class Audit:
         self.notices: list[str] = []
 
     def run(self, records: Records, progress: Callable[[int, int], None]) -> None:
-        in_use = {label.code[:3] for record in records.values() for label in record.labels}
+        in_use = categories_in_use(label for record in records.values() for label in record.labels)
         waiting, total, done, unread, learned = iter(records.values()), len(records), 0, 0, 0
         progress(0, total)
         while batch := list(islice(waiting, _BATCH_SIZE)):

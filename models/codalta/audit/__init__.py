@@ -1,6 +1,6 @@
 """Compares the codes on a record with its report: what is omitted, what is unsupported, and which edits fail."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from math import sqrt
@@ -9,7 +9,7 @@ from codalta.audit.support import Challenge, Reading, challenge, place_of
 from codalta.audit.wording import Wording
 from codalta.coder import Coder
 from codalta.codes import Code, Kind, Report, Span, Status
-from codalta.corpus import LabelledDocument
+from codalta.corpus import Label, LabelledDocument
 from codalta.episode.rules.precedence import winners
 from codalta.reasons import Cause, Reason
 from codalta.terminology.code_sets import CodeSet
@@ -56,8 +56,13 @@ class AuditFinding:
     evidence: str
 
     def matters(self, in_use: Container[str]) -> bool:
-        """A discretionary code is missed only at a hospital that uses its category: its first three characters."""
+        """A discretionary code is missed only at a hospital that uses its category. See `categories_in_use`."""
         return self.fault is not Fault.OMITTED or self.code not in _DISCRETIONARY[self.kind] or self.code[:3] in in_use
+
+
+def categories_in_use(labels: Iterable[Label]) -> set[str]:
+    """Those of the discretionary codes among a hospital's."""
+    return {label.code[:3] for label in labels if label.code in _DISCRETIONARY[label.kind]}
 
 
 class Auditor:
