@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from codalta.audit import Auditor, Fault, categories_in_use
+from codalta.audit import Auditor, Fault
 from codalta.audit.support import WEIGHTS, Reading
 from codalta.coder import Coder
 from codalta.codes import Assertion, Kind
@@ -100,7 +100,7 @@ def score(trial: Trial, stay: CodedStay, reading: Reading, auditor: Auditor, in_
     """A finding about the removed or the planted code is no false alarm. Any other is, but for an optional code."""
     tally = Counter(trials=1)
     found = set()
-    for one in (one for one in auditor.audit(trial.record, reading) if one.matters(in_use)):
+    for one in auditor.audit(trial.record, reading, in_use):
         if one.fault is Fault.OMITTED and one.code == trial.removed.code:
             found.add("omission")
         elif one.fault is Fault.UNSUPPORTED and one.code == trial.planted.code:
@@ -146,7 +146,7 @@ def main() -> None:
     auditor = Auditor(coder)
     # With repeats, so that a code is planted as often as it is true elsewhere.
     common = [label for one in reports if one.stay for label in _labels(one.stay)]
-    in_use = categories_in_use(common)
+    in_use = auditor.categories_in_use(common)
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     examples = []
     for start in range(0, len(reports), _BATCH):

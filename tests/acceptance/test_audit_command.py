@@ -11,9 +11,10 @@ from contextlib import closing
 import openpyxl
 import pytest
 
+from codalta import Coder
 from codalta.terminology.catalogue import Catalogue
 from codalta.training.discharges.exports import read_export, spool_export
-from codalta_worker.auditing import Records, temporary_database
+from codalta_worker.auditing import Audit, Records, temporary_database
 
 ROWS = [
     ["Nº episodio", "Informe de alta", "D1", "D2"],
@@ -44,11 +45,25 @@ def read(path):
     return [{name.value: cell.value for name, cell in zip(heading, row, strict=True)} for row in rows]
 
 
-@pytest.mark.parametrize(("suffix", "formula"), [(".csv", "'=1+1"), (".xlsx", "=1+1"), (".jsonl", "=1+1")])
-def test_findings_are_written_likeliest_first_and_as_text(tmp_path, suffix, formula):
-    result = run(write(tmp_path / "altas.csv", ROWS), "--out", out := tmp_path / f"findings{suffix}")
+@pytest.fixture(scope="module")
+def audited(tmp_path_factory):
+    coder, source = Coder.load(method="lexicon"), write(tmp_path_factory.mktemp("audit") / "altas.csv", ROWS)
+    with closing(temporary_database()) as database:
+        spool_export(source, coder.catalogue, None, records := Records(database))
+        (audit := Audit(coder, database)).run(records, lambda done, total: None)
+        yield audit
+
+
+def test_the_command_shows_its_progress_and_writes_the_findings(tmp_path):
+    result = run(write(tmp_path / "altas.csv", ROWS), "--out", out := tmp_path / "findings.jsonl")
     assert "2 of 2" in result.stderr
     assert "Discharges: 2" in result.stdout
+    assert {row["finding"] for row in read(out)} == {"omitted", "unsupported", "edit"}
+
+
+@pytest.mark.parametrize(("suffix", "formula"), [(".csv", "'=1+1"), (".xlsx", "=1+1"), (".jsonl", "=1+1")])
+def test_findings_are_written_likeliest_first_and_as_text(audited, tmp_path, suffix, formula):
+    audited.write(out := tmp_path / f"findings{suffix}")
     rows = read(out)
     found = {(row["id"], row["finding"], row["code"]): row["evidence"] for row in rows}
     assert "Hipotiroidismo" in found[formula, "omitted", "E03.9"]

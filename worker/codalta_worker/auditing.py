@@ -10,7 +10,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from codalta.audit import AuditFinding, Auditor, categories_in_use
+from codalta.audit import AuditFinding, Auditor
 from codalta.coder import Coder
 from codalta.codes import Kind
 from codalta.corpus import Label, LabelledDocument
@@ -83,16 +83,15 @@ class Audit:
         self.notices: list[str] = []
 
     def run(self, records: Records, progress: Callable[[int, int], None]) -> None:
-        in_use = categories_in_use(label for record in records.values() for label in record.labels)
+        in_use = self._auditor.categories_in_use(label for record in records.values() for label in record.labels)
         waiting, total, done, unread, learned = iter(records.values()), len(records), 0, 0, 0
         progress(0, total)
         while batch := list(islice(waiting, _BATCH_SIZE)):
             for record, reading in zip(batch, self._auditor.read([one.text for one in batch]), strict=True):
                 unread += reading.coding.why is not None
                 learned += fingerprint(record.text) in self._learned
-                for finding in self._auditor.audit(record, reading):
-                    if finding.matters(in_use):
-                        self._keep(finding)
+                for finding in self._auditor.audit(record, reading, in_use):
+                    self._keep(finding)
             progress(done := done + len(batch), total)
         if unread:
             self.notices.append(f"{unread:,} reports are not in Spanish, so only their edits were checked")

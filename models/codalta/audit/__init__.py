@@ -11,6 +11,7 @@ from codalta.coder import Coder
 from codalta.codes import Code, Kind, Report, Span, Status
 from codalta.corpus import Label, LabelledDocument
 from codalta.episode.rules.precedence import winners
+from codalta.episode.tables import Group
 from codalta.reasons import Cause, Reason
 from codalta.terminology.code_sets import CodeSet
 from codalta.terminology.edits import Reported, Severity, check
@@ -22,11 +23,8 @@ _OMITTED_FROM, _UNSUPPORTED_FROM = 0.5, 0.08
 _OF_AN_EDIT = {Severity.IMPOSSIBLE: 1.0, Severity.DOUBTFUL: 0.5}
 # A code that the coder would only have reviewed is right less often than its confidence says.
 _SHARE_OF_REVIEWED = 0.7
-# Hospitals differ on whether to code these at all: routine tests, allergies, family history, absent organs.
-_DISCRETIONARY = {
-    Kind.DIAGNOSIS: CodeSet.parse("Z23 Z60 Z67 Z79.89 Z80-Z84 Z88-Z90 Z91.0 Z92 Z98.8"),
-    Kind.PROCEDURE: CodeSet.parse("B0 B24 B3 B4 B5 BB BD BF BG BH BN BP BQ BR BT BU BV BW BY C 4A00 4A02X 4A1"),
-}
+# Hospitals differ on whether to code these at all, as on routine tests: allergies, family history, absent organs.
+_DISCRETIONARY = CodeSet.parse("Z23 Z60 Z67 Z79.89 Z80-Z84 Z88-Z90 Z91.0 Z92 Z98.8")
 _OF_THE_EDITION = (Cause.NOT_FINAL, Cause.NOT_IN_EDITION)
 # Categories that were final codes in some edition since 2016.
 _ONCE_FINAL = CodeSet.parse("D71 F42 F53 F78 G20 G35 G92 H36 J82 N61 N63 P09 R05 R51 T07 Z36")
@@ -55,15 +53,6 @@ class AuditFinding:
     # The report's words that bear on it. Empty if there are none.
     evidence: str
 
-    def matters(self, in_use: Container[str]) -> bool:
-        """A discretionary code is missed only at a hospital that uses its category. See `categories_in_use`."""
-        return self.fault is not Fault.OMITTED or self.code not in _DISCRETIONARY[self.kind] or self.code[:3] in in_use
-
-
-def categories_in_use(labels: Iterable[Label]) -> set[str]:
-    """Those of the discretionary codes among a hospital's."""
-    return {label.code[:3] for label in labels if label.code in _DISCRETIONARY[label.kind]}
-
 
 class Auditor:
     def __init__(self, coder: Coder) -> None:
@@ -84,13 +73,20 @@ class Auditor:
             for document, own, linked in zip(documents, terms, coder.link(documents, terms), strict=True)
         ]
 
-    def audit(self, record: LabelledDocument, reading: Reading) -> list[AuditFinding]:
+    def categories_in_use(self, labels: Iterable[Label]) -> set[str]:
+        """Those of the discretionary codes among a hospital's. Only such a category can be missed there."""
+        return {label.code[:3] for label in labels if self._is_discretionary(label.code, label.kind)}
+
+    def audit(self, record: LabelledDocument, reading: Reading, in_use: Container[str] = ()) -> list[AuditFinding]:
         """The likeliest first. A report that could not be coded, such as one in Catalan, gets only the edits."""
         findings = list(self._edits(record, reading))
         if reading.coding.why is None:
             challenges = self.challenges(record, reading)
             findings += self._unsupported(record, reading, challenges)
-            findings += self._omitted(record, reading, challenges)
+            omitted = self._omitted(record, reading, challenges)
+            findings += (
+                one for one in omitted if one.code[:3] in in_use or not self._is_discretionary(one.code, one.kind)
+            )
         return sorted(findings, key=lambda finding: -finding.likelihood)
 
     def challenges(self, record: LabelledDocument, reading: Reading) -> dict[_Key, Challenge]:
@@ -103,6 +99,11 @@ class Auditor:
             for (written, kind), current in recorded.items()
             if not any(_is_recorded(code, {(written, kind): current}) for code in proposed)
         }
+
+    def _is_discretionary(self, code: str, kind: Kind) -> bool:
+        if kind is Kind.DIAGNOSIS:
+            return code in _DISCRETIONARY
+        return Group.ROUTINE_TEST in self._coder.rulebook.tables.groups[kind].of(code)
 
     def _recorded(self, record: LabelledDocument) -> dict[_Key, str]:
         """Each code as written, with what it is in the edition in force."""

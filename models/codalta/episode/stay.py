@@ -30,6 +30,7 @@ _NAMED = (None, Cause.MINOR_SYMPTOM, Cause.ONLY_ON_ARRIVAL, Cause.ONLY_IN_TESTS,
 _OF_A_PAIR = (Cause.EXCLUDES1, Cause.TWO_STAGES, Cause.TWO_TYPES)
 # Words that long and with the same start name one operation: "nefrectomía", "nefrectomizado".
 _STEM = 8
+_OPEN, _LAPAROSCOPIC, _INSPECTION = "0", "4", "J"
 
 _Key = tuple[str, Kind]
 
@@ -57,7 +58,9 @@ class Note:
 def code_together(notes: Sequence[Note]) -> Coding:
     """`notes` are given oldest first, each with a name of its own."""
     stay = _Stay(notes)
-    for step in (_prefer_operation_notes, _combine, _merge_details, _prefer_specific, _drop_symptoms, _check_pairs):
+    for step in (_prefer_operation_notes, _drop_inspections):
+        step(stay)
+    for step in (_combine, _merge_details, _prefer_specific, _drop_symptoms, _check_pairs):
         step(stay)
     principal = _principal(stay)
     codes = [
@@ -126,7 +129,7 @@ class _Stay:
         self.set_aside(old, Status.EXCLUDED, Reason(Cause.REPLACED, code=name))
 
     def quotes(self, code: Code, kind: NoteKind) -> bool:
-        names = {evidence.note for evidence in code.evidence}
+        names = _notes(code)
         return any(note.kind is kind and note.name in names for note in self.notes)
 
     def by_pathology(self) -> list[str]:
@@ -183,6 +186,29 @@ def _prefer_operation_notes(stay: _Stay) -> None:
         same = same or [other for other in complete if other is not code and other.code.startswith(code.code)]
         if same and code.status is not Status.EXCLUDED:
             stay.replace(code, max(same, key=lambda other: _likeness(code, other)).code, Rule.SPECIFICITY)
+        elif code.status is Status.PROPOSED:
+            _take_approach(code, described, stay)
+
+
+def _take_approach(code: Code, described: Sequence[Code], stay: _Stay) -> None:
+    """A step that only another note names was done by the same route as the rest of the operation on that part."""
+    for other in described:
+        name = code.code[:4] + other.code[4] + (code.code[5:] or "ZZ")
+        is_same_part = code.code[0] == "0" and (other.code[:2], other.code[3]) == (code.code[:2], code.code[3:4])
+        is_default = len(code.code) == 4 or (code.code[4:5], other.code[4]) == (_OPEN, _LAPAROSCOPIC)
+        if is_same_part and is_default and stay.catalogue.is_final(name, Kind.PROCEDURE):
+            stay.replace(code, name, Rule.APPROACH, other)
+            return
+
+
+def _drop_inspections(stay: _Stay) -> None:
+    """An endoscopy is part of what another note says was done through it (ICD-10-PCS guidelines B3.11a)."""
+    done = [code for code in stay.proposed(Kind.PROCEDURE).values() if code.complete and code.code[0] == "0"]
+    for look in (code for code in done if code.code[2] == _INSPECTION):
+        for other in done:
+            is_through_it = (other.code[:2], other.code[4]) == (look.code[:2], look.code[4])
+            if is_through_it and other.code[2] != _INSPECTION and _notes(look).isdisjoint(_notes(other)):
+                stay.set_aside(look, Status.REVIEW, Reason(Cause.INTEGRAL_INSPECTION, code=other.code))
 
 
 def _is_same_operation(one: Code, other: Code) -> bool:
@@ -269,7 +295,11 @@ def _says_more(name: str, other: str, stay: _Stay) -> bool:
 
 
 def _are_apart(one: Code, other: Code) -> bool:
-    return {evidence.note for evidence in one.evidence} != {evidence.note for evidence in other.evidence}
+    return _notes(one) != _notes(other)
+
+
+def _notes(code: Code) -> set[str | None]:
+    return {evidence.note for evidence in code.evidence}
 
 
 def _standing(stay: _Stay) -> dict[str, Code]:

@@ -62,6 +62,21 @@ def test_the_operation_note_gives_the_procedure_its_axes():
     assert {name for name in proposed(codes) if name.startswith("0")} == {"0FT44ZZ"}
 
 
+def test_a_step_that_only_the_final_report_names_takes_the_operations_approach():
+    codes = stay(
+        operation="Procedimiento: quistectomía de ovario derecho por laparoscopia.",
+        discharge="Diagnóstico: torsión de ovario derecho.\nProcedimientos: detorsión de ovario derecho.",
+    )
+    assert {name for name in proposed(codes) if name.startswith("0")} == {"0UB04ZZ", "0US04ZZ"}
+
+
+def test_an_endoscopy_is_part_of_the_biopsy_that_another_note_names():
+    codes = stay(
+        operation="Se realiza colonoscopia.", discharge="Procedimientos: biopsia endoscópica de colon sigmoide."
+    )
+    assert (codes["0DJD8ZZ"].status, codes["0DJD8ZZ"].reason) == (Status.REVIEW, "part of 0DBN8ZX")
+
+
 def test_pathology_says_what_a_mass_is_and_its_other_findings_wait():
     codes = stay(
         discharge="Diagnóstico principal: nódulo pulmonar solitario.",
