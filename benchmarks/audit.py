@@ -132,7 +132,7 @@ def fit(examples: Sequence[tuple[Trial, Reading]], auditor: Auditor) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="labelled reports, as in models/corpus/reports")
-    parser.add_argument("--names", default="r", help="how the names of the reports to use start")
+    parser.add_argument("--names", default="", help="use only the reports whose names start so")
     parser.add_argument("--pack", type=Path)
     parser.add_argument("--rounds", type=int, default=5, help="how many times each report is spoilt in each way")
     parser.add_argument("--fit", action="store_true", help="write the audit's weights, in place of measuring")
