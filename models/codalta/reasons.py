@@ -105,6 +105,7 @@ class Cause(Hyphenated):
     STOPPED = auto()
     PRIMARY_SITE = auto()
     IN_SITU = auto()
+    NOT_MALIGNANT = auto()
     LEFT_BY_THIS_STAY = auto()
     FIGURE_ALONE = auto()
     NOT_LONG_TERM = auto()

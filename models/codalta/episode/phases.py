@@ -45,6 +45,7 @@ WHOSE_AND_WHEN: Phase = (
     revisions.heed_last_word,
     sequelae.sequelae,
     neoplasms.in_situ,
+    neoplasms.require_malignancy,
     neoplasms.excised_primary,
     neoplasms.under_treatment,
     history.resolved_in_this_stay,

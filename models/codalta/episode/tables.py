@@ -35,6 +35,7 @@ class Signal(Hyphenated):
     ADMITTED_FOR = auto()
     ADVANCED = auto()
     AFTERTHOUGHT = auto()
+    ALLERGIC_DISEASE = auto()
     ALLERGY = auto()
     ARGUES = auto()
     ASIDE = auto()
@@ -64,9 +65,11 @@ class Signal(Hyphenated):
     FOR_MONTHS = auto()
     FOR_NOW = auto()
     FOR_THERAPY = auto()
+    GROWTH = auto()
     HEALING = auto()
     IMAGING = auto()
     IMMUNOTHERAPY = auto()
+    IMPROVES = auto()
     INVASIVE = auto()
     INVOLVES = auto()
     IN_SITU = auto()
@@ -77,6 +80,7 @@ class Signal(Hyphenated):
     LEFT_HANDED = auto()
     LIVE_BIRTH = auto()
     LONG_AGO = auto()
+    MALIGNANCY = auto()
     MANAGED = auto()
     MISUSE = auto()
     MOTIVATES = auto()
@@ -96,9 +100,10 @@ class Signal(Hyphenated):
     POISONING = auto()
     PREMATURE = auto()
     PROSE = auto()
-    RADIOTHERAPY = auto()
     QUOTES = auto()
+    RADIOTHERAPY = auto()
     RECOVERED = auto()
+    RECURS = auto()
     REMEDIED = auto()
     REMOVED = auto()
     REPLACES = auto()
@@ -359,8 +364,9 @@ def _switched_on(combinations: Sequence[Row], site: Path | None) -> list[Row]:
         named = [row for row in shipped if column_key(row["rule"]) == column_key(switch["rule"])]
         if not named:
             raise switch.error(f"{switch['rule'] or 'an empty cell'} is not a rule of the shipped combinations")
+        codes = ", ".join(dict.fromkeys(row["gives"] for row in named))
         if switch["gives"] and not (named := [row for row in named if bare(row["gives"]) == bare(switch["gives"])]):
-            raise switch.error(f"no row of {switch['rule']} gives {switch['gives']}")
+            raise switch.error(f"no row of {switch['rule']} gives {switch['gives']}; they give {codes}")
         off.update(row.line for row in named)
     return [row for row in combinations if row.path.parent != DATA or row.line not in off]
 

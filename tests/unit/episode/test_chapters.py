@@ -39,6 +39,9 @@ CASES = {
         (DX + "Hematoma subdural traumático con pérdida breve de conciencia.", "S06.5X1A"),
     ],
     "drugs": [
+        ("Sin ideación autolítica." + DX + "Intoxicación por opioides.", "T40.2X1A"),
+        (COURSE + "mejoría de la gota por la colchicina.", "M10.9"),
+        (AP + "rinitis alérgica al polen, ebastina e ibuprofeno.", "J30.1"),
         ("Por error toma doble dosis de digoxina." + DX + "Intoxicación digitálica.", "T46.0X1A"),
         ("Por error se anotó doble dosis de digoxina." + DX + "Intoxicación digitálica.", "T46.0X5A"),
     ],
@@ -64,6 +67,9 @@ CASES = {
     "neoplasms": [
         (AP + "leucemia mieloide aguda en 2019, en remisión.", "C92.01"),
         (DX + "Cáncer de páncreas con ascitis tumoral.", "C25.9 R18.0"),
+        ("Biopsia: adenocarcinoma." + DX + "Neoplasia de colon.", "C18.9"),
+        ("Biopsia: sin adenocarcinoma." + DX + "Neoplasia de colon.", ""),
+        (DX + "Recidiva local de cáncer de recto operado en 2020.", "C20"),
         (DX + "Cáncer de páncreas estadio IV con afectación ósea, hepática y cerebral.", "C25.9 C79.51 C78.7 C79.31"),
         (DX + "Cáncer de páncreas estadio IV, sin afectación ósea.", "C25.9"),
         (DX + "Cáncer de páncreas con afectación peritoneal.", "C25.9"),

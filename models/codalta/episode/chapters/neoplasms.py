@@ -37,6 +37,25 @@ def in_situ(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
             yield finding
 
 
+def require_malignancy(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """A "neoplasia" is not malignant by a carcinoma that is denied or someone else's (I.C.2)."""
+    growths = {one for one in findings if one.is_diagnosis and one.code in _SOLID and _is_bare_growth(one, case)}
+    cues = list(case.everywhere(Signal.MALIGNANCY)) if growths else []
+    contexts = (case.contexts.of((cue,)) for cue in cues)
+    why = (
+        case.reason(Cause.NOT_MALIGNANT, cues[0])
+        if cues and all(one.negated or one.family for one in contexts)
+        else None
+    )
+    for finding in findings:
+        yield finding.for_review(why) if why and finding in growths else finding
+
+
+def _is_bare_growth(finding: Finding, case: Case) -> bool:
+    words = case.around.inside(finding.start, finding.end)
+    return bool(case.signal(Signal.GROWTH, words)) and not case.signal(Signal.MALIGNANCY, words)
+
+
 def excised_primary(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A primary that the history gives as over is not made current by its metastases (I.C.2.d)."""
     over = {
@@ -61,15 +80,23 @@ def _is_only_origin(cancer: Finding, case: Case) -> bool:
 
 
 def under_treatment(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """An excised cancer is no history while treatment is still directed at it (I.C.2.m)."""
+    """An excised cancer is no history while treatment is still directed at it, or once it is back (I.C.2.m)."""
     for finding in findings:
         said = finding.assessment
         is_cancer = finding.is_diagnosis and finding.code in _MALIGNANT and said.past > said.present
         cue = case.signal(Signal.ON_THERAPY, case.around.after(finding.end, _REACH)) if is_cancer else None
-        if cue and case.holds(cue) and not _has_another_before(cue, finding, findings):
+        if is_cancer and finding.is_final_statement and (relapse := _relapse(finding, case)):
+            yield finding.still_present().recoded(Rule.ACTIVE_CANCER, finding.code, (relapse,))
+        elif cue and case.holds(cue) and not _has_another_before(cue, finding, findings):
             yield finding.still_present().recoded(Rule.ACTIVE_CANCER, finding.code, (cue,))
         else:
             yield finding
+
+
+def _relapse(cancer: Finding, case: Case) -> Span | None:
+    """A "recidiva local" is of the primary. A "recidiva hepática" is a secondary site."""
+    words = case.around.clause_before(cancer.start, 3) + case.around.inside(cancer.start, cancer.end)
+    return case.affirmed_signal(Signal.RECURS, words)
 
 
 def _has_another_before(cue: Span, cancer: Finding, findings: Sequence[Finding]) -> bool:

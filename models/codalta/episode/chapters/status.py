@@ -56,7 +56,9 @@ def _under_the_heading(case: Case) -> set[int]:
 
 def _allergens(sentence: Sentence, case: Case) -> Iterator[tuple[str, Span]]:
     cues = case.tables.signals[Signal.ALLERGY].find_all(sentence.words)
-    lists = [(cue, case.around.after(cue.end, _LIST_LENGTH)) for cue in cues if case.is_affirmed(cue)]
+    # The drugs after "asma alérgica a los ácaros" are its treatment.
+    told = (cue for cue in cues if not case.signal(Signal.ALLERGIC_DISEASE, case.around.clause_before(cue.start, 2)))
+    lists = [(cue, case.around.after(cue.end, _LIST_LENGTH)) for cue in told if case.is_affirmed(cue)]
     if sentence.section is Section.ALLERGIES and not cues:
         lists = [(sentence.span, sentence.words[:_LIST_LENGTH])]
     for cue, words in lists:

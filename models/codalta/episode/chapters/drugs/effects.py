@@ -65,12 +65,14 @@ def _named(signal: Signal, cue: Span, case: Case) -> Words:
 
 
 def _blames(signal: Signal, cue: Span, case: Case) -> bool:
-    """Not if it is denied or only surmised, if one drug is changed "por" another, or if the drug was wrongly taken."""
+    """Not if it is denied or surmised, if one drug is changed "por" another, or if it helped or was wrongly taken."""
     context = case.contexts.of((cue,))
     if is_denied(cue, case) or (context.doubtful and context.section not in DIAGNOSIS_SECTIONS):
         return False
     is_advice = case.concludes and context.section in ADVICE_SECTIONS
     if signal not in _EXPLICIT and (is_advice or case.signal(Signal.SWITCHES, case.around.clause_before(cue.start, 5))):
+        return False
+    if signal not in _EXPLICIT and case.signal(Signal.IMPROVES, case.around.clause_before(cue.start, 5)):
         return False
     return not case.affirmed_signal(Signal.MISUSE, case.around.sentence(*cue))
 

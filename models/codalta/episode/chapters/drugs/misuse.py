@@ -73,8 +73,8 @@ def _why_underdosed(cue: Span, case: Case) -> str | None:
 
 def one_intent(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A report's poisonings share their intent, and a poison is no adverse effect as well (I.C.19.e.5)."""
-    poisons = {one.code for one in findings if one.proposes(DRUG) and _is_poisoning(one.code)}
-    drugs, intent = {code[:6] for code in poisons}, _intent(poisons, case) if poisons else _ACCIDENT
+    poisons = [one for one in findings if one.proposes(DRUG) and _is_poisoning(one.code)]
+    drugs, intent = {one.code[:6] for one in poisons}, _intent(poisons, case) if poisons else _ACCIDENT
     for finding in findings:
         is_about_it = finding.is_diagnosis and finding.status is not Status.EXCLUDED and finding.code[:6] in drugs
         code = _with(finding.code, intent) if is_about_it else finding.code
@@ -86,16 +86,19 @@ def one_intent(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
             yield finding.excluded(Reason(Cause.REPLACED, code=code), Rule.POISONING)
 
 
-def _intent(poisons: set[str], case: Case) -> str:
-    """What the report says, else what the codes were found with. A poisoning is accidental by default."""
+def _intent(poisons: Sequence[Finding], case: Case) -> str:
+    """What the report says, else what the vocabulary's terms say. A poisoning is accidental by default."""
     if any(map(case.is_affirmed, case.everywhere(Signal.UNKNOWN_INTENT))):
         return _UNDETERMINED
     accidents = [cue for cue in case.everywhere(Signal.ACCIDENTAL) if case.is_current(cue)]
     if any(case.contexts.of((cue,)).section in DIAGNOSIS_SECTIONS for cue in accidents):
         return _ACCIDENT
-    if any(map(case.is_current, case.everywhere(Signal.SELF_HARM))):
+    harms = list(case.everywhere(Signal.SELF_HARM))
+    if any(map(case.is_current, harms)):
         return _SELF_HARM
-    return _ACCIDENT if accidents else max(code[6] for code in poisons)
+    # A model's guess documents no intent. Nor does a term whose clue was a self-harm that is denied or past.
+    terms = [] if accidents or harms else [one for one in poisons if not one.is_guess]
+    return max((one.code[6] for one in terms), default=_ACCIDENT)
 
 
 def _is_poisoning(code: str) -> bool:
