@@ -99,6 +99,7 @@ class Signal(Hyphenated):
     PHRASE_END = auto()
     POISONING = auto()
     PREMATURE = auto()
+    PRESCRIBES = auto()
     PROSE = auto()
     QUOTES = auto()
     RADIOTHERAPY = auto()

@@ -39,9 +39,10 @@ CASES = {
         (DX + "Hematoma subdural traumático con pérdida breve de conciencia.", "S06.5X1A"),
     ],
     "drugs": [
+        (COURSE + "tomará aspirina de forma indefinida.", "Z79.82"),
         ("Sin ideación autolítica." + DX + "Intoxicación por opioides.", "T40.2X1A"),
         (COURSE + "mejoría de la gota por la colchicina.", "M10.9"),
-        (AP + "rinitis alérgica al polen, ebastina e ibuprofeno.", "J30.1"),
+        (AP + "rinitis alérgica a algo, ebastina e ibuprofeno.", "J30.9"),
         ("Por error toma doble dosis de digoxina." + DX + "Intoxicación digitálica.", "T46.0X1A"),
         ("Por error se anotó doble dosis de digoxina." + DX + "Intoxicación digitálica.", "T46.0X5A"),
     ],

@@ -49,7 +49,8 @@ def pregnancy(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
         is_puerperal = bool(puerperal) or finding.code in late
         stages = _stages(weeks[0] if weeks else None, delivered=bool(delivery), puerperal=is_puerperal)
         staged += [_staged(one, case, stages) for one in _in_chapter_15(finding, case, puerperal=is_puerperal)]
-    findings = staged
+    # A model cannot read a figure.
+    findings = [one for one in staged if not (one.code.startswith("Z3A") and one.is_guess)]
     if weeks:
         code = "Z3A.01" if weeks[0] < 8 else "Z3A.49" if weeks[0] > 42 else f"Z3A.{weeks[0]:02}"
         findings = [finding for finding in findings if not finding.code.startswith("Z3A")]

@@ -133,7 +133,9 @@ def _is_prescribed_for_good(drug: Span, case: Case) -> bool:
     if not _is_lasting(_prescription(drug, case), case):
         return False
     context = case.contexts.of((drug,))
-    is_mooted = context.planned is not None and context.section not in ADVICE_SECTIONS
+    plan = context.planned if context.section not in ADVICE_SECTIONS else None
+    # A letter has no heading over its "tomará aspirina de forma indefinida".
+    is_mooted = plan is not None and not case.signal(Signal.PRESCRIBES, case.around.inside(*plan.span))
     is_ruled_out = context.negated or context.resolved or context.doubtful or context.family
     return not (is_mooted or is_ruled_out or _is_brief(drug, case))
 

@@ -14,6 +14,7 @@ from codalta.terminology.code_sets import CodeList, CodeRows, CodeSet
 
 _MAX_SIBLINGS = 6
 _ADDITIONAL = (
+    (CodeSet.parse("E10.29 E11.29"), CodeSet.parse("R80")),
     (CodeSet.parse("N40.1"), CodeSet.parse("N39.4 R33 R35 R39.1")),
     (CodeSet.parse("I69.091 I69.191 I69.291 I69.391"), CodeSet.parse("R13.1")),
     (CodeSet.parse("I69.098 I69.198 I69.298 I69.398"), CodeSet.parse("G40 H53 R20 R26")),
