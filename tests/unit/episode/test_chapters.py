@@ -39,7 +39,7 @@ CASES = {
         (DX + "Hematoma subdural traumático con pérdida breve de conciencia.", "S06.5X1A"),
     ],
     "drugs": [
-        (COURSE + "tomará aspirina de forma indefinida.", "Z79.82"),
+        ("Estimado colega, su paciente está bien. Tomará aspirina de forma indefinida.", "Z79.82"),
         ("Sin ideación autolítica." + DX + "Intoxicación por opioides.", "T40.2X1A"),
         (COURSE + "mejoría de la gota por la colchicina.", "M10.9"),
         (AP + "rinitis alérgica a algo, ebastina e ibuprofeno.", "J30.9"),
@@ -105,6 +105,7 @@ CASES = {
             + "Hipoglucemia.",
             "P70.4",
         ),
+        ("Recién nacido.\nMadre de 31 años. Nace con hipotiroidismo.\nTraslado desde otro centro.", "E03.9"),
         ("Varón con buen EG." + DX + "Asma.", "J45.909"),
         ("Paciente con buen EG." + DX + "Asma.", "J45.909"),
         ("UCI neonatal. Nacida en este hospital por cesárea." + DX + "Hipoglucemia.", "Z38.01 P70.4"),

@@ -1,5 +1,6 @@
 """Cancer: where it has spread, what it causes, and a stay for its treatment (guidelines I.C.2)."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -81,13 +82,17 @@ def _is_only_origin(cancer: Finding, case: Case) -> bool:
 
 def under_treatment(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """An excised cancer is no history while treatment is still directed at it, or once it is back (I.C.2.m)."""
+    # A treatment is of the disease named last.
+    diseases = sorted(
+        one.start for one in findings if one.is_diagnosis and one.source.term_score and one.code[0] != "Z"
+    )
     for finding in findings:
         said = finding.assessment
         is_cancer = finding.is_diagnosis and finding.code in _MALIGNANT and said.past > said.present
         cue = case.signal(Signal.ON_THERAPY, case.around.after(finding.end, _REACH)) if is_cancer else None
         if is_cancer and finding.is_final_statement and (relapse := _relapse(finding, case)):
             yield finding.still_present().recoded(Rule.ACTIVE_CANCER, finding.code, (relapse,))
-        elif cue and case.holds(cue) and not _has_another_before(cue, finding, findings):
+        elif cue and case.holds(cue) and bisect_left(diseases, finding.end) == bisect_left(diseases, cue.start):
             yield finding.still_present().recoded(Rule.ACTIVE_CANCER, finding.code, (cue,))
         else:
             yield finding
@@ -97,12 +102,6 @@ def _relapse(cancer: Finding, case: Case) -> Span | None:
     """A "recidiva local" is of the primary. A "recidiva hepática" is a secondary site."""
     words = case.around.clause_before(cancer.start, 3) + case.around.inside(cancer.start, cancer.end)
     return case.affirmed_signal(Signal.RECURS, words)
-
-
-def _has_another_before(cue: Span, cancer: Finding, findings: Sequence[Finding]) -> bool:
-    """The treatment is of the disease named last."""
-    between = (one for one in findings if cancer.end <= one.start < cue.start and one.is_diagnosis)
-    return any(one.source.term_score and not one.code.startswith("Z") for one in between)
 
 
 def secondary_sites(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:

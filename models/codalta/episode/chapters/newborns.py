@@ -25,7 +25,7 @@ _TWIN = Phrases(WORDS["twin"])
 _MOTHER = WORDS["mother"]
 _OF_WEIGHT = CodeSet.parse("P05 P07.0 P07.1")
 _AT_BIRTH = Phrases(WORDS["at birth"])
-_LONGEST_LINE = 600
+_LONGEST_LINE, _MOST_SENTENCES = 600, 20
 _OF_WEEKS = CodeSet.parse("P07.2 P07.3")
 _PREMATURE = CodeSet.parse("P07")
 # The code of a weight under each number of grams.
@@ -73,8 +73,13 @@ def _is_mothers(finding: Finding, case: Case) -> bool:
     """A lasting disease in a line that opens with the mother, and has not come to the birth."""
     if finding.is_final_statement or not case.is_in(finding, Group.LASTING) or finding.code.startswith("Q"):
         return False
-    line = case.document.text.rfind("\n", 0, finding.start) + 1
-    words = case.around.inside(max(line, finding.start - _LONGEST_LINE), finding.start)
+    reach = max(0, finding.start - _LONGEST_LINE)
+    line = case.document.text.rfind("\n", reach, finding.start) + 1
+    last = case.document.sentence_index(finding.start)
+    if (reach and not line) or last is None:
+        return False
+    sentences = case.document.sentences[max(0, last - _MOST_SENTENCES) : last + 1]
+    words = [word for sentence in sentences for word in sentence.words if line <= word.start < finding.start]
     return any(word.folded in _MOTHER for word in words[:3]) and not case.signal(Signal.BORN_HERE, words)
 
 
