@@ -47,6 +47,7 @@ CASES = {
         ("Por error se anotó doble dosis de digoxina." + DX + "Intoxicación digitálica.", "T46.0X5A"),
     ],
     "addenda": [
+        (DX + "Gota.\n\nAdenda: la resonancia describe otra alteración. Se añade a los diagnósticos.", "M10.9"),
         (DX + "Gota. Anemia.\n\nAdenda: donde dice anemia debe decir anemia ferropénica.", "M10.9 D50.9"),
         (DX + "Gota.\nPlan: reposo.\n\nAdenda: se precisa el diagnóstico:\n- Hipotiroidismo", "M10.9 E03.9"),
     ],

@@ -104,11 +104,13 @@ def _only_adds(sentences: Sequence[Sentence], elsewhere: frozenset[str], diagnos
     named = [one for sentence in sentences for one in diagnoses.within(sentence.span)]
     said = [one for one in named if not (one.context.negated or one.context.doubtful)]
     cues = (cue for sentence in sentences for cue in case.tables.signals[Signal.ADDS].find_all(sentence.words))
-    adds = case.first_not_negated(cues) is not None
+    adds = case.first_not_negated(cues)
+    # "Se añade a los diagnósticos" is plain, even if what it adds was not understood.
+    is_plain = adds is not None and case.signal(Signal.JUDGEMENT, case.around.clause_after(adds.end, 3)) is not None
     finds_germ = any(case.is_in(one, Group.ORGANISM) for one in said)
     denies = any(one.context.negated and one.code[:3] in elsewhere and not _is_detail(one, case) for one in named)
     corrects = any(case.signal(Signal.CORRECTS, sentence.words) for sentence in sentences)
-    return bool(said) and (adds or finds_germ) and not (denies or corrects)
+    return bool((said or is_plain) and (adds or finds_germ)) and not (denies or corrects)
 
 
 def _gives_verdict(sentences: Sequence[Sentence], case: Case) -> bool:
