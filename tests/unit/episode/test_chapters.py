@@ -39,6 +39,8 @@ CASES = {
         (DX + "Hematoma subdural traumático con pérdida breve de conciencia.", "S06.5X1A"),
     ],
     "drugs": [
+        ("No toma AINE, por miedo." + DX + "Gota.", "M10.9"),
+        ("No toma el alopurinol, por miedo." + DX + "Gota.", "M10.9 T50.4X6A Z91.128"),
         ("Estimado colega, su paciente está bien. Tomará aspirina de forma indefinida.", "Z79.82"),
         ("Sin ideación autolítica." + DX + "Intoxicación por opioides.", "T40.2X1A"),
         (COURSE + "mejoría de la gota por la colchicina.", "M10.9"),

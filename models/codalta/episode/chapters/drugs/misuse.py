@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
+from codalta.episode.chapters import WORDS
 from codalta.episode.chapters.drugs.names import DRUG, REACH, DrugNames, is_denied
 from codalta.episode.finding import Finding
 from codalta.episode.tables import Signal, Use
@@ -66,6 +67,10 @@ def _why_underdosed(cue: Span, case: Case) -> str | None:
     if context.planned or context.family or context.section in ADVICE_SECTIONS:
         return None
     if is_denied(cue, case) or case.signal(Signal.ON_ADVICE, sentence):
+        return None
+    # "No toma el Sintrom" is of a drug that was prescribed, and "no toma AINE" of none.
+    opening, following = case.around.inside(*cue)[0], case.around.after(cue.end, 1)[0]
+    if opening.folded == "no" and following.folded not in WORDS["articles"]:
         return None
     unstated = _OTHER_NONCOMPLIANCE if case.signal(Signal.MISUSE, sentence) else None
     return next((code for signal, code in _WHY_UNDERDOSED if case.signal(signal, sentence)), unstated)
