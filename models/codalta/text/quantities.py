@@ -29,7 +29,7 @@ _TIMES_OF_DAY = WORDS.numbers("times of day")
 _TIME_OF_DAY = r"madrugada|ma[nñ]ana|mediod[ií]a|tarde|noche"
 _HOURS = r"(?:[:.]\d\d)?\s?(?:h\b\.?|horas?\b)?"
 _MOMENT = re.compile(
-    rf"(?:\blas?\s(?P<first>\d{{1,2}}|{_TIME_OF_DAY}){_HOURS}\s(?=del\s))?"
+    rf"(?:\b(?:las?|el(?=\smedio))\s(?P<first>\d{{1,2}}|{_TIME_OF_DAY}){_HOURS}\s(?=del\s))?"
     r"(?P<article>\b(?:el|del|al|d[ií]a)\s(?:d[ií]a\s)?)?(?<![\d/.,+])(?P<day>[0-3]?\d)"
     rf"(?:(?:[/-]|\sde\s)(?P<month>[01]?\d|{'|'.join(MONTHS)})(?:(?:[/-]|\sde\s)(?:20)?\d\d)?)?"
     r"\b(?![/.,]\d|\s?(?:%|\.?[ºª°]))"
@@ -174,9 +174,11 @@ def blood_alcohol_in(text: str) -> Iterator[tuple[float, Span]]:
 
 
 def durations_in(words: Sequence[Word]) -> Iterator[Duration]:
-    """Durations such as "48 h" and "seis días"."""
-    for number, unit in pairwise(words):
+    """Durations such as "48 h", "seis días" and "treinta y seis horas"."""
+    for at, (number, unit) in enumerate(pairwise(words)):
         is_figure = number.folded.isdecimal() and len(number.folded) < 5
         count = int(number.folded) if is_figure else _NUMBERS.get(number.folded, 0)
-        if hours := count * _HOURS_IN.get(unit.folded, 0):
-            yield Duration(hours, Span(number.start, unit.end), _HOURS_IN[unit.folded] == 1)
+        tens = _NUMBERS.get(words[at - 2].folded, 0) if at > 1 and words[at - 1].folded == "y" else 0
+        is_compound = tens >= 30 and not is_figure and 0 < count < 10
+        if hours := (count + tens * is_compound) * _HOURS_IN.get(unit.folded, 0):
+            yield Duration(hours, Span(words[at - 2 * is_compound].start, unit.end), _HOURS_IN[unit.folded] == 1)

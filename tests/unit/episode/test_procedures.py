@@ -27,6 +27,8 @@ def procedures(text, **options):
         (LISTED + "nefrectomía radical laparoscópica." + DX + "Carcinoma de riñón izquierdo.", "0TT14ZZ"),
         (LISTED + "prótesis total de rodilla izquierda. Los componentes van cementados.", "0SRD0J9"),
         (LISTED + "colecistectomía laparoscópica, sin necesidad de convertir a cirugía abierta.", "0FT44ZZ"),
+        ("Vía: laparoscópica [x] abierta [ ]. Conversión: no.\n" + LISTED + "colecistectomía.", "0FT44ZZ"),
+        ("Abordaje: laparoscópico   Conversión: no\n" + LISTED + "colecistectomía.", "0FT44ZZ"),
         (COURSE + "se transfunden dos concentrados de hematíes por el catéter central.", "30243N1"),
         # One operation, several codes.
         (LISTED + "histerectomía total con doble anexectomía por laparotomía.", "0UT90ZZ 0UT20ZZ 0UT70ZZ"),
@@ -74,6 +76,8 @@ def test_a_side_in_the_history_is_not_the_operations():
     ("text", "code"),
     [
         ("Precisa ventilación mecánica durante 20 horas.", "5A1935Z"),
+        ("Ventilación mecánica durante treinta y seis horas.", "5A1945Z"),
+        ("Ventilación mecánica desde la noche del 10 hasta el mediodía del 11.", "5A1935Z"),
         ("VMI >96 h.", "5A1955Z"),
         ("Ventilación mecánica durante sesenta horas.", "5A1945Z"),
         ("Ventilación mecánica del 27/02 al 06/03.", "5A1955Z"),

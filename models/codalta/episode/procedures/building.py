@@ -12,7 +12,7 @@ from codalta.episode.procedures.operations import Operation, Reading
 from codalta.episode.procedures.sides import Sided, Sides
 from codalta.reasons import Rule
 
-_LEAST_PRESENCE = 0.02
+_LEAST_PRESENCE = 0.15
 _LEAST_TARGET, _CLEAR_TARGET = 0.12, 0.3
 # The log probability that the phrase alone must give a target.
 _LEAST_BY_PHRASE = -7

@@ -34,7 +34,7 @@ def counted(reading: Reading, operation: Operation, prefix: str) -> Counted | No
         return None
     around, (start, end) = reading.case.around, operation.span
     words = around.inside(start, end) + around.clause_after(end)
-    if _EACH.find(around.clause(start, end)):
+    if _EACH.find(around.sentence(start, end)):
         sentences = reading.sentences[max(operation.sentence - 1, 0) : operation.sentence + 1]
         words = tuple(word for sentence in sentences for word in sentence.words)
     arteries = tuple(span for artery in _ARTERIES if (span := artery.find(words)))

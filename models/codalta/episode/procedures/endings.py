@@ -17,6 +17,7 @@ _NAMED, _SUGGESTED = 0.8, 1.3
 _CLEAR, _POSSIBLE = 0.4, 0.02
 # Another code is kept as a rival from this probability on.
 _RIVAL = 0.25
+_NEARLY = 0.75
 
 
 def completions(reading: Reading, operation: Operation, prefix: str) -> list[tuple[str, float]]:
@@ -31,6 +32,8 @@ def completions(reading: Reading, operation: Operation, prefix: str) -> list[tup
         if len(values) > 1 and _needs_stating(reading, operation, prefix, values):
             is_none = characters[:, axis] == _NONE
             stated = _stated(reading, operation, parts[:, VALUE_OF_AXIS[axis]]) & fitting & ~is_none
+            if axis == _APPROACH:
+                stated &= _is_plainest(reading, operation, parts[:, VALUE_OF_AXIS[axis]])
             # A report tells of one prosthesis, so a word for its cement is about it wherever it stands.
             probabilities = probabilities * (stated if prefix[2] == _REPLACEMENT and stated.any() else stated | is_none)
         shares = {one: probabilities[fitting & (characters[:, axis] == one)].sum() for one in sorted(values)}
@@ -68,3 +71,11 @@ def _stated(reading: Reading, operation: Operation, values: Array) -> Array:
     by_name = reading.scorer.evidence([*name, *map(head_token, name)])[0, values]
     stated: Array = (said[0] > np.maximum(by_name, _SUGGESTED)) | (said[1] >= _NAMED)
     return stated
+
+
+def _is_plainest(reading: Reading, operation: Operation, values: Array) -> Array:
+    """Away from the phrase, a weak word yields to a strong one: `abordaje` to `laparoscópico`."""
+    own, *around = reading.around(operation)
+    said = np.max([zone[0, values] for zone in around], axis=0)
+    is_plainest: Array = (said >= _NEARLY * said.max()) | (own[1, values].max() >= _NAMED)
+    return is_plainest

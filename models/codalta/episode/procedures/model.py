@@ -198,7 +198,7 @@ class ProcedureModel:
         used = np.flatnonzero(np.diff(matrix.indptr))
         matrix = matrix[used].sorted_indices()
         stored = _Stored(
-            features=[weights.features[row] for row in used],
+            features=[weights.features[row] for row in used.tolist()],
             parts=list(weights.parts),
             targets=list(weights.targets),
             of_any_approach=sorted(weights.of_any_approach),

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import islice
 
 import numpy as np
 from scipy.special import softmax
@@ -12,6 +13,7 @@ from scipy.special import softmax
 from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
+from codalta.episode.procedures import WORDS
 from codalta.episode.procedures.axes import ENDING_GROUPS, SITE, TARGET_GROUPS, TARGET_LENGTH
 from codalta.episode.procedures.model import ProcedureModel
 from codalta.episode.procedures.wording import (
@@ -27,6 +29,7 @@ from codalta.episode.procedures.wording import (
 from codalta.episode.tables import Group
 from codalta.files.arrays import Array
 from codalta.mentions.mention import Mention
+from codalta.text.phrases import Phrases
 from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section
 from codalta.text.sentences import Sentence
 
@@ -35,6 +38,7 @@ STAGE = "procedures"
 Assess = Callable[[Sequence[Mention]], Iterable[Finding]]
 
 _LEAST_HEAD_ODDS = -2.8
+LEAST_DONE_ODDS = -3
 _LEAST_HINT = 0.15
 _SHORTLIST = 32
 _SENTENCES_BEFORE, _SENTENCES_AFTER = 3, 3
@@ -42,6 +46,7 @@ _IN_FULL = 0.9
 _NAMES_ONLY = np.array([[0], [1]], np.float32)
 # No more operations than this are read, so that a text that is nothing but their names costs no more than any other.
 _MOST_OPERATIONS = 400
+_OF_AN_APPROACH = Phrases(WORDS.in_order("tell of an approach"))
 _REASONS = DIAGNOSIS_SECTIONS | {Section.REASON}
 _BY_TARGET_GROUP, _BY_ENDING_GROUP = (
     np.eye(max(groups) + 1)[list(groups)] for groups in (TARGET_GROUPS, ENDING_GROUPS)
@@ -90,12 +95,14 @@ class Reading:
         self.tokens = cache(self._tokens)
         self._affirmed, self._said_in = cache(self._affirmed_tokens), cache(self._said_in_all)
         self.around = cache(self._around)
-        found = list(self._find())[:_MOST_OPERATIONS]
+        found = list(islice(self._find(), _MOST_OPERATIONS))
+        for operation in found:
+            operation.done = model.done.odds(self.surroundings(operation))
+        found = [one for one in found if one.done >= LEAST_DONE_ODDS]
         mentions = {one.span.start: self._mention(one) for one in reversed(found)}
         assessed = {one.start: one for one in assess(list(mentions.values()))} if found else {}
         for operation in found:
             operation.finding = assessed[operation.span.start]
-            operation.done = model.done.odds(self.surroundings(operation))
         self.operations = [one for one in found if one.finding.status is not Status.EXCLUDED]
 
     def _tokens(self, sentence: int) -> list[Token]:
@@ -119,12 +126,12 @@ class Reading:
         for hint in (hint for hint in hints if weight_of(hint) >= _LEAST_HINT):
             if self.case.is_in(hint, Group.ROUTINE_TEST):
                 continue
-            first = bisect_left(tokens, hint.start, key=lambda token: words[token.index].start)
-            if first < len(tokens) and not any(hint.start <= words[tokens[at].index].start < hint.end for at in heads):
+            first = bisect_left(tokens, hint.start, key=lambda token: words[token.word].start)
+            if first < len(tokens) and not any(hint.start <= words[tokens[at].word].start < hint.end for at in heads):
                 heads.add(first)
         reached = 0
         for head in sorted(heads):
-            end, word = extent(sentence, tokens, head, heads), words[tokens[head].index]
+            end, word = extent(sentence, tokens, head, heads), words[tokens[head].word]
             own = [hint for hint in hints if any(start <= word.start < stop for start, stop in hint.spans)]
             for written, last in phrases_at(sentence, tokens, head, end):
                 phrase = Phrase(written.tokens, self._fracture(own) | written.weights)
@@ -133,7 +140,7 @@ class Reading:
                     sentence=number,
                     head=head,
                     head_odds=odds[head],
-                    span=Span(word.start, words[last.index].end),
+                    span=Span(word.start, words[last.word].end),
                     phrase=phrase,
                     scores=scores,
                     targets=_normalised(self.weights.summing @ scores),
@@ -157,16 +164,18 @@ class Reading:
 
     def _mention(self, operation: Operation) -> Mention:
         """Cues are read for the first words alone: in `legrado sin incidencias`, nothing is negated."""
-        word = self.sentences[operation.sentence].words[self.tokens(operation.sentence)[operation.head].index]
+        word = self.sentences[operation.sentence].words[self.tokens(operation.sentence)[operation.head].word]
         ends = [hint.spans[0].end for hint in operation.hints if hint.start == word.start and hint.source.firm]
         span = Span(word.start, max(word.end, min(ends, default=0)))
-        code = self.weights.targets[int(operation.targets.argmax())][:TARGET_LENGTH]
-        return Mention(code=code, kind=Kind.PROCEDURE, spans=(span,), score=1.0, stage=STAGE)
+        return Mention(code=self._likeliest(operation), kind=Kind.PROCEDURE, spans=(span,), score=1.0, stage=STAGE)
+
+    def _likeliest(self, operation: Operation) -> str:
+        return self.weights.targets[int(operation.targets.argmax())][:TARGET_LENGTH]
 
     def surroundings(self, operation: Operation) -> list[str]:
         """The features by which `done` tells an operation of this stay from any other use of its word."""
         sentence, tokens = self.sentences[operation.sentence], self.tokens(operation.sentence)
-        at, head, code = tokens[operation.head].index, operation.phrase.head, operation.finding.source.code
+        at, head, code = tokens[operation.head].word, operation.phrase.head, self._likeliest(operation)
         before, after = ("", "", *sentence.folded[:at])[-2:], (*sentence.folded[at + 1 : at + 3], "", "")
         kind = code[0] + code[2]
         return [
@@ -188,6 +197,12 @@ class Reading:
         reasons = (at for at, sentence in enumerate(self.sentences) if sentence.section in _REASONS)
         operative = {one.sentence for one in self.operations if one.presence > 0.3}
         operative.update(at for at, sentence in enumerate(self.sentences) if sentence.section is Section.PROCEDURES)
+        told = (
+            self.case.document.sentence_index(span.start)
+            for span in self.case.spans_of(_OF_AN_APPROACH)
+            if self.case.is_current(span)
+        )
+        operative.update(at for at in told if at is not None and self.sentences[at].section not in HISTORY_SECTIONS)
         return self._said_in_all(reasons), self._said_in_all(operative)
 
     def _said_in_all(self, sentences: Iterable[int]) -> Array:
@@ -213,7 +228,8 @@ class Reading:
 
     @cached_property
     def _hinted(self) -> Array:
-        return self._target_hints(one for one in self.hints if one.is_proposed).max(axis=0)
+        hinted: Array = self._target_hints(one for one in self.hints if one.is_proposed).max(axis=0)
+        return hinted
 
     def _target_hints(self, hints: Iterable[Finding]) -> Array:
         """For each target: whether a term names it, or just its table; and how surely a model does."""
@@ -243,7 +259,12 @@ class Reading:
         # A body part that the phrase names in full, and the words that speak for it.
         in_full = own[1, parts[:, SITE]] > _IN_FULL
         named_well = in_full * own[0, parts[:, SITE]].clip(0, 3)
-        beliefs = np.stack([3 * np.exp(operation.targets[chosen]), named_well, elsewhere[chosen], self._hinted[chosen]])
+        # `biopsias del colon descendente` names a finer part than its term does.
+        tables = [target for term in operation.terms for target in self.weights.targets_of(term.code[:3])]
+        is_finer = in_full * np.isin(chosen, tables) * (hinted[0, chosen] == 0)
+        beliefs = np.stack(
+            [3 * np.exp(operation.targets[chosen]), named_well, 2 * is_finer, elsewhere[chosen], self._hinted[chosen]]
+        )
         evidence = np.hstack([by_group, hinted[:, chosen].T, beliefs.T])
         named = own[1, self.weights.target_parts[likeliest, SITE]].max()
         return chosen, np.hstack([evidence * named, evidence * (1 - named)])

@@ -29,8 +29,8 @@ _SHORT = 1.3
 
 class Token(NamedTuple):
     text: str
-    # Among the words of its sentence.
-    index: int
+    # Its place among the words of its sentence.
+    word: int
 
 
 class Phrase(NamedTuple):
@@ -64,16 +64,26 @@ def _token(word: str) -> str:
 
 
 def affirmed(sentence: Sentence, tokens: Sequence[Token]) -> list[Token]:
-    """Without the rest of a clause such as `sin necesidad de convertir a cirugía abierta`."""
+    """Without the rest of a clause such as `sin necesidad de convertir`, or a form's `Conversión: no`."""
     kept, is_denied = [], False
     for before, token in pairwise([*tokens[:1], *tokens]):
         is_denied = is_denied and not _is_cut(sentence, before, token)
         if token.text[0] == "!":
-            pairs = map(" ".join, pairwise(sentence.folded[max(token.index - 2, 0) : token.index + 1]))
+            pairs = map(" ".join, pairwise(sentence.folded[max(token.word - 2, 0) : token.word + 1]))
             is_denied = is_denied or not _DENIALS.isdisjoint(pairs)
-        if not is_denied:
+        if not (is_denied or _is_unticked(sentence, token.word)):
             kept.append(token)
     return kept
+
+
+def _is_unticked(sentence: Sentence, word: int) -> bool:
+    after = sentence.gaps[word + 1]
+    if ":" in after:
+        return tuple(sentence.folded[word + 1 : word + 2]) == ("no",)
+    if "[" in sentence.gaps[0]:
+        return "[ ]" in sentence.gaps[word]
+    # An empty box after the last word is outside the sentence.
+    return "[ ]" in after or (word == len(sentence.folded) - 1 and "]" in sentence.gaps[word])
 
 
 def with_pairs(tokens: Sequence[Token]) -> list[str]:
@@ -116,7 +126,7 @@ def extent(sentence: Sentence, tokens: Sequence[Token], head: int, heads: Collec
     for at in range(head + 1, min(len(tokens), head + _LONGEST_PHRASE)):
         if _is_cut(sentence, tokens[at - 1], tokens[at]):
             return at
-        between = sentence.folded[tokens[at - 1].index + 1 : tokens[at].index]
+        between = sentence.folded[tokens[at - 1].word + 1 : tokens[at].word]
         if (at in heads or at + 1 in heads) and not _JOINERS.isdisjoint(between):
             return at
     return min(len(tokens), head + _LONGEST_PHRASE)
@@ -124,7 +134,7 @@ def extent(sentence: Sentence, tokens: Sequence[Token], head: int, heads: Collec
 
 def is_governed(sentence: Sentence, tokens: Sequence[Token], head: int) -> bool:
     """As `catéter` is in `retirada del catéter`."""
-    between = sentence.folded[tokens[head - 1].index + 1 : tokens[head].index] if head else ()
+    between = sentence.folded[tokens[head - 1].word + 1 : tokens[head].word] if head else ()
     return bool(between) and between[0] in _GOVERNING and not _is_cut(sentence, tokens[head - 1], tokens[head])
 
 
@@ -134,7 +144,7 @@ def phrases_at(sentence: Sentence, tokens: Sequence[Token], head: int, end: int)
     The word before counts too, if it belongs to the phrase: `doble anexectomía`, `se retira el catéter`.
     """
     leads = head > 0 and not _is_cut(sentence, tokens[head - 1], tokens[head])
-    leads = leads and _JOINERS.isdisjoint(sentence.folded[tokens[head - 1].index : tokens[head].index])
+    leads = leads and _JOINERS.isdisjoint(sentence.folded[tokens[head - 1].word : tokens[head].word])
     lead_in, weight = tokens[head - 1 : head] if leads else [], 1.0 if is_governed(sentence, tokens, head) else _LEAD_IN
     second = next((at for at in range(head + 2, end) if _adds_a_site(sentence, tokens[at - 1], tokens[at])), end)
     yield _weighed(lead_in, tokens[head:second], weight), tokens[second - 1]
@@ -143,12 +153,12 @@ def phrases_at(sentence: Sentence, tokens: Sequence[Token], head: int, end: int)
 
 
 def _adds_a_site(sentence: Sentence, before: Token, after: Token) -> bool:
-    between = sentence.folded[before.index + 1 : after.index]
+    between = sentence.folded[before.word + 1 : after.word]
     return len(between) > 1 and between[0] in _JOINERS and between[1] in _GOVERNING
 
 
 def _is_cut(sentence: Sentence, before: Token, after: Token) -> bool:
-    gaps = sentence.gaps[before.index + 1 : after.index + 1]
+    gaps = sentence.gaps[before.word + 1 : after.word + 1]
     return any(gap != "," and not _PHRASE_ENDS.isdisjoint(gap) for gap in gaps)
 
 

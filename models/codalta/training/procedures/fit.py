@@ -25,7 +25,7 @@ from codalta.episode.phases import OF_MENTIONS, apply
 from codalta.episode.procedures.axes import TARGET_LENGTH
 from codalta.episode.procedures.describing import describe
 from codalta.episode.procedures.model import ALWAYS, ProcedureModel, Regression, Scorer, Weights, head_features
-from codalta.episode.procedures.operations import Operation, Reading
+from codalta.episode.procedures.operations import LEAST_DONE_ODDS, Operation, Reading
 from codalta.episode.procedures.proposing import candidates, read
 from codalta.episode.procedures.wording import extent, phrases_at, tokens_in, with_next
 from codalta.episode.tables import Group
@@ -161,13 +161,13 @@ def _fit_heads(phrases: Sequence[Example], reports: Sequence[Coded]) -> Regressi
         for sentence in one.case.document.sentences:
             reached, tokens = set[Span](), tokens_in(sentence.folded)
             for token, (text, pair) in zip(tokens, with_next(tokens), strict=True):
-                inside = {span for span in spans if span.start <= sentence.words[token.index].start < span.end}
+                inside = {span for span in spans if span.start <= sentence.words[token.word].start < span.end}
                 counts[text, pair, bool(inside - reached)] += 1 if inside and inside <= reached else 4
                 reached |= inside
     opening = {pair for _, pair, is_head in counts if is_head and " " in pair}
     merged: Counter[tuple[tuple[str, ...], bool]] = Counter()
-    for (token, pair, is_head), count in counts.items():
-        merged[(*head_features(token), *[pair] * (pair in opening)), is_head] += count
+    for (text, pair, is_head), count in counts.items():
+        merged[(*head_features(text), *[pair] * (pair in opening)), is_head] += count
     return _regression([(*key, count / 4) for key, count in merged.items()], freedom=1.5, fewest=1)
 
 
@@ -183,7 +183,7 @@ def _in_context(reports: Sequence[Coded], heads: Regression) -> Iterator[Example
             own = {
                 at for at, (text, pair) in enumerate(with_next(tokens)) if heads.odds([*head_features(text), pair]) > -1
             }
-            for head in (at for at in sorted(own) if span.start <= sentence.words[tokens[at].index].start < span.end):
+            for head in (at for at in sorted(own) if span.start <= sentence.words[tokens[at].word].start < span.end):
                 phrase, _ = next(phrases_at(sentence, tokens, head, extent(sentence, tokens, head, own)))
                 if (key := (tuple(phrase.weights), mention.code)) not in seen:
                     seen.add(key)
@@ -203,7 +203,7 @@ def _regression(rows: Sequence[tuple[Sequence[str], bool, float]], *, freedom: f
 
 def fit_evidence(model: ProcedureModel, coded: Sequence[Coded], readings: Sequence[Reading]) -> ProcedureModel:
     """Fits which words tell of this stay, and what each kind of evidence is worth. The readings take both over."""
-    by_fold = [[] for _ in range(FOLDS)]  # type: list[list[tuple[Sequence[str], bool, float]]]
+    by_fold: list[list[tuple[Sequence[str], bool, float]]] = [[] for _ in range(FOLDS)]
     for one, reading in zip(coded, readings, strict=True):
         for operation in reading.operations:
             label, weight = _is_done(operation, reading, one.report)
@@ -216,6 +216,7 @@ def fit_evidence(model: ProcedureModel, coded: Sequence[Coded], readings: Sequen
     for one, reading in zip(coded, readings, strict=True):
         for operation in reading.operations:
             operation.done = without_fold[one.fold].odds(reading.surroundings(operation))
+        reading.operations = [operation for operation in reading.operations if operation.done >= LEAST_DONE_ODDS]
         for operation in reading.operations:
             codes = _codes_of(operation, one.report)
             if right := [target for code in codes for target in reading.weights.targets_of(code)]:

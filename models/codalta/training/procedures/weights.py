@@ -50,7 +50,7 @@ def untrained(examples: Sequence[Example]) -> Weights:
             targets[target_name(prefix)].append(prefix)
     listed = {prefix: target_parts(own[0]) for own in targets.values() for prefix in own}
     counts = Counter(name for one in examples for name in _features(one))
-    rows, columns, cells = {ALWAYS: 0, _COMPOSED: 1}, {"": 0}, set()
+    rows, columns, cells = {ALWAYS: 0, _COMPOSED: 1}, {"": 0}, set[tuple[int, int]]()
     for one in examples:
         parts = listed[one.code[:TARGET_LENGTH]] if len(one.code) >= TARGET_LENGTH else _table_parts(one.code)
         parts = [*parts, *(ending_parts(one.code) if len(one.code) == AXIS_COUNT else ())]
