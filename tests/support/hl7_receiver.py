@@ -29,8 +29,11 @@ class Hl7Receiver:
         self._loop.close()
 
     async def _close(self):
+        # A connection that is still being accepted when the server closes would never be closed.
+        await asyncio.sleep(0.01)
+        while serving := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.gather(*serving, return_exceptions=True)
         self._server.close()
-        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()}, return_exceptions=True)
 
     async def _serve(self, reader, writer):
         with suppress(asyncio.IncompleteReadError, OSError):
