@@ -23,7 +23,8 @@ Colecistitis aguda.
 PROCEDIMIENTOS
 Colecistectomía."""
 SELECT_WORDS = """words => {
-    const node = [...document.getElementById("text").childNodes].find(each => each.data?.includes(words));
+    const nodes = [...document.querySelectorAll(".text")].flatMap(text => [...text.childNodes]);
+    const node = nodes.find(each => each.data?.includes(words));
     const start = node.data.indexOf(words);
     getSelection().setBaseAndExtent(node, start, node, start + words.length);
 }"""
@@ -182,3 +183,23 @@ def test_a_second_coder_is_told_and_overwrites_nothing(chromium, service, record
     expect(second.chosen).to_be_focused()
     second.await_choice("J45.909")
     expect(second.chosen.get_by_role("img")).to_have_accessible_name("Rechazado")
+
+
+def test_words_selected_in_an_earlier_note_become_evidence_that_names_it(chromium, service, record):
+    admit(service, record, "1009")
+    later = {"document": "WARD", "patient": "1009", "visit": "E1009", "time": "20260305120000"}
+    assert service.send(mdm("Diagnósticos: Gota.", **later)) == ["AA"]
+    service.settle()
+    coder = Coder(chromium, service)
+    coder.open("E1009")
+    expect(coder.page.locator("h2.note")).to_contain_text(["WARD", "D1009"])
+    coder.page.evaluate(SELECT_WORDS, "sube un fuego")
+    coder.press("+")
+    coder.page.get_by_role("combobox").fill("R12")
+    expect(coder.page.get_by_role("option").first).to_contain_text("R12")
+    coder.press("Enter")
+    coder.await_choice("R12")
+    (stay,) = service.http("GET", "/api/stays?visit=E1009").json()["stays"]
+    (added,) = (code for code in stay["codes"] if code["code"] == "R12")
+    assert [(each["text"], each["note"]) for each in added["evidence"]] == [("sube un fuego", "D1009")]
+    assert coder.troubles == []

@@ -94,12 +94,15 @@ class Worksheet:
             if decision.replaces and name not in found:
                 followers[decision.kind, decision.replaces].append(name)
         chosen = any(decision.principal and not decision.outdated for decision in self.decisions)
+        taken = chosen or any(code.principal for name, code in found.items() if name not in decisions)
         lines: dict[CodeKey, Line] = {}
         # A stack, so that a line's replacements come out straight after it.
         waiting = [*found, *decisions][::-1]
         while waiting:
             if (name := waiting.pop()) not in lines:
-                lines[name] = self._line(found.get(name), decisions.get(name), principal_chosen=chosen)
+                lines[name] = self._line(
+                    found.get(name), decisions.get(name), principal_chosen=chosen, principal_taken=taken
+                )
                 waiting += followers[name]
         return lines
 
@@ -169,15 +172,13 @@ class Worksheet:
 
     def delivery(self, document: int, key: str) -> Delivery:
         """What one note supports on the record: the codes that rest on it, with the stay's decisions on them."""
-        leading = self.principal
         codes, verifications = [], []
         for line in self.lines.values():
             if document not in self._supporters(line):
                 continue
             if line.machine:
                 status = Status.REVIEW if line.status is LineStatus.REVIEW else line.machine.status
-                principal = line.code.principal and leading in (None, line.code)
-                codes.append(_quoting(replace(line.machine, status=status, principal=principal), document))
+                codes.append(_quoting(replace(line.machine, status=status, principal=line.code.principal), document))
             if line.is_decided and (decision := line.decision):
                 code = _quoting(line.code, document)
                 verifications.append(
@@ -203,7 +204,9 @@ class Worksheet:
             notes.add(next(iter(self.texts or self.notes)))
         return notes
 
-    def _line(self, machine: Code | None, decision: ReviewDecision | None, *, principal_chosen: bool) -> Line:
+    def _line(
+        self, machine: Code | None, decision: ReviewDecision | None, *, principal_chosen: bool, principal_taken: bool
+    ) -> Line:
         if decision is None:
             assert machine
             # What a later pack proposes for a signed stay goes to review.
@@ -216,7 +219,7 @@ class Worksheet:
             machine or Code(code=decision.code, kind=decision.kind, status=Status.REVIEW, confidence=0),
             title=machine.title if machine else decision.title,
             complete=decision.complete,
-            principal=decision.principal and not (decision.outdated and principal_chosen),
+            principal=decision.principal and not (decision.outdated and principal_taken),
             poa=decision.poa,
             evidence=tuple(Evidence.quote(self.texts[place.note], place.spans, str(place.note)) for place in quotable),
         )

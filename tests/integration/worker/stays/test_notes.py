@@ -105,6 +105,7 @@ def test_a_code_that_a_later_note_rules_out_is_decided_again_and_is_no_longer_pr
     desk.take(WARD)
     assert f"Por decidir de nuevo: {GOUT}." in news(browser.get("/review/2"))
     assert record() == ["anemia!", "asma*", "gota!"]
+    assert [code["code"] for code in browser.stays()[0]["codes"] if code["principal"]] == [ASTHMA]
     browser.change(2, "reject", code=GOUT)
     assert (record(), browser.listed(tray="flagged")) == (["anemia!", "asma*"], [])
 
