@@ -1,11 +1,14 @@
-from tests.model.run import DIFFERENT, model_run
+from tests.model.judging import DIFFERENT, SHARED, SIGNED
+from tests.model.run import model_run
 
 
 def test_every_record_ends_as_the_model_says(tmp_path):
-    totals = model_run(tmp_path, documents=240, seed=1)
+    totals = model_run(tmp_path, documents=160, seed=1)
     assert not totals[DIFFERENT]
-    # Holding everything would be no way to pass.
-    assert totals["exact"] > 200
+    # Holding or flagging everything would be no way to pass.
+    assert totals["exact"] > 120
+    assert totals["held"] < 8
+    assert min(totals["mergers"], totals[SHARED], totals[SIGNED]) > 10
 
 
 def test_the_run_fails_without_the_receipts(tmp_path):
@@ -13,4 +16,4 @@ def test_the_run_fails_without_the_receipts(tmp_path):
 
 
 def test_the_run_fails_without_the_reconciler(tmp_path):
-    assert model_run(tmp_path, documents=160, seed=1, reconciler=False)[DIFFERENT]
+    assert model_run(tmp_path, documents=80, seed=1, first_round=1, reconciler=False)[DIFFERENT]

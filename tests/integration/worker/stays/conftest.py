@@ -6,6 +6,12 @@ from tests.support.service import code_of, is_principal, stands
 WORDS = {code: word for word, code in CODES.items()}
 
 
+@pytest.fixture
+def database_url(postgres_url):
+    """The model run takes stays through SQLite."""
+    return postgres_url
+
+
 @pytest.fixture(autouse=True)
 def coder(desk):
     signable = SignableCoder()
