@@ -31,6 +31,7 @@ def _lines(period: Period) -> Iterator[str]:
             "patient": fingerprint(period.numbers(stay)[0] or stay.named.patient.key),
             "principal": next(each.code for each in codes if each.principal),
             "diagnoses": " ".join(each.code for each in codes if each.kind is Kind.DIAGNOSIS),
+            "poa_diagnoses": " ".join(each.poa or "-" for each in codes if each.kind is Kind.DIAGNOSIS),
             "procedures": " ".join(each.code for each in codes if each.kind is Kind.PROCEDURE),
             "text": "\n\n".join(rows[note.document].report.text for note in stay.counted),
         }

@@ -54,6 +54,7 @@ for _stage, _reason in product(Stage, JobReason):
     ERRORS.labels(_stage, _reason)
 for _kind, _outcome in product(Kind, ReviewOutcome):
     REVIEWED_CODES.labels(_kind, _outcome)
+CODE_REQUESTS.labels(200)
 for _limit in ("connections", "idle", "slow_frame"):
     CONNECTIONS_CLOSED.labels(_limit)
 
