@@ -41,6 +41,7 @@ _LEAST_HEAD_ODDS = -2.8
 LEAST_DONE_ODDS = -3
 _LEAST_HINT = 0.15
 _SHORTLIST = 32
+_MOST_KIN = 8
 _SENTENCES_BEFORE, _SENTENCES_AFTER = 3, 3
 _IN_FULL = 0.9
 _NAMES_ONLY = np.array([[0], [1]], np.float32)
@@ -283,8 +284,10 @@ class Reading:
         return codes, np.column_stack([_by_group(zones, parts, _BY_ENDING_GROUP), hinted])
 
     def kin(self, operation: Operation, target: int) -> list[Operation]:
-        """The other phrases that seem to tell of the same operation."""
-        return [one for one in self.operations if one is not operation and one.targets[target] > -2]
+        """The other phrases that seem to tell of the same operation: the nearest, in text order."""
+        kin = [one for one in self.operations if one is not operation and one.targets[target] > -2]
+        first = max(bisect_left(kin, operation.span, key=lambda one: one.span) - _MOST_KIN // 2, 0)
+        return kin if len(kin) <= _MOST_KIN else kin[first : first + _MOST_KIN]
 
     def likely_targets(self, operation: Operation) -> list[tuple[int, float]]:
         """Best first, each with its probability."""

@@ -1,6 +1,7 @@
 """Works out how long a ventilation lasted, which is its code's fifth character (tables 5A0 and 5A1)."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from codalta.codes import Span
@@ -12,14 +13,15 @@ from codalta.text.words import folded_words
 
 INVASIVE, NON_INVASIVE = "5A19", "5A09"
 _INTUBATION = "0BH1"
-_STARTS, _ENDS, _NAMES, _INTERMITTENT = (
-    Phrases(WORDS.in_order(name))
-    for name in ("starts ventilation", "ends ventilation", "names ventilation", "intermittent")
-)
+_ENDS, _INTERMITTENT = Phrases(WORDS.in_order("ends ventilation")), Phrases(WORDS.in_order("intermittent"))
 _UP_TO, _MORE, _LESS = WORDS["up to"], WORDS["more than"], WORDS["less than"]
 _NOT_AFTER, _NOT_BEFORE = WORDS["not a duration"], WORDS["not a duration after"]
 # How many sentences back the date of a day's entry may stand.
 _SENTENCES_BACK = 4
+# In characters.
+_LONGEST_PASSAGE = 300
+# How far on its end is looked for.
+_SENTENCES_ON, _MOST_ENDS = 80, 3
 
 
 class Lasted(NamedTuple):
@@ -49,9 +51,10 @@ def _readings(reading: Reading, passages: Sequence[Span], target: int) -> Iterat
         yield from _from_dates(reading, passage)
         yield from _stated(reading, passage, exact=False)
     first = min(passages)
-    for end in reading.case.spans_of(_ENDS):
-        if end.start > first.start and reading.case.is_affirmed(end):
-            yield from _until(reading, first, end)
+    at = reading.case.document.sentence_index(first.start) or 0
+    ends = (end for sentence in reading.sentences[at : at + _SENTENCES_ON] for end in _ENDS.find_all(sentence.words))
+    for end in islice((end for end in ends if end.start > first.start and reading.case.is_affirmed(end)), _MOST_ENDS):
+        yield from _until(reading, first, end)
     if reading.weights.targets[target] == NON_INVASIVE:
         # The table counts consecutive hours, which a night's never bring to 24.
         cues = (_INTERMITTENT.find(reading.case.around.inside(*passage)) for passage in passages)
@@ -67,7 +70,8 @@ def _passage(reading: Reading, operation: Operation, target: int) -> Span:
         if one.sentence == operation.sentence and one.span.start >= operation.span.end
         if one.presence > 0.4 and one.targets[akin].max() < -2 < one.targets.max() + 1
     )
-    return Span(operation.span.start, next(others, reading.sentences[operation.sentence].span.end))
+    end = next(others, reading.sentences[operation.sentence].span.end)
+    return Span(operation.span.start, min(end, operation.span.start + _LONGEST_PASSAGE))
 
 
 def _stated(reading: Reading, passage: Span, *, exact: bool) -> Iterator[Lasted]:
@@ -105,7 +109,7 @@ def _began(reading: Reading, passage: Span) -> Moment | None:
     """The date beside the start of the ventilation, or else the last one before it."""
     case = reading.case
     at = case.document.sentence_index(passage.start) or 0
-    start = reading.sentences[max(at - _SENTENCES_BACK, 0)].span.start
+    start = max(reading.sentences[max(at - _SENTENCES_BACK, 0)].span.start, passage.start - 3 * _LONGEST_PASSAGE)
     return _last(list(moments_in(case.document.text, Span(start, passage.start))))
 
 
