@@ -62,7 +62,7 @@ def rows(number: int, at: datetime, chance: random.Random) -> Iterator[tuple[sa.
     yield tables.notes, own | {"stay_id": number, "dated_at": at, "text_key": ""}
 
     decisions = (ReviewDecision(kind=Kind.DIAGNOSIS, code="I10", accepted=True, person="PRUEBA", at=at),) * 10 * signed
-    review = {"stay_id": number, "version": 1, "arrived_at": at, "basis": {number: ""}, "patient_key": ""}
+    review = {"stay_id": number, "version": 1, "day": at.date(), "basis": {number: ""}, "patient_key": ""}
     review |= {"decisions": decisions}
     review |= {"doubt": 10 * chance.random(), "questions": 2, "diagnoses": 8, "procedures": 2}
     review |= {

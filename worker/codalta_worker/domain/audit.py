@@ -18,8 +18,13 @@ class AuditAction(StrEnum):
     REOPEN = "reopen"
     WITHDRAW = "withdraw"
     RETRY = "retry"
+    BY_HAND = "by_hand"
+    DISMISS = "dismiss"
+    ORIGINAL = "original"
     NEW_TEXT = "new_text"
     NOTE_GONE = "note_gone"
+    CANCELLED = "cancelled"
+    REPLACED = "replaced"
     EXPORT = "export"
 
 

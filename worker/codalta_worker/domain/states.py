@@ -61,6 +61,17 @@ class JobReason(StrEnum):
 ORDINARY_WAITS = (JobReason.UNSIGNED, JobReason.NO_REPORT)
 
 
+class Dismissal(StrEnum):
+    """Why a coder sets a held document aside. There is no free text, which could name a patient in the audit trail."""
+
+    ASKED_AGAIN = "asked_again"
+    DUPLICATE = "duplicate"
+    NOT_A_REPORT = "not_a_report"
+    WRONG_PATIENT = "wrong_patient"
+    CODED_ELSEWHERE = "coded_elsewhere"
+    TEST = "test"
+
+
 class State(StrEnum):
     """A document's state as users see it: that of its job if it has one, and otherwise its status."""
 

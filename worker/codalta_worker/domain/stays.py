@@ -9,6 +9,7 @@ from datetime import date, datetime
 from enum import StrEnum
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 from codalta.stays import leading_first
 from codalta_integrations.attachments.errors import Unreadable
@@ -25,6 +26,7 @@ from codalta_worker.domain.states import JobReason, JobState
 Basis = Mapping[int, str]
 
 _MOST_NAMES = 8
+_SERVICE_LENGTH = 100
 _LIVE = (DocumentStatus.CURRENT, DocumentStatus.PARTIAL, DocumentStatus.UNCLEAR, DocumentStatus.ORPHAN)
 # A message that is held for these says nothing against the text that was coded.
 _HARMLESS = (JobReason.PURGED, JobReason(Unreadable.ELSEWHERE))
@@ -38,6 +40,14 @@ class StayState(StrEnum):
     PENDING = "pending"
     SIGNED = "signed"
     CANCELLED = "cancelled"  # The admission, or else every note.
+
+
+class Listing(NamedTuple):
+    """What lists filter a stay by."""
+
+    day: date | None
+    service: str
+    awaits_report: bool
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -78,6 +88,8 @@ class Note:
     reading: JobState | None
     coding: JobState | None
     reason: JobReason | None
+    # A coder has set aside what could not be read or coded.
+    dismissed: bool
 
     @property
     def named(self) -> PatientVisit:
@@ -108,7 +120,8 @@ class Note:
 
     @property
     def is_held(self) -> bool:
-        return self.status in _LIVE and not self.is_under_way and (self.reading is not None or not self.is_coded)
+        unread = self.reading is not None or not self.is_coded
+        return self.status in _LIVE and unread and not (self.is_under_way or self.dismissed)
 
     @property
     def _server(self) -> OnServer | None:
@@ -122,8 +135,8 @@ class Stay:
     admission: Admission | None
     # Oldest first, ended ones too.
     notes: tuple[Note, ...]
-    # Its `day` and `awaits_report` as they are stored for lists.
-    listed_as: tuple[date | None, bool]
+    # Its `listing` as it is stored.
+    listed_as: Listing
     # What its review was made on, if it has one. A pooled review has taken in another stay's decisions.
     reviewed: Basis | None
     pooled: bool
@@ -188,6 +201,12 @@ class Stay:
         return self.state is StayState.NO_REPORT
 
     @property
+    def listing(self) -> Listing:
+        # PostgreSQL indexes no long text, and stores no NUL.
+        service = " ".join(self.visit.service[:_SERVICE_LENGTH].replace("\0", " ").split())
+        return Listing(self.day, service, self.awaits_report)
+
+    @property
     def state(self) -> StayState:
         if self.admission and self.admission.cancelled:
             return StayState.CANCELLED
@@ -206,7 +225,8 @@ class Stay:
 
     @property
     def _reports(self) -> list[Note]:
-        return [note for note in self.by_weight if note.status in _LIVE and not note.header.only_joins]
+        wanted = (note for note in self.by_weight if note.counts or not note.dismissed)
+        return [note for note in wanted if note.status in _LIVE and not note.header.only_joins]
 
 
 def stay_keys(named: PatientVisit) -> set[str]:

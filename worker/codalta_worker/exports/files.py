@@ -17,7 +17,7 @@ _Record = TypeVar("_Record")
 
 def write_table(path: Path, columns: Mapping[str, Callable[[_Record], str]], records: Iterable[_Record]) -> int:
     """Write a row for each record, and return their number. `columns` maps each heading to the maker of its cell."""
-    writers = {".csv": _write_csv, ".xlsx": _write_workbook}
+    writers = {".csv": write_csv, ".xlsx": _write_workbook}
     if not (write := writers.get(path.suffix.lower())):
         raise InputError(f"{path}: the name must end in .csv or .xlsx")
     with _replacing(path) as file:
@@ -31,7 +31,7 @@ def write_lines(path: Path, lines: Iterable[str]) -> int:
         return sum(bool(file.write(line.encode())) for line in lines)
 
 
-def _write_csv(file: IO[bytes], columns: Sequence[str], rows: Iterable[Sequence[str]]) -> int:
+def write_csv(file: IO[bytes], columns: Sequence[str], rows: Iterable[Sequence[str]]) -> int:
     """Write CSV as a Spanish spreadsheet expects it: semicolons, and UTF-8 with a byte order mark."""
     writer = csv.writer(codecs.getwriter("utf-8-sig")(file), delimiter=";")
     writer.writerow(columns)

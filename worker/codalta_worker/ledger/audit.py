@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from codalta_worker.domain.audit import AuditAction, Person
+from codalta_worker.domain.audit import SERVICE, AuditAction, Person
 from codalta_worker.ledger.database import now
 from codalta_worker.ledger.tables import audit
 
@@ -37,8 +37,8 @@ def others_at_work(connection: sa.Connection, person: Person) -> dict[int, str]:
     """The document that each other person last acted on recently, with that person's name."""
     steps = sa.select(*audit.c["account", "person", "document_id"]).where(
         audit.c.at > now(connection) - _PRESENCE,
-        audit.c.account != person.account,
-        audit.c.action.not_in([AuditAction.FETCH, AuditAction.NEW_TEXT, AuditAction.NOTE_GONE, AuditAction.EXPORT]),
+        audit.c.account.not_in([person.account, SERVICE.account]),
+        audit.c.action.not_in([AuditAction.FETCH, AuditAction.EXPORT]),
     )
     latest = {step.account: step for step in connection.execute(steps.order_by(audit.c.at))}
     return {step.document_id: step.person for step in latest.values() if step.document_id}

@@ -11,13 +11,14 @@ import sqlalchemy as sa
 from codalta.errors import InputError
 from codalta_integrations.intake import Fault, RefusalError
 from codalta_integrations.submission import Action, Submission, fingerprint
+from codalta_worker.domain.audit import SERVICE, AuditAction
 from codalta_worker.domain.decisions import ReviewStatus
 from codalta_worker.domain.events import Event, is_late, repeats
 from codalta_worker.domain.identity import Resolution, index_keys, lookup_keys, misfiled, resolve, row_for
 from codalta_worker.domain.lifecycle import DocumentStatus, Snapshot, last_successor
 from codalta_worker.domain.patients import PatientVisit, keeps_number, only_adds_identifiers, same_patient
 from codalta_worker.domain.states import JobReason, Stage
-from codalta_worker.ledger import jobs, mergers, placing, reviews, senders, settling, tables
+from codalta_worker.ledger import audit, jobs, mergers, placing, reviews, senders, settling, tables
 from codalta_worker.ledger.database import Exclusive, Ledger, now, upsert
 from codalta_worker.ledger.numbers import index_numbers
 from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents, messages, names, notes
@@ -241,6 +242,8 @@ def _update_documents(connection: sa.Connection, related: DocumentSet, moment: d
             index_numbers(connection, document, after.header)
         if before.header.patient != after.header.patient:
             _follow_patient(connection, document, before.header, after.header)
+        if before.status is not after.status and after.status in _ENDED:
+            audit.record(connection, SERVICE, AuditAction(after.status), document)
         if _what_affects_codes(after) != _what_affects_codes(before):
             _queue_work(connection, document, before, after, backfill)
     for document in (row for row, each in sorted(related.stored.items()) if each.status is DocumentStatus.REPLACED):

@@ -24,7 +24,7 @@ PAUSES = {
     Stage.SENDING: Timestamp.SENDING_PAUSED_UNTIL,
 }
 _LIVE_THEN_BACKFILL = (False, True)
-_RESET = {"attempts": 0, "postponements": 0, "reason": None, "detail": None, "failed_at": None}
+_RESET = {"attempts": 0, "postponements": 0, "reason": None, "detail": None, "failed_at": None, "dismissal": None}
 
 # Every document runs these several times, and building one takes longer than running it.
 _at_stage = jobs.c.stage == sa.bindparam("at_stage")

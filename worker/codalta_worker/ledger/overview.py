@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from codalta.errors import InputError
 from codalta_worker.domain.lifecycle import DocumentStatus
-from codalta_worker.domain.states import DOCUMENT_STAGES, ORDINARY_WAITS, JobReason, JobState, Stage, State
+from codalta_worker.domain.states import DOCUMENT_STAGES, ORDINARY_WAITS, Dismissal, JobReason, JobState, Stage, State
 from codalta_worker.ledger.database import Ledger, now
 from codalta_worker.ledger.tables import documents, jobs, stays
 
@@ -35,6 +35,7 @@ class DocumentSummary:
     stage: Stage | None
     reason: JobReason | None
     detail: str | None
+    dismissal: Dismissal | None
     attempts: int | None
     received_at: datetime
     delivered_at: datetime | None
@@ -65,7 +66,7 @@ _is_first = ~sa.exists().where(
     ),
 )
 WITH_JOB = documents.outerjoin(jobs, (jobs.c.document_id == documents.c.id) & _is_first)
-IS_STALLED = sa.and_(*(jobs.c.reason != reason for reason in ORDINARY_WAITS))
+IS_STALLED = sa.and_(jobs.c.dismissal.is_(None), *(jobs.c.reason != reason for reason in ORDINARY_WAITS))
 STATE = sa.type_coerce(
     sa.case(
         (jobs.c.state == JobState.WAITING, jobs.c.stage),
@@ -115,7 +116,9 @@ def needs_attention() -> sa.ColumnElement[bool]:
 def summaries(connection: sa.Connection, *conditions: sa.ColumnElement[bool], limit: int) -> list[DocumentSummary]:
     """The newest matches first."""
     shown = documents.c["id", "header", "received_at", "delivered_at", "pack", "method", "flagged", "successor_id"]
-    query = sa.select(*shown, STATE, *jobs.c["stage", "reason", "detail", "attempts"]).select_from(WITH_JOB)
+    query = sa.select(*shown, STATE, *jobs.c["stage", "reason", "detail", "dismissal", "attempts"]).select_from(
+        WITH_JOB
+    )
     rows = connection.execute(query.where(*conditions).order_by(documents.c.id.desc()).limit(limit))
     return [_summary(row._asdict()) for row in rows]
 

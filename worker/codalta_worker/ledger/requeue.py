@@ -17,13 +17,16 @@ _CHUNK = 100
 
 
 def retry(ledger: Ledger, ids: Sequence[int] | None = None, reason: JobReason | None = None) -> int:
-    """Make held, failed and backed-off documents due now, with new attempts. Returns how many."""
+    """Make held, failed and backed-off documents due now, with new attempts. Returns how many.
+
+    One that a coder has dismissed must be named.
+    """
     job = tables.jobs.c
     stalled = sa.select(job.document_id, job.stage, job.backfill).where(
         job.stage.in_(DOCUMENT_STAGES),
         job.token.is_(None),
         job.reason == reason if reason else job.reason.is_not(None),
-        sa.true() if ids is None else job.document_id.in_(ids),
+        job.dismissal.is_(None) if ids is None else job.document_id.in_(ids),
     )
     with ledger.read() as connection:
         found = list(connection.scalars(stalled.with_only_columns(job.document_id).distinct()))

@@ -13,9 +13,9 @@ from codalta_worker.domain.audit import SERVICE, AuditAction
 from codalta_worker.domain.decisions import EarlierReview, ReviewStatus, carried_over, key_of, pooled
 from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.reopening import News, Seen, news
-from codalta_worker.domain.stays import Stay
+from codalta_worker.domain.stays import Listing, Stay
 from codalta_worker.domain.worksheet import CodedNote, Worksheet
-from codalta_worker.ledger import audit, stays
+from codalta_worker.ledger import audit, signatures, stays
 from codalta_worker.ledger.tables import documents, notes, reviews
 
 _ROW = sa.select(reviews).where(reviews.c.stay_id == sa.bindparam("stay"))
@@ -103,6 +103,8 @@ def disputed_predecessors(connection: sa.Connection, document: int) -> list[int]
 def save(connection: sa.Connection, stay: int, sheet: Worksheet, person: str, at: datetime) -> None:
     signature = {"signed_by": person, "signed_at": at, "seen": None} if sheet.signed else _UNSIGNED
     _update(connection, stay, **_columns(sheet), **signature, edited_by=person)
+    if sheet.signed:
+        signatures.record(connection, stay, sheet, at)
 
 
 def withdraw(connection: sa.Connection, concerned: Collection[int], person: str, at: datetime) -> None:
@@ -116,6 +118,7 @@ def bring_up_to_date(connection: sa.Connection, stay: Stay) -> None:
     row, lead = row_of(connection, stay.id), stay.counted[0]
     sheet = Worksheet(notes=stays.coded_notes(connection, stay.counted))
     basis = {"basis": stay.basis, "pooled": False, "patient_key": lead.header.patient.key, **_listing(stay)}
+    basis["doubt"] = sheet.doubt
     # The review of a note's new stay must not pass for that of its old one, which a coder may have open.
     floor = max(note.left_at_version for note in stay.notes)
     if row and row.version < floor:
@@ -168,7 +171,8 @@ def hand_over(connection: sa.Connection, source: int, target: Stay, *, same_stay
     if theirs is None:
         return
     if ours is None:
-        connection.execute(reviews.update().where(reviews.c.stay_id == source).values(stay_id=target.id))
+        moved = reviews.update().where(reviews.c.stay_id == source)
+        connection.execute(moved.values(stay_id=target.id, **copied(target.listed_as)))
         return
     for row in (row for row in (ours, theirs) if row.decisions or row.signed_at):
         earlier = EarlierReview(decisions=row.decisions, signed_by=row.signed_by, signed_at=row.signed_at)
@@ -230,7 +234,12 @@ def _outdate_pages(connection: sa.Connection, stay: int, version: int) -> None:
 
 def _listing(stay: Stay) -> dict[str, Any]:
     assert stay.lead
-    return {"document_id": stay.lead.document, "arrived_at": stay.lead.received_at}
+    return {"document_id": stay.lead.document, **copied(stay.listing)}
+
+
+def copied(listing: Listing) -> dict[str, Any]:
+    """The stay's columns that its review repeats."""
+    return {"day": listing.day, "service": listing.service}
 
 
 def _progress(*, signed: bool, has_text: bool) -> ReviewStatus:
@@ -241,7 +250,6 @@ def _columns(sheet: Worksheet) -> dict[str, Any]:
     principal = sheet.principal
     return {
         "progress": _progress(signed=sheet.signed, has_text=bool(sheet.texts)),
-        "doubt": sheet.doubt,
         "questions": sheet.questions,
         "diagnoses": len(sheet.counted(Kind.DIAGNOSIS)),
         "procedures": len(sheet.counted(Kind.PROCEDURE)),

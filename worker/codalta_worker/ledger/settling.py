@@ -13,6 +13,7 @@ from codalta_worker.domain.stays import Note, Stay
 from codalta_worker.ledger import deliveries, jobs, reviews, stays, tables
 
 _RELIST = tables.stays.update().where(tables.stays.c.id == sa.bindparam("stay"))
+_RELIST_REVIEW = tables.reviews.update().where(tables.reviews.c.stay_id == sa.bindparam("stay"))
 
 
 def settle(connection: sa.Connection, ids: Iterable[int], *, coded: bool = False, backfill: bool = False) -> None:
@@ -35,11 +36,9 @@ def settle_stay_of(connection: sa.Connection, document: int, *, backfill: bool =
 
 
 def relist(connection: sa.Connection, changed: Iterable[Stay]) -> None:
-    stale = [stay for stay in changed if stay.listed_as != (stay.day, stay.awaits_report)]
-    if stale:
-        connection.execute(
-            _RELIST, [{"stay": each.id, "day": each.day, "awaits_report": each.awaits_report} for each in stale]
-        )
+    if stale := [stay for stay in changed if stay.listed_as != stay.listing]:
+        connection.execute(_RELIST, [{"stay": stay.id, **stay.listing._asdict()} for stay in stale])
+        connection.execute(_RELIST_REVIEW, [{"stay": stay.id, **reviews.copied(stay.listing)} for stay in stale])
 
 
 def _await_report(connection: sa.Connection, stay: Stay, backfill: bool) -> None:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from codalta_integrations.submission import Identifier, Reference
 from codalta_worker.domain.patients import PatientVisit
 from codalta_worker.domain.states import Stage
-from codalta_worker.domain.stays import Note, Stay, stay_keys
+from codalta_worker.domain.stays import Listing, Note, Stay, stay_keys
 from codalta_worker.domain.worksheet import CodedNote
 from codalta_worker.ledger import tables
 from codalta_worker.ledger.tables import documents, jobs, notes, reviews, stays
@@ -20,7 +20,7 @@ _ids: sa.BindParameter[int] = sa.bindparam("ids", expanding=True)
 _reading, _coding = jobs.alias("reading"), jobs.alias("coding")
 _STAYS = (
     sa.select(
-        *stays.c["id", "named", "admission", "day", "awaits_report"],
+        *stays.c["id", "named", "admission", "day", "service", "awaits_report"],
         *reviews.c["basis", "pooled", "progress", "document_id", "signed_by", "signed_at"],
     )
     .select_from(stays.outerjoin(reviews))
@@ -38,6 +38,7 @@ _NOTES = (
         _reading.c.state.label("reading"),
         _coding.c.state.label("coding"),
         sa.func.coalesce(_reading.c.reason, _coding.c.reason).label("reason"),
+        sa.func.coalesce(_reading.c.dismissal, _coding.c.dismissal).is_not(None).label("dismissed"),
     )
     .select_from(
         notes.join(documents)
@@ -139,7 +140,7 @@ def _stay(row: sa.Row[Any], own: list[Note]) -> Stay:
         named=row.named,
         admission=row.admission,
         notes=tuple(sorted(own, key=lambda note: (note.dated_at, note.document))),
-        listed_as=(row.day, row.awaits_report),
+        listed_as=Listing(row.day, row.service, row.awaits_report),
         reviewed=row.basis,
         pooled=bool(row.pooled),
         progress=row.progress,

@@ -23,7 +23,7 @@ from codalta_worker.domain.mergers import Merger
 from codalta_worker.domain.patients import PatientVisit
 from codalta_worker.domain.reopening import Seen
 from codalta_worker.domain.sending import Sent
-from codalta_worker.domain.states import JobReason, JobState, Stage
+from codalta_worker.domain.states import Dismissal, JobReason, JobState, Stage
 from codalta_worker.domain.stays import OnServer
 
 
@@ -167,6 +167,8 @@ jobs = sa.Table(
     sa.Column("reason", _choice(JobReason)),
     sa.Column("detail", sa.Text),
     sa.Column("set_back_at", UtcDateTime, key="failed_at"),
+    # Why a coder has set the held job aside. It is back on the worklist once it is queued again.
+    sa.Column("dismissal", _choice(Dismissal)),
     sa.Index(None, "stage", "backfill", "due_at"),
     sa.Index(None, "token"),
     # Each scrape of the metrics counts by these.
@@ -246,12 +248,13 @@ stays = sa.Table(
     "stays",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
-    # These two follow from its notes and its admission, and are stored so that lists can filter by them.
+    # These three follow from its notes and its admission, and are stored so that lists can filter by them.
     sa.Column("day", sa.Date, index=True),
     sa.Column("awaits_report", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("service", sa.Text, nullable=False, server_default="", index=True),
     sa.Column("named", JsonText(PatientVisit), nullable=False),
     sa.Column("admission", JsonText(Admission)),
-    sa.Index(None, "awaits_report", "day"),
+    sa.Index(None, "awaits_report", "day", "service"),
 )
 
 # The hashed names by which a stay is found.
@@ -315,8 +318,10 @@ reviews = sa.Table(
     # Rises with each change, so that a change made on an out-of-date page is refused.
     sa.Column("version", sa.Integer, nullable=False),
     sa.Column("progress", _choice(ReviewStatus), nullable=False),
-    # Copied from the document and the decisions, so that the worklist can filter and sort by them.
-    sa.Column("arrived_at", UtcDateTime, nullable=False),
+    # Copied from the stay and the decisions, so that the worklist can filter and sort by them.
+    sa.Column("day", sa.Date),
+    sa.Column("service", sa.Text, nullable=False, server_default=""),
+    # As it was last coded. A coder's changes leave it, so that the list keeps its order while people work.
     sa.Column("doubt", sa.Float, nullable=False),
     sa.Column("questions", sa.Integer, nullable=False),
     sa.Column("diagnoses", sa.Integer, nullable=False),
@@ -328,14 +333,31 @@ reviews = sa.Table(
     # It has taken in another stay's decisions, and their notes have yet to be coded together.
     sa.Column("pooled", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("patient_key", _KEY, nullable=False),
-    sa.Column("edited_by", sa.Text),
+    sa.Column("edited_by", sa.Text, index=True),
     sa.Column("signed_by", sa.Text),
     sa.Column("signed_at", UtcDateTime),
     # What a coder had seen before its notes changed. Null again once it is signed.
     sa.Column("seen", JsonText(Seen)),
     sa.Column("verdicts", JsonText(_StoredDecisions), key="decisions", nullable=False),
-    sa.Index("ix_reviews_by_doubt", "progress", "doubt", "document_id", "principal", "arrived_at"),
-    sa.Index("ix_reviews_by_age", "progress", "document_id", "principal", "arrived_at"),
+    sa.Index("ix_reviews_by_doubt", "progress", "doubt", "document_id", "day", "service", "edited_by", "principal"),
+    sa.Index("ix_reviews_by_age", "progress", "day", "document_id", "service", "edited_by", "principal"),
+)
+
+# What each stay's latest signature changed of the model's codes. It outlives a stay that is joined to another.
+signatures = sa.Table(
+    "signatures",
+    metadata,
+    sa.Column("stay_id", sa.Integer, primary_key=True, autoincrement=False),
+    # Of the signature, in the service's zone.
+    sa.Column("day", sa.Date, nullable=False),
+    sa.Column("service", sa.Text, nullable=False),
+    # As in `Corrections`. Both are null for a signature from before they were recorded.
+    sa.Column("corrections", sa.Integer),
+    sa.Column("confidence", sa.Integer),
+    # Codes, a space apart.
+    sa.Column("added", sa.Text, nullable=False, server_default=""),
+    sa.Column("rejected", sa.Text, nullable=False, server_default=""),
+    sa.Index("ix_signatures_by_day", "day", "service", "corrections", "confidence"),
 )
 
 # The hashed numbers by which a coder finds a document.

@@ -11,7 +11,7 @@ from codalta_integrations.attachments.notes import Note, notes_of
 from codalta_integrations.visits import DischargeKind
 from codalta_worker.domain.audit import AuditAction
 from codalta_worker.domain.lifecycle import DocumentStatus
-from codalta_worker.domain.states import JobReason
+from codalta_worker.domain.states import Dismissal, JobReason
 from codalta_worker.domain.worksheet import Gap, LineStatus
 
 SEXES = {Sex.FEMALE: "Mujer", Sex.MALE: "Hombre"}
@@ -80,6 +80,14 @@ REASONS: dict[str, str] = {
     JobReason.UNSIGNED: "Se escribirá al firmarlo",
     JobReason.NO_REPORT: "Se codificará con el informe de alta",
 }
+DISMISSALS: dict[str, str] = {
+    Dismissal.ASKED_AGAIN: "Se ha pedido que lo envíen de nuevo",
+    Dismissal.DUPLICATE: "Está duplicado",
+    Dismissal.NOT_A_REPORT: "No es un informe que haya que codificar",
+    Dismissal.WRONG_PATIENT: "Es de otro paciente",
+    Dismissal.CODED_ELSEWHERE: "Se ha codificado fuera de Codalta",
+    Dismissal.TEST: "Es una prueba",
+}
 NOTES = {
     Note.RECOGNISED: "El texto se ha leído de una imagen escaneada: compárelo con el original.",
     Note.UNREAD_ATTACHMENT: "El informe traía un adjunto que no se ha podido leer.",
@@ -98,8 +106,13 @@ AUDIT_ACTIONS = {
     AuditAction.REOPEN: "Reabre",
     AuditAction.WITHDRAW: "Pide retirar",
     AuditAction.RETRY: "Reintenta",
+    AuditAction.BY_HAND: "Pasa a codificación manual",
+    AuditAction.DISMISS: "Descarta",
+    AuditAction.ORIGINAL: "Consulta el original",
     AuditAction.NEW_TEXT: "Recibe un texto nuevo",
     AuditAction.NOTE_GONE: "Pierde un informe",
+    AuditAction.CANCELLED: "Recibe su anulación",
+    AuditAction.REPLACED: "Recibe otro informe en su lugar",
     AuditAction.EXPORT: "Exporta",
 }
 

@@ -14,6 +14,7 @@ from codalta_worker.ledger.probe import require_writable
 from codalta_worker.monitoring.metrics import LedgerCollector
 from codalta_worker.web import api, coding, fhir, openapi
 from codalta_worker.web.review_page import routes as review
+from codalta_worker.web.review_page.rendering import ROOT, problem_page, redirect
 from codalta_worker.web.service import Service, TheService
 
 logger = logging.getLogger(__name__)
@@ -34,6 +35,11 @@ def create_app(service: Service) -> FastAPI:
     for kind in (HTTPException, LedgerUnavailableError, Exception):
         app.add_exception_handler(kind, _explain)
     return app
+
+
+@_open.get("/", include_in_schema=False)
+def home() -> Response:
+    return redirect(ROOT)
 
 
 # Asynchronous, so that it answers while every thread waits for the database.
@@ -66,7 +72,14 @@ async def _explain(request: Request, error: Exception) -> Response:
     return _problem(request, 500, "internal error; see the log", None)
 
 
+def _is_a_person(request: Request) -> bool:
+    is_for_programs = request.url.path.startswith(("/api", fhir.router.prefix))
+    return "text/html" in request.headers.get("accept", "") and not is_for_programs
+
+
 def _problem(request: Request, status: int, text: str, headers: Mapping[str, str] | None) -> Response:
+    if request.url.path.startswith(ROOT) or (status == 404 and _is_a_person(request)):
+        return problem_page(request, status)
     if request.url.path.startswith(fhir.router.prefix):
         outcome = operation_outcome("error", _ISSUE_TYPES.get(status, "processing"), text)
         return fhir.FhirResponse(outcome, status, headers)

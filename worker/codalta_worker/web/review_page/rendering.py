@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -19,9 +19,12 @@ from starlette.requests import ClientDisconnect
 from codalta.codes import Kind
 from codalta.terminology.titles.stored import in_spanish
 from codalta_integrations.submission import fingerprint
+from codalta_worker import options
+from codalta_worker.domain.patients import PatientVisit
 from codalta_worker.domain.states import ORDINARY_WAITS
 from codalta_worker.ledger.database import LedgerUnavailableError
-from codalta_worker.review import spanish
+from codalta_worker.review import holds, spanish
+from codalta_worker.web.service import Service
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +48,7 @@ def _local_time(moment: datetime) -> str:
     return moment.astimezone().strftime("%d/%m/%Y %H:%M")
 
 
-def _day(moment: datetime | None) -> str:
+def _day(moment: date | None) -> str:
     """In its sender's zone, which is the hospital's."""
     return moment.strftime("%d/%m/%Y") if moment else "—"
 
@@ -53,6 +56,11 @@ def _day(moment: datetime | None) -> str:
 def _age(moment: datetime) -> str:
     minutes = max(0, int((datetime.now(UTC) - moment).total_seconds()) // 60)
     return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // 1440} d"
+
+
+def _figure(value: float, places: int = 0) -> str:
+    """With Spanish separators: 12.345,6."""
+    return f"{value:,.{places}f}".translate(str.maketrans(",.", ".,"))
 
 
 def _principal_title(stored: str | None, code: str) -> str:
@@ -68,14 +76,30 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.filters |= {"local_time": _local_time, "day": _day, "age": _age, "title_of": _principal_title}
+_templates.filters["figure"] = _figure
 # Goes in the static files' URLs, so that no browser runs a cached old script on a new page.
 _RELEASE = fingerprint(*(file.read_text("utf-8") for file in sorted(STATIC.iterdir())))[:8]
 _templates.globals |= {"spanish": spanish, "root": ROOT, "release": _RELEASE, "ordinary_waits": ORDINARY_WAITS}
+_templates.globals |= {"by_hand": holds.BY_HAND, "can_be_coded_by_hand": holds.can_be_coded_by_hand}
 
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
     shared = {"person": getattr(request.state, "person", None), "csrf": request.session.get("csrf", "")}
     return HTMLResponse(_templates.get_template(template).render(shared | values), status)
+
+
+def problem_page(request: Request, status: int) -> HTMLResponse:
+    """For an error that no route has explained."""
+    unknown = "Ha fallado algo en el servidor. Vuelva a cargar la página y, si se repite, avise a Sistemas."
+    page = render(request, "problem.html", status, message="Esa página no existe." if status < 500 else unknown)
+    page.headers.update(_HEADERS)
+    return page
+
+
+def numbers_of(service: Service) -> Callable[[PatientVisit], tuple[str, str]]:
+    """For a template: gives a stay's record and visit numbers."""
+    systems = options.identifier_systems(service.settings)
+    return lambda named: systems.numbers(named.patient, named.encounter)
 
 
 def redirect(address: str) -> RedirectResponse:

@@ -5,6 +5,7 @@ Each document becomes a stay by itself here. `schema.migrate` then joins those o
 
 import json
 from collections.abc import Iterator
+from datetime import UTC
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,7 +17,7 @@ down_revision = "0002"
 _CHUNK = 1000
 _TIME = sa.DateTime(timezone=True)
 _KEPT = (
-    "document_id, version, progress, arrived_at, doubt, questions, diagnoses, procedures, principal, principal_title, "
+    "document_id, version, progress, doubt, questions, diagnoses, procedures, principal, principal_title, "
     "patient_key, edited_by, signed_by, signed_at, verdicts"
 )
 
@@ -31,6 +32,8 @@ def upgrade() -> None:
     )
     _move_reviews()
     _name_the_note_of_each_place()
+    _date_the_signatures()
+    op.add_column("jobs", sa.Column("dismissal", sa.String(length=32), nullable=True))
 
 
 def _create_tables() -> None:
@@ -39,12 +42,14 @@ def _create_tables() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("day", sa.Date(), nullable=True),
         sa.Column("awaits_report", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("service", sa.Text(), server_default="", nullable=False),
         sa.Column("named", sa.Text(), nullable=False),
         sa.Column("admission", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_stays"),
     )
     op.create_index("ix_stays_day", "stays", ["day"])
-    op.create_index("ix_stays_awaits_report_day", "stays", ["awaits_report", "day"])
+    op.create_index("ix_stays_service", "stays", ["service"])
+    op.create_index("ix_stays_awaits_report_day_service", "stays", ["awaits_report", "day", "service"])
     op.create_table(
         "stay_keys",
         sa.Column("key", sa.String(length=32), nullable=False),
@@ -117,7 +122,8 @@ def _move_reviews() -> None:
         sa.Column("document_id", sa.Integer(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("progress", sa.String(length=32), nullable=False),
-        sa.Column("arrived_at", _TIME, nullable=False),
+        sa.Column("day", sa.Date(), nullable=True),
+        sa.Column("service", sa.Text(), server_default="", nullable=False),
         sa.Column("doubt", sa.Float(), nullable=False),
         sa.Column("questions", sa.Integer(), nullable=False),
         sa.Column("diagnoses", sa.Integer(), nullable=False),
@@ -139,9 +145,33 @@ def _move_reviews() -> None:
     basis = """'{"' || CAST(document_id AS TEXT) || '":"' || text_key || '"}'"""
     op.execute(f"INSERT INTO stay_reviews (stay_id, basis, {_KEPT}) SELECT document_id, {basis}, {_KEPT} FROM reviews")
     op.drop_table("reviews")
-    listed = ["document_id", "principal", "arrived_at"]
-    op.create_index("ix_reviews_by_age", "stay_reviews", ["progress", *listed])
-    op.create_index("ix_reviews_by_doubt", "stay_reviews", ["progress", "doubt", *listed])
+    listed = ["service", "edited_by", "principal"]
+    op.create_index("ix_reviews_by_age", "stay_reviews", ["progress", "day", "document_id", *listed])
+    op.create_index("ix_reviews_by_doubt", "stay_reviews", ["progress", "doubt", "document_id", "day", *listed])
+    op.create_index("ix_stay_reviews_edited_by", "stay_reviews", ["edited_by"])
+
+
+def _date_the_signatures() -> None:
+    signatures = op.create_table(
+        "signatures",
+        sa.Column("stay_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("service", sa.Text(), nullable=False),
+        sa.Column("corrections", sa.Integer(), nullable=True),
+        sa.Column("confidence", sa.Integer(), nullable=True),
+        sa.Column("added", sa.Text(), server_default="", nullable=False),
+        sa.Column("rejected", sa.Text(), server_default="", nullable=False),
+        sa.PrimaryKeyConstraint("stay_id", name="pk_signatures"),
+    )
+    op.create_index("ix_signatures_by_day", "signatures", ["day", "service", "corrections", "confidence"])
+    signed = sa.text("SELECT stay_id, signed_at FROM stay_reviews WHERE signed_at IS NOT NULL").columns(signed_at=_TIME)
+    # SQLite gives the time without its zone.
+    rows = [
+        {"stay_id": stay, "day": at.replace(tzinfo=at.tzinfo or UTC).astimezone().date(), "service": ""}
+        for stay, at in op.get_bind().execute(signed)
+    ]
+    if rows:
+        op.bulk_insert(signatures, rows)
 
 
 def _name_the_note_of_each_place() -> None:

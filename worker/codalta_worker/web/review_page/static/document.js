@@ -102,6 +102,9 @@ function goToNext() {
   location.assign(`next?${query}`);
 }
 
+// A worker does these, and the page would otherwise show them as done before it has tried.
+const awaitOutcome = () => setTimeout(() => location.replace(`${location.pathname}/outcome`));
+
 const commands = {
   accept: () => decide("accept"),
   reject: () => decide("reject"),
@@ -112,8 +115,8 @@ const commands = {
   sign: whenSaved(offerSignature),
   confirm: () => send({ action: "sign" }, () => document.querySelector("[data-command=next]").focus()),
   reopen: () => send({ action: "reopen" }),
-  retry: () => send({ action: "retry" }),
-  withdraw: () => confirm("¿Retirar esos códigos de la historia clínica?") && send({ action: "withdraw" }),
+  retry: () => send({ action: "retry" }, awaitOutcome),
+  withdraw: () => confirm("¿Retirar esos códigos de la historia clínica?") && send({ action: "withdraw" }, awaitOutcome),
   next: whenSaved(goToNext),
   back: whenSaved(() => byId("back").click()),
   trail: whenSaved(() => byId("trail").showModal()),
@@ -148,6 +151,7 @@ document.addEventListener("keydown", (event) => {
   const isCharacter = key.length === 1;
   // The report's pane keeps its arrows for scrolling, and Shift keeps them for selecting.
   const isBrowsers = !isCharacter && (event.shiftKey || (event.target === byId("report") && key !== "escape"));
+  if (event.target.matches("select")) return;
   if (event.ctrlKey || event.metaKey || event.altKey || isBrowsers || document.querySelector("dialog[open]")) return;
   if (!Object.hasOwn(keys, key) || (isCharacter && !byId("letters").checked)) return;
   event.preventDefault();
