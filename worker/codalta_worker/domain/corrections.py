@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from typing import Self
 
 from codalta.codes import Status
+from codalta_worker.domain.decisions import CodeKey, key_of
 from codalta_worker.domain.worksheet import Line, Worksheet
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Corrections:
     # Signed codes that were not proposed, doubts among them; and proposals that were not signed.
-    added: tuple[str, ...]
-    rejected: tuple[str, ...]
+    added: tuple[CodeKey, ...]
+    rejected: tuple[CodeKey, ...]
     # Those two, each POA given or changed, each proposal completed, and another principal diagnosis.
     count: int
     # Of the least sure proposal, in whole hundredths. 0 if nothing was proposed.
@@ -23,9 +24,9 @@ class Corrections:
         proposals = [(line, line.machine) for line in lines if line.machine and line.machine.status is Status.PROPOSED]
         kept = [(line.code, proposal) for line, proposal in proposals if line.counts]
         new = [line for line in lines if line.counts and not (line.machine and line.machine.status is Status.PROPOSED)]
-        gone = [proposal.code for line, proposal in proposals if not line.counts]
-        completed = {line.code.code: start for line in new if (start := _start_of(line)) in gone}
-        added = tuple(line.code.code for line in new if line.code.code not in completed)
+        gone = [key_of(proposal) for line, proposal in proposals if not line.counts]
+        completed = {key_of(line.code): start for line in new if (start := _start_of(line)) in gone}
+        added = tuple(key_of(line.code) for line in new if key_of(line.code) not in completed)
         rejected = tuple(code for code in gone if code not in completed.values())
         poas = sum(code.poa != proposal.poa for code, proposal in kept)
         principal = any(code.principal != proposal.principal for code, proposal in kept)
@@ -38,7 +39,7 @@ class Corrections:
         )
 
 
-def _start_of(line: Line) -> str | None:
+def _start_of(line: Line) -> CodeKey | None:
     """The code that this one completes: 0FT4, for 0FT44ZZ."""
     replaced = line.decision.replaces if line.decision else None
-    return replaced if replaced and line.code.code.startswith(replaced) else None
+    return (line.code.kind, replaced) if replaced and line.code.code.startswith(replaced) else None

@@ -1,10 +1,14 @@
 """Records each stay's latest signature, for the head of coding's figures."""
 
+from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 
 import sqlalchemy as sa
 
+from codalta.codes import Kind
 from codalta_worker.domain.corrections import Corrections
+from codalta_worker.domain.decisions import CodeKey
 from codalta_worker.domain.worksheet import Worksheet
 from codalta_worker.ledger.tables import signatures, stays
 
@@ -19,7 +23,21 @@ def record(connection: sa.Connection, stay: int, sheet: Worksheet, at: datetime)
             service=sa.select(stays.c.service).where(stays.c.id == stay).scalar_subquery(),
             corrections=made.count,
             confidence=made.confidence,
-            added=" ".join(made.added),
-            rejected=" ".join(made.rejected),
+            added=_spelt(made.added),
+            rejected=_spelt(made.rejected),
         )
     )
+
+
+def commonest(
+    connection: sa.Connection, column: sa.Column[str], conditions: Iterable[sa.ColumnElement[bool]], limit: int
+) -> list[tuple[CodeKey, int]]:
+    """The codes that most signatures have in that column, `added` or `rejected`."""
+    joined = connection.scalar(sa.select(sa.func.aggregate_strings(column, " ")).where(column != "", *conditions))
+    counts = sorted(Counter((joined or "").split()).items(), key=lambda each: (-each[1], each[0]))
+    named = ((name.partition(":"), count) for name, count in counts[:limit])
+    return [((Kind(kind), code), count) for (kind, _, code), count in named]
+
+
+def _spelt(codes: Iterable[CodeKey]) -> str:
+    return " ".join(f"{kind}:{code}" for kind, code in codes)

@@ -354,7 +354,7 @@ signatures = sa.Table(
     # As in `Corrections`. Both are null for a signature from before they were recorded.
     sa.Column("corrections", sa.Integer),
     sa.Column("confidence", sa.Integer),
-    # Codes, a space apart.
+    # Codes such as `diagnosis:I10`, a space apart.
     sa.Column("added", sa.Text, nullable=False, server_default=""),
     sa.Column("rejected", sa.Text, nullable=False, server_default=""),
     sa.Index("ix_signatures_by_day", "day", "service", "corrections", "confidence"),

@@ -80,7 +80,7 @@ def page(connection: sa.Connection, filters: Filters) -> list[int]:
 
 
 def following(connection: sa.Connection, filters: Filters, after: int | None, taken: Collection[int]) -> int | None:
-    """The first free document after that one's place in the list, which it may have left. The end leads to the start."""
+    """The first free document after that one's place in the list, even if it has left. The end leads to the start."""
     if filters.tray is Tray.NO_REPORT:
         return None
     place = _place(connection, filters, after) if after else None
@@ -187,15 +187,15 @@ def _members(tray: Tray, filters: Filters) -> sa.Select[int]:
     if tray in (Tray.PENDING, Tray.SIGNED):
         own = reviews.c.progress == ReviewStatus(tray)
         return sa.select(reviews.c.document_id).where(own, *dated(reviews, *days), *_worked(filters))
+    source: sa.FromClause = tables.stays
     if tray is Tray.NO_REPORT:
         query = sa.select(tables.stays.c.id).where(tables.stays.c.awaits_report == sa.true())
     else:
         query = sa.select(documents.c.id).where(_is_in(tray))
-        if filters.narrows:
-            query = query.outerjoin(notes).outerjoin(tables.stays, tables.stays.c.id == notes.c.stay_id)
+        source = documents.outerjoin(notes).outerjoin(tables.stays) if filters.narrows else documents
     if worked := _worked(filters):
-        query = query.outerjoin(reviews, reviews.c.stay_id == tables.stays.c.id).where(*worked)
-    return query.where(*dated(tables.stays, *days))
+        source = source.outerjoin(reviews, reviews.c.stay_id == tables.stays.c.id)
+    return query.select_from(source).where(*dated(tables.stays, *days), *worked)
 
 
 def _is_in(tray: Tray) -> sa.ColumnElement[bool]:

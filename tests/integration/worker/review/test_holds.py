@@ -21,7 +21,7 @@ def act(browser, action, document=1, **fields):
 
 
 def trail(desk):
-    return [(row.action, row.detail) for row in desk.rows(tables.audit) if row.action not in ("view", "list")]
+    return [(row.action, row.detail) for row in desk.rows(tables.audit) if row.action not in ("view", "list", "fetch")]
 
 
 def test_the_original_is_shown_and_the_look_is_audited(desk, browser):

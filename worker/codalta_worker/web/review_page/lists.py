@@ -82,9 +82,9 @@ def _list(
             "services": worklist.services(connection),
             "coders": worklist.coders(connection),
         }
-    # Even an empty list is recorded, since that tells colleagues that the coder has left their stay.
-    with service.ledger.write() as connection:
-        audit.record(connection, person, AuditAction.LIST, None, " ".join(str(row.id) for row, _ in rows))
+    if ids:
+        with service.ledger.write() as connection:
+            audit.record(connection, person, AuditAction.LIST, None, " ".join(str(row.id) for row, _ in rows))
     month_end = datetime.now().astimezone().date().replace(day=1) - timedelta(days=1)
     values |= {
         "numbers": numbers_of(service),

@@ -15,7 +15,7 @@ from codalta_worker.review.changes import Change, ConflictError
 from codalta_worker.review.codebook import Codebook
 from codalta_worker.review.editing import ChangeRefusedError
 from codalta_worker.review.highlighting import stretches
-from codalta_worker.web.review_page import held, lists, sign_in
+from codalta_worker.web.review_page import figures, held, lists, sign_in
 from codalta_worker.web.review_page.rendering import ROOT, STATIC, PageRoute, numbers_of, render
 from codalta_worker.web.review_page.sign_in import ThePerson
 from codalta_worker.web.service import DocumentId, Service, TheService
@@ -33,7 +33,7 @@ def install(app: FastAPI, service: Service) -> None:
     sign_in.install(app, service)
     app.mount(f"{ROOT}/static", StaticFiles(directory=STATIC))
     # Ours come last, since `/{document}` matches any name.
-    for router in (sign_in.router, lists.router, held.router, _router):
+    for router in (sign_in.router, lists.router, figures.router, held.router, _router):
         app.include_router(router)
 
 
