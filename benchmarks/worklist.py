@@ -1,17 +1,20 @@
-"""Time the review page's worklist, over HTTP, on a generated ledger.
+"""Time the review page's lists, a coder's actions and the head of coding's page, over HTTP, on a generated ledger.
 
     python -m benchmarks.worklist [--documents 100000] [--database-url postgresql://…/an-empty-database]
 
-Every document is a copy of one sample report. Half are signed, 2% are cancelled, and 0.5% each are held and flagged.
+Each stay has one copy of a sample report, with 15 codes, and one is discharged every ten minutes. Half are signed,
+2% are cancelled, and 0.5% each are held and flagged.
 """
 
 import argparse
 import os
 import random
+import re
 import statistics
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -23,8 +26,9 @@ import httpx2
 import sqlalchemy as sa
 
 from benchmarks.ledger_rows import insert_documents
-from codalta.codes import Coding, Kind, Report
+from codalta.codes import Code, Coding, Evidence, Kind, PresentOnAdmission, Report, Span, Status
 from codalta_integrations.submission import Identifier, Reference, Submission
+from codalta_integrations.visits import Visit
 from codalta_worker.domain.decisions import ReviewDecision
 from codalta_worker.domain.patients import PatientVisit
 from codalta_worker.ledger import tables
@@ -34,9 +38,28 @@ from codalta_worker.settings import Settings
 from codalta_worker.web import server
 from codalta_worker.web.service import Service
 
-TARGET_MS, REQUESTS, CHUNK, TOKEN = 200, 20, 2000, "token-of-the-benchmark"
+TARGET_MS, FIGURES_TARGET_MS, REQUESTS, CHUNK, TOKEN = 200, 1000, 20, 2000, "token-of-the-benchmark"
 PRINCIPALS = [f"{letter}{number}.9" for letter in "CEIJKN" for number in range(10, 60)]
 REPORT = Report(text=(files("codalta_worker.demo") / "reports/medicina-interna.txt").read_text("utf-8") * 3)
+SERVICES = ["MIR", "CAR", "CGD", "TRA", "NML", "DIG", "NRL", "URO", "GIN", "OBS", "PED", "ONC", "HEM", "NEF", "ORL"]
+CODERS = [f"PRUEBA {number}" for number in range(1, 13)]
+DIAGNOSES = "J18.9 I10 E78.5 E03.9 M10.9 D64.9 K21.9 F41.9 E66.9 G47.33 N18.30 I48.91 M81.0 K59.00 H40.9"
+CODING = Coding(
+    codes=tuple(
+        Code(
+            code=code,
+            kind=Kind.DIAGNOSIS,
+            status=Status.PROPOSED,
+            confidence=0.9,
+            principal=not place,
+            poa=PresentOnAdmission("S"),
+            evidence=(Evidence.quote(REPORT.text, (Span(100 * place, 100 * place + 20),)),),
+        )
+        for place, code in enumerate(DIAGNOSES.split())
+    ),
+    pack="",
+    edition="",
+)
 
 
 class NoWorkers:
@@ -51,25 +74,34 @@ class NoWorkers:
 def rows(number: int, at: datetime, chance: random.Random) -> Iterator[tuple[sa.Table, dict[str, Any]]]:
     signed, fate = chance.random() < 0.5, chance.random()
     patient, episode = (Reference(identifiers=(Identifier(value=f"{name}{number}"),)) for name in "PE")
-    header = Submission(sender="HIS", control_id="1", document_id=f"D{number}", patient=patient, encounter=episode)
+    visit = Visit(discharged=at, service=SERVICES[int(len(SERVICES) * chance.random() ** 2)])
+    header = Submission(
+        sender="HIS", control_id="1", document_id=f"D{number}", patient=patient, encounter=episode, visit=visit
+    )
+    listing, coder = {"day": at.date(), "service": visit.service}, chance.choice(CODERS) if signed else None
     own = {"document_id": number}
     document = {"id": number, "key": str(number), "received_at": at, "changed_at": at, "header": header, "parts": ()}
     document |= {"status": "cancelled" if fate < 0.02 else "current", "flagged": fate < 0.005, "report": REPORT}
-    yield tables.documents, document | {"coding": Coding(codes=(), pack="", edition="")}
+    yield tables.documents, document | {"coding": CODING}
 
     named = PatientVisit(patient=patient, encounter=episode)
-    yield tables.stays, {"id": number, "day": at.date(), "named": named}
+    yield tables.stays, {"id": number, "named": named} | listing
     yield tables.notes, own | {"stay_id": number, "dated_at": at, "text_key": ""}
 
     decisions = (ReviewDecision(kind=Kind.DIAGNOSIS, code="I10", accepted=True, person="PRUEBA", at=at),) * 10 * signed
-    review = {"stay_id": number, "version": 1, "day": at.date(), "basis": {number: ""}, "patient_key": ""}
+    review = {"stay_id": number, "version": 1, "basis": {number: ""}, "patient_key": ""} | listing
     review |= {"decisions": decisions}
     review |= {"doubt": 10 * chance.random(), "questions": 2, "diagnoses": 8, "procedures": 2}
     review |= {
         "progress": "idle" if fate < 0.02 else "signed" if signed else "pending",
         "principal": chance.choice(PRINCIPALS),
     }
-    yield tables.reviews, own | review | {"signed_at": at if signed else None, "signed_by": "PRUEBA" * signed}
+    yield tables.reviews, own | review | {"signed_at": at if signed else None, "signed_by": coder, "edited_by": coder}
+    if signed:
+        changed = {name: chance.sample(PRINCIPALS, chance.choice((0, 0, 1, 2))) for name in ("added", "rejected")}
+        made = {name: " ".join(f"diagnosis:{code}" for code in codes) for name, codes in changed.items()}
+        counts = {"corrections": sum(map(len, changed.values())), "confidence": chance.randrange(40, 100)}
+        yield tables.signatures, {"stay_id": number} | listing | made | counts
     for name in "PED":
         yield tables.numbers, own | {"key": number_key(f"{name}{number}")}
     yield tables.audit, own | {"at": at, "person": "PRUEBA", "account": "prueba", "action": "view", "detail": ""}
@@ -99,27 +131,71 @@ def serving(settings: Settings, ledger: Ledger) -> Iterator[httpx2.Client]:
             thread.join()
 
 
-def measure(client: httpx2.Client, documents: int) -> None:
-    last_year = (datetime.now(UTC) - timedelta(days=365)).date()
+class Stopwatch:
+    def __init__(self, client: httpx2.Client) -> None:
+        self._client = client
+        # By case: the time on the clock, and that of the listener and this client on a processor.
+        self._times: dict[str, list[tuple[float, float]]] = defaultdict(list)
+
+    def ask(self, case: str, path: str, form: dict[str, str] | None = None) -> httpx2.Response:
+        clock, processor = time.perf_counter(), time.process_time()
+        answer = self._client.request("POST" if form else "GET", path, data=form)
+        self._times[case].append((time.perf_counter() - clock, time.process_time() - processor))
+        return answer if answer.is_redirect else answer.raise_for_status()
+
+    def report(self) -> None:
+        print(f"{'':22}{'first ms':>9}{'median ms':>11}{'slowest ms':>12}{'CPU ms':>8}{'median / target':>17}")
+        for case, (first, *later) in self._times.items():
+            clock, processor = ([1000 * each for each in times] for times in zip(*later, strict=True))
+            median, target = statistics.median(clock), FIGURES_TARGET_MS if "figures" in case else TARGET_MS
+            times = f"{1000 * first[0]:9.0f}{median:11.0f}{max(clock):12.0f}{statistics.median(processor):8.0f}"
+            print(f"{case:22}{times}{median / target:17.2f}")
+        print(f"Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+
+
+def look(watch: Stopwatch, documents: int) -> None:
+    today = datetime.now(UTC).date()
+    month = f"since={today - timedelta(days=60)}&until={today - timedelta(days=30)}"
     cases = {
-        "by doubt": "/review",
-        "by age": "/review?order=oldest",
-        "a late page": f"/review?page={documents // 110}",
-        "signed": "/review?tray=signed",
-        "held": "/review?tray=held",
-        "flagged": "/review?tray=flagged",
-        "code and days": f"/review?principal=I50&until={last_year}",
-        "no match": "/review?principal=Z99",
+        "by doubt": "",
+        "by age": "?order=oldest",
+        "a late page": f"?page={documents // 110}",
+        "signed": "?tray=signed",
+        "held": "?tray=held",
+        "flagged": "?tray=flagged",
+        "a month": f"?{month}",
+        "a service": "?service=MIR",
+        "a coder": "?tray=signed&coder=PRUEBA+3",
+        "every filter": f"?{month}&service=CAR&coder=-&principal=I",
+        "no match": "?principal=Z99",
+        "figures, 30 days": "/figures",
+        "figures, all time": "/figures?since=1971-01-01",
+        "figures as a table": "/figures.csv?since=1971-01-01",
     }
-    print(f"{'':16}{'rows':>5}{'median ms':>11}{'slowest ms':>12}{'median / target':>17}{'CPU ms':>8}")
-    for name, path in cases.items():
-        listed = client.get(path).raise_for_status().text.count('scope="row"')
-        before = time.process_time()
-        times = [1000 * client.get(path).raise_for_status().elapsed.total_seconds() for _ in range(REQUESTS)]
-        # Of the listener and this client together. Unlike the clock, it does not grow with others' load.
-        median, processor = statistics.median(times), 1000 * (time.process_time() - before) / REQUESTS
-        print(f"{name:16}{listed:5}{median:11.0f}{max(times):12.0f}{median / TARGET_MS:17.2f}{processor:8.0f}")
-    print(f"Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+    for case, path in cases.items():
+        for _ in range(1 + REQUESTS):
+            watch.ask(case, f"/review{path}")
+
+
+def work(watch: Stopwatch) -> None:
+    """Go down a filtered list, and correct and sign each stay."""
+    changes = {
+        "reject": {"code": "I10"},
+        "accept": {"code": "E78.5"},
+        "add": {"new_code": "R12"},
+        "poa": {"code": "R12", "poa": "S"},
+        "sign": {},
+        "reopen": {},
+    }
+    after = ""
+    for _ in range(1 + REQUESTS):
+        path = watch.ask("next", f"/review/next?service=ORL{after}").headers["location"]
+        document = path.rpartition("/")[2]
+        watch.ask("find", "/review/find", {"number": f"E{document}"})
+        page, after = watch.ask("open", path), f"&after={document}"
+        for action, fields in changes.items():
+            version = re.findall(r'data-version="(\d+)"', page.text)[0]
+            page = watch.ask(action, path, {"action": action, "version": version, **fields})
 
 
 def main() -> None:
@@ -135,7 +211,10 @@ def main() -> None:
             fill(ledger, arguments.documents)
             print(f"{arguments.documents:,} documents written in {time.monotonic() - started:.0f} s")
             with serving(settings, ledger) as client:
-                measure(client, arguments.documents)
+                watch = Stopwatch(client)
+                look(watch, arguments.documents)
+                work(watch)
+                watch.report()
 
 
 if __name__ == "__main__":

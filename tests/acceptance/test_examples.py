@@ -73,15 +73,26 @@ def test_the_demo_fits_a_screen_and_leaves_the_files_that_it_names(demo):
     assert "Neumonía adquirida" in (reports / "medicina-interna.txt").read_text(encoding="utf-8")
 
 
-def test_the_demo_keeps_its_review_page_up_until_it_is_stopped(tmp_path):
-    command = [sys.executable, "-m", "codalta_worker", "demo", "--keep-running"]
-    with Process(command, tmp_path / "log", env=environment(tmp_path) | {"TMPDIR": str(tmp_path)}) as process:
-        wait_for(lambda: "Ctrl-C" in process.output() or process.process.poll() is not None, "the demo")
-        page, token = re.search(r"Review page: +(\S+)\nToken: +(\S+)", process.output()).groups()
-        answer = httpx2.get(page, headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=PATIENCE)
-        assert "cardiologia" in answer.text
-        assert process.stop() == 0
-        assert not accepts(httpx2.URL(page).port)
+def test_the_demo_keeps_its_review_page_up_until_it_is_stopped_and_can_be_resumed(tmp_path):
+    env = environment(tmp_path) | {"TMPDIR": str(tmp_path)}
+    assert "no demo to resume" in codalta("demo", "--resume", env=env).stderr
+
+    def visit(option):
+        """Open the first stay, and return the list and that stay's page."""
+        command = [sys.executable, "-m", "codalta_worker", "demo", option]
+        with Process(command, tmp_path / f"log{option}", env=env) as process:
+            wait_for(lambda: "Ctrl-C" in process.output() or process.process.poll() is not None, "the demo")
+            page, token = re.search(r"Review page: +(\S+)\nToken: +(\S+)", process.output()).groups()
+            options = {"headers": {"Authorization": f"Bearer {token}"}, "trust_env": False, "timeout": PATIENCE}
+            pages = [httpx2.get(page + path, **options).text for path in ("?service=CAR", "/1")]
+            assert process.stop() == 0
+            assert not accepts(httpx2.URL(page).port)
+        return pages
+
+    (listed, first), (listed_again, second) = visit("--keep-running"), visit("--resume")
+    assert all("cardiologia" in page and "cirugia-general" not in page for page in (listed, listed_again))
+    # The second visit finds the first in the audit trail.
+    assert ["Nadie lo había abierto" in page for page in (first, second)] == [True, False]
 
 
 EXAMPLES = [pytest.param(block, id=page.name) for page in PAGES for block in manual.blocks(page, "python")]

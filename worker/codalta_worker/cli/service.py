@@ -28,11 +28,17 @@ def _settings() -> "Settings":
 @commands.command(rich_help_panel=_PANEL)
 def demo(
     keep_running: Annotated[bool, typer.Option("--keep-running", help="Leave the service up until Ctrl-C.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Start the last demo that was kept running again, as it was left.")
+    ] = False,
 ) -> None:
     """Start the service in a scratch folder, send it sample reports over MLLP, and show their codes."""
-    from codalta_worker.demo.run import run
+    from codalta_worker.demo import run
 
-    run(keep_running=keep_running)
+    if resume:
+        run.resume()
+    else:
+        run.run(keep_running=keep_running)
 
 
 @commands.command(rich_help_panel=_PANEL)

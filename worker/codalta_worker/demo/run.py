@@ -35,6 +35,9 @@ _REMARK_WIDTH = 39
 _COLOURS = {Status.PROPOSED: "green", Status.REVIEW: "yellow", Status.EXCLUDED: "bright_black"}
 
 _HOST = "127.0.0.1"
+_FOLDER_PREFIX = "codalta-demo-"
+# An empty file in the folder of a demo that was kept running.
+_KEPT = "kept"
 
 _PATIENCE_SECONDS = 150
 # Any other setting might send the samples to a real database or FHIR server.
@@ -66,9 +69,9 @@ class _RunningService:
 
 
 def run(*, keep_running: bool) -> None:
-    # SIGTERM acts like Ctrl-C, so that the service is stopped too.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    folder = Path(tempfile.mkdtemp(prefix="codalta-demo-"))
+    if keep_running and _last_kept():
+        typer.echo("This is a new demo. To go on with the last one instead, stop now and use --resume.")
+    folder = Path(tempfile.mkdtemp(prefix=_FOLDER_PREFIX))
     samples.save(folder / "reports")
     messages = samples.messages()
     typer.echo(f"Starting the service, and sending it {len(messages)} model-written discharge reports over HL7 v2.")
@@ -79,16 +82,32 @@ def run(*, keep_running: bool) -> None:
         typer.echo("\n* is the principal diagnosis. Only proposed codes are written back, for a coder to sign.")
         typer.echo(f"Reports:      {folder / 'reports'}\nFHIR Bundles: {folder / 'outbox'}")
         if keep_running:
-            _stay(running)
+            _stay(running, folder)
         else:
             typer.echo("To open the review page, add --keep-running (with make, ARGS=--keep-running).")
 
 
-def _stay(running: _RunningService) -> None:
+def resume() -> None:
+    if not (folder := _last_kept()):
+        raise InputError("there is no demo to resume; start one with `codalta demo --keep-running`")
+    typer.echo(f"Resuming the demo in {folder}")
+    with _start(folder) as running:
+        _stay(running, folder)
+
+
+def _last_kept() -> Path | None:
+    """Anyone may make a folder of that name in the shared one, so only the user's own count."""
+    folders = Path(tempfile.gettempdir()).glob(f"{_FOLDER_PREFIX}*")
+    kept = (each for each in folders if each.lstat().st_uid == os.getuid() and (each / _KEPT).exists())
+    return max(kept, key=lambda each: (each / _KEPT).stat().st_mtime, default=None)
+
+
+def _stay(running: _RunningService, folder: Path) -> None:
+    (folder / _KEPT).touch()
     with suppress(KeyboardInterrupt):
         typer.echo(f"MLLP:         {_HOST}:{running.mllp_port}")
         typer.echo(f"Review page:  {running.url}/review\nToken:        {running.token}")
-        typer.echo("Sign in with the token. Press Ctrl-C to stop.")
+        typer.echo("Sign in with the token. Press Ctrl-C to stop, and use --resume to go on later.")
         running.process.wait()
 
 
@@ -122,6 +141,8 @@ def _quotes(code: Code) -> str:
 
 @contextmanager
 def _start(folder: Path) -> Iterator[_RunningService]:
+    # SIGTERM acts like Ctrl-C, so that the service is stopped too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     environment = {
         name: value for name, value in os.environ.items() if name in _INHERITED or not name.upper().startswith(PREFIX)
     }

@@ -1,13 +1,13 @@
 """The demo's reports, as a hospital would send them."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-# Each report's patient: an artificial name, the sex and the age.
+# Each report's patient: an artificial name, the sex, the age, the service and the days since discharge.
 _PATIENTS = {
-    "medicina-interna": ("UNO", "F", 78),
-    "cirugia-general": ("DOS", "M", 34),
-    "cardiologia": ("TRES", "M", 81),
+    "medicina-interna": ("UNO", "F", 78, "MIR", 1),
+    "cirugia-general": ("DOS", "M", 34, "CGD", 9),
+    "cardiologia": ("TRES", "M", 81, "CAR", 20),
 }
 
 
@@ -29,11 +29,13 @@ def messages() -> list[bytes]:
 def _message(number: int, name: str, text: str) -> bytes:
     """MDM^T02 in ISO-8859-1, with one OBX for each line."""
     now = datetime.now(UTC)
-    given, sex, age = _PATIENTS[name]
+    given, sex, age, service, days = _PATIENTS[name]
+    discharged = now - timedelta(days=days)
+    born = discharged - timedelta(days=365.25 * (age + 0.5))
     segments = [
         rf"MSH|^~\&|HIS|DEMO|CODALTA|DEMO|{now:%Y%m%d%H%M%S%z}||MDM^T02|{number}|P|2.5||||||8859/1",
-        f"PID|1||{1000 + number}^^^DEMO^MR||PRUEBA^{given}||{now.year - age}0101|{sex}",
-        f"PV1|1|I{'|' * 17}{5000 + number}",
+        f"PID|1||{1000 + number}^^^DEMO^MR||PRUEBA^{given}||{born:%Y%m%d}|{sex}",
+        f"PV1|1|I{'|' * 8}{service}{'|' * 9}{5000 + number}{'|' * 26}{discharged:%Y%m%d%H%M%z}",
         f"TXA|1|DS{'|' * 10}{name}{'|' * 5}AU",
         *(f"OBX|{at}|TX|18842-5^^LN||{line}||||||F" for at, line in enumerate(text.splitlines(), 1)),
     ]

@@ -9,10 +9,9 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from codalta_worker.domain.audit import AuditAction
-from codalta_worker.exports import figures as table
 from codalta_worker.exports.files import write_csv
 from codalta_worker.ledger import audit
-from codalta_worker.review import worklist
+from codalta_worker.review import figures_table, worklist
 from codalta_worker.review.figures import Figures, Scope, gather
 from codalta_worker.review.worklist import Filters
 from codalta_worker.web.review_page.lists import address
@@ -49,7 +48,7 @@ def show_figures(request: Request, service: TheService, _: ThePerson, scope: _Sc
 @router.get("/figures.csv")
 def export_figures(request: Request, service: TheService, person: ThePerson, scope: _Scope) -> Response:
     figures, file = _figures(service, scope), io.BytesIO()
-    count = write_csv(file, table.COLUMNS, table.rows(figures, request.app.state.codebook.title))
+    count = write_csv(file, figures_table.COLUMNS, figures_table.rows(figures, request.app.state.codebook.title))
     with service.ledger.write() as connection:
         detail = f"figures: {count} rows, from {figures.since} to {figures.until}"
         audit.record(connection, person, AuditAction.EXPORT, None, detail)
