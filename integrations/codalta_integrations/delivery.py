@@ -1,6 +1,6 @@
 """What is sent to a delivery target, and the receipt that comes back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from codalta.codes import Code, Coding
@@ -70,6 +70,8 @@ class Receipt:
     retracted: tuple[str, ...] = ()
     # Left as a person decided, although the document now says otherwise. The document is flagged for a coder.
     kept: tuple[str, ...] = ()
+    # Their codes, by which a coder knows them.
+    kept_codes: tuple[str, ...] = field(default=(), compare=False)
 
 
 def stay_key(patient: str, visit: str | None, document: str) -> str:

@@ -6,10 +6,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from codalta_worker import options
 from codalta_worker.exports.files import write_table
 from codalta_worker.exports.period import Period
 from codalta_worker.ledger.database import day_bounds
-from codalta_worker.ledger.tables import audit
+from codalta_worker.ledger.tables import audit, documents, notes, stays
 
 COLUMNS: dict[str, Callable[[sa.Row[Any]], str]] = {
     "time": lambda entry: entry.at.astimezone().isoformat(timespec="seconds"),
@@ -22,5 +23,19 @@ COLUMNS: dict[str, Callable[[sa.Row[Any]], str]] = {
 
 
 def write(period: Period, file: Path) -> int:
-    entries = sa.select(audit).where(*day_bounds(audit.c.at, period.since, period.until))
-    return write_table(file, COLUMNS, period.in_chunks(entries, audit.c.id))
+    systems = options.identifier_systems(period.settings)
+
+    def numbers(entry: sa.Row[Any]) -> tuple[str, str]:
+        named = entry.named or entry.header
+        return systems.numbers(named.patient, named.encounter) if named else ("", "")
+
+    # As they are now, which after a correction or a merger may not be as they were.
+    names: dict[str, Callable[[sa.Row[Any]], str]] = {
+        "sender_id": lambda entry: entry.header.number if entry.header else "",
+        "patient": lambda entry: numbers(entry)[0],
+        "visit": lambda entry: numbers(entry)[1],
+    }
+    joined = audit.outerjoin(documents).outerjoin(notes, notes.c.document_id == documents.c.id).outerjoin(stays)
+    entries = sa.select(audit, documents.c.header, stays.c.named).select_from(joined)
+    entries = entries.where(*day_bounds(audit.c.at, period.since, period.until))
+    return write_table(file, COLUMNS | names, period.in_chunks(entries, audit.c.id))

@@ -42,12 +42,12 @@ class Review:
     signed_by: str | None
     signed_at: datetime | None
     news: News | None
-    # By document, the resources that stay in force by a person's decision although it no longer supports them.
+    # By document, the codes that stay in force by a person's decision although it no longer supports them.
     kept: dict[int, tuple[str, ...]]
 
     @property
     def disputed(self) -> list[str]:
-        return list(dict.fromkeys(resource for each in self.kept.values() for resource in each))
+        return list(dict.fromkeys(code for each in self.kept.values() for code in each))
 
 
 def load(connection: sa.Connection, document: int) -> Review | None:
@@ -77,7 +77,11 @@ def load(connection: sa.Connection, document: int) -> Review | None:
         signed_by=decided.signed_by,
         signed_at=decided.signed_at,
         news=news(row.seen, row.basis, whole) if whole and row and row.seen else None,
-        kept={each.id: each.receipt.kept for each in receipts if each.receipt and each.receipt.kept},
+        kept={
+            each.id: each.receipt.kept_codes or each.receipt.kept
+            for each in receipts
+            if each.receipt and each.receipt.kept
+        },
     )
 
 

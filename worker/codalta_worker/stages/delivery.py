@@ -51,8 +51,9 @@ def deliver(target: DeliveryTarget, context: JobContext, claim: Claim) -> None:
 def _disputed(want: Wanted) -> Receipt | None:
     """Flag the codes that a coder accepted, if they now wait under a patient or visit that is named differently."""
     row, decisions = want.row, want.review.decisions if want.review else ()
-    if want.request.standing.renamed and row.receipt and any(each.accepted for each in decisions):
-        return Receipt(kept=row.receipt.written + row.receipt.kept)
+    accepted = tuple(each.code for each in decisions if each.accepted)
+    if want.request.standing.renamed and row.receipt and accepted:
+        return Receipt(kept=row.receipt.written + row.receipt.kept, kept_codes=accepted)
     return None
 
 

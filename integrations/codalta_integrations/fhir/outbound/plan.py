@@ -94,7 +94,9 @@ def receipt(intent: Intent, before: Held, after: Held) -> Receipt:
             in_force = is_in_force(place.existing)
             group = kept if in_force == place.item.rejected else written if in_force else retracted
             group.append(reference_to(place.existing))
-    return Receipt(written=tuple(written), retracted=tuple(retracted), kept=tuple(kept))
+    codings = (coding for each in kept for coding in after[each].get("code", {}).get("coding", [])[:1])
+    codes = tuple(str(coding["code"]) for coding in codings if "code" in coding)
+    return Receipt(written=tuple(written), retracted=tuple(retracted), kept=tuple(kept), kept_codes=codes)
 
 
 def tagged(tag: str, held: Held, *resource_types: str) -> list[Json]:

@@ -124,6 +124,7 @@ def test_a_replacement_leaves_in_dispute_only_what_it_dropped(desk, browser, rec
     page = browser.get("/review/2")
     assert ('href="/review/1"' in page.text, standings(page)) == (True, {ASTHMA: "accepted", GOUT: "outdated"})
     assert (record(), len(desk.rows()[0].receipt.kept)) == ({ASTHMA: "confirmed", GOUT: "confirmed"}, 1)
+    assert f"se corrigen allí. <small>{GOUT}</small>" in browser.get("/review/1").text
     browser.change(document, **remedy)
     assert record() == {ASTHMA: "confirmed", GOUT: RETRACTED}
     assert browser.listed(tray="flagged") == []
