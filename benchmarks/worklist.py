@@ -26,7 +26,7 @@ import httpx2
 import sqlalchemy as sa
 
 from benchmarks.ledger_rows import insert_documents
-from codalta.codes import Code, Coding, Evidence, Kind, PresentOnAdmission, Report, Span, Status
+from codalta.codes import Code, Coding, Evidence, Kind, Report, Span, Status
 from codalta_integrations.submission import Identifier, Reference, Submission
 from codalta_integrations.visits import Visit
 from codalta_worker.domain.decisions import ReviewDecision
@@ -52,7 +52,7 @@ CODING = Coding(
             status=Status.PROPOSED,
             confidence=0.9,
             principal=not place,
-            poa=PresentOnAdmission("S"),
+            poa="S",
             evidence=(Evidence.quote(REPORT.text, (Span(100 * place, 100 * place + 20),)),),
         )
         for place, code in enumerate(DIAGNOSES.split())

@@ -129,7 +129,8 @@ def test_a_cancelled_note_takes_only_its_own_codes_and_its_place_as_leader(desk,
     desk.take(ICU, WARD)
     desk.take(note("PLANTA", day=6, event="T11"))
     assert (record(), browser.listed()) == (["anemia", "gota*"], [1])
-    assert [(each.action, each.document_id) for each in desk.rows(tables.audit)][:1] == [("note_gone", 2)]
+    trail = [(each.action, each.document_id) for each in desk.rows(tables.audit)]
+    assert trail[:2] == [("cancelled", 2), ("note_gone", 2)]
 
 
 @pytest.mark.parametrize("alone", [False, True], ids=["to a stay", "to none"])
