@@ -74,7 +74,8 @@ def test_signed_episodes_are_written_for_the_registry_and_for_training(desk, bro
 
     trail = filled(export("audit", "audit.csv")[0])
     assert [each["detail"] for each in trail if each["action"] == "sign"] == ["'+M10.9(N) +3E03305 +I10(DP,S)"]
-    assert [(each["sender_id"], each["patient"]) for each in trail if each["action"] == "sign"] == [("DOC-1", "1001")]
+    signed = [(each["sender_id"], each["patient"]) for each in trail if each["action"] == "sign"]
+    assert signed == [("'=1+1", "001001")]
     assert [each["action"] for each in trail[-4:]] == ["export"] * 4
 
 
