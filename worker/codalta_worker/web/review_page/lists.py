@@ -75,7 +75,7 @@ def _list(
     unreported = filters.tray is Tray.NO_REPORT
     with service.ledger.read() as connection:
         rows = [] if unreported else worklist.rows(connection, ids)
-        values = {
+        values: dict[str, object] = {
             "unreported": stays.load_all(connection, ids) if unreported else [],
             "sizes": worklist.sizes(connection, filters),
             "at_work": worklist.at_work(connection, person),
