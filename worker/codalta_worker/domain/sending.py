@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from codalta_integrations.submission import Reference
 from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.patients import PatientVisit
 from codalta_worker.domain.stays import Stay
@@ -27,10 +28,15 @@ def wanted(stay: Stay, last: Sent | None) -> Sent | None:
     unread = any(note.reading and note.is_under_way for note in stay.counted)
     if stay.signed_by and stay.signed_at and stay.counted and stay.is_settled and not unread:
         notes = tuple(sorted(stay.basis))
-        return Sent(named=stay.named, signed_by=stay.signed_by, signed_at=stay.signed_at, notes=notes)
+        named = PatientVisit(patient=_numbers(stay.named.patient), encounter=_numbers(stay.named.encounter))
+        return Sent(named=named, signed_by=stay.signed_by, signed_at=stay.signed_at, notes=notes)
     if last and not (stay.has_report and all(_belongs(document, stay) for document in last.notes)):
         return replace(last, withdrawn=True)
     return last if last and last.withdrawn else None
+
+
+def _numbers(named: Reference) -> Reference:
+    return Reference(identifiers=named.identifiers)
 
 
 def _belongs(document: int | None, stay: Stay) -> bool:

@@ -52,7 +52,7 @@ class Listing(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class OnServer:
-    """What the FHIR server adds to a message: the numbers behind its references, and its Encounter's dates."""
+    """What the FHIR server adds to a message: the numbers or references that it lacks, and its Encounter's dates."""
 
     asked: PatientVisit
     found: PatientVisit

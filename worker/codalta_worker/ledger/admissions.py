@@ -13,7 +13,7 @@ from codalta_worker.domain.admissions import Admission, opens_stay
 from codalta_worker.domain.events import believed_time
 from codalta_worker.domain.mergers import Merger, retired_numbers
 from codalta_worker.domain.patients import PatientVisit
-from codalta_worker.domain.stays import OnServer
+from codalta_worker.domain.stays import OnServer, same_person
 from codalta_worker.ledger import filing, mergers, numbers, placing, settling, stays
 from codalta_worker.ledger.database import Exclusive, Ledger, now
 from codalta_worker.ledger.tables import documents, notes
@@ -72,7 +72,7 @@ def learn(connection: sa.Connection, document: int, seen: OnServer, systems: Ide
     connection.execute(notes.update().where(notes.c.document_id == document).values(on_server=seen))
     numbers.index_numbers(connection, document, replace(row.header, patient=patient, encounter=seen.found.encounter))
     settling.settle(connection, placing.place(connection, document, row.status, row.header, moment))
-    if (survivor := mergers.survivors(connection, [patient])(patient)) != patient:
+    if not same_person(survivor := mergers.survivors(connection, [patient])(patient), patient):
         merge_patient(connection, MergedPatient(retired=patient, survivor=survivor), moment, systems)
 
 

@@ -47,7 +47,12 @@ def with_subject(header: Submission, subject: Subject) -> Submission:
             header = replace(header, patient=with_numbers(header.patient, subject.patient_resource))
         if visit := subject.encounter_resource:
             header = replace(with_encounter(header, visit), encounter=with_numbers(header.encounter, visit))
-    return header
+    if not header.encounter:
+        return header
+    # So that a stay is also found by messages that give only references, or that write its numbers otherwise.
+    patient = replace(header.patient, reference=header.patient.reference or subject.patient)
+    encounter = replace(header.encounter, reference=header.encounter.reference or subject.encounter)
+    return replace(header, patient=patient, encounter=encounter)
 
 
 def merged_patients(subject: Subject) -> list[MergedPatient]:

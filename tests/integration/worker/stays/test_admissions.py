@@ -72,6 +72,15 @@ def test_the_server_s_encounter_gives_what_the_report_does_not(desk, browser, fa
     assert (len(browser.stays(since="2026-03-01")), browser.stays(until="2026-02-28")) == (1, [])
 
 
+@pytest.mark.parametrize("first", [True, False])
+def test_an_encounter_that_names_its_patient_by_reference_meets_a_report_that_gives_numbers(desk, browser, fake, first):
+    sent = fake.of_type("Encounter")[0] | {"period": {"end": "2026-02-27T10:00:00+01:00"}}
+    steps = [lambda: desk.post(sent), lambda: desk.take(mdm("asma", visit="V"))]
+    for step in steps if first else reversed(steps):
+        step()
+    assert course(browser, "V") == ["pending", None, "2026-02-27T10:00:00+01:00", None, None]
+
+
 def test_other_adt_traffic_does_not_swell_the_ledger(desk):
     def size():
         return sum(len(desk.rows(table)) for table in tables.metadata.tables.values())

@@ -12,7 +12,7 @@ from codalta_worker.domain.states import Queue
 from codalta_worker.ledger import retention, tables
 from codalta_worker.stages import coding
 from tests.support.fhir_server import add_encounter, add_patient
-from tests.support.messages import ENCOUNTER_SYSTEM, document_reference, encapsulated, mdm
+from tests.support.messages import ENCOUNTER_SYSTEM, PATIENT_SYSTEM, document_reference, encapsulated, mdm
 from tests.support.review import standings
 from tests.support.service import fragments, text_of
 
@@ -163,6 +163,7 @@ def test_a_signed_note_that_turns_out_to_be_of_a_signed_stay_brings_its_decision
     [{"patient": "2002"}, {"pid": {3: "1001^^^OTRO^MR"}}, {"visit": "W"}, {"visit": ""}],
     ids=["patient", "hospital", "visit", "no visit"],
 )
+@pytest.mark.parametrize("chosen", [{"authorities": {"HOSPITAL": PATIENT_SYSTEM}}])
 def test_notes_are_not_joined_if_they_differ_in(desk, browser, names):
     desk.take(ICU, note("PLANTA", "asma", **names))
     assert [len(stay["documents"]) for stay in browser.stays()] == [1, 1]
@@ -172,7 +173,9 @@ def test_notes_are_joined_however_their_senders_write_the_numbers(desk, browser,
     desk.take(ICU, note("PLANTA", "asma", 5, visit="V^^^HIS^VN", pid={3: "X9^^^SNS^HC~1001^^^HOSPITAL^PI"}))
     visit = {"identifier": {"system": ENCOUNTER_SYSTEM, "value": "V"}}
     desk.post(document_reference("migraña", id="a", date="2026-03-02T10:00:00Z", context={"encounter": [visit]}))
-    assert [len(stay["documents"]) for stay in browser.stays()] == [3]
+    # Only the FHIR server shows that this authority's number is the same patient's.
+    desk.take(note("QX", "gota", 3, pid={3: "1001^^^QUIROFANO^MR"}))
+    assert [len(stay["documents"]) for stay in browser.stays()] == [4]
     assert record() == ["anemia", "asma*", "gota", "migraña"]
 
 
