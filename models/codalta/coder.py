@@ -8,11 +8,9 @@ from typing import Self
 from codalta.codes import MAX_TEXT_LENGTH, Coding, Device, Method, Report
 from codalta.episode.candidates import gather
 from codalta.episode.case import Case, Rulebook
-from codalta.episode.decision import decide
-from codalta.episode.finding import Finding
-from codalta.episode.phases import OF_CODES, OF_MENTIONS, apply
+from codalta.episode.decision import Weighed, decide, weigh
+from codalta.episode.phases import OF_MENTIONS, apply
 from codalta.episode.procedures.proposing import with_operations
-from codalta.episode.signing import Signer
 from codalta.episode.stay import Note, code_together
 from codalta.errors import InputError
 from codalta.garbage import collection_paused
@@ -75,20 +73,17 @@ class Coder:
         if problem := language_problem(document):
             return Coding(codes=(), why=Reason(problem), pack=self.pack_id, edition=self.catalogue.edition)
         case = self.rulebook.case(report, document)
-        signer = Signer(case, self.decision, with_network=linked.assertions is not None)
-        findings = self.findings(case, terms, linked, signer)
-        # Decide: the probability that a coder signs each code gives its status. Then the principal diagnosis and POA.
-        codes = decide(list(signer.settle(findings)), linked.ranked, case)
+        codes = decide(self.weigh(case, terms, linked), linked.ranked, case)
         return Coding(codes=codes, pack=self.pack_id, edition=self.catalogue.edition)
 
-    def findings(self, case: Case, terms: Sequence[Mention], linked: Linked, signer: Signer) -> Sequence[Finding]:
+    def weigh(self, case: Case, terms: Sequence[Mention], linked: Linked) -> Weighed:
         # Assert: whether each mention is present, absent, doubtful, planned, past or a relative's.
         findings = gather(case, linked, terms, self.decision.assertion)
-        # Conventions: history codes and detail. Then, for the codes that would be signed: combinations and edits.
-        findings = with_operations(
-            apply(OF_MENTIONS, findings, case), case, linked, self.decision.assertion, signer.adapted
-        )
-        return apply(OF_CODES, signer.screen(findings), case)
+        # Conventions, for each mention: history codes and detail. Operations are built axis by axis.
+        findings = with_operations(apply(OF_MENTIONS, findings, case), case, linked, self.decision)
+        # Decide: the probability that a coder signs each code, before and after the conventions that join codes.
+        # Then that it is the principal diagnosis, and that it arose during the stay.
+        return weigh(findings, case, self.decision, with_network=linked.assertions is not None)
 
     @collection_paused()
     def rank(self, texts: Sequence[str]) -> list[tuple[RankedCode, ...]]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,8 @@ class Label:
     code: str
     kind: Kind
     spans: tuple[Span, ...] = ()
+    # A diagnosis's POA marker, if the coders gave one.
+    poa: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

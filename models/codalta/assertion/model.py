@@ -19,13 +19,16 @@ from codalta.text.words import Word
 
 Logits = NDArray[np.float32]
 ASSERTIONS = tuple(Assertion)
+# A network's head gives the assertions and `arose`.
+NETWORK_OUTPUTS = len(ASSERTIONS) + 1
 _NEAR, _FAR = 5, 16
 _AROUND = ("before ", "after ", "earlier ", "later ")
 _CUES = ("negated", "doubtful", "planned", "family", "past", "resolved")
 
 
 class Assessment(NamedTuple):
-    """The probability of each assertion, in their order, and that the condition arose during the stay."""
+    """The probability of each assertion, in their order; that the condition arose during the stay; that it is
+    the principal diagnosis; and, by these words and this code alone, that a coder signs it."""
 
     present: float = 1.0
     absent: float = 0.0
@@ -35,10 +38,12 @@ class Assessment(NamedTuple):
     relative: float = 0.0
     none: float = 0.0
     arose: float = 0.0
+    leads: float = 0.0
+    signed: float = 1.0
 
     @property
     def likeliest(self) -> Assertion:
-        return ASSERTIONS[self.index(max(self[:-1]))]
+        return ASSERTIONS[self.index(max(self[: len(ASSERTIONS)]))]
 
 
 def describe(spans: Sequence[Span], context: Context, around: Surroundings) -> list[str]:
@@ -95,13 +100,14 @@ class AssertionModel:
             return []
         logits = self.logits(mentions)
         if network is not None and self.blend is not None:
-            logits = blend_inputs(logits, network) @ self.blend[:-1] + self.blend[-1]
+            logits[:, :NETWORK_OUTPUTS] = blend_inputs(logits, network) @ self.blend[:-1] + self.blend[-1]
         probabilities = np.exp(_log_probabilities(logits))
         return list(map(Assessment._make, probabilities.tolist()))
 
     def novelty(self, features: Sequence[str]) -> int:
         """How many of the words around a mention it never met there. It cannot know what they deny."""
-        return sum(name.startswith(_AROUND) and name not in self._rows for name in features)
+        known = self._rows
+        return sum([name.startswith(_AROUND) for name in features if name not in known])
 
     def cue(self, assertion: Assertion, spans: Sequence[Span], around: Surroundings) -> Span:
         """The word nearby that speaks most for an assertion, or else the mention itself."""
@@ -116,10 +122,11 @@ class AssertionModel:
 
 def blend_inputs(regression: Logits, network: Logits) -> Logits:
     """Log probabilities of the assertions and the logit of `arose`, from each of the two."""
-    parts = [part for one in (regression, network) for part in (_log_probabilities(one)[:, :-1], one[:, -1:])]
+    count = len(ASSERTIONS)
+    parts = [part for one in (regression, network) for part in (_log_probabilities(one)[:, :count], one[:, [count]])]
     return np.hstack(parts).clip(-12, 12)
 
 
 def _log_probabilities(logits: Logits) -> Logits:
-    classes = logits[:, :-1] - np.logaddexp.reduce(logits[:, :-1], axis=1, keepdims=True)
-    return np.hstack([classes, -np.logaddexp(0, -logits[:, -1:])])
+    classes, others = logits[:, : len(ASSERTIONS)], logits[:, len(ASSERTIONS) :]
+    return np.hstack([classes - np.logaddexp.reduce(classes, axis=1, keepdims=True), -np.logaddexp(0, -others)])

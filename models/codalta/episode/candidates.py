@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from codalta.assertion.context import Context
-from codalta.assertion.model import AssertionModel, Assessment, Logits, describe
+from codalta.assertion.model import NETWORK_OUTPUTS, AssertionModel, Logits, describe
 from codalta.codes import Kind, Span
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding, Source
@@ -18,6 +19,8 @@ from codalta.text.surroundings import offsets_in
 
 # A less likely code is hardly ever signed, whatever else is known of it.
 _LEAST_CONFIDENCE = 0.03
+# Nor is a guess whose confidence, times the chance that such words are signed, is below this.
+_HOPELESS = 0.015
 # Wording of the site's own that bears on whether a condition is over.
 _OF_THE_PAST = (
     *(Signal.ACTIVE_CANCER, Signal.CHILDHOOD, Signal.CURES, Signal.EARLIER),
@@ -28,56 +31,86 @@ _OF_THE_ONSET = (Signal.LATE_ONSET, Signal.ON_ARRIVAL)
 _Key = tuple[str, Kind]
 
 
+class Candidate(NamedTuple):
+    """A place that may mean a code, as the assertion model reads it."""
+
+    source: Source
+    kind: Kind
+    spans: tuple[Span, ...]
+    context: Context
+    features: list[str]
+
+
 def gather(case: Case, linked: Linked, terms: Sequence[Mention], model: AssertionModel) -> list[Finding]:
     """In text order."""
+    return assessed(case, candidates(case, linked, terms), linked.assertions, model)
+
+
+def candidates(case: Case, linked: Linked, terms: Sequence[Mention]) -> list[Candidate]:
     sources = _sources(case, linked)
     places = [(term, _term_source(case, term, sources)) for term in terms]
     places += _other_places(case, linked, sources, places)
-    places.sort(key=lambda place: min(place[0].spans))
-    spans = [tuple(sorted(mention.spans)) for mention, _ in places]
-    contexts = [case.context(own, mention.kind) for own, (mention, _) in zip(spans, places, strict=True)]
-    features = [
-        assertion_features(case, own, source.code, mention.kind, context)
-        for own, (mention, source), context in zip(spans, places, contexts, strict=True)
-    ]
-    network = network_logits(case, spans, linked.assertions) if linked.assertions and spans else None
-    findings = []
-    for index, assessment in enumerate(model.assess(features, network)):
-        mention, source = places[index]
-        finding = Finding(
-            code=source.code,
-            kind=mention.kind,
-            spans=spans[index],
-            context=contexts[index],
-            source=source,
-            assessment=assessment,
-            novelty=model.novelty(features[index]),
+    # Several codes often claim the same words, which are then read once.
+    read: dict[tuple[tuple[Span, ...], Kind], tuple[Context, list[str]]] = {}
+    found = []
+    for mention, source in sorted(places, key=lambda place: min(place[0].spans)):
+        spans, kind = tuple(sorted(mention.spans)), mention.kind
+        if (spans, kind) not in read:
+            context = case.context(spans, kind)
+            read[spans, kind] = context, text_features(case, spans, kind, context)
+        context, features = read[spans, kind]
+        found.append(
+            Candidate(source, kind, spans, context, features + code_features(case, source.code, kind, context))
         )
-        findings.append(finding.for_review(Reason(Cause.AMBIGUOUS_TERM)) if 0 < source.term_score < 1 else finding)
+    return found
+
+
+def assessed(
+    case: Case, found: Sequence[Candidate], by_word: Mapping[int, Logits] | None, model: AssertionModel
+) -> list[Finding]:
+    network = network_logits(case, [one.spans for one in found], by_word) if by_word and found else None
+    findings = []
+    for one, assessment in zip(found, model.assess([one.features for one in found], network), strict=True):
+        if not one.source.firm and (one.source.confidence or 0) * assessment.signed < _HOPELESS:
+            continue
+        finding = Finding(
+            code=one.source.code,
+            kind=one.kind,
+            spans=one.spans,
+            context=one.context,
+            source=one.source,
+            assessment=assessment,
+            novelty=model.novelty(one.features),
+        )
+        findings.append(finding.for_review(Reason(Cause.AMBIGUOUS_TERM)) if 0 < one.source.term_score < 1 else finding)
     return findings
 
 
-def assertion_features(case: Case, spans: Sequence[Span], code: str, kind: Kind, context: Context) -> list[str]:
-    """The text's features, and the code's: an undated pneumonia in the history is over, and a hypertension is not."""
-    when = "history" if context.section in HISTORY_SECTIONS else "dated" if context.past else "stay"
-    traits = [kind.value, code[:1], code[:3], *case.tables.groups[kind].of(code)]
-    if kind is Kind.DIAGNOSIS:
-        traits.append(f"chronic {case.catalogue.is_chronic(code)}")
+def text_features(case: Case, spans: Sequence[Span], kind: Kind, context: Context) -> list[str]:
     clause = case.around.clause(spans[0].start, spans[-1].end)
     signals = _OF_THE_PAST if context.past or context.resolved else _OF_THE_ONSET
     return [
         *describe(spans, context, case.around),
-        *(f"{kind} {trait} in {when}" for trait in traits),
-        *(f"{kind} {trait} resolved" for trait in traits if context.resolved),
         f"{kind} in {context.section}",
-        *(f"{signal} {kind} {code[:1]}" for signal in signals if case.signal(signal, clause)),
+        *(f"{signal} {kind}" for signal in signals if case.signal(signal, clause)),
         f"quarter {4 * spans[0].start // len(case.document.text)} {context.section}",
     ]
 
 
+def code_features(case: Case, code: str, kind: Kind, context: Context) -> list[str]:
+    """An undated pneumonia in the history is over, and a hypertension is not."""
+    when = "history" if context.section in HISTORY_SECTIONS else "dated" if context.past else "stay"
+    traits = [kind.value, code[:1], code[:3], *case.tables.groups[kind].of(code)]
+    if kind is Kind.DIAGNOSIS:
+        traits.append(f"chronic {case.catalogue.is_chronic(code)}")
+    features = [f"{kind} {trait} in {when}" for trait in traits]
+    features += [f"{kind} {trait} resolved" for trait in traits if context.resolved]
+    return [*features, f"code {code}", f"category {code[:3]}", f"{kind} {code[:1]} {case.concludes} {context.section}"]
+
+
 def network_logits(case: Case, places: Sequence[Sequence[Span]], by_word: Mapping[int, Logits]) -> Logits:
     """For each place, the mean over its words. One outside every sentence gets zeros."""
-    logits = np.zeros((len(places), len(Assessment._fields)), np.float32)
+    logits = np.zeros((len(places), NETWORK_OUTPUTS), np.float32)
     for row, spans in zip(logits, places, strict=True):
         if words := [by_word[word.start] for span in spans for word in case.around.inside(*span)]:
             row += sum(words) / len(words)

@@ -1,69 +1,86 @@
 """What a pack stores of the assert and decide steps."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from codalta.assertion.model import AssertionModel
+from codalta.episode.attribute_words import AttributeWords
 from codalta.episode.finding import Estimate
 from codalta.files.serialising import dump, dump_arrays, parse, parse_arrays
 from codalta.ranking.forest import Forest
 
+Features = Mapping[str, float]
 
-@dataclass(frozen=True, kw_only=True)
-class SigningModel:
-    """The probability that a coder signs a code, as the product of two sets of boosted trees.
 
-    The first says whether they sign anything of its category, and the second whether it is then this code. A sure
-    condition whose siblings share the probability among them is thus told from a doubtful one.
-    """
+def as_rows(described: Sequence[Features], names: Sequence[str]) -> NDArray[np.float32]:
+    """A feature that a code lacks is missing, not zero."""
+    values = [value for features in described for value in map(features.get, names, repeat(np.nan))]
+    return np.fromiter(values, np.float32, len(values)).reshape(len(described), len(names))
 
-    condition_trees: str
-    code_trees: str
+
+@dataclass(frozen=True)
+class Trees:
+    """Sets of boosted trees, in LightGBM's text, that read the same features."""
+
+    texts: tuple[str, ...]
 
     @cached_property
-    def _forests(self) -> tuple[Forest, Forest]:
-        return Forest(self.condition_trees), Forest(self.code_trees)
+    def _forests(self) -> list[Forest]:
+        return list(map(Forest, self.texts))
 
-    def estimates(self, codes: Sequence[Mapping[str, float]]) -> list[Estimate]:
-        names = self._forests[0].feature_names
-        rows = np.array([[features.get(name, np.nan) for name in names] for features in codes], np.float32)
-        condition, code = (forest.probabilities(rows.reshape(len(codes), len(names))) for forest in self._forests)
-        return list(map(Estimate, condition.tolist(), (condition * code).tolist()))
+    def probabilities(self, described: Sequence[Features]) -> NDArray[np.float64]:
+        """A row for each set of trees, and a column for each code."""
+        rows = as_rows(described, self._forests[0].feature_names)
+        return np.array([forest.probabilities(rows) for forest in self._forests])
+
+    def estimates(self, described: Sequence[Features]) -> list[Estimate]:
+        """Of the three sets that say what is signed, each is fitted where the one before it holds.
+
+        A sure condition whose siblings share the probability among them is thus told from a doubtful one.
+        """
+        return list(map(Estimate._make, self.probabilities(described).cumprod(axis=0).T.tolist()))
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class _Stored:
     features: list[str]
-    plain: SigningModel | None
-    with_network: SigningModel | None
+    attribute_words: dict[str, dict[str, float]]
+    trees: dict[str, Trees]
     offsets: dict[str, float]
 
 
 @dataclass(frozen=True, kw_only=True)
 class DecisionModel:
+    """A set of trees is None only while the model is first fitted."""
+
     assertion: AssertionModel
-    # It reads nothing of a network's own, so it serves any pack. It is None only while it is first fitted.
-    plain: SigningModel | None = None
-    # For the network of the same pack.
-    with_network: SigningModel | None = None
-    # What a hospital's signed stays add to a code's log odds, by code and by its first three characters.
+    attribute_words: AttributeWords = field(default_factory=dict)
+    # What a coder signs. These trees read nothing of a network's own, so they serve any pack.
+    plain: Trees | None = None
+    # The same for the network of this pack.
+    with_network: Trees | None = None
+    # Which diagnosis is the principal one, and which arose during the stay. They serve any pack too.
+    principal: Trees | None = None
+    arose: Trees | None = None
+    # What a hospital's signed stays add to a code's log odds of being signed, and of being the principal diagnosis.
     offsets: Mapping[str, float] = field(default_factory=dict)
 
     def without_network(self) -> Self:
         """For another pack's network, or none."""
-        assertion = AssertionModel(features=self.assertion.features, weights=self.assertion.weights)
-        return type(self)(assertion=assertion, plain=self.plain, offsets=self.offsets)
+        return replace(self, assertion=replace(self.assertion, blend=None), with_network=None)
 
     def to_files(self) -> dict[str, bytes]:
         assertion = self.assertion
         stored = _Stored(
             features=list(assertion.features),
-            plain=self.plain,
-            with_network=self.with_network,
+            attribute_words={token: dict(row) for token, row in self.attribute_words.items()},
+            trees={name: trees for name, trees in vars(self).items() if isinstance(trees, Trees)},
             offsets=dict(self.offsets),
         )
         arrays = {"weights": assertion.weights.astype(np.float16)}
@@ -75,4 +92,4 @@ class DecisionModel:
         stored, arrays = parse(_Stored, files["model.json.gz"]), parse_arrays(files["assertion.npz"])
         weights = arrays["weights"].astype(np.float32)
         assertion = AssertionModel(features=stored.features, weights=weights, blend=arrays.get("blend"))
-        return cls(assertion=assertion, plain=stored.plain, with_network=stored.with_network, offsets=stored.offsets)
+        return cls(assertion=assertion, attribute_words=stored.attribute_words, offsets=stored.offsets, **stored.trees)

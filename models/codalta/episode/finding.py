@@ -1,5 +1,6 @@
 """The value that the rules pass along: one place in the text, and the code that it stands for so far."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
@@ -11,6 +12,8 @@ from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 
+Key = tuple[str, Kind]
+
 # The causes for review that the decision may overrule. The others follow from the guidelines or the edits.
 DOUBTS = frozenset(
     {Cause.AMBIGUOUS_TERM, Cause.DOUBTFUL, Cause.PERHAPS_REVISED, Cause.PERHAPS_OVER, Cause.MINOR_SYMPTOM}
@@ -20,10 +23,14 @@ DOUBTS = frozenset(
 
 
 class Estimate(NamedTuple):
-    """The probabilities that a coder signs some code of a category, and that they sign this very code."""
+    """The probabilities that a coder signs some code of a category, that they sign this very code, and that they must.
+
+    A routine X-ray or an allergy is often signed, and seldom missed.
+    """
 
     condition: float = 0.0
     code: float = 0.0
+    needed: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True, slots=True, eq=False)
@@ -109,6 +116,12 @@ class Finding:
             return said.present + said.past + said.relative
         return said.present + said.doubtful * self.is_final_statement
 
+    @property
+    def weight(self) -> float:
+        """How surely its words mean its code."""
+        source = self.source
+        return 1.0 if source.confidence is None else max(source.confidence * source.strength, 0.8 * source.term_score)
+
     def proposes(self, codes: CodeSet, kind: Kind = Kind.DIAGNOSIS) -> bool:
         return self.status is Status.PROPOSED and self.kind is kind and self.code in codes
 
@@ -169,6 +182,15 @@ class Finding:
     def replaced(self, rule: str, code: str, *support: tuple[Span, ...]) -> tuple[Self, Self]:
         """The new code, and the old one with the reason why it went."""
         return self.recoded(rule, code, *support), self.excluded(Reason(Cause.REPLACED, code=code), rule)
+
+
+def standing(findings: Iterable[Finding]) -> dict[Key, list[Finding]]:
+    """By code, the findings that are left to the trees: no rule has excluded them, and none was built."""
+    by_code = defaultdict(list)
+    for finding in findings:
+        if finding.status is not Status.EXCLUDED and not finding.source.built:
+            by_code[finding.code, finding.kind].append(finding)
+    return by_code
 
 
 def proposed_diagnoses(findings: Iterable[Finding]) -> dict[str, Finding]:

@@ -6,13 +6,15 @@ A rule that excludes a finding is a veto. One that only doubts it leaves the las
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from math import exp, log
 
-from codalta.codes import Assertion, Kind, Status
+from codalta.codes import Assertion, Status
+from codalta.episode.attribute_words import StatedAttributes
 from codalta.episode.case import Case
-from codalta.episode.decision_model import DecisionModel, SigningModel
-from codalta.episode.features import Describer, Key, standing
-from codalta.episode.finding import DOUBTS, Estimate, Finding
+from codalta.episode.decision_model import DecisionModel, Features
+from codalta.episode.features import Describer
+from codalta.episode.finding import DOUBTS, Estimate, Finding, Key, standing
+from codalta.episode.offsets import from_log_odds, log_odds, moved
+from codalta.episode.phases import OF_CODES, apply
 from codalta.reasons import Cause, Reason
 from codalta.text.surroundings import offsets_in
 
@@ -39,7 +41,18 @@ _EVIDENCE_SHARE = 0.3
 class Signer:
     def __init__(self, case: Case, model: DecisionModel, *, with_network: bool) -> None:
         self._case, self._model = case, model
-        self._signing: SigningModel | None = (with_network and model.with_network) or model.plain
+        self._trees = (with_network and model.with_network) or model.plain
+        self._attributes = StatedAttributes(case, model.attribute_words)
+        self._least: dict[Key, float] = {}
+        self._screened: dict[Key, Estimate] = {}
+
+    def sign(self, findings: Sequence[Finding]) -> list[Finding]:
+        """From the findings of single mentions, by way of the rules that join codes, to each code's last status."""
+        return self.settle(apply(OF_CODES, self.screen(findings), self._case))
+
+    def expect(self, key: Key, chance: float) -> None:
+        """From now on the code is at least this likely, and its condition is sure."""
+        self._least[key] = chance
 
     def screen(self, findings: Sequence[Finding]) -> list[Finding]:
         """Only codes that would be signed stay proposed, so that a wrong one forms no combination.
@@ -48,7 +61,7 @@ class Signer:
         """
         findings = [replace(one, doubt=one.why.cause) if one.why else one for one in findings]
         by_code = standing(findings)
-        estimates = self._estimates(findings, by_code)
+        estimates = self._screened = self._estimates(findings, by_code)
         chosen = _chosen(by_code, estimates)
         screened = [finding for finding in findings if finding.status is Status.EXCLUDED or finding.source.built]
         for key, estimate in estimates.items():
@@ -57,46 +70,52 @@ class Signer:
             screened += self._upheld(own) if key in chosen or is_term else map(self._held, own)
         return sorted(screened, key=lambda finding: finding.start)
 
-    def settle(self, findings: Sequence[Finding]) -> Iterator[Finding]:
-        """Each finding with its code's last estimate and status. A guess that came to nothing is dropped."""
+    def settle(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Each finding with its code's last estimate and status. Only what the rules changed is judged again."""
         proposed = {key: own for key, own in standing(findings).items() if any(one.is_proposed for one in own)}
-        estimates = self._estimates(findings, proposed)
+        kept = {
+            key: estimate
+            for key, own in proposed.items()
+            if (estimate := self._screened.get(key)) and all(one.estimate is estimate for one in own)
+        }
+        estimates = kept | self._estimates(findings, {key: own for key, own in proposed.items() if key not in kept})
         chosen = _chosen(proposed, estimates)
-        for guess, term in _disputed_terms(chosen, proposed, estimates, self._case):
-            chosen = chosen - {guess} | {term}
-        chosen -= set(_second_guesses(chosen, proposed, estimates))
+        settled = []
         for finding in findings:
             if finding.status is not Status.EXCLUDED and (key := (finding.code, finding.kind)) in estimates:
                 finding = replace(finding, estimate=estimates[key])
                 finding = finding if key in chosen else self._held(finding)
-            if finding.status is Status.REVIEW and self._signing and _is_remote(finding):
-                finding = replace(finding, status=Status.EXCLUDED)
-            if finding.source.firm or finding.status is not Status.EXCLUDED:
-                yield finding
+            settled.append(finding)
+        return settled
 
-    def _estimates(self, findings: Sequence[Finding], by_code: dict[Key, list[Finding]]) -> dict[Key, Estimate]:
-        if self._signing is None:
+    def describe(self, findings: Sequence[Finding], by_code: Mapping[Key, Sequence[Finding]]) -> list[Features]:
+        describer = Describer(findings, self._case, self._attributes)
+        return [describer.describe(own) for own in by_code.values()]
+
+    def _estimates(self, findings: Sequence[Finding], by_code: Mapping[Key, Sequence[Finding]]) -> dict[Key, Estimate]:
+        described = self.describe(findings, by_code)
+        if self._trees is None:
             sure = {key for key, own in by_code.items() if any(one.is_proposed and one.source.firm for one in own)}
-            return {key: Estimate(1.0, 1.0) if key in sure else Estimate() for key in by_code}
-        describer = Describer(findings, self._case)
-        estimates = self._signing.estimates([describer.describe(own) for own in by_code.values()])
-        return {
-            key: Estimate._make(self._for_hospital(own, probability) for probability in estimate)
-            for (key, own), estimate in zip(by_code.items(), estimates, strict=True)
-        }
+            return {key: Estimate(1.0, 1.0, 1.0) if key in sure else Estimate(needed=1.0) for key in by_code}
+        estimates = self._trees.estimates(described)
+        by_key = dict(zip(by_code, map(self._for_hospital, by_code.values(), estimates), strict=True))
+        for key in self._least.keys() & by_key.keys():
+            least = self._least[key]
+            by_key[key] = Estimate._make(map(max, by_key[key], (max(least, PROPOSE_FROM), least, least)))
+        return by_key
 
-    def _for_hospital(self, own: Sequence[Finding], probability: float) -> float:
+    def _for_hospital(self, own: Sequence[Finding], estimate: Estimate) -> Estimate:
         """With what the hospital's own vocabulary, signed stays and coded discharges say."""
-        probability = self.adapted(own[0].code, probability, own[0].kind)
+        chances: Iterable[float] = estimate
+        if offsets := self._model.offsets:
+            chances = [moved(chance, offsets, own[0].code, own[0].kind) for chance in chances]
         if learned := [one for one in own if one.code == one.source.code and one.source.by_hospital is not None]:
             theirs = log_odds(max((one.source.by_hospital or 0) * one.stated for one in learned))
             is_theirs_alone = all((one.source.confidence or 0) < _KNOWN_FROM for one in learned)
-            probability = _probability(theirs if is_theirs_alone else (log_odds(probability) + theirs) / 2)
-        return max([probability, *(one.stated for one in own if one.source.local and one.doubt is None)])
-
-    def adapted(self, code: str, probability: float, kind: Kind = Kind.PROCEDURE) -> float:
-        offset = sum(self._model.offsets.get(name, 0) for name in offset_names(code, kind))
-        return _probability(log_odds(probability) + offset) if offset else probability
+            chances = [from_log_odds(theirs if is_theirs_alone else (log_odds(one) + theirs) / 2) for one in chances]
+        if local := [one.stated for one in own if one.source.local and one.doubt is None]:
+            chances = [max(chance, *local) for chance in chances]
+        return Estimate._make(chances)
 
     def _upheld(self, own: Sequence[Finding]) -> Iterable[Finding]:
         """If every mention was doubted, the doubts are overruled; but not a sign that the hospital calls minor."""
@@ -116,70 +135,32 @@ class Signer:
 
 
 def _chosen(by_code: Mapping[Key, Sequence[Finding]], estimates: Mapping[Key, Estimate]) -> set[Key]:
-    sure = {key: estimate.code for key, estimate in estimates.items() if estimate.condition >= PROPOSE_FROM}
-    likeliest = {(code[:3], kind): (code, kind) for code, kind in sorted(sure, key=sure.__getitem__)}.values()
-    return {key for key in likeliest if sure[key] >= _LIKELIEST_FROM} | {
-        key for key in sure if sure[key] >= _OTHER_FROM
-    }
-
-
-def _disputed_terms(
-    chosen: set[Key], by_code: Mapping[Key, Sequence[Finding]], estimates: Mapping[Key, Estimate], case: Case
-) -> list[tuple[Key, Key]]:
-    """A model's code, with the sibling that the vocabulary gives for the very same words. The vocabulary wins."""
-    terms = {
-        (key[0][:3], _words(one, case)): key
-        for key, own in by_code.items()
-        for one in own
-        if one.is_diagnosis and one.is_proposed and one.source.term_score == 1
-        if estimates[key].code >= _LIKELIEST_FROM
-    }
-    disputed = []
-    for key in sorted(chosen):
-        own = [one for one in by_code[key] if one.is_proposed]
-        rivals = {terms.get((key[0][:3], _words(one, case))) for one in own}
-        if _is_guess(own) and len(rivals) == 1 and (term := rivals.pop()):
-            disputed.append((key, term))
-    return disputed
-
-
-def _words(finding: Finding, case: Case) -> frozenset[int]:
-    places = (finding.spans, *finding.support)
-    return frozenset(word.start for spans in places for span in spans for word in case.around.inside(*span))
-
-
-def _is_guess(own: Iterable[Finding]) -> bool:
-    return all(one.source.confidence is not None and not one.source.term_score for one in own)
-
-
-def _second_guesses(
-    chosen: set[Key], by_code: Mapping[Key, Sequence[Finding]], estimates: Mapping[Key, Estimate]
-) -> Iterator[Key]:
-    """A model's codes for words that a likelier sibling already accounts for."""
+    """Of each sure condition its likeliest code, and any other likely one that is more than a second guess at the
+    same words."""
+    chosen: set[Key] = set()
     taken: dict[Key, set[int]] = defaultdict(set)
-    for key in sorted(chosen, key=lambda key: (-estimates[key].code, key)):
-        own = [one for one in by_code[key] if one.is_proposed]
-        places, others = [offsets_in(one.spans) for one in own], taken[key[0][:3], key[1]]
-        if _is_guess(own) and not any(map(others.isdisjoint, places)):
-            yield key
-        else:
+    sure = [key for key, estimate in estimates.items() if estimate.condition >= PROPOSE_FROM]
+    for key in sorted(sure, key=lambda key: (-estimates[key].code, key)):
+        own, others = by_code[key], taken[key[0][:3], key[1]]
+        places = [offsets_in(one.spans) for one in [one for one in own if one.is_proposed] or own]
+        is_second_guess = all(one.is_guess for one in own) and not any(map(others.isdisjoint, places))
+        if estimates[key].code >= (_OTHER_FROM if others else _LIKELIEST_FROM) and not is_second_guess:
+            chosen.add(key)
             others.update(*places)
+    return chosen
 
 
-def _is_remote(finding: Finding) -> bool:
-    """Too unlikely to be worth a coder's look. What a guideline or an edit held is always shown."""
-    is_doubt = finding.why is None or finding.why.cause in DOUBTS or finding.why.cause in _UNSIGNED
-    return finding.estimate.code < _REVIEW_FROM and (is_doubt or not finding.source.firm)
+def may_be_overruled(finding: Finding) -> bool:
+    """Whether it is held by a doubt or by its score, and not by a guideline or an edit."""
+    return finding.why is None or finding.why.cause in DOUBTS or finding.why.cause in _UNSIGNED
 
 
-def offset_names(code: str, kind: str) -> tuple[str, str]:
-    return f"{kind} {code}", f"{kind} under {code[:3]}"
-
-
-def log_odds(probability: float) -> float:
-    bounded = min(max(probability, 1e-6), 1 - 1e-6)
-    return log(bounded / (1 - bounded))
-
-
-def _probability(odds: float) -> float:
-    return 1 / (1 + exp(-odds))
+def worth_showing(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Review keeps what a coder may well need, and all that a guideline or an edit held. A guess that came to nothing
+    is dropped."""
+    for finding in findings:
+        is_remote = finding.status is Status.REVIEW and finding.estimate.needed < _REVIEW_FROM
+        if is_remote and (may_be_overruled(finding) or not finding.source.firm):
+            finding = replace(finding, status=Status.EXCLUDED)
+        if finding.source.firm or finding.status is not Status.EXCLUDED:
+            yield finding

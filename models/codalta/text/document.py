@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from codalta.codes import Span
 from codalta.text import WORDS
 from codalta.text.headings import Heading, Headings
 from codalta.text.layout import LINE_BREAK, Layout
-from codalta.text.sections import HISTORY_SECTIONS, Section
+from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section
 from codalta.text.sentences import Boundaries, Sentence, SentenceSplitter
 
 # Text with no punctuation is cut here, so that later stages can afford to look at a whole sentence.
@@ -30,7 +30,9 @@ _ARRIVAL = re.compile(rf"\b{WORDS.any_of('arrives')}\b.{{0,60}}?\b{WORDS.any_of(
 _INTRODUCTION = re.compile(rf"(?:el |la )?{WORDS.any_of('introducing the patient')}\b")
 _EARLIER = re.compile(rf"\b{WORDS.any_of('an earlier visit')}\b")
 _PART_OF_HISTORY = re.compile(rf"\b{WORDS.any_of('starts of history headings')}|\wicos$|\d")
+_ADDENDUM = WORDS["opens an addendum"]
 _LONGEST_HEADING = 6
+_TAKE_SUBTITLES = frozenset({Section.COURSE, Section.TREATMENT})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +66,9 @@ class Segmenter:
     def segment(self, text: str) -> Document:
         layout = Layout(text)
         sentences = list(self._sentences(layout, self._splitter.split(layout)))
-        return Document(text=text, sentences=tuple(_close_histories(text, sentences)), written=layout.written)
+        sentences = list(_under_free_titles(text, sentences, self._headings))
+        closed = _close_plans(_close_histories(text, sentences))
+        return Document(text=text, sentences=tuple(closed), written=layout.written)
 
     def _sentences(self, layout: Layout, boundaries: Boundaries) -> Iterator[Sentence]:
         outline = _Outline(layout)
@@ -186,6 +190,33 @@ def _opening_signs(gap: str) -> str:
     return gap[len(gap.rstrip(_OPENING)) :][-4:]
 
 
+def _under_free_titles(text: str, sentences: Sequence[Sentence], headings: Headings) -> Iterator[Sentence]:
+    """A title in the writer's own words, such as "Cómo ha ido", opens the section that its keyword suggests.
+
+    It stays a sentence, as it may name a disease. Beside a list of diagnoses, a "Conclusión" is only a test's.
+    """
+    concludes = any(sentence.section in DIAGNOSIS_SECTIONS for sentence in sentences)
+    opened: tuple[Section, Span] | None = None
+    for index, sentence in enumerate(sentences):
+        if opened and sentence.heading and sentence.heading.start > opened[1].start and not _is_labelled(sentence):
+            opened = None
+        follows_heading = sentence.heading and index and sentences[index - 1].span.end < sentence.heading.end
+        if not follows_heading and sentence.section is not Section.PLAN and _stands_alone(text, sentences, index):
+            section = headings.suggested_by(sentence.folded)
+            if section and not (concludes and section in DIAGNOSIS_SECTIONS):
+                opened = section, sentence.span
+            elif opened and opened[0] not in _TAKE_SUBTITLES:
+                opened = Section.UNKNOWN, sentence.span
+        is_moved = opened and not (
+            _is_labelled(sentence) and (sentence.section not in _TESTS or opened[0] in _NARRATIVE)
+        )
+        yield replace(sentence, section=opened[0], heading=opened[1]) if opened and is_moved else sentence
+
+
+def _is_labelled(sentence: Sentence) -> bool:
+    return sentence.heading is not None and sentence.heading.start >= sentence.span.start
+
+
 def _close_histories(text: str, sentences: Sequence[Sentence]) -> Iterator[Sentence]:
     """Ends a history where no known heading does, as at "Acude a Urgencias por…". Otherwise the stay would be past."""
     illness = (index for index, sentence in enumerate(sentences) if sentence.section is Section.PRESENT_ILLNESS)
@@ -208,6 +239,16 @@ def _close_histories(text: str, sentences: Sequence[Sentence]) -> Iterator[Sente
         yield replace(sentence, section=section, heading=None) if section else sentence
 
 
+def _close_plans(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    """An addendum below the plan tells of what was found, so it is no more of the plan, where all is yet to happen."""
+    closed: Span | None = None
+    for sentence in sentences:
+        if sentence.section is Section.PLAN and sentence.folded[0] in _ADDENDUM:
+            closed = sentence.heading
+        is_added = sentence.section is Section.PLAN and closed is not None and sentence.heading == closed
+        yield replace(sentence, section=Section.TREATMENT) if is_added else sentence
+
+
 def _tells_arrival(sentence: Sentence) -> bool:
     folded = " ".join(sentence.folded)
     if sentence.section is Section.FAMILY_HISTORY:
@@ -215,17 +256,28 @@ def _tells_arrival(sentence: Sentence) -> bool:
     return _ARRIVAL.search(folded) is not None and not _EARLIER.search(folded)
 
 
+def _stands_alone(text: str, sentences: Sequence[Sentence], index: int) -> bool:
+    """Whether a sentence is a short line by itself that opens a paragraph, as a heading does."""
+    sentence = sentences[index]
+    if len(sentence.words) > _LONGEST_HEADING or index in (0, len(sentences) - 1):
+        return False
+    above, below, line = sentences[index - 1], sentences[index + 1], text[sentence.span.start : sentence.span.end]
+    return (
+        not line.endswith(".")
+        and ":" not in line[:-1]
+        and len(LINE_BREAK.findall(text, above.span.end, sentence.span.start)) > 1
+        and LINE_BREAK.search(text, sentence.span.end, below.span.start) is not None
+    )
+
+
 def _looks_like_heading(text: str, sentences: Sequence[Sentence], index: int, known: Span) -> bool:
-    """Whether a sentence is a short line that opens a paragraph, set like the known heading above it."""
-    if index in (0, len(sentences) - 1):
+    """Whether a sentence stands alone above some text, set like the known heading above it."""
+    if not _stands_alone(text, sentences, index):
         return False
     above, sentence, below = sentences[index - 1 : index + 2]
-    line = text[sentence.span.start : sentence.span.end]
-    if sentence.item or len(sentence.words) > _LONGEST_HEADING or line.endswith(".") or above.span.end < known.end:
+    if sentence.item or above.span.end < known.end:
         return False
-    stands_alone = len(LINE_BREAK.findall(text, above.span.end, sentence.span.start)) > 1 and LINE_BREAK.search(
-        text, sentence.span.end, below.span.start
-    )
+    line = text[sentence.span.start : sentence.span.end]
     heads_text = below.item or (len(below.words) > 3 and text[below.span.end - 1] == ".")
-    same_style = line.isupper() == text[known.start : known.end].isupper() and ":" not in line[:-1] and len(line) > 6
-    return bool(stands_alone and heads_text and same_style) and not _PART_OF_HISTORY.search(" ".join(sentence.folded))
+    same_style = line.isupper() == text[known.start : known.end].isupper() and len(line) > 6
+    return heads_text and same_style and not _PART_OF_HISTORY.search(" ".join(sentence.folded))

@@ -28,6 +28,7 @@ class _RowKind(StrEnum):
     HEADING = "heading"
     LABEL = "label"
     FILLER = "filler"
+    KEYWORD = "keyword"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -52,6 +53,7 @@ class Headings:
     def __init__(self, site: Path | None) -> None:
         self._phrases: PhraseTree[_HeadingRow] = PhraseTree()
         self._fillers: set[str] = set()
+        self._keywords: PhraseTree[Section] = PhraseTree()
         for row in read_with_site(Path(__file__).with_name("headings.tsv"), ["heading", "section"], site):
             phrase = folded_words(row["heading"])
             if not phrase:
@@ -59,10 +61,19 @@ class Headings:
             kind = choice(row, "kind", _RowKind, _RowKind.HEADING)
             if kind is _RowKind.FILLER:
                 self._fillers.update(phrase)
+            elif kind is _RowKind.KEYWORD:
+                self._keywords.values(phrase).insert(0, choice(row, "section", Section))
             else:
                 section = choice(row, "section", Section)
                 meaning = _HeadingRow(section=section, label=kind is _RowKind.LABEL, inside=_inside(row))
                 self._phrases.values(phrase).insert(0, meaning)
+
+    def suggested_by(self, title: Sequence[str]) -> Section | None:
+        """The section of a title that no row lists, by its first keyword: "Los días en planta" is the course."""
+        for start in range(len(title)):
+            if matches := list(self._keywords.matches(title, start)):
+                return matches[-1][1][0]
+        return None
 
     def openings(self, layout: Layout, sentence_starts: Container[int]) -> list[int]:
         """The words at which a heading could begin, if they follow another sentence or interrupt one."""

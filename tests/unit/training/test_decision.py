@@ -8,7 +8,8 @@ from codalta.corpus import Label, LabelledDocument, read_reports
 from codalta.episode.decision_model import DecisionModel
 from codalta.errors import InputError
 from codalta.pack import Pack
-from codalta.training.decision import adapt, fit_decision
+from codalta.training.decision import fit_decision
+from codalta.training.decision.adapting import adapt
 from codalta.training.teaching import read_teaching
 
 CORPUS = Path(__file__).parents[3] / "models/corpus"

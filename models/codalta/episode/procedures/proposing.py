@@ -1,15 +1,17 @@
 """Puts the built codes in the place of the mention layer's procedures, each with its status."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from codalta.assertion.model import AssertionModel
-from codalta.codes import Span, Status
+from codalta.codes import Kind, Span, Status
 from codalta.episode.candidates import gather
 from codalta.episode.case import Case
 from codalta.episode.chapters import newborns
+from codalta.episode.decision_model import DecisionModel
 from codalta.episode.finding import DOUBTS, Estimate, Finding, Source
+from codalta.episode.offsets import moved
 from codalta.episode.procedures.axes import TARGET_LENGTH
 from codalta.episode.procedures.building import Built, build
 from codalta.episode.procedures.conventions import drop_named_in_diagnosis
@@ -37,17 +39,12 @@ _RULES = (
 )
 
 
-def with_operations(
-    findings: Sequence[Finding],
-    case: Case,
-    linked: Linked,
-    assertion: AssertionModel,
-    adapted: Callable[[str, float], float],
-) -> list[Finding]:
-    """`adapted` moves a code's probability as a hospital's signed stays teach."""
-    reading = read(findings, case, linked, assertion, shipped_model())
+def with_operations(findings: Sequence[Finding], case: Case, linked: Linked, model: DecisionModel) -> list[Finding]:
+    """Each code's probability is moved as a hospital's signed stays teach."""
+    reading = read(findings, case, linked, model.assertion, shipped_model())
     by_code = candidates(reading)
-    signed = {code: adapted(code, one) for code, one in zip(by_code, probabilities(reading, by_code), strict=True)}
+    chances = zip(by_code, probabilities(reading, by_code), strict=True)
+    signed = {code: moved(chance, model.offsets, code, Kind.PROCEDURE) for code, chance in chances}
     built = list(as_findings(by_code, signed))
     return sorted([*_others(findings, built, case), *built], key=lambda finding: finding.start)
 

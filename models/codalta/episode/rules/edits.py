@@ -44,7 +44,10 @@ def check_pairs(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
         if cause is Cause.EXCLUDES1 and _are_unrelated(failing, other, case):
             continue
         # A conflict that holds both ways is two failures, so each of two equals loses once.
-        is_better = failing.is_final_statement and not other.is_final_statement
+        is_better = (failing.is_final_statement, failing.estimate.code) > (
+            other.is_final_statement,
+            other.estimate.code,
+        )
         loser, winner = (other, failing) if is_better else (failing, other)
         reasons.setdefault(loser.code, Reason(cause, code=winner.code))
     return (finding.for_review(reasons.get(finding.code) if finding.is_diagnosis else None) for finding in findings)

@@ -23,6 +23,7 @@ from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.notation import bare, is_well_formed, spell
 
 PRINCIPAL, DIAGNOSES = "principal", "diagnoses"
+_POA = "poa"
 
 Store = MutableMapping[str, LabelledDocument]
 
@@ -111,7 +112,8 @@ class Columns:
             "diagnoses": matching(_OTHER_DIAGNOSES),
             "procedures": matching(_PROCEDURES),
         }
-        return cls(**read, unread=tuple(key for key in keys if not any(key in own for own in read.values())))
+        known = {*(key for own in read.values() for key in own), *(_POA + key for key in read["diagnoses"])}
+        return cls(**read, unread=tuple(key for key in keys if key not in known))
 
     def describe(self) -> str:
         """For a person to check: an unread column of codes would silently lower every score."""
@@ -317,15 +319,23 @@ class _Reader:
 
     def _labels(self, row: Row, columns: Sequence[str], kind: Kind) -> list[Label]:
         labels = []
+        markers = {code: poa for column in columns for code, poa in self._markers(row, column)}
         for code, validity in read_codes(" ".join(row[column] for column in columns), kind, self._catalogue):
             self._validities[validity] += 1
             if validity in (CodeValidity.DAMAGED, CodeValidity.NOT_A_CODE):
                 self._lines[_DAMAGED if validity is CodeValidity.DAMAGED else _NOT_A_CODE][row.line] = None
                 continue
-            labels.append(Label(code=code, kind=kind))
+            labels.append(Label(code=code, kind=kind, poa=markers.get(code, "")))
             if validity is CodeValidity.UNKNOWN:
                 self._unknown[code] += 1
         return labels
+
+    def _markers(self, row: Row, column: str) -> Iterable[tuple[str, str]]:
+        """POAD2 marks D2. A cell of several codes needs as many markers, in their order."""
+        if not (markers := [word[0] for word in re.findall(r"[\w-]+", row[_POA + column].upper())]):
+            return ()
+        codes = [code for code, _ in read_codes(row[column], Kind.DIAGNOSIS, self._catalogue)]
+        return zip(codes, markers, strict=True) if len(codes) == len(markers) else ()
 
     def _text(self, row: Row, name: str) -> str:
         text = _first(row, self._columns.text)

@@ -23,7 +23,7 @@ from codalta.ranking.documents import FUSIONS, RANKERS, DischargeModel
 from codalta.ranking.documents.rankers import Terms
 from codalta.ranking.documents.shortlist import ANCHORS, Ensemble
 from codalta.text.document import Document
-from codalta.training.decision import adapt
+from codalta.training.decision.adapting import adapt
 from codalta.training.discharges.corpus import MIN_PATIENTS, Corpus, Readers, read_corpus
 from codalta.training.discharges.fusions import HeldOut, calibrate, choose_members, fit_fusion, merit
 from codalta.training.discharges.keyphrases import Affinity, Sections, choose_sections, fit_sections, keep_sections
