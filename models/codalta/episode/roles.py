@@ -169,7 +169,7 @@ class Roles:
         }
 
     def _untitled_list(self) -> list[list[Sentence]]:
-        """Under a heading that nothing explains, the longest late run of short statements that open with a diagnosis."""
+        """With no heading to go by, the longest late run of short statements that open with a diagnosis."""
         sentences = self._case.document.sentences
         runs = [list(run) for is_item, run in groupby(sentences[len(sentences) // 2 :], self._is_item) if is_item]
         return sorted((run for run in runs if len(run) > 1), key=len)[-1:]

@@ -53,7 +53,7 @@ def test_is_still_proposed(text, code):
     ("text", "principal"),
     [
         ("Motivo de ingreso: erisipela." + DX + "HTA. Dislipemia. Erisipela.", "A46"),
-        (DX + "HTA. Dislipemia. Erisipela.", None),
+        (DX + "HTA. Dislipemia. Erisipela.", "A46"),
         (DX + "HTA. Dislipemia.", "I10"),
         ("Evolución: al tercer día presenta un TEP." + DX + "TEP postoperatorio. Gonartrosis derecha.", None),
         ("Mujer que ingresa por shock séptico y sepsis." + DX + "Shock séptico. Peritonitis.", "A41.9"),

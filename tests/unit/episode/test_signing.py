@@ -65,7 +65,7 @@ def codes_of(coder, text, **patient):
 
 def test_most_conditions_that_are_not_the_patients_are_found_and_held_back(coder):
     statuses = [codes_of(coder, text)[code].status for text, code in NOT_THE_PATIENTS]
-    assert statuses.count(Status.PROPOSED) <= len(statuses) // 3
+    assert statuses.count(Status.PROPOSED) <= len(statuses) // 4
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_a_listed_operation_is_proposed_though_it_lacks_an_axis(coder, operation
     assert codes_of(coder, f"{GOUT}\nProcedimientos: {operation}.")[code].status is Status.PROPOSED
 
 
-def test_the_vocabulary_beats_a_models_sibling_for_the_same_words(coder):
+def test_one_place_gives_one_of_its_siblings(coder):
     coding = coder.code("Diagnóstico principal: Fractura pertrocantérea de fémur izquierdo.")
     assert [code.code for code in coding.proposed] == ["S72.142A"]
 

@@ -264,3 +264,19 @@ def test_a_lower_case_heading_ends_a_line_that_has_no_full_stop():
         Section.COURSE,
         Section.DIAGNOSES,
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "section"),
+    [
+        ("Analítica\nHb 9.\n\nLos días en planta\nTuvo una flebitis.", "course"),
+        ("Evolución\nBuena.\n\nNuestra conclusión\nEs una flebitis.", "diagnoses"),
+        ("Diagnósticos\nGota.\n\nQué debe hacer en casa\nVigilar la flebitis.", "treatment"),
+        ("Pruebas\nEco-Doppler.\n\nConclusión\nHay una flebitis.\n\nDiagnósticos\nGota.", "studies"),
+        ("Antecedentes\nGota.\nEstuvo en planta\nTuvo una flebitis.", "personal_history"),
+        ("Pruebas: normales.\nPuerperio: tuvo una flebitis.", "course"),
+        ("Recomendaciones: reposo.\nAdenda: el estudio muestra una flebitis.", "treatment"),
+    ],
+)
+def test_a_title_that_no_row_lists_opens_the_section_of_its_keyword(text, section):
+    assert Segmenter().segment(text).sentence_at(text.index("flebitis")).section == section

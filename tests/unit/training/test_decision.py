@@ -34,11 +34,29 @@ def test_a_hospitals_corrections_change_what_is_proposed(pack):
     assert proposed(Coder(replace(pack, decision=adapted), method="lexicon"), TEXT.format("")) == {"M10.9", "R01.1"}
 
 
+def test_a_hospitals_principal_diagnoses_and_markers_are_learned(pack):
+    def roles(coder):
+        codes = coder.code(text.format(0)).proposed
+        return next(code.code for code in codes if code.principal), {code.code for code in codes if code.poa == "N"}
+
+    text = "Camina {} km.\nJuicio clínico: Erisipela. Pancreatitis aguda. Hiponatremia."
+    marked = {"A46": "S", "K85.90": "S", "E87.1": "N"}
+    labels = tuple(Label(code=code, kind=Kind.DIAGNOSIS, poa=poa) for code, poa in marked.items())
+    signed = [LabelledDocument(id=str(n), text=text.format(n), labels=labels, principal="K85.90") for n in range(30)]
+    coder = Coder(pack, method="lexicon")
+    assert roles(coder) == ("A46", set())
+    assert roles(Coder(replace(pack, decision=adapt(coder, signed)), method="lexicon")) == ("K85.90", {"E87.1"})
+
+
 def test_a_decision_is_fitted_on_labelled_reports_and_holds_for_others(pack):
     taught = [report for report in read_reports(CORPUS / "reports/decide") if report.id.startswith("s")][::3]
     coder = Coder(replace(pack, decision=fit_decision(pack, taught, lambda *_: None)), method="lexicon")
     unseen = [report for report in read_reports(CORPUS / "reports/dev") if report.id.startswith("s")]
     given = [(code, report.stay) for report in unseen for code in proposed(coder, report.text)]
+    leading = [
+        code.code == one.stay.principal for one in unseen for code in coder.code(one.text).codes if code.principal
+    ]
+    assert sum(leading) > 0.5 * len(unseen)
     assert len(given) > 1.5 * len(unseen)
     assert sum(code.startswith(stay.never) for code, stay in given) < 0.15 * len(given)
 

@@ -160,3 +160,15 @@ def test_any_real_codes_are_read_back(data, kind, separator, plain):
 
 def test_a_row_that_starts_with_a_hash_is_no_comment(tmp_path):
     assert len(read(tmp_path, "#,text,D1\n#N/A,Tos,I10\n#2,Fiebre,I10\n").documents) == 2
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f'id;texto;D1;D2;POAD2;D3;POA D3\n7;"{TEXT}";J18.9;E11.9;Sí;N17.9;no\n',
+        f'id,text,diagnoses,poa_diagnoses\n7,"{TEXT}",J18.9 E11.9 N17.9,- S N\n',
+    ],
+)
+def test_poa_markers_go_with_their_diagnoses(tmp_path, content):
+    [document] = read(tmp_path, content).documents
+    assert [(label.code, label.poa) for label in document.labels[1:]] == [("E11.9", "S"), ("N17.9", "N")]
