@@ -40,7 +40,8 @@ def fit_attribute_words(catalogue: Catalogue, documents: Sequence[TeachingDocume
         by_category[code[:3]].append(_Name(frozenset(tokens_of(split_words(text))), code, weight))
     pairs: dict[tuple[str, str], int] = {}
     # An event is an attribute in a name's title, and a cell one of the name's words that may have caused it.
-    weights, unsaid, cell_events, cell_pairs = [], [], [], []
+    weights: list[float] = []
+    unsaid, cell_events, cell_pairs = [], [], []
     chances: dict[str, list[tuple[dict[str, float], float]]] = defaultdict(list)
     for names in by_category.values():
         titles = {name.code: attributes_of(name.code, catalogue) for name in names}

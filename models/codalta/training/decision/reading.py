@@ -48,7 +48,7 @@ def read_all(coder: Coder, lexicon: Coder, documents: Sequence[TeachingDocument]
                 case=case,
                 lexical=candidates(case, lexicon.link([text], [own])[0], own) if new else (),
                 fused=candidates(case, linked, own) if linked else (),
-                by_word=linked and linked.assertions,
+                by_word=linked.assertions if linked else None,
                 features=[_features(case, mention) for mention in taught.mentions],
             )
         progress("Reading the teaching corpus", start + len(batch), len(documents))
