@@ -7,7 +7,7 @@ from typing import NamedTuple
 from codalta.codes import Code, Evidence, Kind, Status
 from codalta.episode.case import Case
 from codalta.episode.decision_model import DecisionModel, Features
-from codalta.episode.finding import Finding, standing
+from codalta.episode.finding import Finding
 from codalta.episode.present_on_admission import arose_chances, present_on_admission
 from codalta.episode.principal import Diagnoses, choose_principal, principal_chances
 from codalta.episode.roles import Roles
@@ -58,8 +58,12 @@ def decide(weighed: Weighed, ranked: Sequence[RankedCode], case: Case) -> tuple[
 
 def describe_roles(findings: Sequence[Finding], case: Case) -> tuple[Diagnoses, dict[str, Features]]:
     """Of the proposed diagnoses, and of the likeliest code of each condition that is held."""
-    in_order = sorted((one for one in findings if one.is_diagnosis), key=lambda finding: finding.start)
-    by_code = {code: own for (code, _), own in standing(in_order).items()}
+    in_order = sorted(
+        (one for one in findings if one.is_diagnosis and one.status is not Status.EXCLUDED), key=lambda one: one.start
+    )
+    by_code = defaultdict(list)
+    for finding in in_order:
+        by_code[finding.code].append(finding)
     diagnoses = {code: own for code, own in by_code.items() if any(one.is_proposed for one in own)}
     categories = {code[:3] for code in diagnoses}
     for likeliest in sorted(in_order, key=lambda finding: -finding.estimate.code):

@@ -46,11 +46,23 @@ def principal_chances(
     total = 1 + sum(odds.values())
     chances: dict[str, float] = defaultdict(float)
     for code, own in odds.items():
-        # What arose later did not cause the admission. In a delivery it may still lead.
-        is_open = code.startswith("O") or (own / total > _NEGLIGIBLE and not is_said_to_be_late(described[code]))
+        # In a delivery, even what arose later may lead.
+        is_open = code.startswith("O") or (own / total > _NEGLIGIBLE and not _is_ruled_out(described[code]))
         if is_open and (first := sequenced(code, diagnoses, case)):
             chances[first] += own / total
+    if max(chances.values(), default=0) < _CHOSEN_FROM:
+        # Where nothing stands out, the clinician's order decides.
+        opening = [code for code, one in described.items() if one.get("list.opens") and not _is_ruled_out(one)]
+        if opening and (first := sequenced(max(opening, key=odds.__getitem__), diagnoses, case)):
+            chances[first] = _CHOSEN_FROM + _NEGLIGIBLE
     return {code: moved(chance, model.offsets, code, PRINCIPAL) for code, chance in chances.items()}
+
+
+def _is_ruled_out(features: Features) -> bool:
+    """What arose later did not cause the admission. Nor does a diagnosis named once stand in for a first statement
+    that was not understood."""
+    is_fallback = features.get("list.first_understood") and not features["list.first_item"]
+    return is_said_to_be_late(features) or bool(is_fallback and features["mentions"] == 1)
 
 
 def sequenced(code: str, diagnoses: Diagnoses, case: Case) -> str | None:

@@ -212,11 +212,10 @@ class Roles:
             for sentence in own:
                 listed[sentence.span.start] = rank, item, skipped
                 words = [word for word in sentence.words if word.folded.isalpha()]
-                if (
-                    words
-                    and sentence.span != sentence.heading
-                    and not self._case.signal(Signal.SAME_AS_BEFORE, words[:4])
-                ):
+                refers_back = sentence.section is not Section.PRINCIPAL_DIAGNOSIS and self._case.signal(
+                    Signal.SAME_AS_BEFORE, words[:4]
+                )
+                if words and sentence.span != sentence.heading and not refers_back:
                     item += 1
                     skipped += sentence.span.start not in self._by_statement
         return listed

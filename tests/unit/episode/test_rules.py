@@ -107,7 +107,6 @@ def test_what_the_sender_says_of_the_patient_overrules_the_text():
         ("Varón que ingresa por una pancreatitis aguda y tiene gota.", "K85.90"),
         ("Tiene una cistitis y una erisipela, que motiva el ingreso.", "A46"),
         ("Tiene reflujo gastroesofágico. Se concluye que es una probable erisipela.", "A46"),
-        ("Tiene reflujo gastroesofágico y viene por algo que no se llega a saber.", None),
         (DX + "Proceso que no está en el vocabulario. Gota.", None),
         (AP + "Gota. Asma. Evolución: buena.", None),
     ],

@@ -7,7 +7,7 @@ from codalta import Coder, Kind
 from codalta.corpus import Label, LabelledDocument, read_reports
 from codalta.episode.decision_model import DecisionModel
 from codalta.errors import InputError
-from codalta.pack import Pack
+from codalta.pack import Pack, fingerprint
 from codalta.training.decision import fit_decision
 from codalta.training.decision.adapting import adapt
 from codalta.training.teaching import read_teaching
@@ -50,6 +50,10 @@ def test_a_hospitals_principal_diagnoses_and_markers_are_learned(pack):
 
 def test_a_decision_is_fitted_on_labelled_reports_and_holds_for_others(pack):
     taught = [report for report in read_reports(CORPUS / "reports/decide") if report.id.startswith("s")][::3]
+    knowing = replace(pack.manifest, fitted_on=tuple(fingerprint(report.text) for report in taught))
+    with pytest.raises(InputError, match="fitted on every teaching document"):
+        fit_decision(replace(pack, manifest=knowing), taught[:5], lambda *_: None)
+    pack = replace(pack, manifest=replace(pack.manifest, fitted_on=()))
     coder = Coder(replace(pack, decision=fit_decision(pack, taught, lambda *_: None)), method="lexicon")
     unseen = [report for report in read_reports(CORPUS / "reports/dev") if report.id.startswith("s")]
     given = [(code, report.stay) for report in unseen for code in proposed(coder, report.text)]

@@ -9,6 +9,7 @@ from codalta.assertion.model import AssertionModel
 from codalta.coder import Coder
 from codalta.corpus import TeachingDocument
 from codalta.episode.decision_model import DecisionModel
+from codalta.errors import InputError
 from codalta.pack import Pack
 from codalta.training.decision.assertion import fit_assertion
 from codalta.training.decision.attribute_words import fit_attribute_words
@@ -29,6 +30,8 @@ def fit_decision(pack: Pack, documents: Sequence[TeachingDocument], progress: Pr
 def fit_read(coder: Coder, read: Sequence[Read], progress: Progress) -> DecisionModel:
     """The trees that say what is signed are fitted twice: the second time on the codes that result when the first trees
     screen the mentions. The principal diagnosis and POA are then fitted on what the second trees propose."""
+    if not any(one.lexical for one in read):
+        raise InputError("the pack was fitted on every teaching document, so none is left to fit its decision on")
     assertion, asserted = fit_assertion(read)
     words = fit_attribute_words(coder.catalogue, [one.taught for one in read])
     model = DecisionModel(assertion=assertion, attribute_words=words)

@@ -104,7 +104,7 @@ def _regress(inputs: Any, mentions: Sequence[LabelledMention], freedom: float) -
 
 def _binary(inputs: Any, labels: Sequence[bool], freedom: float) -> Logits:
     if len(set(labels)) < 2:
-        # A small corpus may have nothing to tell apart, and then the answer is even odds.
-        return np.zeros(inputs.shape[1] + 1, np.float32)
+        # A small corpus may have nothing to tell apart.
+        return np.append(np.zeros(inputs.shape[1]), 20 if any(labels) else -20).astype(np.float32)
     fitted = LogisticRegression(C=freedom, max_iter=400, tol=1e-3).fit(inputs, labels)
     return np.append(fitted.coef_, fitted.intercept_).astype(np.float32)
