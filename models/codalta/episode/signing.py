@@ -31,7 +31,7 @@ _UNSIGNED = frozenset({Cause.SELDOM_SIGNED, *_SEEMS.values()})
 PROPOSE_FROM = 0.6
 # Of such a condition, the likeliest code is proposed from the first probability, and any other from the second.
 _LIKELIEST_FROM, _OTHER_FROM = 0.25, 0.4
-_REVIEW_FROM = 0.25
+_REVIEW_FROM = 0.3
 # Below this confidence the mention layer does not know the wording, so only the hospital's model has a say.
 _KNOWN_FROM = 0.25
 # A mention that is less surely present than this share of its code's best is no evidence for it.
