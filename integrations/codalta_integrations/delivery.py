@@ -1,9 +1,10 @@
 """What is sent to a delivery target, and the receipt that comes back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from codalta.codes import Code, Coding
+from codalta.codes import Code, Coding, Kind
 from codalta_integrations.submission import fingerprint
 
 
@@ -34,6 +35,7 @@ class DeliveredCode:
     verification: Verification | None = None
     # False for a code that a coder added and that the model had not found.
     machine_made: bool = True
+    undone_at: datetime | None = None
 
     @property
     def rejected(self) -> bool:
@@ -49,11 +51,14 @@ class Delivery:
     coding: Coding
     verifications: tuple[Verification, ...] = ()
     withdrawal: Withdrawal | None = None
+    # The codes that are mere proposals again, with when a coder undid the decision on each.
+    undone: Mapping[tuple[Kind, str], datetime] = field(default_factory=dict)
 
     @property
     def items(self) -> list[DeliveredCode]:
         """The proposed codes and the verified ones. Where a code was verified twice, the later verification counts."""
-        items = {(code.kind, code.code): DeliveredCode(code=code) for code in self.coding.proposed}
+        proposed = {(code.kind, code.code): code for code in self.coding.proposed}
+        items = {name: DeliveredCode(code=code, undone_at=self.undone.get(name)) for name, code in proposed.items()}
         found = {(code.kind, code.code) for code in self.coding.codes}
         for verification in sorted(self.verifications, key=lambda each: each.at):
             name = verification.code.kind, verification.code.code

@@ -1,7 +1,7 @@
 """Time stamps as HL7 v2, CDA and FHIR write them."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 # For times that name no zone. They keep their day and their order in whatever zone they were meant.
@@ -39,5 +39,10 @@ def latest_reading(time: datetime) -> datetime:
 def age_in_years(born: datetime | None, at: datetime | None) -> float | None:
     if born is None or at is None:
         return None
-    years = (at - born).days / 365.25
+    # By the calendar, since years of 365.25 days leave a patient a year short on most birthdays.
+    before_birthday = (at.month, at.day) < (born.month, born.day)
+    whole = at.year - born.year - before_birthday
+    # Someone born on 29 February turns a year older on 1 March.
+    birthday = date(born.year + whole, born.month, 1) + timedelta(days=born.day - 1)
+    years = whole + min((at.date() - birthday).days / 365.25, 0.999)
     return round(years, 3) if 0 <= years < _OLDEST_PATIENT else None

@@ -64,6 +64,7 @@ class World(ExitStack):
         self.sent, self.receiver_faults = [], []
         self.enter_context(patch.object(Hl7Target, "send", lambda _, stay: self.take_stay(stay)))
         self.enter_context(patch.object(Editor, "_may_lead", lambda *_: True))
+        self.enter_context(patch("codalta_worker.review.checking.check", lambda *_: []))
         self.service = self.enter_context(ExitStack())
         self.transactions_left = None
         # The messages since the backup, while there is one.

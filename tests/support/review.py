@@ -42,10 +42,11 @@ class Browser(TestClient):
         return page
 
     def sign(self, document, principal, *others):
-        self.change(document, "principal", code=principal)
+        """Overrides every doubtful edit."""
+        page = self.change(document, "principal", code=principal)
         for code in (principal, *others):
-            self.change(document, "poa", code=code, poa="S")
-        return self.change(document, "sign")
+            page = self.change(document, "poa", page, code=code, poa="S")
+        return self.change(document, "sign", page, overrides=" ".join(doubts(page)))
 
     def stays(self, **filters):
         answer = self.get("/api/stays", params=filters, headers={"Authorization": f"Bearer {TOKEN}"})
@@ -66,13 +67,21 @@ def problem(page):
     return found and html.unescape(found[1])
 
 
+def doubts(page):
+    return re.findall(r'name="override" value="([^"]+)"', page.text)
+
+
 def standings(page):
     return dict(re.findall(r'<li id="\w+-([^"]+)" class="line (\w+)"', page.text))
 
 
+def service_of(desk):
+    return Service(settings=desk.settings, ledger=desk.ledger, workers=_FakeWorkers(), token=TOKEN)
+
+
 @contextmanager
 def open_browser(desk, *, signed_in=True):
-    app = create_app(Service(settings=desk.settings, ledger=desk.ledger, workers=_FakeWorkers(), token=TOKEN))
+    app = create_app(service_of(desk))
     app.state.codebook = codebook()
     with Browser(app, "http://localhost", headers={"Accept": "text/html"}) as browser:
         if signed_in:

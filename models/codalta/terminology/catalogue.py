@@ -257,7 +257,7 @@ class Catalogue:
     def _first_final(self, prefix: str, kind: Kind) -> str:
         codes = self._finals(kind)
         index = bisect_left(codes, prefix)
-        return codes[index] if index < len(codes) else "~"
+        return codes[index] if index < len(codes) else ""
 
 
 def _shared_start(titles: Iterable[str]) -> str:
@@ -282,11 +282,16 @@ def _added(parent: list[str], child: list[str]) -> list[str]:
     return [word for word in added if word not in ("of", "in", "with", "the", "at")]
 
 
-@lru_cache(maxsize=REMEMBERED_CODES)
-def _cited(notes: tuple[str, ...]) -> CodeSet:
+def cited_codes(notes: Iterable[str]) -> list[str]:
+    """The codes, categories and ranges that a tabular list's notes name."""
     items = (item.strip() for note in notes for cited in _CITED_CODES.findall(note) for item in cited.split(","))
     plain = (re.sub(r"\.?-(?=-|$)|\s", "", item).replace(".-", "-") for item in items)
-    return CodeSet.parse(" ".join(filter(_is_code_set, plain)))
+    return list(dict.fromkeys(filter(_is_code_set, plain)))
+
+
+@lru_cache(maxsize=REMEMBERED_CODES)
+def _cited(notes: tuple[str, ...]) -> CodeSet:
+    return CodeSet.parse(" ".join(cited_codes(notes)))
 
 
 def _is_code_set(item: str) -> bool:

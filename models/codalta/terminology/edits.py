@@ -109,7 +109,9 @@ def may_be_pregnant(patient: Patient) -> bool:
 
 def _alone(one: Reported, patient: Patient, catalogue: Catalogue) -> Iterator[Failure]:
     markers = catalogue.markers(one.code, one.kind)
-    wrong_age = _wrong_age(markers, patient.age_years)
+    # Any code of chapter 16 may last through childhood (guidelines I.C.16.a.4), but is seldom an adult's.
+    of_birth = one.kind is Kind.DIAGNOSIS and one.code.startswith("P")
+    wrong_age = _wrong_age(markers | {Marker.PAEDIATRIC} if of_birth else markers, patient.age_years)
     for severity, why in (
         (Severity.IMPOSSIBLE, not_final(one.code, one.kind, catalogue)),
         (Severity.IMPOSSIBLE, _wrong_sex(markers, patient.sex)),

@@ -29,6 +29,8 @@ class Entry:
     # These notes include those inherited from the levels above.
     excludes1: tuple[str, ...] = ()
     code_first: tuple[str, ...] = ()
+    excludes2: tuple[str, ...] = ()
+    use_additional: tuple[str, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:

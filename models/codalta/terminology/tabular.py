@@ -30,6 +30,8 @@ class _Notes(NamedTuple):
     inclusion_terms: tuple[str, ...]
     excludes1: tuple[str, ...]
     code_first: tuple[str, ...]
+    excludes2: tuple[str, ...]
+    use_additional: tuple[str, ...]
 
 
 class _Category(NamedTuple):
@@ -87,6 +89,8 @@ class TabularList:
             inclusion_terms=levels[-1].inclusion_terms,
             excludes1=tuple(note for level in levels for note in level.excludes1),
             code_first=tuple(note for level in levels for note in level.code_first),
+            excludes2=tuple(note for level in levels for note in level.excludes2),
+            use_additional=tuple(note for level in levels for note in level.use_additional),
         )
 
     def entries(self) -> Iterator[Entry]:
@@ -137,6 +141,8 @@ class TabularList:
             inclusion_terms=_notes(head, "inclusionTerm") + _notes(head, "includes"),
             excludes1=_notes(head, "excludes1"),
             code_first=_notes(head, "codeFirst"),
+            excludes2=_notes(head, "excludes2"),
+            use_additional=_notes(head, "useAdditionalCode"),
         )
 
 

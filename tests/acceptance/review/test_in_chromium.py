@@ -2,17 +2,14 @@
 
 import csv
 import json
-import os
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.support.chromium import Coder
 from tests.support.fhir_server import add_encounter, add_patient, fhir_server, search
 from tests.support.messages import mdm
-from tests.support.needs import missing
-from tests.support.servers import PATIENCE
-from tests.support.service import TOKEN, Listener, codalta, code_of, environment, fragments
+from tests.support.service import Listener, codalta, code_of, environment, fragments
 
 # The emoji is two units to the browser and one to the service, and a browser's parser would drop the CR.
 REPORT = """INFORME DE ALTA 😊 <img src=x onerror="document.title='roto'">\r
@@ -31,14 +28,6 @@ SELECT_WORDS = """words => {
 
 
 @pytest.fixture(scope="module")
-def chromium():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or missing("chromium")
-    expect.set_options(timeout=1000 * PATIENCE)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, chromium_sandbox=os.geteuid() != 0)
-
-
-@pytest.fixture(scope="module")
 def record():
     with fhir_server() as url:
         yield url
@@ -49,42 +38,6 @@ def service(tmp_path_factory, record):
     folder = tmp_path_factory.mktemp("service")
     with Listener("serve", folder, environment(folder, fhir_url=record)) as listener:
         yield listener
-
-
-class Coder:
-    def __init__(self, chromium, service):
-        self.page, self.troubles = chromium.new_page(viewport={"width": 1366, "height": 768}), []
-        self.page.set_default_timeout(1000 * PATIENCE)
-        self.page.on("pageerror", lambda error: self.troubles.append(error))
-        self.page.on("request", lambda sent: sent.url.startswith(service.url) or self.troubles.append(sent.url))
-        self.page.goto(f"{service.url}/review")
-        self.page.get_by_label("Token de la API").fill(TOKEN)
-        self.press("Enter")
-        expect(self.page.locator("tbody a:focus")).to_be_visible()
-
-    def press(self, *keys):
-        for key in keys:
-            self.page.keyboard.press(key)
-
-    def open(self, number):
-        self.press("/")
-        self.page.keyboard.type(f"{number}\n")
-        expect(self.chosen).to_be_focused()
-
-    @property
-    def chosen(self):
-        return self.page.locator(".line[aria-current]")
-
-    def go_to(self, code):
-        codes = self.page.locator(".line").evaluate_all("lines => lines.map(line => line.dataset.code)")
-        steps = codes.index(code) - codes.index(self.chosen.get_attribute("data-code"))
-        self.press(*["ArrowDown"] * steps, *["ArrowUp"] * -steps)
-
-    def await_saving(self):
-        expect(self.page.locator("#work")).to_have_attribute("aria-busy", "false")
-
-    def await_choice(self, code):
-        expect(self.chosen).to_have_attribute("data-code", code)
 
 
 def admit(service, record, number):
@@ -99,7 +52,7 @@ def admit(service, record, number):
 def test_a_report_goes_from_arrival_to_signature_by_keyboard(chromium, service, record, tmp_path):
     patient = admit(service, record, "1001")
     text = service.document("D1001")["text"]
-    coder = Coder(chromium, service)
+    coder = Coder(chromium, service.url)
     page = coder.page
     coder.open("1001")
     assert page.locator("#text").text_content() == text
@@ -125,15 +78,19 @@ def test_a_report_goes_from_arrival_to_signature_by_keyboard(chromium, service, 
 
     # These do not wait for the server.
     coder.go_to("I10")
-    coder.press("d", "r", "a")
+    coder.press("d")
+    coder.go_to("J45.909")
+    coder.press("r")
+    coder.go_to("E78.5")
+    coder.press("a")
     coder.await_saving()
 
     coder.go_to("K81.0")
-    coder.press("c", "Control+a")
+    coder.press("c")
     page.keyboard.type("k8000\n")
     coder.await_choice("K80.00")
     page.evaluate(SELECT_WORDS, "sube un fuego")
-    coder.press("+", "Control+a")
+    coder.press("+")
     page.keyboard.type("pirosis\n")
     coder.await_choice("R12")
     coder.press("s", "f")
@@ -169,7 +126,7 @@ def test_a_report_goes_from_arrival_to_signature_by_keyboard(chromium, service, 
 
 def test_a_second_coder_is_told_and_overwrites_nothing(chromium, service, record):
     admit(service, record, "2002")
-    first, second = Coder(chromium, service), Coder(chromium, service)
+    first, second = Coder(chromium, service.url), Coder(chromium, service.url)
     for coder in (first, second):
         coder.open("2002")
         coder.page.get_by_text("Asma", exact=True).and_(coder.page.locator("mark")).click()

@@ -50,13 +50,22 @@ class ReviewDecision:
     replaces: str | None = None
     # Made on an earlier text that was coded differently. It does not count until someone decides again.
     outdated: bool = False
+    # Rejected while it was the coder's choice of principal diagnosis. The place waits for it, or for another choice.
+    was_principal: bool = False
+    # How often a procedure was done.
+    times: int = 1
+    # Evidence that a coder removed, which a later note must not bring back.
+    dismissed: tuple[Place, ...] = ()
+
+
+Decisions = tuple[ReviewDecision, ...]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class EarlierReview:
     """A review as it was before it was pooled with another."""
 
-    decisions: tuple[ReviewDecision, ...]
+    decisions: Decisions
     signed_by: str | None
     signed_at: datetime | None
 
@@ -69,9 +78,7 @@ def places_of(code: Code) -> tuple[Place, ...]:
     return tuple(Place(note=int(each.note), spans=each.spans) for each in code.evidence if each.note)
 
 
-def carried_over(
-    decisions: tuple[ReviewDecision, ...], coding: Coding, *, changed: Collection[int], same_patient: bool
-) -> tuple[ReviewDecision, ...]:
+def carried_over(decisions: Decisions, coding: Coding, *, changed: Collection[int], same_patient: bool) -> Decisions:
     """The decisions after a stay has gained a note, or the notes in `changed` have a new text or are gone.
 
     A decision stays valid if the patient is the same and the model gives its code the same status as before; so does
@@ -87,7 +94,8 @@ def carried_over(
         untouched = kept == decision.places if decision.places else not changed
         alike = code.status is decision.machine if code else not decision.accepted
         holds = same_patient and (alike or (untouched and not _is_contradicted(decision, code)))
-        places = tuple(dict.fromkeys((*kept, *(places_of(code) if code else ()))))
+        offered = (place for place in (places_of(code) if code else ()) if place not in decision.dismissed)
+        places = tuple(dict.fromkeys((*kept, *offered)))
         return replace(decision, places=places, outdated=decision.outdated or not holds)
 
     return tuple(map(carry, decisions))
@@ -100,7 +108,7 @@ def _is_contradicted(decision: ReviewDecision, code: Code | None) -> bool:
     return status is Status.EXCLUDED if decision.machine is None else status is not Status.PROPOSED
 
 
-def pooled(*reviews: tuple[ReviewDecision, ...]) -> tuple[ReviewDecision, ...]:
+def pooled(*reviews: Decisions) -> Decisions:
     """The decisions of reviews that turn out to be of one stay. The first gives the principal diagnosis.
 
     A code that was rejected on one note and accepted on another is accepted, since that other note supports it.
@@ -115,5 +123,7 @@ def pooled(*reviews: tuple[ReviewDecision, ...]) -> tuple[ReviewDecision, ...]:
         # The FHIR server keeps the later of two decisions.
         latest = max(each.at for each in both)
         leads = best.accepted and key_of(best) == principal
-        result[key_of(best)] = replace(best, places=tuple(dict.fromkeys(places)), at=latest, principal=leads)
+        result[key_of(best)] = replace(
+            best, places=tuple(dict.fromkeys(places)), at=latest, principal=leads, was_principal=False
+        )
     return tuple(result.values())

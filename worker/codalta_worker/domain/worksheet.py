@@ -1,8 +1,8 @@
 """A stay's worksheet: the model's codes, with the coders' decisions applied."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from codalta.codes import Code, Coding, Evidence, Kind, Report, Status
 from codalta.stays import joined
 from codalta_integrations.delivery import Delivery, Verification
 from codalta_worker.domain.decisions import CodeKey, ReviewDecision, ReviewOutcome, key_of
+from codalta_worker.domain.workings import Workings
 
 _DOUBT_WITHOUT_PRINCIPAL = 3
 _DOUBT_IF_UNCODED = 20
@@ -53,6 +54,10 @@ class Line:
         return self.status in (LineStatus.ACCEPTED, LineStatus.PROPOSED)
 
     @property
+    def times(self) -> int:
+        return self.decision.times if self.decision else 1
+
+    @property
     def is_decided(self) -> bool:
         return self.status in (LineStatus.ACCEPTED, LineStatus.REJECTED)
 
@@ -71,6 +76,7 @@ class Worksheet:
     notes: Mapping[int, CodedNote]
     decisions: tuple[ReviewDecision, ...] = ()
     signed: bool = False
+    workings: Workings = field(default_factory=Workings)
 
     @cached_property
     def coding(self) -> Coding:
@@ -86,18 +92,19 @@ class Worksheet:
 
     @cached_property
     def lines(self) -> dict[CodeKey, Line]:
-        """The lines in the model's order, whatever was decided. A replacement follows the code that it replaces."""
+        """The lines in the coder's order, else the model's. A replacement follows the code that it replaces."""
         found = {key_of(code): code for code in self.coding.codes}
         decisions = {key_of(decision): decision for decision in self.decisions}
+        ordered = dict.fromkeys(name for name in self.workings.order if name in found or name in decisions)
         followers = defaultdict(list)
         for name, decision in decisions.items():
-            if decision.replaces and name not in found:
+            if decision.replaces and name not in found and name not in ordered:
                 followers[decision.kind, decision.replaces].append(name)
-        chosen = any(decision.principal and not decision.outdated for decision in self.decisions)
+        chosen = any((each.principal or each.was_principal) and not each.outdated for each in self.decisions)
         taken = chosen or any(code.principal for name, code in found.items() if name not in decisions)
         lines: dict[CodeKey, Line] = {}
         # A stack, so that a line's replacements come out straight after it.
-        waiting = [*found, *decisions][::-1]
+        waiting = [*ordered, *found, *decisions][::-1]
         while waiting:
             if (name := waiting.pop()) not in lines:
                 lines[name] = self._line(
@@ -112,6 +119,11 @@ class Worksheet:
 
     def counted(self, kind: Kind) -> list[Line]:
         return [line for line in self.lines.values() if line.counts and line.code.kind == kind]
+
+    def reported(self, kind: Kind) -> list[Line]:
+        """As they leave for the registry: the principal diagnosis first, and a procedure once for each time."""
+        ranked = sorted(self.counted(kind), key=lambda line: not line.code.principal)
+        return [line for line in ranked for _ in range(line.times)]
 
     @property
     def lacks_diagnosis(self) -> bool:
@@ -184,8 +196,24 @@ class Worksheet:
                 verifications.append(
                     Verification(code=code, accepted=decision.accepted, person=decision.person, at=decision.at)
                 )
-        coding = replace(self.coding, codes=tuple(codes))
-        return Delivery(key=key, text=self.texts.get(document, ""), coding=coding, verifications=tuple(verifications))
+        proposed = {name for name, line in self.lines.items() if line.status is LineStatus.PROPOSED}
+        undone = {key_of(decision): decision.at for decision in self.workings.undone if key_of(decision) in proposed}
+        verifications += self._taken_back(document)
+        coding, text = replace(self.coding, codes=tuple(codes)), self.texts.get(document, "")
+        return Delivery(key=key, text=text, coding=coding, verifications=tuple(verifications), undone=undone)
+
+    def _taken_back(self, document: int) -> Iterator[Verification]:
+        """A code whose decision was undone, and that nothing proposes, leaves the record as a rejected one does."""
+        for decision in self.workings.undone:
+            own = self.lines.get(key_of(decision))
+            if own and (own.decision or own.status is LineStatus.PROPOSED):
+                continue
+            machine = own.machine if own else None
+            code = replace(_code_of(decision, machine), principal=False, evidence=())
+            if document in self._supporters(
+                Line(code=code, status=LineStatus.REJECTED, machine=machine, decision=decision)
+            ):
+                yield Verification(code=code, accepted=False, person=decision.person, at=decision.at)
 
     @cached_property
     def _givers(self) -> dict[tuple[CodeKey, Status], set[int]]:
@@ -216,9 +244,7 @@ class Worksheet:
             return Line(code=code, status=status, machine=machine, decision=None)
         quotable = (place for place in decision.places if place.note in self.texts)
         code = replace(
-            machine or Code(code=decision.code, kind=decision.kind, status=Status.REVIEW, confidence=0),
-            title=machine.title if machine else decision.title,
-            complete=decision.complete,
+            _code_of(decision, machine),
             principal=decision.principal and not (decision.outdated and principal_taken),
             poa=decision.poa,
             evidence=tuple(Evidence.quote(self.texts[place.note], place.spans, str(place.note)) for place in quotable),
@@ -227,6 +253,11 @@ class Worksheet:
         return Line(
             code=code, status=LineStatus.OUTDATED if decision.outdated else decided, machine=machine, decision=decision
         )
+
+
+def _code_of(decision: ReviewDecision, machine: Code | None) -> Code:
+    added = Code(code=decision.code, kind=decision.kind, status=Status.REVIEW, confidence=0, title=decision.title)
+    return replace(machine or added, complete=decision.complete)
 
 
 def _quoting(code: Code, document: int) -> Code:

@@ -74,7 +74,7 @@ def contacts(period: Period) -> Iterator[Contact]:
             period.notice("left out, as the principal diagnosis is not a final code of the catalogue in force", stay)
             continue
         diagnoses = sorted((each for each in final if each.kind is Kind.DIAGNOSIS), key=lambda each: not each.principal)
-        procedures = [each.code for each in final if each.kind is Kind.PROCEDURE]
+        procedures = [each.code for each in final if each.kind is Kind.PROCEDURE for _ in range(each.times)]
         record_number, visit_number = period.numbers(stay)
         flaws = {
             "written without a code that is not final in the catalogue in force": final != accepted,

@@ -21,7 +21,7 @@ def record(
     connection.execute(audit.insert().values(at=now(connection), document_id=document, **entry))
 
 
-def trail(connection: sa.Connection, documents: Collection[int], limit: int) -> Sequence[sa.Row[Any]]:
+def trail(connection: sa.Connection, documents: Collection[int], limit: int | None = None) -> Sequence[sa.Row[Any]]:
     """Those documents' latest entries, newest first."""
     entries = sa.select(audit).where(audit.c.document_id.in_(documents)).order_by(audit.c.id.desc())
     return connection.execute(entries.limit(limit)).all()

@@ -74,6 +74,7 @@ def _erase(connection: sa.Connection, codings: Mapping[int, Coding | None], mome
     bare = [{"document": document, "coding": coding and without_quotes(coding)} for document, coding in codings.items()]
     connection.execute(purged, bare)
     connection.execute(messages.update().where(messages.c.document_id.in_(codings)).values(body=None))
+    connection.execute(notes.update().where(notes.c.document_id.in_(codings)).values(earlier_text=None))
     unsigned = reviews.update().where(
         reviews.c.stay_id.in_(sa.select(notes.c.stay_id).where(notes.c.document_id.in_(codings))),
         reviews.c.document_id.in_(codings),

@@ -94,7 +94,7 @@ def sheet_of(connection: sa.Connection, stay: Stay, row: sa.Row[Any] | None) -> 
     if not (row and stay.counted and stay.is_settled and row.basis == stay.basis):
         return None
     coded = stays.coded_notes(connection, stay.counted)
-    sheet = Worksheet(notes=coded, decisions=row.decisions, signed=row.signed_at is not None)
+    sheet = Worksheet(notes=coded, decisions=row.decisions, signed=row.signed_at is not None, workings=row.workings)
     return sheet if coded.keys() == row.basis.keys() else None
 
 
@@ -106,9 +106,28 @@ def disputed_predecessors(connection: sa.Connection, document: int) -> list[int]
 
 def save(connection: sa.Connection, stay: int, sheet: Worksheet, person: str, at: datetime) -> None:
     signature = {"signed_by": person, "signed_at": at, "seen": None} if sheet.signed else _UNSIGNED
-    _update(connection, stay, **_columns(sheet), **signature, edited_by=person)
+    _update(connection, stay, **_columns(sheet), **signature, edited_by=person, workings=sheet.workings)
     if sheet.signed:
         signatures.record(connection, stay, sheet, at)
+        connection.execute(notes.update().where(notes.c.stay_id == stay).values(earlier_text=None))
+
+
+def keep_earlier_text(connection: sa.Connection, document: int, text: str) -> None:
+    """Keep the text that an amendment is about to overwrite, if it is the one that a coder has worked on."""
+    worked_on = sa.exists().where(reviews.c.stay_id == notes.c.stay_id, reviews.c.edited_by.is_not(None))
+    first = notes.update().where(notes.c.document_id == document, notes.c.earlier_text.is_(None), worked_on)
+    connection.execute(first.values(earlier_text=text))
+
+
+def earlier_texts(connection: sa.Connection, review: Review) -> dict[int, str]:
+    """By amended or replacing note, the text that the coder saw in its place."""
+    if not (review.news and review.stay):
+        return {}
+    amended = sa.select(*notes.c["document_id", "earlier_text"]).where(notes.c.document_id.in_(review.news.changed))
+    replaced = sa.select(*documents.c["successor_id", "report"]).where(documents.c.id.in_(review.news.gone))
+    texts = {successor: report.text for successor, report in connection.execute(replaced) if report}
+    texts |= {document: text for document, text in connection.execute(amended) if text is not None}
+    return {document: text for document, text in texts.items() if review.reports.get(document)}
 
 
 def withdraw(connection: sa.Connection, concerned: Collection[int], person: str, at: datetime) -> None:
@@ -137,7 +156,9 @@ def bring_up_to_date(connection: sa.Connection, stay: Stay) -> None:
         same_patient = row.patient_key in {note.header.patient.key for note in stay.notes}
         decisions = carried_over(row.decisions, sheet.coding, changed=changed, same_patient=same_patient)
         reopened = _columns(replace(sheet, decisions=decisions))
-        _update(connection, stay.id, **basis, **reopened, **_UNSIGNED, seen=_seen(row))
+        _update(
+            connection, stay.id, **basis, **reopened, **_UNSIGNED, seen=_seen(row), workings=row.workings.on_new_notes()
+        )
         # A request to retract was about the codes of the time.
         connection.execute(notes.update().where(notes.c.document_id.in_(stay.basis)).values(withdrawn_at=None))
         for document in sorted({*changed, *stay.basis.keys() - row.basis.keys()}):
@@ -197,6 +218,9 @@ def _pool(connection: sa.Connection, stay: Stay, ours: sa.Row[Any], theirs: sa.R
     decisions = pooled(*(row.decisions for row in rows))
     signed = [row for row in rows if row.signed_at]
     values = {"basis": basis, "patient_key": rows[0].patient_key, "edited_by": rows[0].edited_by or rows[-1].edited_by}
+    workings = rows[0].workings.on_new_notes(*(row.workings for row in rows[1:]))
+    # The export of a stay that stays signed follows its decisions, and HL7 its order.
+    values["workings"] = replace(workings, order=tuple(map(key_of, decisions))) if signed == rows else workings
     if basis == stay.basis and (len(rows) == 1 or (may_stay_signed and len(signed) == len(rows))):
         last = max(signed, key=lambda row: row.signed_at, default=rows[0])
         sheet = Worksheet(notes=stays.coded_notes(connection, stay.counted), decisions=decisions, signed=bool(signed))

@@ -25,6 +25,7 @@ from codalta_worker.domain.reopening import Seen
 from codalta_worker.domain.sending import Sent
 from codalta_worker.domain.states import Dismissal, JobReason, JobState, Stage
 from codalta_worker.domain.stays import OnServer
+from codalta_worker.domain.workings import Workings
 
 
 class UtcDateTime(sa.TypeDecorator[datetime]):
@@ -282,6 +283,8 @@ notes = sa.Table(
     sa.Column("withdrawn_at", UtcDateTime),
     sa.Column("on_server", JsonText(OnServer)),
     sa.Column("earlier_review", JsonText(EarlierReview)),
+    # The text that a coder worked on, from its amendment until the next signature or its purge.
+    sa.Column("earlier_text", JsonText(str)),
 )
 
 # Merged patients. Each merger has a row for each hashed number of its two records.
@@ -339,6 +342,7 @@ reviews = sa.Table(
     # What a coder had seen before its notes changed. Null again once it is signed.
     sa.Column("seen", JsonText(Seen)),
     sa.Column("verdicts", JsonText(_StoredDecisions), key="decisions", nullable=False),
+    sa.Column("workings", JsonText(Workings), nullable=False, server_default="{}"),
     sa.Index("ix_reviews_by_doubt", "progress", "doubt", "document_id", "day", "service", "edited_by", "principal"),
     sa.Index("ix_reviews_by_age", "progress", "day", "document_id", "service", "edited_by", "principal"),
 )

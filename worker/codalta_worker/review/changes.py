@@ -1,5 +1,6 @@
 """Applies a coder's change in one transaction: the decisions, the audit entry and the delivery jobs."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -16,24 +17,32 @@ from codalta_worker.ledger import audit, deliveries, jobs, requeue, reviews, set
 from codalta_worker.ledger.database import Exclusive, Ledger, now
 from codalta_worker.ledger.reviews import Review
 from codalta_worker.monitoring import metrics
+from codalta_worker.review import checking
 from codalta_worker.review.codebook import Codebook
-from codalta_worker.review.editing import ChangeRefusedError, Decisions, Editor
+from codalta_worker.review.editing import ChangeRefusedError, Editor
 
 _Code = Annotated[str, Field(max_length=12)]
 
 
 class Change(BaseModel, frozen=True):
-    action: Literal["accept", "reject", "add", "replace", "principal", "poa", "sign", "reopen", "withdraw", "retry"]
+    action: Literal[
+        "accept", "reject", "add", "replace", "principal", "poa", "move", "times", "quote", "unquote", "undo",
+        "sign", "reopen", "withdraw", "retry",
+    ]  # fmt: skip
     # The review's version on the coder's page.
     version: int
     kind: Kind = Kind.DIAGNOSIS
     code: _Code = ""
     new_code: _Code = ""
     poa: PresentOnAdmission | None = None
-    # The words that justify an added code, and their document if it is not the page's own.
+    # The words that justify a code, and their document if it is not the page's own.
     note: int = 0
     start: int = 0
     end: int = 0
+    # The position to move to, the times that a procedure was done, or which evidence to remove.
+    number: int = 0
+    # The doubtful edits that the signer has chosen to pass, separated by spaces.
+    overrides: str = ""
 
 
 class ConflictError(ChangeRefusedError):
@@ -51,9 +60,9 @@ def apply(
         with ledger.write() as connection:
             audit.record(connection, person, action, document)
         return
-    if action not in (AuditAction.REJECT, AuditAction.SIGN, AuditAction.REOPEN, AuditAction.WITHDRAW):
+    if action not in (AuditAction.REJECT, AuditAction.REOPEN, AuditAction.WITHDRAW):
         # Loading the catalogue takes seconds the first time, so it must not happen inside the transaction.
-        codebook.load(change.kind)
+        codebook.load()
     with ledger.write(Exclusive.FILING) as connection:
         review = reviews.load(connection, document)
         if review is None or review.version != change.version:
@@ -96,43 +105,57 @@ def _write(
         )
     at = now(connection)
     editor = Editor(sheet=review.sheet, person=person.name, at=at, codebook=codebook)
-    sheet = replace(review.sheet, decisions=_decisions(editor, change, review.document), signed=change.action == "sign")
+    sheet = _edited(editor, change, review.document)
     reviews.save(connection, review.stay.id, sheet, person.name, at)
+    for failure in checking.run(sheet, codebook).doubtful.values() if sheet.signed else ():
+        passed = f"{failure.code}: {failure.why.words('spanish')}"
+        audit.record(connection, person, AuditAction.OVERRIDE, review.document, passed)
     return review.stay, sheet, _describe(review.sheet, sheet)
 
 
-def _decisions(editor: Editor, change: Change, document: int) -> Decisions:
-    match change.action:
-        case "reopen":
-            return editor.sheet.decisions
-        case "sign":
-            return editor.sign()
-        case "add":
-            words = Place(note=change.note or document, spans=(Span(change.start, change.end),))
-            return editor.add(change.kind, change.new_code, words if change.end else None)
+def _edited(editor: Editor, change: Change, document: int) -> Worksheet:
+    words = Place(note=change.note or document, spans=(Span(change.start, change.end),))
+    of_stay: dict[str, Callable[[], Worksheet]] = {
+        "reopen": lambda: replace(editor.sheet, signed=False),
+        "sign": lambda: editor.sign(change.overrides.split()),
+        "undo": editor.undo,
+        "add": lambda: editor.add(change.kind, change.new_code, words if change.end else None),
+    }
+    if change.action in of_stay:
+        return of_stay[change.action]()
     line = editor.line(change.kind, change.code)
-    match change.action:
-        case "accept":
-            return editor.accept(line)
-        case "reject":
-            return editor.reject(line)
-        case "replace":
-            return editor.substitute(line, change.new_code)
-        case "principal":
-            return editor.make_principal(line)
-        case "poa" if change.poa:
-            return editor.set_poa(line, change.poa)
-    raise ChangeRefusedError("Falta el valor de POA.")
+    if change.action == "poa":
+        if not change.poa:
+            raise ChangeRefusedError("Falta el valor de POA.")
+        return editor.set_poa(line, change.poa)
+    of_line: dict[str, Callable[[], Worksheet]] = {
+        "accept": lambda: editor.accept(line),
+        "reject": lambda: editor.reject(line),
+        "replace": lambda: editor.substitute(line, change.new_code),
+        "principal": lambda: editor.make_principal(line),
+        "move": lambda: editor.move(line, change.number),
+        "times": lambda: editor.set_times(line, change.number),
+        "quote": lambda: editor.quote(line, words),
+        "unquote": lambda: editor.unquote(line, change.number),
+    }
+    return of_line[change.action]()
 
 
 def _describe(before: Worksheet, after: Worksheet) -> str:
-    """The decisions that changed, or all that a signature covers, as in `+J18.9(DP,S) -J45.909`."""
+    """The decisions that changed, or all that a signature covers, as in `+J18.9(DP,S) -J45.909 +0W9930Z(x2)`.
+
+    `?I10` is undecided again. A change of order alone gives the new order.
+    """
     earlier = {key_of(decision): decision for decision in before.decisions}
     words = []
     for decision in after.decisions:
-        is_named = decision.accepted if after.signed else decision != earlier.get(key_of(decision))
-        if is_named:
-            marks = ",".join(filter(None, ("DP" if decision.principal else None, decision.poa)))
-            kept = f"+{decision.code}({marks})" if marks else f"+{decision.code}"
+        was = earlier.pop(key_of(decision), None)
+        if decision.accepted if after.signed else decision != was:
+            marks = ("DP" if decision.principal else None, decision.poa, f"x{decision.times}" * (decision.times > 1))
+            listed = ",".join(filter(None, marks))
+            kept = f"+{decision.code}({listed})" if listed else f"+{decision.code}"
             words.append(kept if decision.accepted else f"-{decision.code}")
+    words += [f"?{code}" for _, code in earlier]
+    if not words and before.workings.order != after.workings.order:
+        words = [line.code.code for kind in Kind for line in after.reported(kind)]
     return " ".join(words)

@@ -1,6 +1,6 @@
 """The catalogue as a coder chooses from it: by a search, or one character at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -10,10 +10,16 @@ from codalta.codes import Kind
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.search import Hit, Search
 from codalta.terminology import procedure_tables
-from codalta.terminology.catalogue import Catalogue
+from codalta.terminology.catalogue import Catalogue, cited_codes
+from codalta.terminology.entry import Marker
 from codalta.terminology.notation import bare, shared_start, spell
+from codalta.text.document import Segmenter
+from codalta.text.patient import Patient, PatientReader
 
 _MOST_FOUND = 40
+_MOST_SIBLINGS = 60
+# A report says who its patient is within this many characters.
+_INTRODUCTION = 1500
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -33,6 +39,22 @@ class Options:
     title: str = ""
     # The names of the seven characters, when a procedure is being built.
     axes: tuple[str, ...] = ()
+    # What the characters so far mean.
+    values: tuple[str, ...] = ()
+    # The whole code that was typed, when the options are its siblings.
+    typed: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Notes:
+    """What the catalogue says of a code. Its notes are in English, so only the codes that they cite are given."""
+
+    title: str
+    markers: list[Marker]
+    # Under each heading, the codes or ranges with their titles.
+    cited: dict[str, dict[str, str]]
+    # A procedure's axes, with their values.
+    axes: dict[str, str]
 
 
 class Codebook:
@@ -53,12 +75,46 @@ class Codebook:
     def title(self, code: str, kind: Kind) -> str:
         return self.catalogue.spanish_title(code, kind) or ""
 
-    def load(self, kind: Kind) -> None:
-        """Read now what checking and titling a code of that kind would read."""
-        sample = "A00.0" if kind is Kind.DIAGNOSIS else "0016070"
-        self.catalogue.is_final(sample, kind)
-        self.catalogue.markers(sample, kind)
-        self.title(sample, kind)
+    @cached_property
+    def _readers(self) -> tuple[Segmenter, PatientReader]:
+        return Segmenter(self._site), PatientReader(self._site)
+
+    def load(self) -> None:
+        """Read now what checking and titling a code would read."""
+        for kind, sample in ((Kind.DIAGNOSIS, "A00.0"), (Kind.PROCEDURE, "0016070")):
+            self.catalogue.is_final(sample, kind)
+            self.catalogue.markers(sample, kind)
+            self.title(sample, kind)
+        self.patient("", Patient())
+
+    def patient(self, text: str, known: Patient) -> Patient:
+        """`known`, completed from the start of a report."""
+        segmenter, reader = self._readers
+        return reader.read(segmenter.segment(text[:_INTRODUCTION]), known.sex, known.age_years)
+
+    def notes(self, code: str, kind: Kind) -> Notes:
+        lineage = self.catalogue.lineage(code) if kind is Kind.DIAGNOSIS else ()
+        headed = {
+            heading: cited_codes(notes)
+            for entry in lineage[-1:]
+            for heading, notes in (
+                ("Codifique primero", entry.code_first),
+                ("Utilice código adicional", entry.use_additional),
+                ("Excluye 1", entry.excludes1),
+                ("Excluye 2", entry.excludes2),
+            )
+        }
+        axes = procedure_tables.describe(bare(code)) if kind is Kind.PROCEDURE else ()
+        return Notes(
+            title=self.title(code, kind),
+            markers=sorted(self.catalogue.markers(code, kind)) if self.catalogue.is_final(code, kind) else [],
+            cited={
+                heading: {each: "" if "-" in each else self.title(each, kind) for each in codes}
+                for heading, codes in headed.items()
+                if codes
+            },
+            axes={axis.spanish: value.label for axis, value in axes},
+        )
 
     def choose(self, query: str, kind: Kind) -> Options:
         with self._lock:
@@ -66,9 +122,30 @@ class Codebook:
         # Whatever the query, so that the page's first, empty one gets the index ready.
         search.prepare(kind)
         code = bare(query.replace(",", ""))
+        if self.catalogue.is_final(code, kind):
+            return self._siblings(code, kind)
         if (code or kind is Kind.PROCEDURE) and self.catalogue.finals(code, kind):
-            return self._continuations(code, kind)
+            found = self._continuations(code, kind)
+            values = procedure_tables.values_of(found.prefix) if found.axes else ()
+            return replace(found, values=tuple(value.label for value in values))
         return Options(options=list(map(_found, search.find(query, kind, _MOST_FOUND))))
+
+    def _siblings(self, code: str, kind: Kind) -> Options:
+        """The widest family of a final code that is short enough to read, within its category or its body part.
+
+        Of an injury's other encounters, only those of the code itself are given, and they come last.
+        """
+        extended = kind is Kind.DIAGNOSIS and len(code) == 7
+        for length in range(3 if kind is Kind.DIAGNOSIS else 4, len(code) + 1):
+            start = code[:length]
+            family = [each for each in self.catalogue.finals(start, kind) if not extended or each[-1] == code[-1]]
+            if len(family) <= _MOST_SIBLINGS:
+                break
+        family += self.catalogue.finals(code[:6], kind) if extended else ()
+        options = [self._option(each, kind) for each in dict.fromkeys(family)]
+        return Options(
+            options=options, prefix=spell(start, kind), title=self.title(start, kind), typed=spell(code, kind)
+        )
 
     def _continuations(self, code: str, kind: Kind) -> Options:
         """Characters that leave no choice are filled in."""

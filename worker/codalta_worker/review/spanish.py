@@ -6,6 +6,7 @@ from pathlib import Path
 from codalta.codes import Code, NoteKind, Sex
 from codalta.files.tables import read_table
 from codalta.reasons import Cause
+from codalta.terminology.entry import Marker
 from codalta_integrations.attachments.errors import Unreadable
 from codalta_integrations.attachments.notes import Note, notes_of
 from codalta_integrations.visits import DischargeKind
@@ -44,6 +45,17 @@ GAPS = {
     Gap.INCOMPLETE: "hay que completar o rechazar {code}",
     Gap.POA: "falta el POA de {code}",
     Gap.PRINCIPAL: "falta el diagnóstico principal",
+}
+MARKERS = {
+    Marker.FEMALE: "Solo mujeres",
+    Marker.MALE: "Solo hombres",
+    Marker.PERINATAL: "Perinatal",
+    Marker.PAEDIATRIC: "Pediátrico",
+    Marker.OBSTETRIC: "Obstétrico",
+    Marker.ADULT: "De adulto",
+    Marker.MANIFESTATION: "Manifestación",
+    Marker.NOT_PRINCIPAL: "No puede ser principal",
+    Marker.POA_EXEMPT: "Exento de POA",
 }
 DOCUMENT_STATUSES = {
     DocumentStatus.ANNOUNCED: "Anunciado, sin texto",
@@ -102,6 +114,12 @@ AUDIT_ACTIONS = {
     AuditAction.REPLACE: "Sustituye",
     AuditAction.PRINCIPAL: "Elige el principal",
     AuditAction.POA: "Indica el POA",
+    AuditAction.MOVE: "Ordena",
+    AuditAction.TIMES: "Indica las veces",
+    AuditAction.QUOTE: "Añade evidencia",
+    AuditAction.UNQUOTE: "Quita evidencia",
+    AuditAction.UNDO: "Deshace",
+    AuditAction.OVERRIDE: "Mantiene pese al aviso",
     AuditAction.SIGN: "Firma",
     AuditAction.REOPEN: "Reabre",
     AuditAction.WITHDRAW: "Pide retirar",
@@ -121,6 +139,14 @@ AUDIT_ACTIONS = {
 def rule_names() -> dict[str, str]:
     rows = read_table(Path(__file__).with_name("rule_names.tsv"), ("rule", "name"))
     return {row["rule"]: row["name"] for row in rows}
+
+
+def age(years: float) -> str:
+    for count, unit in ((years, "años"), (12 * years, "meses")):
+        if count >= 2:
+            return f"{int(count)} {unit}"
+    days = round(365.25 * years)
+    return "1 día" if days == 1 else f"{days} días"
 
 
 def reading_notes(text: str) -> list[str]:

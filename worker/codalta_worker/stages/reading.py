@@ -15,7 +15,7 @@ from codalta_worker import options
 from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.states import JobReason, Stage
 from codalta_worker.domain.stays import OnServer
-from codalta_worker.ledger import admissions, filing, jobs, settling
+from codalta_worker.ledger import admissions, filing, jobs, reviews, settling
 from codalta_worker.ledger.database import Exclusive
 from codalta_worker.ledger.jobs import Claim
 from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents, messages
@@ -54,6 +54,8 @@ def read(context: JobContext, claim: Claim) -> None:
         if document.report and _reads_alike(document.report, report):
             stage = Stage.DELIVERY if connection.scalar(_IS_CODED, this) else Stage.CODING
         else:
+            if document.report and document.report.text != report.text:
+                reviews.keep_earlier_text(connection, claim.document, document.report.text)
             connection.execute(UPDATE_DOCUMENT, {**this, "report": report, "coding": None})
             stage = Stage.CODING
         jobs.enqueue(connection, stage, claim.document, backfill=claim.backfill)

@@ -59,7 +59,7 @@ def _signed(connection: sa.Connection, row: sa.Row[Any], stay: Stay, message: Se
         patient=message.named.patient,
         encounter=message.named.encounter,
         visit=stay.visit,
-        codes=[line.code for kind in Kind for line in sheet.counted(kind)] if sheet else (),
+        codes=[line.code for kind in Kind for line in sheet.reported(kind)] if sheet else (),
         edition=sheet.coding.edition if sheet else "",
         signer=message.signed_by,
         signed_at=message.signed_at,

@@ -114,6 +114,7 @@ def _codes(stay: Stay, sheet: Worksheet) -> list[dict[str, Any]]:
     numbers = {str(note.document): note.header.number for note in stay.notes}
     for line, code in zip(lines, codes, strict=True):
         code["decision"] = line.status if line.status in _DECIDED else None
+        code["times"] = line.times
         for evidence in code["evidence"]:
             evidence |= {"note": numbers[evidence["note"]], "document": int(evidence["note"])}
     return codes

@@ -144,7 +144,7 @@ def _write(place: Placed, tag: str) -> Change | None:
     if place.existing is None:
         # A rejected code that was never written needs no resource.
         return None if place.item.rejected else creation(place.wanted)
-    revised = revision.supported(place.existing, place.wanted, tag)
+    revised = revision.supported(revision.undecided(place.existing, place.item.undone_at), place.wanted, tag)
     return Update(revised) if revised != place.existing else None
 
 

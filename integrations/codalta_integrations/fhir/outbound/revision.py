@@ -5,6 +5,8 @@ intensive-care report and the ward's both give J18.9, cancelling one removes onl
 Cancelling the other too retracts the Condition.
 """
 
+from datetime import datetime
+
 from codalta_integrations.fhir.elements import DERIVATION, Json, extensions, filled, has_tag, part_value, relative
 from codalta_integrations.fhir.outbound.resources import SUPPORT
 from codalta_integrations.fhir.outbound.status import (
@@ -58,6 +60,14 @@ def unsupported(existing: Json, tag: str, *, even_if_confirmed: bool) -> Json:
     # The evidence stays, to show what the retracted code rested on.
     rest = [each for each in existing["extension"] if each["url"] != SUPPORT]
     return with_status(existing | {"extension": rest}, ResourceStatus.RETRACTED)
+
+
+def undecided(existing: Json, undone_at: datetime | None) -> Json:
+    """`existing` as a proposal again, if a coder has since undone the decision that it holds."""
+    decided = decided_at(existing)
+    if undone_at and decided and decided <= undone_at and not changed_on_server(existing):
+        return with_status(existing, ResourceStatus.PROPOSED)
+    return existing
 
 
 def is_decided(resource: Json) -> bool:

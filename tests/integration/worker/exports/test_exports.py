@@ -1,5 +1,6 @@
 import csv
 import stat
+from unittest.mock import patch
 
 import openpyxl
 import pytest
@@ -73,7 +74,7 @@ def test_signed_episodes_are_written_for_the_registry_and_for_training(desk, bro
     assert "1001" not in document.patient
 
     trail = filled(export("audit", "audit.csv")[0])
-    assert [each["detail"] for each in trail if each["action"] == "sign"] == ["'+M10.9(N) +3E03305 +I10(DP,S)"]
+    assert [each["detail"] for each in trail if each["action"] == "sign"] == ["'+I10(DP,S) +M10.9(N) +3E03305"]
     signed = [(each["sender_id"], each["patient"]) for each in trail if each["action"] == "sign"]
     assert signed == [("'=1+1", "001001")]
     assert [each["action"] for each in trail[-4:]] == ["export"] * 4
@@ -86,8 +87,10 @@ def test_what_the_registry_cannot_take_is_left_out_and_named(desk, browser, expo
     texts += ["nada", "asma", "asma"]
     desk.take(*(mdm(t, document=f"D{n}", control_id=str(n), pv1=COURSE) for n, t in enumerate(texts, 1)))
     signed = {2: [GOUT, ASTHMA], 3: [ASTHMA, *extra], 4: [ASTHMA, "R51"], 5: ["R51"], 7: [ASTHMA]}
-    for document, codes in (signed | {8: [ASTHMA]}).items():
-        browser.sign(document, *codes)
+    # As under an earlier edition, in which R51 was final.
+    with patch("codalta_worker.review.checking.check", return_value=[]):
+        for document, codes in (signed | {8: [ASTHMA]}).items():
+            browser.sign(document, *codes)
     browser.change(6, "sign")
     desk.receive(mdm("gota", event="T08", document="D7", control_id="9", **LATER))
     desk.receive(mdm(event="T11", document="D8", control_id="10", **LATER))

@@ -27,7 +27,8 @@ def offered(query, kind):
     ],
 )
 def test_a_code_is_found_as_people_type_it(query, kind, first):
-    assert next(iter(offered(query, kind))) == first
+    choice = codebook().choose(query, kind)
+    assert (choice.typed or choice.options[0].code) == first
 
 
 @pytest.mark.parametrize("query", ["", "de la", "%", "zzzzzz", "\0", "~"])
@@ -64,3 +65,16 @@ def test_an_imported_catalogue_gives_the_titles_and_the_codes_in_force(tmp_path)
     for query in ("reseccion vesicula", "colecistectomía"):
         (option,) = (option for option in imported.choose(query, P).options if option.final)
         assert (option.code, option.title) == ("0FT40ZZ", "Resección de vesícula biliar, abordaje abierto")
+
+
+def test_a_final_code_opens_among_its_siblings():
+    assert {"S72.141A", "S72.142A", "S72.141D"} <= offered("S72.141A", D).keys()
+    assert "S72.142D" not in offered("S72.141A", D)
+    assert list(offered("0FT44ZZ", P)) == ["0FT40ZZ", "0FT44ZZ"]
+
+
+def test_a_codes_notes_are_given_by_the_codes_that_they_cite():
+    cited = codebook().notes("E11.9", D).cited
+    assert cited["Excluye 1"]["E10"] == "Diabetes mellitus tipo 1"
+    assert "Z79.4" in cited["Utilice código adicional"]
+    assert codebook().notes("0W9930Z", P).axes["Dispositivo"] == "Dispositivo de drenaje"

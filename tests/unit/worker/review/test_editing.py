@@ -1,5 +1,7 @@
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from random import Random
 
 import pytest
 
@@ -35,7 +37,7 @@ class Work:
         editor = Editor(sheet=self.sheet, person="PRUEBA DOS", at=datetime.now(UTC), codebook=codebook())
         if arguments and type(arguments[0]) is str:
             arguments = editor.line(P if arguments[0][0].isdigit() else D, arguments[0]), *arguments[1:]
-        self.sheet = replace(self.sheet, decisions=getattr(editor, method)(*arguments), signed=method == "sign")
+        self.sheet = getattr(editor, method)(*arguments)
 
     def statuses(self):
         return [(line.code.code, line.status) for line in self.sheet.lines.values()]
@@ -154,3 +156,35 @@ def test_on_a_new_text_a_decision_stands_only_where_the_machine_reads_alike(same
     assert quotes == ["Neumonía derecho", "Asma", "Asma"]
     assert {"J45.909", "K21.9"}.isdisjoint(item.code.code for item in sheet.delivery(1, "key").items)
     assert sheet.gaps[0][0] == "outdated"
+
+
+def test_the_coders_principal_diagnosis_comes_back_after_a_rejection():
+    work = Work(PNEUMONIA, ASTHMA)
+    work.do("make_principal", "J45.909")
+    work.do("reject", "J45.909")
+    assert work.sheet.principal is None
+    work.do("accept", "J45.909")
+    assert work.sheet.principal.code == "J45.909"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_undoing_goes_back_through_every_change(seed):
+    def shown():
+        return [(line.code, line.status, line.times) for line in work.sheet.lines.values()]
+
+    random, states = Random(seed), []
+    work = Work(PNEUMONIA, ASTHMA, code("M10.9", status=Status.REVIEW), code("0FT44ZZ"), code("0FT4"))
+    for _ in range(40):
+        name, before, steps = random.choice(work.statuses())[0], shown(), len(work.sheet.workings.steps)
+        kind, new = random.choice([(D, "I10"), (D, "M10.9"), (P, "0FT44ZZ"), (P, "0W9930Z")])
+        changes = [("accept", name), ("reject", name), ("make_principal", name), ("set_poa", name, "N")]
+        changes += [("move", name, random.randrange(5)), ("set_times", name, 2), ("substitute", name, new)]
+        changes += [("quote", name, words(2, 10)), ("unquote", name, 0), ("add", kind, new, None)]
+        with suppress(ChangeRefusedError):
+            work.do(*random.choice(changes))
+        states += [before] * (len(work.sheet.workings.steps) - steps)
+        assert sum(line.code.principal for line in work.sheet.lines.values()) <= 1
+    assert len(states) > 5
+    for state in reversed(states):
+        work.do("undo")
+        assert shown() == state

@@ -8,9 +8,9 @@ from fastapi.staticfiles import StaticFiles
 from codalta.codes import Kind
 from codalta_worker.domain.audit import AuditAction, Person
 from codalta_worker.exports.cmbd import MAX_CODES
-from codalta_worker.ledger import audit, overview, reviews
+from codalta_worker.ledger import audit, overview, reviews, stays
 from codalta_worker.ledger.tables import documents
-from codalta_worker.review import changes, worklist
+from codalta_worker.review import amendments, changes, checking, worklist
 from codalta_worker.review.changes import Change, ConflictError
 from codalta_worker.review.codebook import Codebook
 from codalta_worker.review.editing import ChangeRefusedError
@@ -22,7 +22,8 @@ from codalta_worker.web.service import DocumentId, Service, TheService
 
 _router = APIRouter(prefix=ROOT, route_class=PageRoute)
 
-_TRAIL_SHOWN = 100
+# How far back to look for who made the last change.
+_LATEST_ENTRIES = 100
 _LOOKS = (AuditAction.VIEW, AuditAction.FETCH)
 
 _Words = Annotated[str, Form(max_length=200)]
@@ -43,9 +44,26 @@ def search_catalogue(request: Request, _: ThePerson, kind: Annotated[Kind, Form(
     return render(request, "options.html", choice=choice, query=query)
 
 
+@_router.post("/catalogue/notes")
+def show_notes(request: Request, _: ThePerson, kind: Annotated[Kind, Form()], code: _Words = "") -> Response:
+    return render(request, "code_notes.html", notes=request.app.state.codebook.notes(code, kind))
+
+
 @_router.get("/{document}")
 def show_document(request: Request, service: TheService, person: ThePerson, document: DocumentId) -> Response:
     return _document(request, service, person, document)
+
+
+@_router.post("/{document}/trail")
+def show_trail(request: Request, service: TheService, person: ThePerson, document: DocumentId) -> Response:
+    with service.ledger.write() as connection:
+        if not overview.summary(connection, document):
+            raise HTTPException(404, "Ese documento no existe.")
+        audit.record(connection, person, AuditAction.VIEW, document)
+    with service.ledger.read() as connection:
+        stay = stays.of_document(connection, document)
+        trail = audit.trail(connection, [note.document for note in stay.notes] if stay else [document])
+    return render(request, "trail.html", trail=trail)
 
 
 @_router.post("/{document}")
@@ -81,14 +99,19 @@ def _document(
         )
         colleague = worklist.at_work(connection, person).get(document)
         predecessors = reviews.disputed_predecessors(connection, document)
-        trail = audit.trail(connection, [note.document for note in notes] or [document], _TRAIL_SHOWN)
+        concerned = [note.document for note in notes] or [document]
+        trail = audit.trail(connection, concerned, _LATEST_ENTRIES) if status == 409 else ()
+        earlier = reviews.earlier_texts(connection, review)
     # An accepted change has its own audit entry.
     if request.method == "GET" or refusal:
         with service.ledger.write() as connection:
             audit.record(connection, person, AuditAction.VIEW, document)
     if status == 409 and (last := next((entry for entry in trail if entry.action not in _LOOKS), None)):
         refusal = f"{refusal} Último cambio registrado: {last.person}."
-    lines = list(review.sheet.lines.values()) if review.sheet else []
+    sheet = review.sheet
+    lines = list(sheet.lines.values()) if sheet else []
+    reported = {kind: sheet.reported(kind) if sheet else [] for kind in Kind}
+    texts = {each: report.text for each, report in review.reports.items() if report}
     return render(
         request,
         "document.html",
@@ -96,10 +119,13 @@ def _document(
         review=review,
         summary=summary,
         lines=lines,
-        stretches={each: stretches(each, report.text, lines) for each, report in review.reports.items() if report},
+        reported=reported,
+        positions={line.key: at for each in reported.values() for at, line in reversed(list(enumerate(each, 1)))},
+        checks=sheet and checking.run(sheet, request.app.state.codebook),
+        stretches={each: stretches(each, text, lines) for each, text in texts.items()},
+        differences={each: amendments.differences(text, texts[each]) for each, text in earlier.items()},
         fellows=[each for each in fellows if each.id != document],
         numbers=numbers_of(service),
-        trail=trail,
         colleague=colleague,
         predecessors=predecessors,
         refusal=refusal,

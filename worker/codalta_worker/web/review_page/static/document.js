@@ -1,99 +1,102 @@
 // A coder's commands, from the keyboard or the mouse.
 
-import { pick, warmUp } from "./picker.js";
+import { find, finderKey } from "./finder.js";
+import { pick, pickerKey, warmUp } from "./picker.js";
+import { send, whenSaved } from "./saving.js";
 import * as selection from "./selection.js";
-import { post, warn, work } from "./server.js";
+import { byId, post, warn, work } from "./server.js";
+import { isHeld, listen } from "./typeahead.js";
 
-const byId = (id) => document.getElementById(id);
 const list = sessionStorage.getItem("list") ?? "";
 const KINDS = { diagnosis: "un diagnóstico", procedure: "un procedimiento" };
 
-// Changes are sent one by one, in order, while the coder goes on.
-const unsent = [];
-let sending = Promise.resolve();
-
-function send(fields, afterwards = () => {}) {
-  warn("");
-  unsent.push({ fields, afterwards });
-  if (unsent.length === 1) sending = sendAll();
-}
-
-async function sendAll() {
-  work().ariaBusy = "true";
-  while (unsent.length) {
-    const { fields, afterwards } = unsent[0];
-    const { page, problem } = await post(location.pathname, { ...fields, version: work().dataset.version });
-    if (page?.getElementById("work")) show(page.getElementById("work"));
-    unsent.shift();
-    if (problem) stop(problem, byId(`${fields.kind}-${fields.code}`));
-    else afterwards();
-  }
-  work().ariaBusy = "false";
-}
-
-// Whatever is typed next assumes that the change worked, so nothing goes on until the coder has read why it did not.
-function stop(problem, line) {
-  const dropped = unsent.splice(0).length ? " Tampoco se han guardado los cambios que siguieron." : "";
-  document.querySelector("dialog[open]")?.close();
-  selection.choose(line);
-  byId("refusal-text").textContent = problem + dropped;
-  byId("refusal").showModal();
-}
-
-function show(fresh) {
-  const chosen = selection.chosen()?.id;
-  const scrolled = ["report", "codes"].map((id) => [id, byId(id).scrollTop]);
-  const wasInText = byId("report").contains(document.activeElement);
-  fresh.ariaBusy = "true";
-  work().replaceWith(fresh);
-  for (const [id, top] of scrolled) byId(id).scrollTop = top;
-  selection.choose(byId(chosen) ?? selection.lines()[0], { focus: !wasInText && !document.querySelector("dialog[open]") });
-  if (wasInText) selection.moveAmongMentions(0);
-}
-
+const { isInText } = selection;
 const isEditable = () => "editable" in work().dataset;
-const isInText = () => byId("report").contains(document.activeElement);
 const move = (step) => (isInText() ? selection.moveAmongMentions(step) : selection.moveAmongLines(step));
+const named = ({ dataset: { kind, code } }) => ({ kind, code });
+const settle = whenSaved(send);
 
-function decide(action, extra = {}, { advance = true } = {}) {
-  const line = selection.chosen();
-  if (!line || !isEditable()) return;
-  if ("incomplete" in line.dataset && action !== "reject") return replace();
-  send({ action, kind: line.dataset.kind, code: line.dataset.code, ...extra });
-  if (advance) move(1);
+function mayEdit() {
+  const isSigned = document.querySelector("[data-command=reopen]");
+  if (!isEditable()) warn(isSigned ? "Está firmado: pulse Reabrir (O) para cambiarlo." : "Ahora no se puede cambiar.", "warn");
+  return isEditable();
 }
 
-function replace() {
-  const line = selection.chosen();
-  if (!line || !isEditable()) return;
-  const { kind, code } = line.dataset;
+// A command on the chosen line. None chooses another line by itself, so a second press lands where the first did.
+const onLine = (command) => (value) => mayEdit() && selection.chosen() && command(selection.chosen(), value);
+const onSavedLine = (command) => whenSaved(onLine(command));
+
+const decide = (action) =>
+  onLine((line, poa) => {
+    if ("incomplete" in line.dataset && action !== "reject") return replace(line);
+    const rearranges = action === "principal" || line.matches(".excluded");
+    (rearranges ? settle : send)({ action, ...named(line), ...(poa && { poa }) });
+  });
+
+function replace(line) {
+  const { kind, code } = named(line);
   const completing = "incomplete" in line.dataset;
-  // A final code opens among its siblings.
-  const start = completing ? code : code.slice(0, kind === "diagnosis" ? 3 : 4);
-  pick(kind, `${completing ? "Completar" : "Cambiar"} ${code}`, start, (picked) =>
-    send({ action: "replace", kind, code, new_code: picked }, () => selection.choose(byId(`${kind}-${picked}`))),
-  );
+  const onPicked = (picked) => picked === code || sendCode({ action: "replace", kind, code, new_code: picked });
+  pick(kind, `${completing ? "Completar" : "Cambiar"} ${code}`, code, onPicked, { completing });
 }
 
 function add(kind) {
-  if (!isEditable()) return;
   const { words = "", ...span } = selection.selectedWords() ?? {};
-  pick(kind, `Añadir ${KINDS[kind]}`, words.slice(0, 200), (picked) =>
-    send({ action: "add", kind, new_code: picked, ...span }, () => selection.choose(byId(`${kind}-${picked}`))),
-  );
+  const onPicked = (picked) => sendCode({ action: "add", kind, new_code: picked, ...span });
+  pick(kind, `Añadir ${KINDS[kind]}`, words.slice(0, 200), onPicked);
 }
 
-// Runs a command once all is saved, unless saving failed: the coder must see that first.
-const whenSaved = (command) => async () => {
-  await sending;
-  if (!byId("refusal").open) command();
-};
+const sendCode = (fields) => settle(fields, () => selection.choose(byId(`${fields.kind}-${fields.new_code}`)));
+
+function quote(line) {
+  const showLast = () => selection.choose(byId(line.id), { place: byId(line.id).querySelector(".quote:last-of-type")?.dataset.place });
+  const onFound = ({ note, start, end }) => settle({ action: "quote", ...named(line), note, start, end }, showLast);
+  const words = selection.selectedWords();
+  if (words) onFound(words);
+  else find(`Evidencia de ${line.dataset.code}`, onFound);
+}
+
+const unquote = (line, number = selection.place().split(":")[1]) => send({ action: "unquote", ...named(line), number });
+const repeat = (line, step) => send({ action: "times", ...named(line), number: Number(line.dataset.times) + Number(step) });
+
+function reorder(line, where) {
+  const [position, times] = [Number(line.dataset.position ?? 0), Number(line.dataset.times)];
+  return send({ action: "move", ...named(line), number: { first: 1, up: position - 1, down: position + times }[where] });
+}
+
+function undo() {
+  const { undo: line, ownSignature } = work().dataset;
+  if (ownSignature !== undefined) return send({ action: "reopen" }, () => warn("Firma deshecha.", "info"));
+  if (!mayEdit()) return;
+  if (!line) return warn("No queda nada que deshacer.", "warn");
+  return send({ action: "undo" }, () => {
+    selection.choose(byId(line));
+    warn(`Deshecho el último cambio, en ${line.split("-")[1]}.`, "info");
+  });
+}
 
 function offerSignature() {
-  if (!isEditable()) return;
-  if (!document.querySelector("[data-blocked]")) return byId("signature").showModal();
+  if (!mayEdit()) return;
+  const blocked = document.querySelector("[data-blocked]");
+  if (!blocked) return warn(""), byId("signature").showModal();
   warn(byId("standing").textContent.trim());
-  selection.choose(document.querySelector("[data-gap]"));
+  selection.choose(byId(blocked.dataset.blocked));
+}
+
+function sign() {
+  const doubts = [...byId("signature").querySelectorAll("[name=override]")];
+  const open = doubts.find((box) => !box.checked);
+  if (open) return (byId("unconfirmed").hidden = false), open.focus();
+  byId("signature").close();
+  const overrides = doubts.map((box) => box.value).join(" ");
+  settle({ action: "sign", overrides }, () => document.querySelector("[data-command=next]").focus());
+}
+
+async function showTrail() {
+  const { page, problem } = await post(`${location.pathname}/trail`, {});
+  if (problem) return warn(problem);
+  byId("entries").replaceChildren(...page.body.children);
+  byId("trail").showModal();
 }
 
 function goToNext() {
@@ -106,20 +109,26 @@ function goToNext() {
 const awaitOutcome = () => setTimeout(() => location.replace(`${location.pathname}/outcome`));
 
 const commands = {
-  accept: () => decide("accept"),
-  reject: () => decide("reject"),
-  poa: (poa) => decide("poa", { poa }),
-  principal: () => decide("principal", {}, { advance: false }),
-  replace,
-  add,
+  accept: decide("accept"),
+  reject: decide("reject"),
+  poa: decide("poa"),
+  principal: decide("principal"),
+  replace: onLine(replace),
+  add: (kind) => mayEdit() && add(kind),
+  quote: onLine(quote),
+  unquote: onSavedLine(unquote),
+  repeat: onSavedLine(repeat),
+  reorder: onSavedLine(reorder),
+  undo: whenSaved(undo),
+  question: whenSaved(() => selection.moveToQuestion() || warn("No queda ningún código con dudas.", "info")),
   sign: whenSaved(offerSignature),
-  confirm: () => send({ action: "sign" }, () => document.querySelector("[data-command=next]").focus()),
-  reopen: () => send({ action: "reopen" }),
+  confirm: sign,
+  reopen: whenSaved(() => document.querySelector("[data-command=reopen]") && send({ action: "reopen" })),
   retry: () => send({ action: "retry" }, awaitOutcome),
   withdraw: () => confirm("¿Retirar esos códigos de la historia clínica?") && send({ action: "withdraw" }, awaitOutcome),
   next: whenSaved(goToNext),
   back: whenSaved(() => byId("back").click()),
-  trail: whenSaved(() => byId("trail").showModal()),
+  trail: whenSaved(showTrail),
   help: () => byId("help").showModal(),
 };
 
@@ -130,6 +139,10 @@ const keys = {
   k: () => move(-1),
   arrowright: () => (isInText() ? move(1) : selection.moveAmongEvidence(1)),
   arrowleft: () => (isInText() ? move(-1) : selection.moveAmongEvidence(-1)),
+  "shift+arrowup": () => commands.reorder("up"),
+  "shift+arrowdown": () => commands.reorder("down"),
+  "shift+home": () => commands.reorder("first"),
+  " ": commands.question,
   t: () => (isInText() ? selection.chosen()?.focus() : selection.moveAmongMentions(0)),
   escape: () => (warn(""), selection.chosen()?.focus()),
   a: commands.accept,
@@ -137,8 +150,15 @@ const keys = {
   c: commands.replace,
   p: commands.principal,
   ...Object.fromEntries([..."sndie"].map((key) => [key, () => commands.poa(key.toUpperCase())])),
-  "+": () => add("diagnosis"),
-  "*": () => add("procedure"),
+  "+": () => commands.add("diagnosis"),
+  "*": () => commands.add("procedure"),
+  v: commands.quote,
+  x: commands.unquote,
+  m: () => commands.repeat(1),
+  "-": () => commands.repeat(-1),
+  z: commands.undo,
+  "ctrl+z": commands.undo,
+  o: commands.reopen,
   f: commands.sign,
   g: commands.next,
   l: commands.back,
@@ -146,28 +166,38 @@ const keys = {
   "?": commands.help,
 };
 
-document.addEventListener("keydown", (event) => {
-  const key = event.key.toLowerCase();
-  const isCharacter = key.length === 1;
-  // The report's pane keeps its arrows for scrolling, and Shift keeps them for selecting.
-  const isBrowsers = !isCharacter && (event.shiftKey || (event.target === byId("report") && key !== "escape"));
-  if (event.target.matches("select")) return;
-  if (event.ctrlKey || event.metaKey || event.altKey || isBrowsers || document.querySelector("dialog[open]")) return;
-  if (!Object.hasOwn(keys, key) || (isCharacter && !byId("letters").checked)) return;
-  event.preventDefault();
-  // A key held down must not decide a whole list unseen.
+function pageKey(event) {
+  const isCharacter = event.key.length === 1;
+  const modifier = event.ctrlKey || event.metaKey ? "ctrl+" : event.shiftKey && !isCharacter ? "shift+" : "";
+  const key = modifier + event.key.toLowerCase();
+  if (event.altKey || !Object.hasOwn(keys, key) || isBrowsers(key)) return false;
+  if (isCharacter && !modifier && !byId("letters").checked) return false;
+  // A key held down must not decide or undo a whole list unseen.
   if (!event.repeat || !isCharacter || "jk".includes(key)) keys[key]();
+  return true;
+}
+
+// Fields keep their keys, and buttons the space. The text keeps Shift for selecting, and its pane the arrows.
+function isBrowsers(key) {
+  const focused = document.activeElement;
+  if (focused.matches("input, select, textarea") || focused.closest(".notices form")) return true;
+  if (key === " ") return focused.matches("button, summary, #report");
+  return key.startsWith("shift+") ? isInText() : key.startsWith("arrow") && focused === byId("report");
+}
+
+listen((event) => {
+  const dialog = document.querySelector("dialog[open]");
+  return dialog ? { picker: pickerKey, finder: finderKey }[dialog.id]?.(event) : pageKey(event);
 });
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", ({ target, detail }) => {
   const button = target.closest("[data-command]");
+  // By the second click of a double one, something else may lie under the pointer.
+  const isStray = detail > 1 && !target.closest("mark") && button?.dataset.command !== "undo";
+  if (isHeld() || isStray) return;
   if (button) commands[button.dataset.command](button.dataset.value);
-  else if (target.closest(".line")) selection.choose(target.closest(".line"));
+  else if (target.closest(".line")) selection.choose(target.closest(".line"), { place: target.closest(".quote")?.dataset.place });
   else if (target.closest("mark") && getSelection().isCollapsed) selection.chooseByMark(target.closest("mark"));
-});
-
-window.addEventListener("beforeunload", (event) => {
-  if (unsent.length) event.preventDefault();
 });
 
 byId("letters").checked = localStorage.getItem("letters") !== "false";

@@ -8,6 +8,8 @@ let currentPlace = null;
 
 export const lines = () => all(".line");
 export const chosen = () => document.querySelector(".line[aria-current]");
+export const place = () => currentPlace;
+export const isInText = () => document.getElementById("report").contains(document.activeElement);
 
 export function choose(line, { place = null, focus = true } = {}) {
   if (!line) return;
@@ -20,7 +22,8 @@ export function choose(line, { place = null, focus = true } = {}) {
   if (focus) line.focus({ preventScroll: true });
   line.scrollIntoView({ block: "nearest" });
 
-  currentPlace = place ?? `${line.id}:0`;
+  currentPlace = place?.startsWith(`${line.id}:`) && places().includes(place) ? place : `${line.id}:0`;
+  for (const quote of line.querySelectorAll(".quote")) quote.classList.toggle("current", quote.dataset.place === currentPlace);
   for (const mark of all("mark")) {
     mark.classList.toggle("lit", placesOf(mark).some((each) => each.startsWith(`${line.id}:`)));
     mark.classList.toggle("current", placesOf(mark).includes(currentPlace));
@@ -30,6 +33,14 @@ export function choose(line, { place = null, focus = true } = {}) {
 
 export function moveAmongLines(step) {
   choose(lines()[lines().indexOf(chosen()) + step]);
+}
+
+// Round to the start, if none follows. Returns whether there is one.
+export function moveToQuestion() {
+  const at = lines().indexOf(chosen()) + 1;
+  const next = [...lines().slice(at), ...lines().slice(0, at)].find((line) => "question" in line.dataset);
+  choose(next);
+  return Boolean(next);
 }
 
 export function moveAmongEvidence(step) {
@@ -42,7 +53,14 @@ export function moveAmongMentions(step) {
   const place = places()[Math.max(0, places().indexOf(currentPlace) + step)];
   if (!place) return;
   choose(lineOf(place), { place, focus: false });
-  document.querySelector("mark.current").focus();
+  focusOn(document.querySelector("mark.current"));
+}
+
+// Only for as long as it has the focus: a drag cannot start on the first letter of a focusable element.
+function focusOn(mark) {
+  mark.tabIndex = -1;
+  mark.focus();
+  mark.onblur = mark.onpointerdown = () => mark.removeAttribute("tabindex");
 }
 
 // Clicking again goes on to the next code that rests on the same words.
@@ -50,6 +68,7 @@ export function chooseByMark(mark) {
   const own = placesOf(mark);
   const place = own[(own.indexOf(currentPlace) + 1) % own.length];
   choose(lineOf(place), { place, focus: false });
+  focusOn(mark);
 }
 
 // The server counts code points, and the browser UTF-16 units.
