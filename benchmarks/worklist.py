@@ -184,6 +184,8 @@ def work(watch: Stopwatch) -> None:
         "accept": {"code": "E78.5"},
         "add": {"new_code": "R12"},
         "poa": {"code": "R12", "poa": "S"},
+        "move": {"code": "R12", "number": "2"},
+        "undo": {},
         "sign": {},
         "reopen": {},
     }

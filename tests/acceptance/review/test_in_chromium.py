@@ -147,7 +147,7 @@ def test_words_selected_in_an_earlier_note_become_evidence_that_names_it(chromiu
     later = {"document": "WARD", "patient": "1009", "visit": "E1009", "time": "20260305120000"}
     assert service.send(mdm("Diagnósticos: Gota.", **later)) == ["AA"]
     service.settle()
-    coder = Coder(chromium, service)
+    coder = Coder(chromium, service.url)
     coder.open("E1009")
     expect(coder.page.locator("h2.note")).to_contain_text(["WARD", "D1009"])
     coder.page.evaluate(SELECT_WORDS, "sube un fuego")
