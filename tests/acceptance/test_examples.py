@@ -78,21 +78,22 @@ def test_the_demo_keeps_its_review_page_up_until_it_is_stopped_and_can_be_resume
     assert "no demo to resume" in codalta("demo", "--resume", env=env).stderr
 
     def visit(option):
-        """Open the first stay, and return the list and that stay's page."""
+        """Return a list and the first stay's page, and then add a code to that stay."""
         command = [sys.executable, "-m", "codalta_worker", "demo", option]
         with Process(command, tmp_path / f"log{option}", env=env) as process:
             wait_for(lambda: "Ctrl-C" in process.output() or process.process.poll() is not None, "the demo")
             page, token = re.search(r"Review page: +(\S+)\nToken: +(\S+)", process.output()).groups()
             options = {"headers": {"Authorization": f"Bearer {token}"}, "trust_env": False, "timeout": PATIENCE}
             pages = [httpx2.get(page + path, **options).text for path in ("?service=CAR", "/1")]
+            version = re.search(r'data-version="(\d+)"', pages[1])[1]
+            httpx2.post(f"{page}/1", data={"action": "add", "new_code": "L63.9", "version": version}, **options)
             assert process.stop() == 0
             assert not accepts(httpx2.URL(page).port)
         return pages
 
     (listed, first), (listed_again, second) = visit("--keep-running"), visit("--resume")
     assert all("cardiologia" in page and "cirugia-general" not in page for page in (listed, listed_again))
-    # The second visit finds the first in the audit trail.
-    assert ["Nadie lo había abierto" in page for page in (first, second)] == [True, False]
+    assert ["L63.9" in page for page in (first, second)] == [False, True]
 
 
 EXAMPLES = [pytest.param(block, id=page.name) for page in PAGES for block in manual.blocks(page, "python")]

@@ -25,6 +25,9 @@ from codalta_worker.domain.states import JobReason, JobState
 # The hash of each note's text, by document.
 Basis = Mapping[int, str]
 
+# Stands for the text of a note that is coded by hand. Stored reports hold these words, so they must not change.
+BY_HAND = "Este documento no se ha podido leer, y su codificación es manual."
+
 _MOST_NAMES = 8
 _SERVICE_LENGTH = 100
 _LIVE = (DocumentStatus.CURRENT, DocumentStatus.PARTIAL, DocumentStatus.UNCLEAR, DocumentStatus.ORPHAN)

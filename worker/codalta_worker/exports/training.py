@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from codalta.codes import Kind
 from codalta_integrations.submission import fingerprint
+from codalta_worker.domain.stays import BY_HAND
 from codalta_worker.exports.files import write_lines
 from codalta_worker.exports.period import Period
 from codalta_worker.ledger.tables import documents
@@ -24,6 +25,9 @@ def _lines(period: Period) -> Iterator[str]:
             rows = {row.id: row for row in connection.execute(own)}
         if not all(row.report for row in rows.values()):
             period.notice("left out, as their text has been purged", stay)
+            continue
+        if any(row.report.text == BY_HAND for row in rows.values()):
+            period.notice("left out, as a note was coded by hand and has no text", stay)
             continue
         example = {
             "id": rows[stay.counted[0].document].key,

@@ -9,22 +9,27 @@ import sqlalchemy as sa
 from codalta.codes import Kind
 from codalta_worker.domain.corrections import Corrections
 from codalta_worker.domain.decisions import CodeKey
+from codalta_worker.domain.stays import BY_HAND
 from codalta_worker.domain.worksheet import Worksheet
 from codalta_worker.ledger.tables import signatures, stays
 
 
 def record(connection: sa.Connection, stay: int, sheet: Worksheet, at: datetime) -> None:
     made = Corrections.of(sheet)
+    measures = {
+        "corrections": made.count,
+        "confidence": made.confidence,
+        "added": _spelt(made.added),
+        "rejected": _spelt(made.rejected),
+    }
     connection.execute(signatures.delete().where(signatures.c.stay_id == stay))
     connection.execute(
         signatures.insert().values(
             stay_id=stay,
             day=at.astimezone().date(),
             service=sa.select(stays.c.service).where(stays.c.id == stay).scalar_subquery(),
-            corrections=made.count,
-            confidence=made.confidence,
-            added=_spelt(made.added),
-            rejected=_spelt(made.rejected),
+            # The codes of a note that the model never read correct nothing.
+            **({} if BY_HAND in sheet.texts.values() else measures),
         )
     )
 

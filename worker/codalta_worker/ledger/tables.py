@@ -355,7 +355,7 @@ signatures = sa.Table(
     # Of the signature, in the service's zone.
     sa.Column("day", sa.Date, nullable=False),
     sa.Column("service", sa.Text, nullable=False),
-    # As in `Corrections`. Both are null for a signature from before they were recorded.
+    # As in `Corrections`. Both are null for a stay coded by hand, or signed before they were recorded.
     sa.Column("corrections", sa.Integer),
     sa.Column("confidence", sa.Integer),
     # Codes such as `diagnosis:I10`, a space apart.

@@ -5,14 +5,11 @@ import sqlalchemy as sa
 from codalta_integrations.submission import Attachment
 from codalta_worker.domain.audit import AuditAction, Person
 from codalta_worker.domain.states import ORDINARY_WAITS, Dismissal, JobState, Queue, Stage
-from codalta_worker.domain.stays import Note
+from codalta_worker.domain.stays import BY_HAND, Note
 from codalta_worker.ledger import audit, jobs, settling, stays, tables
 from codalta_worker.ledger.database import Exclusive, Ledger
 from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents, messages, notes
 from codalta_worker.review.editing import ChangeRefusedError
-
-# Stands for the text of a document that is coded by hand. Stored reports hold these words, so they must not change.
-BY_HAND = "Este documento no se ha podido leer, y su codificación es manual."
 
 _job = tables.jobs.c
 _IS_HELD = _job.stage.in_(Queue.CODING.stages) & (_job.state != JobState.WAITING) & _job.reason.not_in(ORDINARY_WAITS)

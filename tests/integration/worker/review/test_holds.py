@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from codalta_worker.exports import training
+from codalta_worker.exports.period import Period
 from codalta_worker.ledger import requeue, tables
 from tests.support.messages import encapsulated, mdm, obx
 from tests.support.review import problem, standings
@@ -42,7 +44,7 @@ def test_a_senders_markup_is_never_served_as_a_page(desk, browser):
     assert types == ["text/plain", "text/plain", "application/octet-stream"]
 
 
-def test_it_is_coded_by_hand_and_signed_until_a_text_arrives(desk, browser):
+def test_it_is_coded_by_hand_and_signed_until_a_text_arrives(desk, browser, tmp_path):
     waiting = act(browser, "by-hand")
     assert (waiting.url.path, waiting.headers["refresh"]) == ("/review/1/outcome", "1")
     desk.take()
@@ -55,6 +57,12 @@ def test_it_is_coded_by_hand_and_signed_until_a_text_arrives(desk, browser):
     (stay,) = browser.stays()
     assert (stay["state"], [each["code"] for each in stay["codes"]]) == ("signed", ["I10"])
     assert (desk.states(), browser.get("/review/1/original").content) == ({"DOC-1": "written"}, BROKEN)
+    # With no text, it can neither teach the model nor measure it.
+    assert (
+        training.write(Period(settings=desk.settings, ledger=desk.ledger, since=None, until=None), tmp_path / "a.jsonl")
+        == 0
+    )
+    assert [(row.corrections, row.added) for row in desk.rows(tables.signatures)] == [(None, "")]
 
     desk.take(mdm("asma", event="T08", control_id="2", time="20260302120000", **STAY))
     assert standings(browser.get("/review/1")) == {"J45.909": "proposed", "I10": "outdated"}

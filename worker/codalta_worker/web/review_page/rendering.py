@@ -22,6 +22,7 @@ from codalta_integrations.submission import fingerprint
 from codalta_worker import options
 from codalta_worker.domain.patients import PatientVisit
 from codalta_worker.domain.states import ORDINARY_WAITS
+from codalta_worker.domain.stays import BY_HAND
 from codalta_worker.ledger.database import LedgerUnavailableError
 from codalta_worker.review import holds, spanish
 from codalta_worker.web.service import Service
@@ -80,7 +81,7 @@ _templates.filters["figure"] = _figure
 # Goes in the static files' URLs, so that no browser runs a cached old script on a new page.
 _RELEASE = fingerprint(*(file.read_text("utf-8") for file in sorted(STATIC.iterdir())))[:8]
 _templates.globals |= {"spanish": spanish, "root": ROOT, "release": _RELEASE, "ordinary_waits": ORDINARY_WAITS}
-_templates.globals |= {"by_hand": holds.BY_HAND, "can_be_coded_by_hand": holds.can_be_coded_by_hand}
+_templates.globals |= {"by_hand": BY_HAND, "can_be_coded_by_hand": holds.can_be_coded_by_hand}
 
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
