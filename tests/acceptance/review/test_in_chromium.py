@@ -135,7 +135,7 @@ def test_a_second_coder_is_told_and_overwrites_nothing(chromium, service, record
     second.chosen.get_by_role("button", name="Aceptar").click()
     expect(second.page.get_by_role("alertdialog")).to_contain_text("su cambio no se ha guardado")
     # A key typed without looking must not get past the warning.
-    second.press("a", "Enter")
+    second.press("Space", "Enter", "a", "Escape")
     second.await_saving()
     expect(second.chosen).to_be_focused()
     second.await_choice("J45.909")

@@ -134,6 +134,22 @@ def test_keys_act_in_their_turn_however_slow_the_server_and_each_can_be_undone(c
     assert sheet(coder) == before
 
 
+def test_what_is_typed_after_a_failure_changes_nothing(coder):
+    before = sheet(coder)
+    with slow_server(coder):
+        coder.type("+w19xxxa\npr")
+    coder.type(" \nr")
+    expect(coder.page.get_by_role("alertdialog")).to_contain_text("no puede ser el diagnóstico principal. Tampoco")
+    coder.press("Escape", "z")
+    assert sheet(coder) == before
+
+    coder.page.route("**/catalogue", lambda request: request.abort())
+    coder.type("+fiebre")
+    expect(coder.page.locator("#choices")).to_contain_text("No hay conexión")
+    coder.type(" alta\n")
+    assert sheet(coder) == before
+
+
 def test_a_double_click_decides_one_line(coder):
     before = sheet(coder)
     coder.chosen.get_by_role("button", name="Rechazar").dblclick()

@@ -1,7 +1,7 @@
 // The dialog in which a code is searched for, or built one character at a time.
 
-import { byId, post, warn } from "./server.js";
-import { forget, hold, isHeld } from "./typeahead.js";
+import { byId, post } from "./server.js";
+import { hold, isHeld } from "./typeahead.js";
 
 const dialog = byId("picker");
 const query = byId("query");
@@ -40,11 +40,10 @@ function search() {
   const request = post(dialog.dataset.address, { kind, query: asked }).then(({ page, problem }) => {
     if (latest !== request || query.value !== asked || !dialog.open) return;
     choices.ariaBusy = "false";
-    choices.replaceChildren(...(problem ? [] : page.body.children));
+    // The dialog stays open on a failure, since what is typed for it must not be taken for commands.
+    const failure = Object.assign(document.createElement("p"), { className: "notice bad", role: "alert", textContent: problem });
+    choices.replaceChildren(...(problem ? [failure] : page.body.children));
     activate(active() ?? options()[0], "center");
-    warn(problem ?? "");
-    // What was typed for the dialog must not be taken for commands.
-    if (problem) forget(), dialog.close();
   });
   latest = request;
   return request;
