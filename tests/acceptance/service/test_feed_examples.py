@@ -78,7 +78,9 @@ def test_fhir(tmp_path):
 
 
 def test_coding_files(tmp_path):
-    (example,) = examples("coding-files.md")
-    table, _, line = run(example, tmp_path, environment(tmp_path, method="lexicon")).rstrip().rpartition("\n")
+    example, stay = examples("coding-files.md")
+    env = environment(tmp_path, method="lexicon")
+    table, _, line = run(example, tmp_path, env).rstrip().rpartition("\n")
     assert "* J13" in table
     assert json.loads(line)["document"] == "alta"
+    assert "quirofano" in run(stay, tmp_path, env)
