@@ -105,6 +105,7 @@ def test_a_ledger_keeps_its_documents_decisions_signature_and_audit_trail(servic
     }
     assert "Firmado</span> Token de la API" in signed.text
     pages = signed.text + service.http("GET", "/review?tray=signed").text
+    assert re.search(r'id="signed">[1-9]', service.http("GET", "/review/figures?since=2020-01-01").text)
     assert "Calculus of" not in pages
     assert "Resection of" not in pages
     assert "Idiopathic gout" not in pages

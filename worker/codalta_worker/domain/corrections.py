@@ -13,7 +13,7 @@ class Corrections:
     # Signed codes that were not proposed, doubts among them; and proposals that were not signed.
     added: tuple[CodeKey, ...]
     rejected: tuple[CodeKey, ...]
-    # Those two, each POA given or changed, each proposal completed, and another principal diagnosis.
+    # Those two, each POA given or changed, each proposal completed, each repetition, and another principal diagnosis.
     count: int
     # Of the least sure proposal, in whole hundredths. 0 if nothing was proposed.
     confidence: int
@@ -30,11 +30,12 @@ class Corrections:
         rejected = tuple(code for code in gone if code not in completed.values())
         poas = sum(code.poa != proposal.poa for code, proposal in kept)
         principal = any(code.principal != proposal.principal for code, proposal in kept)
+        repeats = sum(line.times - 1 for line in lines if line.counts)
         lowest = min((proposal.confidence for _, proposal in proposals), default=0)
         return cls(
             added=added,
             rejected=rejected,
-            count=len(added) + len(rejected) + len(completed) + poas + principal,
+            count=len(added) + len(rejected) + len(completed) + poas + repeats + principal,
             confidence=int(round(100 * lowest, 6)),
         )
 

@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from codalta.codes import Coding, Kind, Report, Span, Status
+from codalta_worker.domain.corrections import Corrections
 from codalta_worker.domain.decisions import Place, carried_over
 from codalta_worker.domain.worksheet import CodedNote, Worksheet
 from codalta_worker.review.editing import ChangeRefusedError, Editor
@@ -131,6 +132,8 @@ def test_completing_a_code_is_no_rejection_of_it():
     for step in [("reject", "J45.909"), ("substitute", "0FT4", "0FT44ZZ"), ("accept", "M10.9"), ("sign",)]:
         work.do(*step)
     assert work.sheet.outcomes() == {(D, "accepted"): 1, (D, "rejected"): 1, (D, "added"): 1, (P, "completed"): 1}
+    made = Corrections.of(work.sheet)
+    assert (made.added, made.rejected, made.count) == (((D, "M10.9"),), ((D, "J45.909"),), 3)
 
 
 def test_a_later_pack_adds_nothing_to_a_signed_episode_and_takes_nothing_from_it():
