@@ -4,7 +4,6 @@ import itertools
 import shutil
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime, timedelta
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import httpx2
@@ -16,16 +15,14 @@ from codalta_worker.domain.states import JobState, Queue, Stage
 from codalta_worker.ledger import database, jobs, reviews, tables
 from codalta_worker.ledger.database import now
 from codalta_worker.review import changes
-from codalta_worker.review.editing import ChangeRefusedError, Editor
+from codalta_worker.review.editing import ChangeRefusedError
 from codalta_worker.stages import failures, runner
 from codalta_worker.stages.reconciling import Reconciler
 from codalta_worker.stages.targets.hl7 import Hl7Target
 from tests.support.desk import SignableCoder, open_desk
 from tests.support.fake_fhir import FakeFhirServer
 from tests.support.messages import ENCOUNTER_SYSTEM, PATIENT_SYSTEM
-
-# These decisions need no catalogue, which would take seconds to load.
-_CODEBOOK = SimpleNamespace(load=lambda kind: None)
+from tests.support.review import codebook
 
 
 class Killed(BaseException):
@@ -63,7 +60,6 @@ class World(ExitStack):
         # Each stay that the HL7 receiver has taken, and what it is to do with the next ones.
         self.sent, self.receiver_faults = [], []
         self.enter_context(patch.object(Hl7Target, "send", lambda _, stay: self.take_stay(stay)))
-        self.enter_context(patch.object(Editor, "_may_lead", lambda *_: True))
         self.enter_context(patch("codalta_worker.review.checking.check", lambda *_: []))
         self.service = self.enter_context(ExitStack())
         self.transactions_left = None
@@ -151,7 +147,7 @@ class World(ExitStack):
         with self.restarting(), suppress(ChangeRefusedError):
             for version, step in enumerate([*steps, {"action": "sign"}], review.version):
                 change = changes.Change(version=version, **step)
-                changes.apply(self.desk.ledger, _CODEBOOK, TOKEN_HOLDER, review.document, change, sends_hl7=True)
+                changes.apply(self.desk.ledger, codebook(), TOKEN_HOLDER, review.document, change, sends_hl7=True)
 
     def drain(self):
         waiting = sa.select(tables.jobs).where(tables.jobs.c.state == JobState.WAITING, tables.jobs.c.document_id > 0)

@@ -156,8 +156,12 @@ def _unwanted(intent: Intent, held: Held, placed: list[Placed]) -> list[Json]:
 
 def _withdrawn(intent: Intent, held: Held, placed: list[Placed]) -> Iterator[Json]:
     """The codes that the document no longer supports. A coder's confirmation holds only in the stay it was made for."""
-    for each in _unwanted(intent, held, placed):
-        doubled = any(resources.is_copy(each, place.wanted) for place in placed)
+    unwanted = _unwanted(intent, held, placed)
+    confirmed = [each for each in unwanted if is_in_force(each) and revision.is_decided(each)]
+    for each in unwanted:
+        # Of several copies of a confirmed code that is no longer wanted, one stays.
+        staying = [*(place.wanted for place in placed), *(other for other in confirmed if other["id"] < each["id"])]
+        doubled = any(resources.is_copy(each, other) for other in staying)
         elsewhere = intent.content is not None and not resources.belongs_to(each, intent.content.stay)
         freely = bool(intent.withdrawal) or doubled or elsewhere or _is_another_patients(each, intent)
         yield revision.unsupported(each, intent.tag, even_if_confirmed=freely)

@@ -239,3 +239,10 @@ def test_the_outbox_bundle_is_valid_and_refers_only_to_itself(url, retracted):
     assert {word for word in json.dumps(bundle).split('"') if word.startswith("urn:uuid:")} == addresses
     assert len(addresses) == 7
     assert json.dumps(bundle).count(RETRACTED) == 4 * retracted
+
+
+def test_of_two_copies_of_a_confirmed_code_one_outlasts_its_document(record, url):
+    (first,) = record.write(record.first, "J18.9", verifications=[decision("J18.9", True)]).written
+    create(url, {name: value for name, value in read(url, first).items() if name != "id"})
+    assert len(record.retract(record.first).kept) == 1
+    assert record.statuses() == [("J18.9", "confirmed"), ("J18.9", RETRACTED)]
