@@ -46,6 +46,12 @@ def retired_numbers(retired: Reference, survivor: Reference, system: str | None)
     return own + [replace(issuer, value=each.value) for each in bare if issuer]
 
 
+def shares_issuer(number: Identifier, patient: Reference) -> bool:
+    """False only if that number and the patient's record number name different authorities."""
+    own = record_number(patient.identifiers)
+    return not (own and own.authority and number.authority) or own.authority.casefold() == number.authority.casefold()
+
+
 def _is_number(number: Identifier, given: Identifier) -> bool:
     if number.value != given.value or not record_number([given]):
         return False

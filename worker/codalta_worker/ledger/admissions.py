@@ -11,7 +11,7 @@ from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.submission import Identifier, Reference, record_number
 from codalta_worker.domain.admissions import Admission, opens_stay
 from codalta_worker.domain.events import believed_time
-from codalta_worker.domain.mergers import Merger, retired_numbers
+from codalta_worker.domain.mergers import Merger, retired_numbers, shares_issuer
 from codalta_worker.domain.patients import PatientVisit
 from codalta_worker.domain.stays import OnServer, same_person
 from codalta_worker.ledger import filing, mergers, numbers, placing, settling, stays
@@ -79,11 +79,13 @@ def learn(connection: sa.Connection, document: int, seen: OnServer, systems: Ide
 def _spellings(connection: sa.Connection, pair: MergedPatient, systems: IdentifierSystems) -> list[Reference]:
     """Each name of the retired record: as the merge gives it, in its FHIR system, and as stored documents give it."""
 
-    def tokens(number: Identifier) -> set[tuple[str, str]]:
-        return set(systems.patient_tokens(Reference(identifiers=(number,))))
+    def tokens(number: Identifier, *, by_default: bool = True) -> set[tuple[str, str]]:
+        chosen = systems if by_default else replace(systems, patient=None)
+        return set(chosen.patient_tokens(Reference(identifiers=(number,))))
 
     given = retired_numbers(pair.retired, pair.survivor, systems.patient)
-    retired = {token for number in given for token in tokens(number)}
+    # A merge that names two issuers shows that the default system cannot be that of both.
+    retired = {token for number in given for token in tokens(number, by_default=shares_issuer(number, pair.survivor))}
     spelt = [*given, *(Identifier(value=value, system=system) for system, value in sorted(retired))]
     references = [pair.retired.reference]
     searched = [Reference(identifiers=tuple(given))] if given else []

@@ -28,7 +28,7 @@ def read_common_fields(segments: list[Segment]) -> Submission:
         changed_at=changed_at,
         sent_at=sent_at,
         patient=read_patient(pid),
-        encounter=read_reference(pv1[19]),
+        encounter=_visit_number(pv1),
         sex=_SEXES.get(pid[8].code),
         age_years=age_in_years(read_time(pid[7]), read_time(pv1[44]) or changed_at),
         inpatient=pv1[2].code not in _NOT_ADMITTED,
@@ -79,6 +79,11 @@ def _visit(pv1: Segment) -> Visit:
         )
     except RefusalError:
         return Visit()
+
+
+def _visit_number(pv1: Segment) -> Reference:
+    """Zeros stand for no number. Taken as one, they would join all of a patient's stays."""
+    return Reference(identifiers=tuple(each for each in read_reference(pv1[19]).identifiers if each.value.strip("0")))
 
 
 def read_patient(pid: Segment) -> Reference:

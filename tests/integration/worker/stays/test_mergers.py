@@ -102,7 +102,7 @@ def test_mergers_apply_in_their_sender_s_order(desk, browser, fake, record, surv
     assert stays(browser) == [(owner, "pending", 1)]
 
 
-@pytest.mark.parametrize("chosen", [{"authorities": {"HOSPITAL": "urn:oid:2.999.1.1", "OTRO": "urn:oid:2.999.9"}}])
+@pytest.mark.parametrize("chosen", [{}, {"authorities": {"HOSPITAL": "urn:oid:2.999.1.1", "OTRO": "urn:oid:2.999.9"}}])
 @pytest.mark.parametrize(
     "retired", ["1001^^^OTRO^MR", "7^^^HOSPITAL^MR~1001^^^SNS^HC", "7^^^HOSPITAL^MR~0T^^^DNI^NI", "V"]
 )
@@ -110,3 +110,9 @@ def test_a_merger_of_someone_else_moves_nothing(desk, record, survivor, retired)
     desk.take(mdm("asma", visit="V", pid={3: "1001^^^HOSPITAL^MR~0T^^^DNI^NI"}))
     desk.take(merge(retired))
     assert (record(), record(survivor)) == (["asma*"], [])
+
+
+def test_a_merger_across_issuers_moves_only_the_retired_issuer_s_stays(desk, browser, survivor):
+    desk.receive(mdm("gota", document="A", visit="W", pid={3: "7^^^OTRO^MR"}), mdm("asma", visit="V", patient="7"))
+    desk.take(merge("7^^^OTRO^MR"))
+    assert {each["visit"]: each["patient"] for each in browser.stays()} == {"W": "2002", "V": "7"}

@@ -169,6 +169,12 @@ def test_notes_are_not_joined_if_they_differ_in(desk, browser, names):
     assert [len(stay["documents"]) for stay in browser.stays()] == [1, 1]
 
 
+@pytest.mark.parametrize("placeholder", ["0", "000000^^^HIS^VN"])
+def test_a_visit_number_of_zeros_joins_nothing(desk, browser, placeholder):
+    desk.take(note("MARZO", "gota", visit=placeholder), note("OTRO", "asma", 25, visit=placeholder))
+    assert [(stay["visit"], len(stay["documents"])) for stay in browser.stays()] == [(None, 1), (None, 1)]
+
+
 def test_notes_are_joined_however_their_senders_write_the_numbers(desk, browser, record):
     desk.take(ICU, note("PLANTA", "asma", 5, visit="V^^^HIS^VN", pid={3: "X9^^^SNS^HC~1001^^^HOSPITAL^PI"}))
     visit = {"identifier": {"system": ENCOUNTER_SYSTEM, "value": "V"}}
