@@ -4,7 +4,7 @@ A model ranks the diagnoses by all that the report says of them. The classificat
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from codalta.episode.case import Case
 from codalta.episode.decision_model import DecisionModel, Features
@@ -45,15 +45,16 @@ def principal_chances(
     odds = dict(zip(described, (alone / (1 - alone)).tolist(), strict=True))
     total = 1 + sum(odds.values())
     chances: dict[str, float] = defaultdict(float)
+    late = {code for code, one in described.items() if is_said_to_be_late(one)}
     for code, own in odds.items():
         # In a delivery, even what arose later may lead.
         is_open = code.startswith("O") or (own / total > _NEGLIGIBLE and not _is_ruled_out(described[code]))
-        if is_open and (first := sequenced(code, diagnoses, case)):
+        if is_open and (first := sequenced(code, diagnoses, case, late)):
             chances[first] += own / total
     if max(chances.values(), default=0) < _CHOSEN_FROM:
         # Where nothing stands out, the clinician's order decides.
         opening = [code for code, one in described.items() if one.get("list.opens") and not _is_ruled_out(one)]
-        if opening and (first := sequenced(max(opening, key=odds.__getitem__), diagnoses, case)):
+        if opening and (first := sequenced(max(opening, key=odds.__getitem__), diagnoses, case, late)):
             chances[first] = _CHOSEN_FROM + _NEGLIGIBLE
     return {code: moved(chance, model.offsets, code, PRINCIPAL) for code, chance in chances.items()}
 
@@ -65,8 +66,11 @@ def _is_ruled_out(features: Features) -> bool:
     return is_said_to_be_late(features) or bool(is_fallback and features["mentions"] == 1)
 
 
-def sequenced(code: str, diagnoses: Diagnoses, case: Case) -> str | None:
-    """The code that leads if this condition caused the admission: itself, or the one to "code first" (I.A.13)."""
+def sequenced(code: str, diagnoses: Diagnoses, case: Case, late: Collection[str] = ()) -> str | None:
+    """The code that leads if this condition caused the admission: itself, or the one to "code first" (I.A.13).
+
+    One of the `late` codes, which arose in the stay, does not go first just for being concluded too (I.C.1.d.4).
+    """
     own, rows, first = diagnoses[code], case.tables.sequencing.of(code), case.catalogue.code_first(code)
     may_lead = _may_lead(own[0], case)
     statements = {case.around.statement(one.start) for one in own}
@@ -80,6 +84,7 @@ def sequenced(code: str, diagnoses: Diagnoses, case: Case) -> str | None:
     for row in reversed(rows):
         for rival in rivals:
             is_concluded = row.scope is Within.CONCLUSIONS and rival.is_final_statement and not rival.context.past
+            is_concluded = is_concluded and rival.code not in late
             is_near = id(rival) in beside or row.scope is Within.REPORT or is_concluded
             if is_near and rival.code in row.yields_to and _may_lead(rival, case):
                 return rival.code

@@ -113,6 +113,83 @@ def test_what_was_not_done_in_this_stay_stays_out(text, operation):
     assert procedures(text.format(operation)) == set()
 
 
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("Se implanta prótesis total de rodilla cementada. Vía periférica en brazo izquierdo.", "0SR"),
+        ("Se realiza nefrectomía laparoscópica, con una vía en el brazo izquierdo.", "0TT"),
+        ("Se realiza toracocentesis evacuadora. Hemiparesia derecha sin cambios.", "0W9"),
+        ("Se realiza nefrectomía laparoscópica." + DX + "Carcinoma renal.\nHemiparesia derecha.", "0TT"),
+        ("Derrame pleural izquierdo. Se realiza toracocentesis evacuadora. Dolor en pie derecho.", "0W9B3ZZ"),
+    ],
+)
+def test_the_side_of_another_body_part_is_not_the_operations(text, code):
+    assert procedures(COURSE + text) == {code}
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("Por sangrado es preciso convertir a laparotomía media.", "0DTJ0ZZ"),
+        ("Hay un plastrón. Se reconvierte a cirugía abierta.", "0DTJ0ZZ"),
+        ("No fue preciso convertir a laparotomía.", "0DTJ4ZZ"),
+        ("Se le informó del riesgo de conversión a cirugía abierta.", "0DTJ4ZZ"),
+    ],
+)
+def test_a_converted_operation_is_open(text, code):
+    assert procedures(f"{COURSE}Se realiza apendicectomía laparoscópica. {text}") == {code}
+
+
+@pytest.mark.parametrize(
+    ("text", "is_done"),
+    [
+        ("Ingresa para {0}. La intervención se suspende por fiebre.", False),
+        ("Ingresa para {0}. Se anula la cirugía. El día 5 se realiza {0}.", True),
+        ("Se intenta {0} sin éxito.", False),
+        ("Reingresa a los diez días de una {0}.", False),
+        ("Procede del hospital comarcal, donde se le practicó una {0}.", False),
+        ("Procede del hospital comarcal y llega a nuestro centro, donde se realiza {0}.", True),
+    ],
+)
+def test_an_operation_that_was_called_off_or_done_before_the_stay(text, is_done):
+    assert procedures(COURSE + text.format("colecistectomía laparoscópica")) == ({"0FT44ZZ"} if is_done else set())
+
+
+@pytest.mark.parametrize(
+    ("text", "codes"),
+    [
+        ("Bajo anestesia general con intubación orotraqueal, se realiza colecistectomía laparoscópica.", "0FT44ZZ"),
+        ("Tiroidectomía total abierta. Ligadura de los pedículos, hemostasia y sutura por planos.", "0GTK0ZZ"),
+        ("Aspiración de contenido gástrico al vomitar. Dilatación de la vía biliar.", ""),
+        ("Se realiza dilatación endoscópica del esófago con balón.", "0D758ZZ"),
+    ],
+)
+def test_a_step_or_a_finding_is_no_procedure(text, codes):
+    assert procedures(COURSE + text) == set(codes.split())
+
+
+def test_an_operation_at_the_end_of_a_long_course_is_read():
+    day = "Revisión de la vía, extracción de analítica, retirada de sueros. Drenaje sin débito, sonda permeable. "
+    assert "0DTJ4ZZ" in procedures(COURSE + day * 150 + "Se realiza apendicectomía laparoscópica.")
+
+
+def test_what_there_is_no_room_to_build_goes_to_review(monkeypatch):
+    monkeypatch.setattr("codalta.episode.procedures.operations._MOST_OPERATIONS", 1)
+    found = codes_of(COURSE + "Se realiza apendicectomía laparoscópica. Se realiza colecistectomía laparoscópica.")
+    assert {found[code].status for code in ("0DTJ4ZZ", "0FT44ZZ")} == {Status.PROPOSED, Status.REVIEW}
+
+
+@pytest.mark.parametrize(
+    ("course", "principal"),
+    [
+        ("Ingresa por fiebre e hipotensión.", "A41.51"),
+        ("Ingresa por pielonefritis aguda, estable. Al cuarto día presenta sepsis por E. coli.", "N10"),
+    ],
+)
+def test_a_concluded_sepsis_leads_unless_it_arose_in_the_stay(course, principal):
+    assert codes_of(COURSE + course + DX + "Pielonefritis aguda.\nSepsis por E. coli.")[principal].principal
+
+
 def test_a_baby_does_not_get_its_mothers_operation():
     assert procedures(LISTED + "cesárea segmentaria transversa.", age_years=0.01) == set()
 

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from codalta.codes import Span
 from codalta.episode.procedures import coronary, ventilation
 from codalta.episode.procedures.axes import SITE
+from codalta.episode.procedures.conversion import Conversions
 from codalta.episode.procedures.endings import completions
 from codalta.episode.procedures.operations import Operation, Reading
 from codalta.episode.procedures.sides import Sided, Sides
@@ -40,10 +41,14 @@ class Built:
 
 def build(reading: Reading) -> dict[str, list[Built]]:
     """By code, the strongest first."""
-    sides, by_code = Sides(reading), defaultdict(list)
+    sides, conversions, by_code = Sides(reading), Conversions(reading), defaultdict(list)
     for operation in (one for one in reading.operations if one.presence >= _LEAST_PRESENCE):
         for built in _of_one(reading, operation, sides):
-            by_code[built.code].append(built)
+            if opened := conversions.opened(operation, built.target, built.code):
+                code = max(completions(reading, operation, opened), key=lambda ending: ending[1])[0]
+                by_code[code].append(replace(built, code=code, rules=(*built.rules, Rule.APPROACH)))
+            else:
+                by_code[built.code].append(built)
     return {code: sorted(own, key=lambda built: -built.strength) for code, own in by_code.items()}
 
 

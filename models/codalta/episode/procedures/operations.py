@@ -1,11 +1,11 @@
 """Finds the words that may name an operation, and gathers what the report says for each code that they may have."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import islice
+from heapq import nlargest
 
 import numpy as np
 from scipy.special import softmax
@@ -45,7 +45,7 @@ _MOST_KIN = 8
 _SENTENCES_BEFORE, _SENTENCES_AFTER = 3, 3
 _IN_FULL = 0.9
 _NAMES_ONLY = np.array([[0], [1]], np.float32)
-# No more operations than this are read, so that a text that is nothing but their names costs no more than any other.
+# No more operations than this are built, since each is weighed against all the others.
 _MOST_OPERATIONS = 400
 _OF_AN_APPROACH = Phrases(WORDS.in_order("tell of an approach"))
 _REASONS = DIAGNOSIS_SECTIONS | {Section.REASON}
@@ -96,15 +96,31 @@ class Reading:
         self.tokens = cache(self._tokens)
         self._affirmed, self._said_in = cache(self._affirmed_tokens), cache(self._said_in_all)
         self.around = cache(self._around)
-        found = list(islice(self._find(), _MOST_OPERATIONS))
-        for operation in found:
-            operation.done = model.done.odds(self.surroundings(operation))
-        found = [one for one in found if one.done >= LEAST_DONE_ODDS]
+        # The starts of the words that there was no room to build.
+        self.unbuilt: set[int] = set()
+        found = self._likeliest_done()
         mentions = {one.span.start: self._mention(one) for one in reversed(found)}
         assessed = {one.start: one for one in assess(list(mentions.values()))} if found else {}
         for operation in found:
             operation.finding = assessed[operation.span.start]
         self.operations = [one for one in found if one.finding.status is not Status.EXCLUDED]
+
+    def _likeliest_done(self) -> list[Operation]:
+        """In text order. Where there are too many, a wording that is new goes before one that is repeated."""
+        times: Counter[tuple[str, ...]] = Counter()
+
+        def ranked() -> Iterator[tuple[tuple[int, float], int, Operation]]:
+            for place, operation in enumerate(self._find()):
+                operation.done = self.model.done.odds(self.surroundings(operation))
+                if operation.done >= LEAST_DONE_ODDS:
+                    wording = tuple(operation.phrase.tokens)
+                    times[wording] += 1
+                    self.unbuilt.add(operation.span.start)
+                    yield (-times[wording], operation.done), place, operation
+
+        kept = nlargest(_MOST_OPERATIONS, ranked(), key=lambda one: one[0])
+        self.unbuilt -= {operation.span.start for _, _, operation in kept}
+        return [operation for _, _, operation in sorted(kept, key=lambda one: one[1])]
 
     def _tokens(self, sentence: int) -> list[Token]:
         return tokens_in(self.sentences[sentence].folded)

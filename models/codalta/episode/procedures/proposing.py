@@ -18,6 +18,7 @@ from codalta.episode.procedures.conventions import drop_named_in_diagnosis
 from codalta.episode.procedures.describing import probabilities
 from codalta.episode.procedures.model import ProcedureModel, shipped_model
 from codalta.episode.procedures.operations import STAGE, Reading
+from codalta.episode.procedures.undone import hold_undone
 from codalta.episode.rules import certainty, documentation, history
 from codalta.episode.tables import Group
 from codalta.mentions.mention import Linked, Mention
@@ -45,8 +46,8 @@ def with_operations(findings: Sequence[Finding], case: Case, linked: Linked, mod
     by_code = candidates(reading)
     chances = zip(by_code, probabilities(reading, by_code), strict=True)
     signed = {code: moved(chance, model.offsets, code, Kind.PROCEDURE) for code, chance in chances}
-    built = list(as_findings(by_code, signed))
-    return sorted([*_others(findings, built, case), *built], key=lambda finding: finding.start)
+    built = list(hold_undone(list(as_findings(by_code, signed)), case))
+    return sorted([*_others(findings, built, reading), *built], key=lambda finding: finding.start)
 
 
 def read(
@@ -135,9 +136,12 @@ def _holds(outer: Span, inner: Span) -> bool:
     return outer.start <= inner.start and inner.end <= outer.end
 
 
-def _others(findings: Sequence[Finding], built: Sequence[Finding], case: Case) -> Iterator[Finding]:
-    """A term that was built into another code, or into none, is excluded. A model's guess leaves no trace."""
-    codes = {one.code for one in built}
+def _others(findings: Sequence[Finding], built: Sequence[Finding], reading: Reading) -> Iterator[Finding]:
+    """A term that was built into another code, or into none, is excluded. A model's guess leaves no trace.
+
+    A term that there was no room to build goes to review.
+    """
+    case, codes = reading.case, {one.code for one in built}
     instead = {offset: one.code for one in built if one.is_proposed for offset in offsets_in(one.spans)}
     for finding in findings:
         source = finding.source
@@ -145,7 +149,11 @@ def _others(findings: Sequence[Finding], built: Sequence[Finding], case: Case) -
         is_settled = not finding.is_proposed and not _is_doubted(finding)
         if finding.is_diagnosis or is_settled or is_theirs or case.is_in(finding, Group.ROUTINE_TEST):
             yield finding
-        elif source.term_score and finding.code not in codes:
+        elif not source.term_score or finding.code in codes:
+            continue
+        elif not reading.unbuilt.isdisjoint(range(finding.start, finding.end)):
+            yield replace(finding.overruled(), source=replace(source, built=True)).for_review(Reason(Cause.UNBUILT))
+        else:
             code = next(filter(None, map(instead.get, range(finding.start, finding.end))), None)
             why = Reason(Cause.REPLACED, code=code) if code else finding.why or Reason(Cause.SELDOM_SIGNED)
             yield finding.excluded(why)

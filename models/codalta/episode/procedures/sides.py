@@ -1,6 +1,6 @@
 """Reads the side of an operation. It is taken from the report's words, and never assumed."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from codalta.codes import Span
 from codalta.episode.procedures import WORDS
-from codalta.episode.procedures.axes import TARGET_GROUPS
+from codalta.episode.procedures.axes import SITE, TARGET_GROUPS
 from codalta.episode.procedures.operations import Operation, Reading
 from codalta.episode.procedures.wording import tokens_in, with_pairs
 from codalta.files.arrays import Array
@@ -18,12 +18,15 @@ from codalta.text.phrases import Phrases
 from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS
 
 _SIDES = {side: Phrases(WORDS.in_order(side)) for side in ("right", "left", "bilateral")}
+_ONLY_A_SIDE, _BEFORE_ITS_PART = Phrases(WORDS.in_order("only a side")), WORDS["before its part"]
 # As a ward abbreviates them, in capitals: "yugular D".
 _LETTERS = {"D": "right", "I": "left"}
 _OF_THE_SITE = np.array(TARGET_GROUPS) == 1
 # How much the words before a side must say for a body part, for the side to be that part's.
 _ABOUT_THE_PART = 1.5
-_WORDS_BEFORE = 5
+# Below this they say nothing for it, and from this share of its name they name another.
+_HINTS_AT_THE_PART, _NAMED = 0.5, 0.9
+_WORDS_BEFORE, _WORDS_AFTER = 5, 2
 # Sides that disagree decide nothing, unless one is this much better supported.
 _CLEARLY = 1.5
 
@@ -65,13 +68,29 @@ class Sides:
                     yield Stated(_LETTERS[written], word.span, at)
 
     @cached_property
-    def _subjects(self) -> list[Array]:
-        """What the words before each side say for each part."""
-        around, scorer = self._reading.case.around, self._reading.scorer
-        before = (
-            around.clause_before(one.span.start, _WORDS_BEFORE) + around.inside(*one.span) for one in self._stated
-        )
-        return [scorer.evidence(with_pairs(tokens_in([word.folded for word in words]))) for words in before]
+    def _subjects(self) -> dict[Stated, Array]:
+        return {one: self._subject(one) for one in self._stated}
+
+    def _subject(self, stated: Stated) -> Array:
+        """What the words that a side describes say for each part. `MID` names a part, but `derecho` fits them all."""
+        around, (start, end) = self._reading.case.around, stated.span
+        own = around.inside(start, end)
+        words = around.clause_before(start, _WORDS_BEFORE) + own
+        if own[0].folded in _BEFORE_ITS_PART:
+            words += around.clause_after(end, _WORDS_AFTER)
+        sides = _ONLY_A_SIDE.covered(words)
+        return self._reading.scorer.evidence(with_pairs(tokens_in([one.folded for one in words if one not in sides])))
+
+    def _strength(self, stated: Stated, target: int) -> float:
+        """How much its words say for the target's body part."""
+        subject, parts = self._subjects[stated], self._reading.weights.target_parts[target][_OF_THE_SITE]
+        return float(subject[0, parts].sum() + 2 * subject[1, parts].sum())
+
+    def _may_be_of(self, stated: Stated, target: int) -> bool:
+        """It is not if it describes another body part, as in `vía en el brazo izquierdo`."""
+        if self._strength(stated, target) >= _HINTS_AT_THE_PART:
+            return True
+        return bool(self._subjects[stated][1, self._reading.weights.target_parts[:, SITE]].max() < _NAMED)
 
     def of(self, operation: Operation, target: int) -> Sided:
         """Both sides give the bilateral value if the body part has one, and otherwise two codes (guideline B4.3)."""
@@ -93,11 +112,22 @@ class Sides:
         kin = [one for one in self._reading.kin(operation, target) if one.presence > 0.3]
         yield _agreed([stated for one in kin for stated in self._in_phrase(one)])
         in_sentence = [one for one in self._stated if one.sentence == operation.sentence]
+        in_sentence = [one for one in in_sentence if self._may_be_of(one, target)]
         yield _agreed([one for one in in_sentence if one.span.start > operation.span.start])
         yield self._of_body_part(operation, target)
         yield _agreed(in_sentence)
-        sentences = self._reading.sentences
-        yield _agreed([one for one in self._stated if sentences[one.sentence].section in DIAGNOSIS_SECTIONS])
+        yield _agreed(self._diagnosed(target))
+
+    def _diagnosed(self, target: int) -> list[Stated]:
+        """The side of the first diagnosis, which is what was operated on, or of one that hints at the body part."""
+        listed = [at for at, one in enumerate(self._reading.sentences) if one.section in DIAGNOSIS_SECTIONS]
+        return [
+            one
+            for one in self._stated
+            if self._reading.sentences[one.sentence].section in DIAGNOSIS_SECTIONS
+            if one.sentence == listed[0] or self._strength(one, target) >= _HINTS_AT_THE_PART
+            if self._may_be_of(one, target)
+        ]
 
     def _in_phrase(self, operation: Operation) -> list[Stated]:
         """The first side, and the other too in `derecha e izquierda`. A later one is of the access or the lesion."""
@@ -107,16 +137,15 @@ class Sides:
 
     def _of_body_part(self, operation: Operation, target: int) -> list[Stated]:
         """The side that the report gives this body part anywhere, as in `derrame pleural derecho`."""
-        parts = self._reading.weights.target_parts[target][_OF_THE_SITE]
-        votes: Counter[str] = Counter()
+        votes: dict[str, float] = defaultdict(float)
         about = []
-        for stated, subject in zip(self._stated, self._subjects, strict=True):
-            if (strength := subject[0, parts].sum() + 2 * subject[1, parts].sum()) >= _ABOUT_THE_PART:
+        for stated in self._stated:
+            if (strength := self._strength(stated, target)) >= _ABOUT_THE_PART:
                 is_near = abs(stated.sentence - operation.sentence) <= 1
                 is_concluded = self._reading.sentences[stated.sentence].section in DIAGNOSIS_SECTIONS
                 votes[stated.side] += strength * (1 + is_near + is_concluded)
                 about.append(stated)
-        (side, most), (_, next_most) = [*votes.most_common(2), ("", 0), ("", 0)][:2]
+        (side, most), (_, next_most) = [*sorted(votes.items(), key=lambda one: -one[1]), ("", 0), ("", 0)][:2]
         return [one for one in about if one.side == side] if most >= _CLEARLY * next_most else []
 
 
