@@ -147,6 +147,8 @@ def test_a_converted_operation_is_open(text, code):
         ("Ingresa para {0}. Se anula la cirugía. El día 5 se realiza {0}.", True),
         ("Se intenta {0} sin éxito.", False),
         ("Reingresa a los diez días de una {0}.", False),
+        ("Vuelve por fiebre una semana después de su {0}.", False),
+        ("Se le hizo una {0} en la privada la semana pasada.", False),
         ("Procede del hospital comarcal, donde se le practicó una {0}.", False),
         ("Procede del hospital comarcal y llega a nuestro centro, donde se realiza {0}.", True),
     ],

@@ -28,6 +28,8 @@ _ALSO_A_FINDING, _DONE = _phrases("also a finding"), _phrases("shows it was done
 _ANAESTHESIA, _BLEEDING = _phrases("anaesthesia"), _phrases("bleeding")
 _OF_ANAESTHESIA = frozenset({"0BH1", "0BH17EZ", "0BH18EZ", "5A19", "5A1935Z"})
 _CONTROL = ("0W3", "0X3", "0Y3")
+# The root operations Control and Inspection, of which haemostasis is no step.
+_NO_SURGERY = "3J"
 # In words: a lead-in such as `para la realización de`, and the sentence before a mention.
 _LEAD_IN, _SENTENCE = 4, 30
 
@@ -37,7 +39,7 @@ def hold_undone(built: Sequence[Finding], case: Case) -> Iterator[Finding]:
     if not built:
         return
     called_off = max(filter(case.is_affirmed, case.spans_of(_CALLED_OFF)), default=None)
-    is_operated = any(one.is_proposed and one.code[0] == "0" and not one.code.startswith(_CONTROL) for one in built)
+    is_operated = any(one.is_proposed and one.code[0] == "0" and one.code[2] not in _NO_SURGERY for one in built)
     bleeds = any(map(case.is_affirmed, case.spans_of(_BLEEDING)))
     for finding in built:
         is_haemostasis = finding.code.startswith(_CONTROL) and is_operated and not bleeds
