@@ -84,6 +84,7 @@ def contacts(period: Period) -> Iterator[Contact]:
             "written without a record or visit number, which no message or server has given": not record_number
             or bool(stay.named.encounter and not visit_number),
             "taken by the day that their report arrived, as they have no discharge date": not stay.visit.discharged,
+            "written with a discharge date that is before their admission": _ends_before_it_starts(stay.visit),
         }
         for flaw in (flaw for flaw, found in flaws.items() if found):
             period.notice(flaw, stay)
@@ -97,6 +98,11 @@ def contacts(period: Period) -> Iterator[Contact]:
             sex=next(filter(None, (note.header.sex for note in stay.counted)), None),
             visit=stay.visit,
         )
+
+
+def _ends_before_it_starts(visit: Visit) -> bool:
+    """By days, since a discharge may come without its hour."""
+    return bool(visit.admitted and visit.discharged and visit.discharged.date() < visit.admitted.date())
 
 
 def _document_number(header: Submission) -> str:

@@ -116,6 +116,14 @@ def test_a_stay_is_one_row_in_the_month_of_its_discharge(desk, browser, export):
     assert example.text == "asma\n\nanemia"
 
 
+@pytest.mark.parametrize(("discharged", "named"), [("20260209", True), ("20260210", False)])
+def test_a_discharge_before_the_admission_is_named(desk, browser, export, discharged, named):
+    desk.take(mdm("asma", visit="V", pv1={44: "202602100800", 45: discharged}))
+    browser.sign(1, ASTHMA)
+    path, notices = export("cmbd", "cmbd.csv")
+    assert (len(filled(path)), "before their admission (1): V" in notices) == (1, named)
+
+
 def test_every_stay_of_the_period_that_is_missing_is_named_with_its_cause(desk, browser, export):
     def report(visit, text="asma", **more):
         return mdm(text, document=visit, visit=visit, pv1=COURSE, **more)
