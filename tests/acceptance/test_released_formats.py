@@ -239,7 +239,12 @@ def coders():
         ("vocabulary", "Diagnósticos: Tiroides gandul.", "E03.9", {"status": "proposed"}),
         ("vocabulary", "Diagnósticos: XQ. Tratamiento: levodopa.", "G20.A1", {"status": "proposed"}),
         ("synonyms", "Diagnósticos: Pulmonitis.", "J18.9", {"status": "proposed"}),
-        ("modifiers", "Evolución: presenta úlcera de campeonato gástrica.", "K25.9", {"status": "proposed"}),
+        (
+            "modifiers",
+            "Evolución: presenta úlcera de campeonato gástrica.",
+            "K25.9",
+            {"stages": ("vocabulary", "lexicon")},
+        ),
         ("headings", "Cosas de casa: diabetes mellitus tipo 2.\nDiagnósticos: Gota.", "Z83.3", {"status": "proposed"}),
         ("abbreviations", "Diagnósticos: Gota.\nEvolución: No presenta zq. Neumonía.", "J18.9", {"status": "excluded"}),
         ("cues", "Diagnósticos: Gota. Se obvia neumonía.", "J18.9", {"status": "excluded"}),

@@ -8,6 +8,7 @@ from codalta.episode.finding import Finding
 from codalta.episode.tables import Group, Occasion, Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.text.sections import HISTORY_SECTIONS, Section
+from codalta.text.surroundings import offsets_in
 
 # A mention is past from this probability, and an operation with a cue of the past from a lower one.
 _OVER, _WITH_A_CUE = 0.5, 0.1
@@ -105,6 +106,10 @@ def status_of_this_stay(findings: Sequence[Finding], case: Case) -> Iterator[Fin
     operations = [one for one in findings if one.is_proposed and case.is_in(one, Group.SURGERY)]
     left = {code[:5] for one in operations if (code := case.conversion(Occasion.OPERATION, one))}
     known = {one.code for one in findings if one.section in _BEFORE_THE_STAY and one.is_proposed}
+    done = offsets_in([span for one in findings if one.is_proposed and not one.is_diagnosis for span in one.spans])
     for finding in findings:
-        is_new = finding.is_proposed and finding.is_diagnosis and finding.code[:5] in left and finding.code not in known
-        yield finding.excluded(Reason(Cause.LEFT_BY_THIS_STAY)) if is_new and finding.code[0] == "Z" else finding
+        is_new = finding.code[0] == "Z" and finding.code[:5] in left and finding.code not in known
+        # A model may read the operation's own words as an earlier one, such as a previous caesarean.
+        is_misread = finding.is_guess and case.is_in(finding, Group.HISTORY) and offsets_in(finding.spans) & done
+        is_left = finding.is_proposed and finding.is_diagnosis and (is_new or is_misread)
+        yield finding.excluded(Reason(Cause.LEFT_BY_THIS_STAY)) if is_left else finding
