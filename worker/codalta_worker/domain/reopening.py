@@ -15,6 +15,8 @@ class Seen:
     basis: Basis
     signed_by: str | None
     signed_at: datetime | None
+    # Some of the decisions were made while a note was another patient's.
+    other_patient: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

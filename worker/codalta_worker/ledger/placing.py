@@ -8,14 +8,14 @@ from itertools import chain
 
 import sqlalchemy as sa
 
-from codalta_integrations.submission import Submission
+from codalta_integrations.submission import Reference, Submission
 from codalta_worker.domain.admissions import Admission
 from codalta_worker.domain.events import believed_time
 from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.patients import PatientVisit
 from codalta_worker.domain.states import Stage
 from codalta_worker.domain.stays import Note, Stay, completed, index_keys, same_person, same_stay, stay_keys
-from codalta_worker.ledger import deliveries, jobs, reviews, settling, stays, tables
+from codalta_worker.ledger import deliveries, jobs, mergers, reviews, settling, stays, tables
 from codalta_worker.ledger.database import upsert
 from codalta_worker.ledger.tables import UPDATE_DOCUMENT, notes
 
@@ -130,8 +130,15 @@ def _move(connection: sa.Connection, note: Note, source: Stay, target: int) -> N
         if note.is_current and not note.reading:
             jobs.enqueue(connection, Stage.CODING, document)
     if document in reviewed and not any(each.document in reviewed for each in others):
+        if _is_another_patient(connection, source.named.patient, note.named.patient):
+            reviews.reopen_for_another_patient(connection, source.id, note)
         reviews.hand_over(connection, source.id, _loaded(connection, target), same_stay=False)
         deliveries.hand_over(connection, source.id, target, same_stay=False)
+
+
+def _is_another_patient(connection: sa.Connection, before: Reference, after: Reference) -> bool:
+    survivor = mergers.survivors(connection, [before, after])
+    return not (same_person(before, after) or same_person(survivor(before), survivor(after)))
 
 
 def _join(connection: sa.Connection, source: int, target: int) -> None:

@@ -13,9 +13,10 @@ from codalta_worker.domain.audit import SERVICE, AuditAction
 from codalta_worker.domain.decisions import EarlierReview, ReviewStatus, carried_over, key_of, pooled
 from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.reopening import News, Seen, news
-from codalta_worker.domain.stays import Listing, Stay
+from codalta_worker.domain.states import Stage
+from codalta_worker.domain.stays import Listing, Note, Stay
 from codalta_worker.domain.worksheet import CodedNote, Worksheet
-from codalta_worker.ledger import audit, signatures, stays
+from codalta_worker.ledger import audit, jobs, signatures, stays
 from codalta_worker.ledger.tables import documents, notes, reviews
 
 _ROW = sa.select(reviews).where(reviews.c.stay_id == sa.bindparam("stay"))
@@ -187,6 +188,19 @@ def follow_patient(connection: sa.Connection, document: int, before: str, after:
     connection.execute(reviews.update().where(own, reviews.c.patient_key == before).values(patient_key=after))
 
 
+def reopen_for_another_patient(connection: sa.Connection, stay: int, note: Note) -> None:
+    """Lift the signature and keep the decisions, which nobody has checked against the note's new patient."""
+    row = row_of(connection, stay)
+    if not (row and (seen := _seen(row))):
+        return
+    progress = _progress(signed=False, has_text=note.has_text)
+    _update(connection, stay, **_UNSIGNED, progress=progress, seen=replace(seen, other_patient=True))
+    # A delivery whose own lookup has found the new patient must start again.
+    jobs.enqueue_for(connection, Stage.DELIVERY, [note.document])
+    if row.signed_at:
+        audit.record(connection, SERVICE, AuditAction.REOPEN, note.document, "another patient")
+
+
 def hand_over(connection: sa.Connection, source: int, target: Stay, *, same_stay: bool) -> None:
     """Give a review to the stay that its notes have joined. If that has one already, their decisions are pooled.
 
@@ -228,6 +242,8 @@ def _pool(connection: sa.Connection, stay: Stay, ours: sa.Row[Any], theirs: sa.R
         _update(connection, stay.id, **values, **_columns(sheet), **signature, pooled=last.pooled)
     else:
         seen = next(filter(None, map(_seen, signed or rows)), None)
+        if seen and any(row.seen and row.seen.other_patient for row in rows):
+            seen = replace(seen, other_patient=True)
         values |= {"decisions": decisions, "progress": ReviewStatus.PENDING, "seen": seen, "pooled": True}
         _update(connection, stay.id, **values, **_UNSIGNED)
 

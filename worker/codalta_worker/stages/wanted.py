@@ -89,6 +89,10 @@ def load(settings: Settings, ledger: Ledger, document: int) -> Wanted:
         awaits_signature=coded and settings.hold_until_signed and not (sheet and sheet.signed),
         withdrawn=_withdrawal(row) is not None,
     )
+    delivery = _delivery(row, sheet if standing.aim is Aim.WRITE else None)
+    if review and review.seen and review.seen.other_patient:
+        # Only a signature, which runs the edits, confirms a code for the new patient.
+        delivery = replace(delivery, verifications=tuple(each for each in delivery.verifications if not each.accepted))
     request = DeliveryRequest(
         document=document,
         header=row.header,
@@ -96,7 +100,7 @@ def load(settings: Settings, ledger: Ledger, document: int) -> Wanted:
         on_server=note.on_server if stay and (note := stay.note(document)) else None,
         standing=standing,
         aim=standing.aim,
-        delivery=_delivery(row, sheet if standing.aim is Aim.WRITE else None),
+        delivery=delivery,
     )
     return Wanted(row, review, stay, sheet, request)
 

@@ -136,7 +136,10 @@ def test_confirmed_codes_leave_the_wrong_patient_even_before_the_right_one_is_fo
     record()
     desk.take(mdm("Tiene asma y gota.", event="T08", patient="2002", **LATER))
     assert record() == {ASTHMA: RETRACTED, GOUT: RETRACTED}
-    assert record(add_patient(fake.url, "2002")) == {ASTHMA: "confirmed", GOUT: "confirmed"}
+    patient = add_patient(fake.url, "2002")
+    assert "confirmed" not in record(patient).values()
+    browser.change(1, "sign")
+    assert record(patient) == {ASTHMA: "confirmed", GOUT: "confirmed"}
 
 
 @HOLDING

@@ -133,6 +133,16 @@ def test_a_cancelled_note_takes_only_its_own_codes_and_its_place_as_leader(desk,
     assert trail[:2] == [("cancelled", 2), ("note_gone", 2)]
 
 
+def test_a_cancelled_note_s_confirmed_codes_are_flagged_and_its_stay_reopened(desk, browser, record):
+    desk.take(ICU, WARD)
+    browser.change(1, "sign")
+    record()
+    desk.take(note("UCI", day=6, event="T11"))
+    assert record() == ["anemia!", "asma*!", "gota!"]
+    assert (browser.stays()[0]["state"], browser.listed(), browser.listed(tray="flagged")) == ("pending", [2], [1])
+    assert f"Ya no cuentan: UCI. Por decidir de nuevo: {GOUT}." in news(browser.get("/review/2"))
+
+
 @pytest.mark.parametrize("alone", [False, True], ids=["to a stay", "to none"])
 def test_a_note_of_another_patient_leaves_a_signed_stay_with_its_confirmed_codes(desk, browser, fake, record, alone):
     other = add_patient(fake.url, "2002")
@@ -146,6 +156,33 @@ def test_a_note_of_another_patient_leaves_a_signed_stay_with_its_confirmed_codes
     assert record(other) == (["anemia", "gota*"] if alone else ["anemia", "gota", "migraña*"])
     assert "Ya no cuentan: uno que era de otro episodio." in news(browser.get("/review/2"))
     browser.change(1, "sign", unsigned, status=409)
+
+
+@pytest.mark.parametrize("joins", [False, True], ids=["alone", "to a signed stay"])
+def test_a_man_s_code_is_not_confirmed_or_signed_for_the_woman_whose_note_it_is(
+    desk, browser, fake, coder, record, joins
+):
+    coder.words["próstata"] = "N40.0"
+    woman, hers = add_patient(fake.url, "2002"), {"patient": "2002", "visit": "W", "pid": {8: "F"}}
+    add_encounter(fake.url, "W", woman)
+    desk.take(note("A", "asma, gota y próstata", pid={8: "M"}))
+    browser.change(1, "reject", code=GOUT)
+    browser.change(1, "sign")
+    assert record() == ["N40.0!", "asma*!"]
+    if joins:
+        desk.take(note("B", "anemia", 2, **hers))
+        browser.change(2, "sign")
+        assert record(woman) == ["anemia*!"]
+    desk.take(note("A", "asma, gota y próstata", 6, event="T08", **hers))
+    assert (record(), record(woman)) == ([], ["N40.0", "anemia*!", "asma"] if joins else ["N40.0", "asma*"])
+    page = browser.get("/review/1")
+    assert standings(page).items() >= {ASTHMA: "accepted", "N40.0": "accepted", GOUT: "rejected"}.items()
+    assert "Se ha corregido el paciente" in news(page)
+    assert ([each["state"] for each in browser.stays(visit="W")], len(browser.listed())) == (["pending"], 1)
+    browser.change(1, "sign", status=422)
+    browser.change(1, "reject", code="N40.0")
+    browser.change(1, "sign")
+    assert record(woman) == (["anemia*!", "asma!"] if joins else ["asma*!"])
 
 
 def test_a_signed_note_that_turns_out_to_be_of_a_signed_stay_brings_its_decisions_and_reopens_it(desk, browser, record):

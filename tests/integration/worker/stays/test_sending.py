@@ -117,14 +117,19 @@ def test_it_is_withdrawn_with_the_last_report_and_not_before(desk, sent, signed)
     assert sent() == [["1001"]]
 
 
-def test_a_signature_follows_its_report_to_the_right_patient_unless_the_text_changes_too(desk, browser, receiver, sent):
+def test_a_corrected_patient_gets_nothing_until_the_stay_is_signed_again(desk, browser, receiver, sent):
     desk.take(mdm("asma"))
     browser.change(1, "sign")
     desk.take()
     desk.take(mdm("asma", event="T08", patient="2002", **LATER))
+    assert sent() == [["1001", ASTHMA], ["1001"]]
+    browser.change(1, "sign")
+    desk.take()
     desk.take(mdm("asma", event="T08", time="20260310120000"))
+    browser.change(1, "sign")
+    desk.take()
     assert len({str(each.segment("MSH")[10]) for each in receiver.messages}) == len(receiver.messages)
-    assert sent() == [["1001", ASTHMA], ["1001"], ["2002", ASTHMA], ["2002"], ["1001", ASTHMA]]
+    assert sent() == [["2002", ASTHMA], ["2002"], ["1001", ASTHMA]]
     desk.receive(mdm("gota", event="T08", patient="2002", time="20260311120000"))
     desk.work(Queue.DELIVERY)
     assert sent() == [["1001"]]
