@@ -28,3 +28,7 @@ class NoMatchError(FhirError):
 
 class AmbiguousError(FhirError):
     """Several patients or encounters match, the encounter is another patient's, or no identifier has a known system."""
+
+
+class ForeignEncounterError(AmbiguousError):
+    """The encounter is another patient's."""

@@ -60,6 +60,8 @@ class OnServer:
     asked: PatientVisit
     found: PatientVisit
     visit: Visit
+    # The Encounter was another patient's when the server last said whose it is.
+    foreign_visit: bool = False
 
     @classmethod
     def of(cls, sent: Submission, resolved: Submission) -> "OnServer | None":
@@ -101,6 +103,10 @@ class Note:
     @property
     def visit(self) -> Visit:
         return self.header.visit.updated(self._server.visit) if self._server else self.header.visit
+
+    @property
+    def has_foreign_visit(self) -> bool:
+        return bool(self._server and self._server.foreign_visit)
 
     @property
     def is_current(self) -> bool:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from codalta_integrations.fhir.client.rest import FhirClient
 from codalta_integrations.fhir.elements import Json, reference_to, relative, token
-from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError
+from codalta_integrations.fhir.errors import AmbiguousError, ForeignEncounterError, NoMatchError
 from codalta_integrations.fhir.identifiers import IdentifierSystems, IdentifierToken
 from codalta_integrations.submission import Reference
 
@@ -44,7 +44,7 @@ def find_subject(
     owner = relative((visit or {}).get("subject", {}).get("reference", found))
     # A server may leave a merged patient's encounters as they were.
     if owner != found and not _is_merged(client, owner, found, merged(), systems):
-        raise AmbiguousError("the encounter is another patient's")
+        raise ForeignEncounterError("the encounter is another patient's")
     on_server = (each["value"] for each in (visit or {}).get("identifier", []) if "value" in each)
     return Subject(
         patient=found,

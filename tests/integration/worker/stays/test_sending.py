@@ -7,6 +7,7 @@ import pytest
 from codalta_worker.domain.states import Queue
 from codalta_worker.ledger import requeue
 from codalta_worker.stages import runner
+from tests.support.fhir_server import add_encounter, add_patient
 from tests.support.hl7_receiver import Hl7Receiver, fields
 from tests.support.messages import adt, mdm
 
@@ -22,8 +23,13 @@ def receiver():
 
 
 @pytest.fixture
-def chosen(receiver):
-    return {"hl7_target": receiver.address, "max_attempts": 2}
+def holding():
+    return False
+
+
+@pytest.fixture
+def chosen(receiver, holding):
+    return {"hl7_target": receiver.address, "max_attempts": 2, "hold_until_signed": holding}
 
 
 @pytest.fixture
@@ -80,6 +86,20 @@ def test_each_destination_fails_by_itself(desk, browser, fake, receiver, record,
     browser.change(1, "reopen")
     browser.change(1, "sign")
     assert (sent(), desk.states()) == ([["1001", ASTHMA]], {"PLANTA": "delivery:unavailable"})
+
+
+@pytest.mark.parametrize("holding", [False, True], ids=["known before", "found at the signature"])
+def test_a_stay_whose_encounter_is_another_patient_s_is_held_until_that_is_mended(desk, browser, fake, sent):
+    encounter = add_encounter(fake.url, "W", add_patient(fake.url, "2002"))
+    desk.take(mdm("asma", visit="W"))
+    browser.change(1, "sign")
+    assert (sent(), desk.states()) == ([], {"DOC-1": "held:ambiguous"})
+    fake.down = True
+    requeue.retry(desk.ledger)
+    assert sent() == []
+    fake.down = False
+    fake.resources[encounter]["subject"] = {"reference": "Patient/1"}
+    assert (sent(), desk.states()) == ([["1001", ASTHMA]], {"DOC-1": "written"})
 
 
 def test_a_refused_stay_fails_and_can_be_released(desk, browser, receiver, sent):

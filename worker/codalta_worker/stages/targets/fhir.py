@@ -6,7 +6,7 @@ from functools import partial
 from codalta_integrations.delivery import Receipt
 from codalta_integrations.fhir.client.lookup import Subject, find_patient, find_subject
 from codalta_integrations.fhir.client.rest import FhirClient
-from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, RejectedError
+from codalta_integrations.fhir.errors import AmbiguousError, ForeignEncounterError, NoMatchError, RejectedError
 from codalta_integrations.fhir.inbound.references import merged_patients, with_subject
 from codalta_integrations.fhir.outbound.intent import Intent
 from codalta_integrations.fhir.outbound.resources import document_tag, names_of
@@ -15,6 +15,7 @@ from codalta_integrations.submission import Reference
 from codalta_integrations.visits import Visit
 from codalta_worker import options
 from codalta_worker.domain.aim import Aim
+from codalta_worker.domain.patients import PatientVisit
 from codalta_worker.domain.stays import OnServer
 from codalta_worker.ledger import admissions, mergers
 from codalta_worker.ledger.database import Exclusive, Ledger
@@ -64,6 +65,8 @@ class FhirTarget:
         try:
             subject = find_subject(self._client, patient, encounter, self._identifiers, partial(self._merged, patient))
         except _NOT_FOUND as error:
+            if learns and isinstance(error, ForeignEncounterError):
+                self._learn_of_foreign_visit(request)
             raise SubjectError(error) from None
         if learns:
             self._learn(request, subject)
@@ -76,6 +79,8 @@ class FhirTarget:
     def _learn(self, request: DeliveryRequest, subject: Subject) -> None:
         """Tell the ledger what the lookup has shown: the stay's numbers and dates, and any merger of its patient."""
         seen = OnServer.of(request.header, with_subject(replace(request.header, visit=Visit()), subject))
+        if not seen and request.on_server and request.on_server.foreign_visit:
+            seen = replace(request.on_server, foreign_visit=False)
         pairs = merged_patients(subject)
         is_new = seen is not None and seen != request.on_server
         if is_new or pairs:
@@ -84,6 +89,15 @@ class FhirTarget:
                     admissions.merge_patient(connection, pair, None, self._identifiers)
                 if seen and is_new:
                     admissions.learn(connection, request.document, seen, self._identifiers)
+
+    def _learn_of_foreign_visit(self, request: DeliveryRequest) -> None:
+        """Kept with the note, since a job forgets its reason at each signature or retry."""
+        asked, known = PatientVisit.of(request.header), request.on_server
+        if not (known and known.asked == asked):
+            known = OnServer(asked=asked, found=asked, visit=Visit())
+        if not known.foreign_visit:
+            with self._ledger.write(Exclusive.FILING) as connection:
+                admissions.learn(connection, request.document, replace(known, foreign_visit=True), self._identifiers)
 
     def _observed(self, writer: Writer, intent: Intent, request: DeliveryRequest) -> Intent:
         """Have the writer read the server. If the document has anything there, the intent gains its patient."""
