@@ -38,6 +38,8 @@ class Visit:
     discharged: datetime | None = None
     service: str = ""
     discharge_kind: DischargeKind | None = None
+    # The sender's date was not valid, and `discharged` is the time of its message's event.
+    discharge_assumed: bool = False
 
     def __bool__(self) -> bool:
         return self != Visit()
@@ -49,6 +51,7 @@ class Visit:
             discharged=news.discharged or self.discharged,
             service=news.service or self.service,
             discharge_kind=news.discharge_kind or self.discharge_kind,
+            discharge_assumed=(news if news.discharged else self).discharge_assumed,
         )
 
 

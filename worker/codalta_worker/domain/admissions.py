@@ -8,7 +8,7 @@ from codalta_integrations.admissions import VisitEvent, VisitNews
 from codalta_integrations.times import latest_reading
 from codalta_integrations.visits import Visit
 
-_OF_DISCHARGE = ("discharged", "discharge_kind")
+_OF_DISCHARGE = ("discharged", "discharge_kind", "discharge_assumed")
 _CANCELLED = "cancelled"
 
 
@@ -22,6 +22,8 @@ class Admission:
     @classmethod
     def of(cls, news: VisitNews, at: datetime) -> "Admission":
         stated = [each.name for each in fields(Visit) if getattr(news.visit, each.name)]
+        if news.visit.discharged:
+            stated.append("discharge_assumed")
         if news.event is VisitEvent.DISCHARGE_CANCELLED:
             stated += _OF_DISCHARGE
         if news.event is not VisitEvent.UPDATED:

@@ -84,6 +84,7 @@ def contacts(period: Period) -> Iterator[Contact]:
             "written without a record or visit number, which no message or server has given": not record_number
             or bool(stay.named.encounter and not visit_number),
             "taken by the day that their report arrived, as they have no discharge date": not stay.visit.discharged,
+            "written with their A03's time as the discharge, as its PV1-45 is not valid": stay.visit.discharge_assumed,
             "written with a discharge date that is before their admission": _ends_before_it_starts(stay.visit),
         }
         for flaw in (flaw for flaw, found in flaws.items() if found):

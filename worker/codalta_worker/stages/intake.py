@@ -100,6 +100,9 @@ def replay(ledger: Ledger, options: IntakeOptions, systems: IdentifierSystems) -
 def _receive_news(
     ledger: Ledger, channel: Channel, news: VisitNews | PatientMerge, systems: IdentifierSystems
 ) -> Disposition:
+    if isinstance(news, VisitNews) and news.visit.discharge_assumed:
+        names = {name: skipped.printable(getattr(news, name)) for name in ("sender", "control_id")}
+        logger.warning("PV1-45 is not a valid date; the event's time stands for the discharge", extra=names)
     if isinstance(news, PatientMerge):
         changed = admissions.file_merge(ledger, news, systems)
     elif (stored := admissions.file_visit(ledger, news)) is not None:

@@ -25,8 +25,10 @@ def read_visit_news(event: VisitEvent, segments: list[Segment], _: IntakeOptions
     happened = read_time(first(segments, b"EVN")[6]) or common.changed_at
     if event is VisitEvent.ADMITTED:
         visit = replace(visit, admitted=visit.admitted or happened)
-    if event is VisitEvent.DISCHARGED:
-        visit = replace(visit, discharged=visit.discharged or happened)
+    if event is VisitEvent.DISCHARGED and not visit.discharged:
+        # A refusal would lose the discharge, since many senders do not send again.
+        is_faulty = first(segments, b"PV1")[45].raw.strip(b'"^ ') != b""
+        visit = replace(visit, discharged=happened, discharge_assumed=is_faulty)
     if event in _NOT_DISCHARGED:
         # An admission may give the expected discharge, and a cancellation may repeat the one that it cancels.
         visit = replace(visit, discharged=None, discharge_kind=None)

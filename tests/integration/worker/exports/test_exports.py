@@ -151,6 +151,18 @@ def test_every_stay_of_the_period_that_is_missing_is_named_with_its_cause(desk, 
     assert "written without a note that is held or has failed (1): LATE" in notices
 
 
+def test_a_faulty_discharge_date_is_named_until_it_is_corrected(desk, browser, export, caplog):
+    desk.take(mdm("asma", visit="V"), adt("A03", visit="V", pv1={36: "1", 45: "20260231"}))
+    assert "PV1-45 is not a valid date" in caplog.text
+    browser.sign(1, ASTHMA)
+    path, notices = export("cmbd", "first.csv")
+    assert [(row["FECFINCONT"], row["TIPALT"]) for row in filled(path)] == [("01032026 1200", "1")]
+    assert "PV1-45 is not valid (1): V (document 1)" in notices
+    desk.take(adt("A08", visit="V", time="20260302120000", pv1={45: "202602281000"}))
+    path, notices = export("cmbd", "second.csv")
+    assert ([row["FECFINCONT"] for row in filled(path)], "PV1-45" in notices) == (["28022026 1000"], False)
+
+
 def test_a_document_that_names_resources_shares_a_row_that_has_numbers(desk, browser, fake, export):
     patient = add_patient(fake.url, "2002")
     visit = add_encounter(fake.url, "W", patient, period={"end": "2026-02-27T10:00:00+01:00"})

@@ -98,6 +98,12 @@ def test_an_event_dates_a_visit_that_has_no_date():
     assert not read(adt("A08", evn={2: "202512220830"})).visit
 
 
+@pytest.mark.parametrize("value", ["", '""', "20251332", "30/12/2025", "99991231", "2025\\X01\\"])
+def test_a_faulty_discharge_date_is_told_from_a_missing_one(value):
+    visit = read(adt("A03", pv1={45: value}, evn={6: "202512301400"})).visit
+    assert visit == Visit(discharged=STAY.discharged, discharge_assumed=value not in ("", '""'))
+
+
 def test_news_fills_only_what_it_states():
     assert STAY.updated(Visit(service="CAR")) == replace(STAY, service="CAR")
 
