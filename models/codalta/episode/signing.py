@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from codalta.codes import Assertion, Status
+from codalta.codes import Assertion, Kind, Status
 from codalta.episode.attribute_words import StatedAttributes
 from codalta.episode.case import Case
 from codalta.episode.decision_model import DecisionModel, Features
@@ -16,6 +16,7 @@ from codalta.episode.finding import DOUBTS, Estimate, Finding, Key, standing
 from codalta.episode.offsets import from_log_odds, log_odds, moved
 from codalta.episode.phases import OF_CODES, apply
 from codalta.reasons import Cause, Reason
+from codalta.terminology.code_sets import CodeSet
 from codalta.text.surroundings import offsets_in
 
 _SEEMS = {
@@ -27,6 +28,7 @@ _SEEMS = {
     Assertion.NONE: Cause.NO_CONDITION,
 }
 _UNSIGNED = frozenset({Cause.SELDOM_SIGNED, *_SEEMS.values()})
+_IMAGING = CodeSet.parse("B C")
 # A false diagnosis is the worst fault, so a condition has to be clearly likelier signed than not.
 PROPOSE_FROM = 0.6
 # Of such a condition, the likeliest code is proposed from the first probability, and any other from the second.
@@ -106,6 +108,10 @@ class Signer:
 
     def _for_hospital(self, own: Sequence[Finding], estimate: Estimate) -> Estimate:
         """With what the hospital's own vocabulary, signed stays and coded discharges say."""
+        # Whether imaging is coded is a hospital's choice, which the teaching labels leave open.
+        named = [one.stated for one in own if one.proposes(_IMAGING, Kind.PROCEDURE) and one.source.term_score == 1]
+        if named:
+            estimate = estimate._replace(condition=max(estimate.condition, *named), code=max(estimate.code, *named))
         chances: Iterable[float] = estimate
         if offsets := self._model.offsets:
             chances = [moved(chance, offsets, own[0].code, own[0].kind) for chance in chances]

@@ -211,6 +211,11 @@ def test_a_hospital_can_leave_out_routine_imaging(tmp_path):
     assert "does not code" in found["BW03ZZZ"].reason
 
 
+def test_imaging_that_was_done_is_proposed_by_default():
+    text = "Pruebas complementarias: Rx de tórax normal.\nDiagnósticos: Gota.\nPlan: se solicitará ecografía abdominal."
+    assert {code.code for code in Coder.load().code(text).proposed} == {"M10.9", "BW03ZZZ"}
+
+
 def test_a_hospitals_own_term_is_taken_at_its_word(tmp_path):
     (tmp_path / "vocabulary.csv").write_text("terms;code\ncolecistectomía exprés;0FB44ZZ\n")
     assert procedures(LISTED + "colecistectomía exprés laparoscópica.", coder=packless_coder(tmp_path)) == {"0FB44ZZ"}
