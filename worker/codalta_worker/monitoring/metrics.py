@@ -55,6 +55,8 @@ for _stage, _reason in product(Stage, JobReason):
 for _kind, _outcome in product(Kind, ReviewOutcome):
     REVIEWED_CODES.labels(_kind, _outcome)
 CODE_REQUESTS.labels(200)
+for _kind, _status in product(Kind, Status):
+    CONFIDENCE.labels(_kind, _status)
 for _limit in ("connections", "idle", "slow_frame"):
     CONNECTIONS_CLOSED.labels(_limit)
 
