@@ -109,9 +109,9 @@ class Signer:
     def _for_hospital(self, own: Sequence[Finding], estimate: Estimate) -> Estimate:
         """With what the hospital's own vocabulary, signed stays and coded discharges say."""
         # Whether imaging is coded is a hospital's choice, which the teaching labels leave open.
-        named = [one.stated for one in own if one.proposes(_IMAGING, Kind.PROCEDURE) and one.source.term_score == 1]
-        if named:
-            estimate = estimate._replace(condition=max(estimate.condition, *named), code=max(estimate.code, *named))
+        named = (one for one in own if one.proposes(_IMAGING, Kind.PROCEDURE) and one.source.term_score == 1)
+        if any(one.stated >= PROPOSE_FROM for one in named):
+            estimate = Estimate._make(map(max, estimate, (PROPOSE_FROM, _OTHER_FROM, 0.0)))
         chances: Iterable[float] = estimate
         if offsets := self._model.offsets:
             chances = [moved(chance, offsets, own[0].code, own[0].kind) for chance in chances]
