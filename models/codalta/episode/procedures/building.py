@@ -76,7 +76,7 @@ def _by_route(reading: Reading, operation: Operation, target: int) -> int:
     weights = reading.weights
     if (central := weights.target_of.get(_CENTRAL.get(weights.targets[target], ""))) is None:
         return target
-    return central if reading.around(operation)[0][1, weights.target_parts[central, SITE]] > 0.9 else target
+    return central if reading.around(operation)[0, 1, weights.target_parts[central, SITE]] > 0.9 else target
 
 
 def _completed(reading: Reading, operation: Operation, target: int, of_target: float, sided: Sided) -> Iterator[Built]:

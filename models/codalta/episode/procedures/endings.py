@@ -1,10 +1,11 @@
 """Completes a target with its approach, device and qualifier, as far as the report gives them (guideline A8)."""
 
+from collections.abc import Collection
+
 import numpy as np
-from scipy.special import softmax
 
 from codalta.episode.procedures.axes import TARGET_LENGTH, VALUE_OF_AXIS
-from codalta.episode.procedures.operations import Operation, Reading
+from codalta.episode.procedures.operations import Operation, Reading, softmax
 from codalta.episode.procedures.wording import head_token, tokens_in, with_pairs
 from codalta.files.arrays import Array
 from codalta.terminology.procedure_tables import AXIS_COUNT
@@ -23,31 +24,33 @@ _NEARLY = 0.75
 def completions(reading: Reading, operation: Operation, prefix: str) -> list[tuple[str, float]]:
     """The likely codes that start so, with their probabilities; or the prefix before the first axis that is open."""
     codes, evidence = reading.ending_evidence(operation, prefix)
-    probabilities, parts = softmax(evidence @ reading.model.for_ending), reading.scorer.endings(prefix)[1]
-    characters = np.array(codes).view("U1").reshape(len(codes), AXIS_COUNT)
-    fitting = np.ones(len(codes), bool)
+    chances, parts = softmax(evidence @ reading.model.for_ending).tolist(), reading.scorer.endings(prefix)[1]
+    fitting = list(range(len(codes)))
     for axis in range(len(prefix), AXIS_COUNT):
-        before = probabilities[fitting].sum()
-        values = set(characters[fitting, axis])
-        if len(values) > 1 and _needs_stating(reading, operation, prefix, values):
-            is_none = characters[:, axis] == _NONE
-            stated = _stated(reading, operation, parts[:, VALUE_OF_AXIS[axis]]) & fitting & ~is_none
+        before = sum([chances[at] for at in fitting])
+        shares = dict.fromkeys(sorted({codes[at][axis] for at in fitting}), 0.0)
+        if len(shares) > 1 and _needs_stating(reading, operation, prefix, shares):
+            values = parts[:, VALUE_OF_AXIS[axis]]
+            is_stated = _stated(reading, operation, values)
             if axis == _APPROACH:
-                stated &= _is_plainest(reading, operation, parts[:, VALUE_OF_AXIS[axis]])
+                is_stated &= _is_plainest(reading, operation, values)
+            kept = {at for at in fitting if is_stated[at] and codes[at][axis] != _NONE}
             # A report tells of one prosthesis, so a word for its cement is about it wherever it stands.
-            probabilities = probabilities * (stated if prefix[2] == _REPLACEMENT and stated.any() else stated | is_none)
-        shares = {one: probabilities[fitting & (characters[:, axis] == one)].sum() for one in sorted(values)}
+            if not (kept and prefix[2] == _REPLACEMENT):
+                kept.update(at for at, code in enumerate(codes) if code[axis] == _NONE)
+            chances = [chance * (at in kept) for at, chance in enumerate(chances)]
+        for at in fitting:
+            shares[codes[at][axis]] += chances[at]
         value, allowed = max(shares, key=shares.__getitem__), sum(shares.values())
         if shares[value] < max(_CLEAR * allowed, _POSSIBLE * before):
-            return [(prefix, float(before))]
-        probabilities[fitting] *= before / allowed
-        prefix, fitting = prefix + value, fitting & (characters[:, axis] == value)
-    return [
-        (code, one) for code, one in zip(codes, probabilities.tolist(), strict=True) if one >= _RIVAL or code == prefix
-    ]
+            return [(prefix, before)]
+        for at in fitting:
+            chances[at] *= before / allowed
+        prefix, fitting = prefix + value, [at for at in fitting if codes[at][axis] == value]
+    return [(code, one) for code, one in zip(codes, chances, strict=True) if one >= _RIVAL or code == prefix]
 
 
-def _needs_stating(reading: Reading, operation: Operation, prefix: str, values: set[str]) -> bool:
+def _needs_stating(reading: Reading, operation: Operation, prefix: str, values: Collection[str]) -> bool:
     """Whether the operation's name is known to leave this axis open. Otherwise the name may imply its value.
 
     A device has to be told wherever the operation can be done without one (B6.1a).
@@ -63,8 +66,8 @@ def _needs_stating(reading: Reading, operation: Operation, prefix: str, values: 
 
 def _stated(reading: Reading, operation: Operation, values: Array) -> Array:
     """For each value, whether the report has a word for it where it tells of this or another operation."""
-    _, *around = reading.around(operation)
-    said = np.max([zone[:, values] for zone in (reading.scorer.evidence(operation.phrase.weights), *around)], axis=0)
+    around = reading.around(operation)[1:, :, values].max(axis=0)
+    said = np.maximum(reading.scorer.evidence(operation.phrase.weights)[:, values], around)
     # The name itself is known not to tell, however often it comes with one value.
     words = (word.folded for term in operation.terms for word in reading.case.around.inside(term.start, term.end))
     name = with_pairs(tokens_in(list(words)))
@@ -75,7 +78,7 @@ def _stated(reading: Reading, operation: Operation, values: Array) -> Array:
 
 def _is_plainest(reading: Reading, operation: Operation, values: Array) -> Array:
     """Away from the phrase, a weak word yields to a strong one: `abordaje` to `laparoscópico`."""
-    own, *around = reading.around(operation)
-    said = np.max([zone[0, values] for zone in around], axis=0)
-    is_plainest: Array = (said >= _NEARLY * said.max()) | (own[1, values].max() >= _NAMED)
+    zones = reading.around(operation)[..., values]
+    said = zones[1:, 0].max(axis=0)
+    is_plainest: Array = (said >= _NEARLY * said.max()) | (zones[0, 1].max() >= _NAMED)
     return is_plainest

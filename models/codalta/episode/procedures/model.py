@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from codalta.episode.procedures.axes import TARGET_LENGTH, ending_parts
 from codalta.episode.procedures.wording import Phrase, Token, features_of, name_feature, with_next
-from codalta.files.arrays import Array, expand
+from codalta.files.arrays import Array
 from codalta.files.serialising import dump, dump_arrays, parse, parse_arrays
 from codalta.ranking.forest import Forest
 from codalta.terminology.procedure_tables import matching_codes
@@ -25,11 +26,8 @@ _LEAST_EVIDENCE = 0.25
 # Weights are stored in steps of this size, and the smallest are dropped.
 _STEP = 0.06
 _FEWEST_STEPS = 2
-
-
-class Sparse(NamedTuple):
-    columns: Array
-    values: Array
+# What a token says for a part. Such cells are kept as bytes, which are small and quick to join.
+_CELL = np.dtype([("part", np.int32), ("weight", np.float32)])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -70,7 +68,8 @@ class Weights:
     def summing(self) -> csr_array:
         """Adds up the scores of each target's parts."""
         count, width = self.target_parts.shape
-        cells = (np.ones(count * width, np.float32), self.target_parts.ravel(), np.arange(count + 1) * width)
+        starts = np.arange(count + 1, dtype=np.int32) * width
+        cells = (np.ones(count * width, np.float32), self.target_parts.ravel(), starts)
         return csr_array(cells, (count, len(self.parts)))
 
     def targets_of(self, code: str) -> Sequence[int]:
@@ -85,55 +84,77 @@ class Scorer:
 
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
-        self._of_token, self._evidence_of = per_word(self._token), per_word(self._evidence)
+        self._starts: list[int] = weights.matrix.indptr.tolist()
+        self._features_of, self._evidence_of = per_word(self._features), per_word(self._evidence)
+        self._name_of = per_word(self._name)
+        self._always = self._sum(self._features(ALWAYS))
         self.endings = lru_cache(maxsize=2048)(self._endings)
 
     def phrase(self, phrase: Phrase) -> Array:
         """A score for each part."""
-        weighed = [(self._of_token(token), weight) for token, weight in {ALWAYS: 1.0, **phrase.weights}.items()]
-        columns = np.concatenate([own.columns for own, _ in weighed])
-        values = np.concatenate([own.values * weight for own, weight in weighed])
-        return np.bincount(columns, values, len(self.weights.parts)).astype(np.float32)
+        weighed = [
+            (row, share * weight) for token, weight in phrase.weights.items() for row, share in self._features_of(token)
+        ]
+        return (self._always + self._sum(weighed)).astype(np.float32)
 
     def evidence(self, tokens: Iterable[str]) -> Array:
         """Two rows. For each part: the most that any one token says for it, and how much of a name of it is there.
 
         Neither grows with the length of a passage.
         """
-        said, unique = np.zeros((2, len(self.weights.parts)), np.float32), set(tokens)
-        if found := [own for own in map(self._evidence_of, unique) if own]:
-            np.maximum.at(said[0], *map(np.concatenate, zip(*found, strict=True)))
-        said[1] = self.names(unique)
+        rows, said = self.weights.rows, np.zeros((2, len(self.weights.parts)), np.float32)
+        known = {token for token in tokens if " " not in token or token in rows}
+        cells = np.frombuffer(b"".join(map(self._evidence_of, known)), _CELL)
+        np.maximum.at(said[0], cells["part"], cells["weight"])
+        self._add_names(known, said[1])
         return said
 
     def names(self, tokens: Iterable[str]) -> Array:
         """For each part, the share of one of its names that the tokens make up."""
-        shares, rows, matrix = np.zeros(len(self.weights.parts), np.float32), self.weights.rows, self.weights.matrix
-        for row in {rows.get(name_feature(token)) for token in tokens if " " not in token}:
-            if row is not None:
-                cells = slice(matrix.indptr[row], matrix.indptr[row + 1])
-                shares[matrix.indices[cells]] += matrix.data[cells]
+        return self._add_names(tokens, np.zeros(len(self.weights.parts), np.float32))
+
+    def _add_names(self, tokens: Iterable[str], shares: Array) -> Array:
+        names = dict([self._name_of(token) for token in tokens if " " not in token])
+        cells = np.frombuffer(b"".join(names.values()), _CELL)
+        np.add.at(shares, cells["part"], cells["weight"])
         return np.minimum(shares, 1, out=shares)
 
-    def _token(self, token: str) -> Sparse:
-        rows, matrix = self.weights.rows, self.weights.matrix
-        known = [(rows[name], share) for name, share in features_of(token) if name in rows]
-        chosen, shares = np.array([row for row, _ in known], int), np.array([s for _, s in known], np.float32)
-        feature, cells = expand(matrix.indptr[chosen], matrix.indptr[chosen + 1])
-        columns, places = np.unique(matrix.indices[cells], return_inverse=True)
-        return Sparse(columns, np.bincount(places, matrix.data[cells] * shares[feature]).astype(np.float32))
+    def _name(self, token: str) -> tuple[int | None, bytes]:
+        """Its row among the names' features, which several tokens may share, and that row's cells."""
+        if (row := self.weights.rows.get(name_feature(token))) is None:
+            return None, b""
+        cells, matrix = slice(*self._starts[row : row + 2]), self.weights.matrix
+        return row, _packed(matrix.indices[cells], matrix.data[cells])
 
-    def _evidence(self, token: str) -> Sparse | None:
-        if " " in token and token not in self.weights.rows:
-            return None
-        columns, values = self._token(token)
-        strong = values >= _LEAST_EVIDENCE
-        return Sparse(columns[strong], values[strong]) if strong.any() else None
+    def _features(self, token: str) -> list[tuple[int, float]]:
+        rows = self.weights.rows
+        return [(rows[name], share) for name, share in features_of(token) if name in rows]
+
+    def _sum(self, weighed: Sequence[tuple[int, float]]) -> Array:
+        """Of some rows of the matrix, each times its weight."""
+        starts, matrix, count = self._starts, self.weights.matrix, len(self.weights.parts)
+        if not weighed:
+            return np.zeros(count)
+        rows = [slice(starts[row], starts[row + 1]) for row, _ in weighed]
+        parts, values = (np.concatenate([cells[row] for row in rows]) for cells in (matrix.indices, matrix.data))
+        values *= np.array([weight for _, weight in weighed], np.float32).repeat([row.stop - row.start for row in rows])
+        return np.bincount(parts, values, count)
+
+    def _evidence(self, token: str) -> bytes:
+        scores = self._sum(self._features(token))
+        (strong,) = (scores >= _LEAST_EVIDENCE).nonzero()
+        return _packed(strong, scores[strong])
 
     def _endings(self, prefix: str) -> tuple[Sequence[str], Array]:
         """The codes that start so, and a row of parts for each."""
         codes, columns = matching_codes(prefix), self.weights.columns
         return codes, np.array([[columns.get(part, 0) for part in ending_parts(code)] for code in codes])
+
+
+def _packed(parts: Array, weights: Array) -> bytes:
+    cells = np.empty(len(parts), _CELL)
+    cells["part"], cells["weight"] = parts, weights
+    return cells.tobytes()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -143,7 +164,7 @@ class Regression:
     weights: dict[str, float]
 
     def odds(self, features: Iterable[str]) -> float:
-        return sum(self.weights.get(name, 0.0) for name in (ALWAYS, *features))
+        return sum(map(self.weights.get, (ALWAYS, *features), repeat(0.0)))
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -222,7 +243,7 @@ class ProcedureModel:
     def from_bytes(cls, data: bytes) -> Self:
         arrays = parse_arrays(data)
         stored = parse(_Stored, arrays["names"].tobytes())
-        starts = np.append(0, np.cumsum(arrays["lengths"], dtype=np.int32))
+        starts = np.append(0, np.cumsum(arrays["lengths"])).astype(np.int32)
         cells = (arrays["steps"] * np.float32(_STEP), np.cumsum(arrays["gaps"], dtype=np.int32), starts)
         weights = Weights(
             features=stored.features,

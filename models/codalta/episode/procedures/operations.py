@@ -4,11 +4,12 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from heapq import nlargest
+from itertools import chain
+from math import exp
 
 import numpy as np
-from scipy.special import softmax
 
 from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
@@ -44,7 +45,8 @@ _SHORTLIST = 32
 _MOST_KIN = 8
 _SENTENCES_BEFORE, _SENTENCES_AFTER = 3, 3
 _IN_FULL = 0.9
-_NAMES_ONLY = np.array([[0], [1]], np.float32)
+# What each row of `Reading.around` counts for in the shortlist: what words say little, and names in full.
+_ROUGHLY = np.array([0, 3, *[1 / 6, 1] * 4], np.float32)
 # No more operations than this are built, since each is weighed against all the others.
 _MOST_OPERATIONS = 400
 _OF_AN_APPROACH = Phrases(WORDS.in_order("tell of an approach"))
@@ -83,7 +85,7 @@ class Operation:
 
     @property
     def presence(self) -> float:
-        return self.finding.stated / (1 + float(np.exp(-self.done - 2)))
+        return self.finding.stated / (1 + exp(-self.done - 2))
 
 
 class Reading:
@@ -93,9 +95,9 @@ class Reading:
         self.case, self.model, self.scorer, self.weights = case, model, model.scorer, model.weights
         self.sentences = case.document.sentences
         self.hints = hints
-        self.tokens = cache(self._tokens)
-        self._affirmed, self._said_in = cache(self._affirmed_tokens), cache(self._said_in_all)
-        self.around = cache(self._around)
+        self._tokens: dict[int, list[Token]] = {}
+        self._affirmed_in: dict[int, list[str]] = {}
+        self._last: tuple[Operation, Array] | None = None
         # The starts of the words that there was no room to build.
         self.unbuilt: set[int] = set()
         found = self._likeliest_done()
@@ -122,11 +124,15 @@ class Reading:
         self.unbuilt -= {operation.span.start for _, _, operation in kept}
         return [operation for _, _, operation in sorted(kept, key=lambda one: one[1])]
 
-    def _tokens(self, sentence: int) -> list[Token]:
-        return tokens_in(self.sentences[sentence].folded)
+    def tokens(self, sentence: int) -> list[Token]:
+        if sentence not in self._tokens:
+            self._tokens[sentence] = tokens_in(self.sentences[sentence].folded)
+        return self._tokens[sentence]
 
-    def _affirmed_tokens(self, sentence: int) -> list[str]:
-        return with_pairs(affirmed(self.sentences[sentence], self.tokens(sentence)))
+    def _affirmed(self, sentence: int) -> list[str]:
+        if sentence not in self._affirmed_in:
+            self._affirmed_in[sentence] = with_pairs(affirmed(self.sentences[sentence], self.tokens(sentence)))
+        return self._affirmed_in[sentence]
 
     def _find(self) -> Iterator[Operation]:
         hints: dict[int | None, list[Finding]] = defaultdict(list)
@@ -220,19 +226,22 @@ class Reading:
             if self.case.is_current(span)
         )
         operative.update(at for at in told if at is not None and self.sentences[at].section not in HISTORY_SECTIONS)
-        return self._said_in_all(reasons), self._said_in_all(operative)
+        return self._said_in(reasons), self._said_in(operative)
 
-    def _said_in_all(self, sentences: Iterable[int]) -> Array:
-        return self.scorer.evidence(token for at in sentences for token in self._affirmed(at))
+    def _said_in(self, sentences: Iterable[int]) -> Array:
+        return self.scorer.evidence(chain.from_iterable(map(self._affirmed, sentences)))
 
-    def _around(self, operation: Operation) -> list[Array]:
-        """What is said for each part in its phrase, the rest of its sentence, its passage and the whole report."""
-        at, phrase = operation.sentence, operation.phrase.weights
-        own = np.stack([operation.scores, self.scorer.names(phrase)])
-        rest = self.scorer.evidence(token for token in self._affirmed(at) if token not in phrase)
-        near = range(max(at - _SENTENCES_BEFORE, 0), min(at + _SENTENCES_AFTER + 1, len(self.sentences)))
-        passage = tuple(one for one in near if one != at and self.sentences[one].section not in HISTORY_SECTIONS)
-        return [own, rest, self._said_in(passage), *self.of_report]
+    def around(self, operation: Operation) -> Array:
+        """By zone, the two rows of evidence: of its phrase, the rest of its sentence, its passage and the report."""
+        # Operations are built one after another, and the array is large, so only the last one's is kept.
+        if self._last is None or self._last[0] is not operation:
+            at, phrase = operation.sentence, operation.phrase.weights
+            own = operation.scores, self.scorer.names(phrase)
+            rest = self.scorer.evidence([token for token in self._affirmed(at) if token not in phrase])
+            near = range(max(at - _SENTENCES_BEFORE, 0), min(at + _SENTENCES_AFTER + 1, len(self.sentences)))
+            passage = (one for one in near if one != at and self.sentences[one].section not in HISTORY_SECTIONS)
+            self._last = operation, np.array([own, rest, self._said_in(passage), *self.of_report])
+        return self._last[1]
 
     @cached_property
     def _named(self) -> tuple[Array, Array]:
@@ -262,42 +271,45 @@ class Reading:
 
         The evidence is there again if the phrase names no body part, since the rest of the report then counts for more.
         """
-        (own, *around), hinted = self.around(operation), self._target_hints(operation.hints)
-        best, second = self._named
+        zones, hinted = self.around(operation), self._target_hints(operation.hints)
+        own, (best, second) = zones[0], self._named
         elsewhere = np.where(np.exp(operation.targets) * np.float32(operation.presence) >= best, second, best)
-        said = sum(around, 3 * own * _NAMES_ONLY)
-        rough = (
-            operation.targets + self.weights.summing @ (said[0] / 6 + said[1]) + 3 * (hinted.sum(axis=0) + elsewhere)
-        )
-        likeliest = np.argpartition(-rough, _SHORTLIST)[:_SHORTLIST]
-        chosen = np.union1d(likeliest, np.array(also, int))
+        said = _ROUGHLY @ zones.reshape(len(_ROUGHLY), -1)
+        rough = operation.targets + self.weights.summing @ said + 3 * (hinted.sum(axis=0) + elsewhere)
+        likeliest = (-rough).argpartition(_SHORTLIST)[:_SHORTLIST]
+        chosen = np.array(sorted({*likeliest.tolist(), *also}))
         parts = self.weights.target_parts[chosen]
-        by_group = _by_group([own, *around], parts, _BY_TARGET_GROUP)
+        by_group = _by_group(zones, parts, _BY_TARGET_GROUP)
         # A body part that the phrase names in full, and the words that speak for it.
         in_full = own[1, parts[:, SITE]] > _IN_FULL
         named_well = in_full * own[0, parts[:, SITE]].clip(0, 3)
         # `biopsias del colon descendente` names a finer part than its term does.
-        tables = [target for term in operation.terms for target in self.weights.targets_of(term.code[:3])]
-        is_finer = in_full * np.isin(chosen, tables) * (hinted[0, chosen] == 0)
-        beliefs = np.stack(
-            [3 * np.exp(operation.targets[chosen]), named_well, 2 * is_finer, elsewhere[chosen], self._hinted[chosen]]
+        tables = {term.code[:3] for term in operation.terms}
+        in_tables = [self.weights.targets[target][:3] in tables for target in chosen.tolist()]
+        is_finer = in_full * in_tables * (hinted[0, chosen] == 0)
+        beliefs = (
+            3 * np.exp(operation.targets[chosen]),
+            named_well,
+            2 * is_finer,
+            elsewhere[chosen],
+            self._hinted[chosen],
         )
-        evidence = np.hstack([by_group, hinted[:, chosen].T, beliefs.T])
+        evidence = np.concatenate([by_group, hinted[:, chosen], beliefs]).T
         named = own[1, self.weights.target_parts[likeliest, SITE]].max()
-        return chosen, np.hstack([evidence * named, evidence * (1 - named)])
+        return chosen, np.concatenate([evidence * named, evidence * (1 - named)], axis=1)
 
     def ending_evidence(self, operation: Operation, prefix: str) -> tuple[Sequence[str], Array]:
         """The codes that start with `prefix`, and a row of evidence for each."""
         codes, parts = self.scorer.endings(prefix)
         kin = self.kin(operation, self.weights.target_of[prefix[:TARGET_LENGTH]])
         of_kin = self.scorer.evidence(token for one in kin for token in one.phrase.weights)
-        zones = (*self.around(operation), of_kin, self._said_in(frozenset(one.sentence for one in kin)))
-        hinted = np.zeros((len(codes), 2))
+        zones = self.around(operation), of_kin, self._said_in({one.sentence for one in kin})
+        hinted = np.zeros((2, len(codes)))
         for hint in (hint for hint in operation.hints if hint.code[:3] == prefix[:3]):
-            ending, column = hint.code[TARGET_LENGTH:], 0 if hint.source.term_score else 1
+            ending, row = hint.code[TARGET_LENGTH:], 0 if hint.source.term_score else 1
             fits = [weight_of(hint) * code[TARGET_LENGTH:].startswith(ending) for code in codes] if ending else 0
-            hinted[:, column] = np.maximum(hinted[:, column], fits)
-        return codes, np.column_stack([_by_group(zones, parts, _BY_ENDING_GROUP), hinted])
+            hinted[row] = np.maximum(hinted[row], fits)
+        return codes, np.concatenate([*(_by_group(zone, parts, _BY_ENDING_GROUP) for zone in zones), hinted]).T
 
     def kin(self, operation: Operation, target: int) -> list[Operation]:
         """The other phrases that seem to tell of the same operation: the nearest, in text order."""
@@ -308,19 +320,23 @@ class Reading:
     def likely_targets(self, operation: Operation) -> list[tuple[int, float]]:
         """Best first, each with its probability."""
         targets, evidence = self.target_evidence(operation)
-        return sorted(
-            zip(targets.tolist(), softmax(evidence @ self.model.for_target), strict=True), key=lambda t: -t[1]
-        )
+        chances = softmax(evidence @ self.model.for_target).tolist()
+        return sorted(zip(targets.tolist(), chances, strict=True), key=lambda one: -one[1])
 
 
 def weight_of(hint: Finding) -> float:
     return hint.source.term_score or (hint.source.confidence or 0) * hint.source.strength
 
 
-def _by_group(zones: Sequence[Array], parts: Array, groups: Array) -> Array:
-    """A row for each list of parts, with a column for each zone, each row of its evidence and each group of parts."""
-    by_zone: Array = np.concatenate([zone[:, parts] for zone in zones]) @ groups
-    return by_zone.transpose(1, 0, 2).reshape(len(parts), -1)
+def softmax(scores: Array) -> Array:
+    """SciPy's takes ten times as long on so few numbers."""
+    return np.exp(_normalised(scores))
+
+
+def _by_group(zones: Array, parts: Array, groups: Array) -> Array:
+    """A column for each list of parts, and a row for each zone, each row of its evidence and each group of parts."""
+    by_zone: Array = groups.T @ zones.take(parts.T, axis=-1)
+    return by_zone.reshape(-1, len(parts))
 
 
 def _normalised(scores: Array) -> Array:

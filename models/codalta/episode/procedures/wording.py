@@ -1,7 +1,7 @@
 """An operation's words as the model reads them: tokens, their features, and the phrase that a word heads."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 from codalta.episode.procedures import WORDS
@@ -15,6 +15,7 @@ _JOINERS = WORDS["join two operations"]
 _GOVERNING = WORDS["make one word depend on another"]
 _FIGURES = {str(number): word for word, number in WORDS.numbers("counts").items()}
 _PHRASE_ENDS = frozenset(",;:+•")
+_FORM_MARKS = frozenset(":]")
 _LONGEST_PHRASE = 12
 _LONGEST_WORD = 30
 _GRAM = 5
@@ -65,6 +66,8 @@ def _token(word: str) -> str:
 
 def affirmed(sentence: Sentence, tokens: Sequence[Token]) -> list[Token]:
     """Without the rest of a clause such as `sin necesidad de convertir`, or a form's `Conversión: no`."""
+    if not any(token.text[0] == "!" for token in tokens) and _FORM_MARKS.isdisjoint("".join(sentence.gaps)):
+        return list(tokens)
     kept, is_denied = [], False
     for before, token in pairwise([*tokens[:1], *tokens]):
         is_denied = is_denied and not _is_cut(sentence, before, token)
@@ -97,14 +100,15 @@ def with_next(tokens: Sequence[Token]) -> list[tuple[str, str]]:
     return list(zip(texts, map(" ".join, pairwise([*texts, ""])), strict=True))
 
 
-def features_of(token: str) -> Iterator[tuple[str, float]]:
+def features_of(token: str) -> list[tuple[str, float]]:
     """A token, and its runs of letters, through which `cistectomía` learns from `cistostomía` and `gastrectomía`."""
-    is_long = len(token) >= _GRAM and token.isalpha()
-    yield token, _PAIR if " " in token else 1.0 if is_long or not token.isalpha() else _SHORT
-    if is_long:
-        marked = f"<{token}>"
-        grams = {marked[start : start + _GRAM] for start in range(len(marked) - _GRAM + 1)}
-        yield from ((f"~{gram}", len(grams) ** -0.5) for gram in sorted(grams))
+    if not token.isalpha():
+        return [(token, _PAIR if " " in token else 1.0)]
+    if len(token) < _GRAM:
+        return [(token, _SHORT)]
+    marked = f"<{token}>"
+    grams = sorted({"~" + marked[start : start + _GRAM] for start in range(len(marked) - _GRAM + 1)})
+    return [(token, 1.0), *zip(grams, repeat(len(grams) ** -0.5))]
 
 
 def name_feature(token: str) -> str:
