@@ -56,7 +56,8 @@ coding:
     resource: nvidia.com/gpu
   runtimeClassName: ""
   resources:
-    # The coder runs one thread for each CPU requested.
+    # A worker starts one coder process for each CPU requested, up to eight, as far as the memory limit has 1Gi for
+    # the worker and 1Gi for each process, or 2.5Gi with a GPU. settings.CODALTA_CODER_PROCESSES overrides that.
     requests: {cpu: "2", memory: 2Gi}
     limits: {memory: 4Gi}
   # Needs KEDA, and takes the place of `replicas`.

@@ -2,15 +2,18 @@
 
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
 from codalta.codes import Coding
 from codalta_worker.cli import main
-from codalta_worker.runtime import celery_worker
+from codalta_worker.runtime import coder_process
 
 
 class PoisonedCoder:
+    pack_id, device = "fake", "cpu"
+
     def code_stays(self, stays):
         texts = {note.text for notes in stays for note in notes}
         if "crash" in texts:
@@ -21,7 +24,8 @@ class PoisonedCoder:
 
 
 # Outside the guard, because Celery's spawned child imports this module too.
-celery_worker.load_coders = lambda settings: {"fused": PoisonedCoder()}
+coder_process.COMMAND = [sys.executable, "-m", "tests.support.poisoned_worker", "coder"]
+coder_process.load_coders = lambda settings: {"fused": PoisonedCoder()}
 
 if __name__ == "__main__":
-    main()
+    coder_process.main() if sys.argv[1:] == ["coder"] else main()

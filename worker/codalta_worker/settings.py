@@ -173,6 +173,7 @@ class Settings(BaseSettings):
     oidc_groups_claim: str = "groups"
     oidc_scope: str = "openid profile"
 
+    coder_processes: Annotated[int, Field(ge=1, le=64)] | None = None
     batch_size: PositiveInt = 16
     lease_seconds: PositiveFloat = 120
     # At least two, since the first may be spent in a batch that another document broke.

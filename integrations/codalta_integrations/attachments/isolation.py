@@ -9,7 +9,6 @@ import resource
 import signal
 import subprocess
 import sys
-import threading
 from multiprocessing.connection import Connection, Pipe
 
 from codalta.codes import MAX_TEXT_LENGTH
@@ -69,28 +68,34 @@ class _ParserProcess:
         self._connection.close()
 
 
-_turn = threading.Lock()
-_child: _ParserProcess | None = None
+# One child for each thread that parses at once, or a scan would keep the others past their time-outs.
+_idle: list[_ParserProcess] = []
 
 
 def parse_in_child(attachment: Attachment, seconds: float) -> Reading:
-    global _child
-    with _turn:
-        if _child is None or not _child.usable:
-            _stop_child()
-            _child = _ParserProcess()
-        try:
-            return _child.parse(attachment, seconds)
-        except BaseException:
-            # The child may still be parsing, and its late answer must not be taken for the next file's.
-            _child.stop()
-            raise
+    child = _take_child()
+    try:
+        reading = child.parse(attachment, seconds)
+    except BaseException:
+        # The child may still be parsing, and its late answer must not be taken for the next file's.
+        child.stop()
+        raise
+    _idle.append(child)
+    return reading
+
+
+def _take_child() -> _ParserProcess:
+    with contextlib.suppress(IndexError):
+        while not (child := _idle.pop()).usable:
+            child.stop()
+        return child
+    return _ParserProcess()
 
 
 @atexit.register
-def _stop_child() -> None:
-    if _child:
-        _child.stop()
+def _stop_children() -> None:
+    for child in _idle:
+        child.stop()
 
 
 def _serve(connection: Connection) -> None:

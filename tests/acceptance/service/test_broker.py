@@ -4,15 +4,17 @@ import base64
 import json
 import re
 import signal
+import subprocess
 from contextlib import ExitStack
 
+import psutil
 import pytest
 import redis
 
 from codalta_worker.demo.samples import reports
 from tests.support import fhir_server
 from tests.support.messages import document_reference, mdm
-from tests.support.servers import Postgres, wait_for
+from tests.support.servers import PATIENCE, Postgres, wait_for
 from tests.support.service import Listener, Worker, codalta, code_of, doubled, environment, fragments, text_of
 
 PNEUMONIA = "DIAGNÓSTICO PRINCIPAL\nNeumonía."
@@ -147,8 +149,27 @@ def test_a_document_that_kills_or_hangs_its_worker_fails_alone(tmp_path, redis_s
     with Listener("listen", tmp_path, env) as listener:
         listener.send(*(mdm(text, document=f"DOC-{n}") for n, text in enumerate(texts)))
         with Worker(tmp_path, env, module="tests.support.poisoned_worker"):
-            assert listener.settle() == {"written": 3, "failed": 2}
-        assert {listener.document(name)["document"]["reason"] for name in ("DOC-1", "DOC-3")} == {"crashed"}
+            assert listener.settle() == {"written": 3, "failed": 1, "held": 1}
+        assert [listener.document(name)["document"]["reason"] for name in ("DOC-1", "DOC-3")] == ["crashed", "timeout"]
+
+
+def test_a_workers_coders_work_at_once_and_finish_their_batches_when_it_is_stopped(tmp_path, redis_server):
+    env = environment(tmp_path, broker_url=redis_server.url, coder_processes=2, batch_size=1)
+    with (
+        Listener("listen", tmp_path, env) as listener,
+        Worker(tmp_path, env, "coding", module="tests.support.poisoned_worker") as worker,
+    ):
+        family = psutil.Process(worker.process.pid).children(recursive=True)
+        coders = [each for each in family if each.cmdline()[-1] == "coder"]
+        assert len(coders) == 2
+        listener.send(mdm(f"wait {tmp_path}/gate"), mdm(PNEUMONIA, document="DOC-2"))
+        wait_for(lambda: listener.counts() == {"coding": 1, "delivery": 1}, "the second coder to pass the first")
+        worker.process.terminate()
+        with pytest.raises(subprocess.TimeoutExpired):
+            worker.process.wait(4)
+        (tmp_path / "gate").touch()
+        assert (worker.process.wait(PATIENCE), listener.counts()) == (0, {"delivery": 2})
+        assert not any(each.is_running() for each in coders)
 
 
 def test_a_worker_that_cannot_load_its_pack_says_so_and_ends(tmp_path, redis_server):

@@ -25,6 +25,9 @@ def benchmark(
     paper: Annotated[
         int, typer.Option(min=0, help="Also time the three-stage paper's encoder on this many of the reports.")
     ] = 0,
+    processes: Annotated[
+        int | None, typer.Option(min=0, help="Also time this many coder processes together; 0 for as many as a worker.")
+    ] = None,
 ) -> None:
     """Measure the coder's speed and memory on this machine, with your own reports. A GPU's codes are checked too."""
     from codalta.coder import Coder
@@ -60,6 +63,14 @@ def benchmark(
         baseline = measure_paper(sample, coder.device, threads)
         _show("The paper's", f"{_rates(baseline)}, on {count} of them")
         _show("Ratio", f"{speed.pace.words_per_second / baseline.words_per_second:.1f} times as many words a second")
+    if processes is not None:
+        from codalta_worker.runtime.throughput import measure_processes
+
+        chosen = {"pack": pack or settings.pack, "coder_processes": processes or settings.coder_processes}
+        count, pace = measure_processes(settings.model_copy(update=chosen), reports, method)
+        _show(
+            f"{count} processes", f"{_rates(pace)}, {pace.words_per_second / speed.pace.words_per_second:.1f} times one"
+        )
 
 
 def _read(paths: list[Path], settings: "Settings") -> list[Report]:

@@ -59,7 +59,7 @@ def listen() -> None:
 
     settings = _settings()
     app = broker.celery_app(settings)
-    listeners.run(settings, lambda ledger: Sweeper(app, settings, ledger))
+    listeners.run(settings, lambda ledger: Sweeper(app, ledger))
 
 
 @commands.command(rich_help_panel=_PANEL)

@@ -147,6 +147,7 @@ def _start(folder: Path) -> Iterator[_RunningService]:
         name: value for name, value in os.environ.items() if name in _INHERITED or not name.upper().startswith(PREFIX)
     }
     environment |= {variable("data_dir"): str(folder), variable("mllp_port"): "0", variable("http_port"): "0"}
+    environment[variable("coder_processes")] = "1"
     command = [sys.executable, "-P", "-m", "codalta_worker", "serve"]
     log = folder / "service.log"
     with (

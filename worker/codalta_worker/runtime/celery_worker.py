@@ -1,4 +1,4 @@
-"""`codalta worker`. Celery's main process only consumes. Its one child does the work, sweeps and reports on itself."""
+"""`codalta worker`. Celery's main process only consumes. Its one child runs the threads, sweeps and reports."""
 
 import logging
 import os
@@ -20,16 +20,15 @@ from codalta_worker.ledger.database import Ledger
 from codalta_worker.ledger.schema import migrate
 from codalta_worker.monitoring import logs
 from codalta_worker.runtime import broker
+from codalta_worker.runtime.local_workers import LocalWorkers
 from codalta_worker.runtime.sweeper import Sweeper
 from codalta_worker.settings import Settings
 from codalta_worker.stages import periodic
-from codalta_worker.stages.coding import load_coders
-from codalta_worker.stages.context import JobContext
-from codalta_worker.stages.runner import JobRunner
 
 logger = logging.getLogger(__name__)
 
 _HEARTBEAT_SECONDS = 5
+_FULL_SECONDS = 1
 # The child is spawned, not forked, so it learns its queues from its environment.
 _QUEUES_VARIABLE = "_CODALTA_WORKER_QUEUES"
 _CHILD_FAILED = signal.SIGUSR2
@@ -63,29 +62,40 @@ class _WorkerProcess:
     def __init__(self, settings: Settings, queues: Sequence[Queue]) -> None:
         # Nothing here is closed: Celery ends its children abruptly, and the ledger is made to survive that.
         ledger = Ledger(settings.ledger_url)
-        coders = load_coders(settings) if Queue.CODING in queues else {}
-        self._runner = JobRunner(JobContext(settings, ledger), coders)
+        self._sweeper = Sweeper(broker.celery_app(settings), ledger)
+        self._workers = LocalWorkers(settings, ledger, queues, self._sweeper.nudge)
+        self._is_stopping = False
         if settings.metrics_port is not None:
             try:
                 start_http_server(settings.metrics_port, settings.host)
             except OSError as error:
                 raise InputError(f"cannot serve metrics on port {settings.metrics_port}: {error.strerror}") from None
-        self._sweeper = Sweeper(broker.celery_app(settings), settings, ledger)
+        self._workers.start()
         self._sweeper.start()
         if settings.heartbeat_file:
             _touch(settings.heartbeat_file)
-            threading.Thread(target=self._beat, args=[settings.heartbeat_file], daemon=True).start()
+        threading.Thread(target=self._watch, args=[settings.heartbeat_file], daemon=True).start()
         logger.info("worker ready", extra={"queues": queues})
 
     def work(self, queue: Queue) -> None:
-        if self._runner.turn(queue):
-            self._sweeper.nudge()
+        """Wake a thread, which works until nothing is due. A full worker pauses, so that others get the wake-ups."""
+        deadline = time.monotonic() + _FULL_SECONDS
+        self._workers.nudge(queue)
+        while self._workers.is_full(queue) and time.monotonic() < deadline:
+            time.sleep(_FULL_SECONDS / 20)
 
-    def _beat(self, file: Path) -> None:
+    def stop(self) -> None:
+        self._is_stopping = True
+        self._workers.stop(self._workers.longest_turn(Queue.CODING))
+
+    def _watch(self, heartbeat: Path | None) -> None:
         """Touch the heartbeat file, even while the broker or the database is down, which a restart would not mend."""
-        while self._sweeper.alive():
-            _touch(file)
+        while (self._sweeper.alive() and self._workers.alive()) or self._is_stopping:
+            if heartbeat:
+                _touch(heartbeat)
             time.sleep(_HEARTBEAT_SECONDS)
+        logger.error("a thread is stuck, so the worker starts again")
+        os._exit(1)
 
 
 def _touch(file: Path) -> None:
@@ -112,16 +122,18 @@ def _start_child(**_: object) -> None:
         os.kill(os.getppid(), _CHILD_FAILED)
 
 
+def _stop_child(**_: object) -> None:
+    if _child:
+        _child.stop()
+
+
 def _wake(queue: str) -> None:
-    try:
-        if _child:
-            _child.work(Queue(queue))
-    except Exception:
-        # Celery would log the exception's message, which may quote a report.
-        logger.exception("a turn failed")
+    if _child:
+        _child.work(Queue(queue))
 
 
 shared_task(name=broker.TASK)(_wake)
 signals.worker_process_init.connect(_start_child)
+signals.worker_process_shutdown.connect(_stop_child)
 # Any receiver keeps Celery from setting up its own logging.
 signals.setup_logging.connect(lambda **_: None, weak=False)

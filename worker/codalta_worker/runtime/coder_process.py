@@ -1,10 +1,13 @@
-"""Coders in a listener's child process. A thread could be neither stopped nor kept from the listeners."""
+"""Coders in child processes. A thread could not be stopped, and would share one core's Python with the others."""
 
+import logging
 import math
+import os
 import signal
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -16,24 +19,28 @@ from codalta.errors import InputError
 from codalta_integrations.attachments.errors import Unreadable
 from codalta_worker.domain.states import JobReason
 from codalta_worker.monitoring import logs, metrics
+from codalta_worker.runtime import capacity
 from codalta_worker.settings import Settings
 from codalta_worker.stages.coding import Coders, LoadedCoders, load_coders
 from codalta_worker.stages.context import HoldError
-from codalta_worker.stages.failures import CoderError
+from codalta_worker.stages.failures import CoderDiedError, CoderError
+
+logger = logging.getLogger(__name__)
 
 Answer = TypeVar("Answer")
 
+COMMAND = [sys.executable, "-P", "-m", __name__]
 _GRACE_SECONDS = 5
 
 
 class CoderProcess:
     """Starts the child and waits for its coders. One that dies or runs out of time is replaced at the next batch."""
 
-    def __init__(self, settings: Settings, *, observed: bool = False) -> None:
-        """`observed` makes its pack and its memory this process's metrics."""
+    def __init__(self, settings: Settings, threads: int = 1) -> None:
         self._settings = settings
-        self._observed = observed
-        self._memory = 0.0
+        self._threads = threads
+        # As the child last reported them.
+        self.pack, self.device, self.memory = "", "", 0.0
         self._start()
 
     @property
@@ -56,9 +63,9 @@ class CoderProcess:
         try:
             self._connection.send((task, seconds))
             if in_time := self._connection.poll(seconds):
-                answer, self._memory = self._connection.recv()
+                answer, self.memory = self._connection.recv()
         except (EOFError, OSError):
-            raise CoderError(f"the coder's process ended with status {self._process.wait()}") from None
+            raise CoderDiedError(f"the coder's process ended with status {self._process.wait()}") from None
         if not in_time:
             self.stop()
             raise TimeoutError
@@ -73,22 +80,35 @@ class CoderProcess:
 
     def _start(self) -> None:
         self._connection, far_end = Pipe()
+        environment = {**os.environ, "OMP_NUM_THREADS": str(self._threads)}
         with far_end:
             # In a session of its own, or Ctrl-C would end it in the middle of a batch.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__], stdin=far_end.fileno(), start_new_session=True
-            )
+            self._process = subprocess.Popen(COMMAND, stdin=far_end.fileno(), env=environment, start_new_session=True)
         try:
             self._connection.send(self._settings)
-            answer, self._memory = self._connection.recv()
+            answer, self.memory = self._connection.recv()
         except (EOFError, OSError):
             answer = f"the coder's process ended with status {self._process.wait()} as it started"
         if isinstance(answer, str):
             self.stop()
             raise InputError(answer)
-        pack, device = answer
-        if self._observed:
-            metrics.observe_coder(pack, device, lambda: self._memory)
+        self.pack, self.device = answer
+
+
+def start_coders(settings: Settings) -> list[CoderProcess]:
+    """A worker's coder processes, each of them warm. Their pack and their memory become this process's metrics."""
+    layout = capacity.layout(settings, capacity.this_machine())
+    with ThreadPoolExecutor(layout.processes) as starters:
+        starts = [starters.submit(CoderProcess, settings, layout.threads) for _ in range(layout.processes)]
+    processes = [start.result() for start in starts if not start.exception()]
+    if error := next(filter(None, (start.exception() for start in starts)), None):
+        if not processes:
+            raise error
+        # A small card may have room for only some.
+        logger.warning("some coder processes did not start", extra={"error": str(error)})
+    logger.info("coders ready", extra={"processes": len(processes), "threads": layout.threads})
+    metrics.observe_coder(processes[0].pack, processes[0].device, lambda: sum(each.memory for each in processes))
+    return processes
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +147,10 @@ def _serve(connection: Connection) -> None:
         signal.alarm(0)
 
 
-if __name__ == "__main__":
+def main() -> None:
     with suppress(EOFError, ConnectionError):
         _serve(Connection(sys.stdin.fileno()))
+
+
+if __name__ == "__main__":
+    main()

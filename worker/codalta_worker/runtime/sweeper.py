@@ -11,21 +11,17 @@ from codalta_worker.ledger import jobs
 from codalta_worker.ledger.database import Ledger, LedgerUnavailableError
 from codalta_worker.monitoring import metrics
 from codalta_worker.runtime import broker
-from codalta_worker.settings import Settings
 
 logger = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 1
 # Wake-ups are identical, so more than this many would only pile up while workers are busy or down.
 _ENOUGH_WAKEUPS = 4
-# A turn is a coding batch and the reading before it, or a poll, which may page through a long outage's documents.
-_TIME_LIMIT_LEASES = {Queue.CODING: 3, Queue.DELIVERY: 30}
 
 
 class Sweeper:
-    def __init__(self, app: Celery, settings: Settings, ledger: Ledger) -> None:
+    def __init__(self, app: Celery, ledger: Ledger) -> None:
         self._app = app
-        self._settings = settings
         self._ledger = ledger
         self._connection: Any = None
         self._failing = False
@@ -82,7 +78,6 @@ class Sweeper:
                 args=[queue.value],
                 queue=name,
                 producer=self._app.amqp.Producer(channel),
-                time_limit=_TIME_LIMIT_LEASES[queue] * self._settings.lease_seconds,
                 ignore_result=True,
                 retry=False,
             )

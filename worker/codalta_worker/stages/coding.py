@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 import sqlalchemy as sa
@@ -69,8 +68,6 @@ def load_coders(settings: Settings) -> LoadedCoders:
         coder = coders[method] = Coder.load(settings.pack, settings.site, device, method)
         coder.warm_up()
         logger.info("coder loaded", extra={"pack": coder.pack_id, "device": coder.device, "method": method})
-    live = coders[settings.method]
-    metrics.observe_coder(live.pack_id, live.device, partial(metrics.own_memory, live.device))
     return coders
 
 

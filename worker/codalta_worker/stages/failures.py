@@ -34,6 +34,14 @@ class CrashedError(Exception):
 class CoderError(Exception):
     """The coder failed in its own process. The error's text never quotes the document."""
 
+    reason = JobReason.ERROR
+
+
+class CoderDiedError(CoderError):
+    """The coder's process ended in the middle of its work."""
+
+    reason = JobReason.CRASHED
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class JobFailure:
@@ -86,7 +94,7 @@ def classify(error: Exception, claim: Claim, settings: Settings, *, singled_out:
         case RejectedError():
             return _counted(JobReason.REJECTED, str(error), claim, settings)
         case CoderError():
-            return _counted(JobReason.ERROR, str(error), claim, settings)
+            return _counted(error.reason, str(error), claim, settings)
         case _:
             return _counted(JobReason.ERROR, describe(error), claim, settings)
 

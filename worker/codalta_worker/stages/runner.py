@@ -27,9 +27,10 @@ _PAUSE_PER_SECOND_LOST = 4
 
 
 class JobRunner:
-    def __init__(self, context: JobContext, coders: coding.Coders) -> None:
+    def __init__(self, context: JobContext, coders: coding.Coders, on_claim: Callable[[], None] = lambda: None) -> None:
         self._context = context
         self._coders = coders
+        self._on_claim = on_claim
         hl7 = Hl7Target(context.settings) if context.settings.hl7_target else None
         self._steps: dict[Stage, Callable[[JobContext, Claim], None]] = {
             Stage.READING: reading.read,
@@ -40,15 +41,15 @@ class JobRunner:
             Stage.RECONCILING: reconciling.check_recent,
         }
 
-    def turn(self, queue: Queue) -> bool:
-        """Run one batch of each of the queue's stages. True if any work was done, so that more may be due."""
+    def turn(self, queue: Queue, stages: Sequence[Stage] = ()) -> bool:
+        """Run one batch of each of the queue's stages, or of those. True if any work was done, so more may be due."""
         try:
             with self._context.ledger.read() as connection:
                 due = jobs.due_stages(connection)
             if Stage.READING in due:
                 # What is read in this turn is also coded in it.
                 due.add(Stage.CODING)
-            progress = [self._batch(stage) for stage in queue.stages if stage in due]
+            progress = [self._batch(stage) for stage in stages or queue.stages if stage in due]
         except LedgerUnavailableError as error:
             # Whatever was claimed comes back when its lease ends.
             logger.warning("%s", error)
@@ -74,6 +75,7 @@ class JobRunner:
             claims = jobs.claim(connection, stage, context.lease, limit)
         if not claims:
             return False
+        self._on_claim()
         context.begin(claims[0], started)
         try:
             self._run(stage, claims)
