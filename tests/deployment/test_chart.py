@@ -116,7 +116,7 @@ def test_only_coding_workers_take_the_gpu():
     specs, every = pod_specs(render(*GPU)), containers(*GPU)
     coding = every.pop("coding")
     assert coding["image"].endswith("-gpu")
-    assert coding["resources"]["limits"] == {"memory": "8Gi", "nvidia.com/gpu": 1}
+    assert coding["resources"]["limits"] == {"memory": "11Gi", "nvidia.com/gpu": 1}
     assert env(coding)["CODALTA_DEVICE"] == "cuda"
     assert specs["coding"]["runtimeClassName"] == "nvidia"
     assert [each["key"] for each in specs["coding"]["tolerations"]] == ["dedicated", "nvidia.com/gpu"]
@@ -128,7 +128,7 @@ def test_the_doctor_can_be_scheduled_when_coding_is_confined_to_tainted_gpu_node
     doctor = pod_specs(render(*GPU, pools))["doctor"]
     assert doctor["nodeSelector"] == {"pool": "general"}
     assert "runtimeClassName" not in doctor
-    assert doctor["containers"][0]["resources"]["limits"] == {"memory": "8Gi"}
+    assert doctor["containers"][0]["resources"]["limits"] == {"memory": "11Gi"}
 
 
 def test_pods_are_read_only_and_get_only_the_secrets_that_they_use():

@@ -12,7 +12,8 @@ from codalta_worker.settings import Settings
 
 def measure_processes(settings: Settings, reports: Sequence[Report], method: Method) -> tuple[int, Pace]:
     """How many processes the settings give, and their pace. Each codes every report, so that all are kept busy."""
-    processes = start_coders(settings.model_copy(update={"method": method, "backfill_method": method}))
+    chosen = {"method": method, "backfill_method": method, "log_level": "warning"}
+    processes = start_coders(settings.model_copy(update=chosen))
     size = settings.batch_size
     batches = [[[report] for report in reports[start : start + size]] for start in range(0, len(reports), size)]
 
