@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.siblings import Qualifier, Siblings
 from codalta.text.document import Document
 from codalta.text.patient import PatientSignal
-from codalta.text.phrases import PhraseRows, Phrases, openings_in
+from codalta.text.phrases import PhraseRows, Phrases, SentenceFilter
 from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
 from codalta.text.sentences import Sentence
 from codalta.text.surroundings import Surroundings, Words
@@ -53,7 +52,7 @@ class Case:
         self.concludes = any(sentence.section in DIAGNOSIS_SECTIONS for sentence in document.sentences)
         # The starts of the sentences in that section that are prose, not diagnoses.
         self.prose = _trailing_prose(document, self.tables.signals[Signal.PROSE])
-        self._openings = [openings_in(sentence.folded) for sentence in document.sentences]
+        self._filter = SentenceFilter(document.sentences)
 
     def reason(self, cause: Cause, cue: Span | None) -> Reason | None:
         """A reason that quotes a cue, if there is one."""
@@ -100,7 +99,7 @@ class Case:
 
     def sentences_with(self, phrases: Phrases | PhraseRows[Any]) -> Iterator[Sentence]:
         """Those that may have one of the phrases. It is a quick test, and lets others through."""
-        return compress(self.document.sentences, map(phrases.may_be_in, self._openings))
+        return self._filter.may_have(phrases)
 
     def everywhere(self, signal: Signal | PatientSignal) -> Iterator[Span]:
         return self.spans_of(self.tables.signals[signal])

@@ -5,96 +5,96 @@ Words are compared folded, and punctuation is ignored. `*` stands for any letter
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from operator import methodcaller
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, compress, count
+from operator import attrgetter, methodcaller, not_
 from typing import Generic, TypeVar
 
 from codalta.codes import Span
-from codalta.text.words import Word, fold
+from codalta.text.sentences import Sentence
+from codalta.text.words import Word, fold, per_word
 
 _Value = TypeVar("_Value")
 _TOKEN = re.compile(r"[a-z0-9*#]+")
 _WILDCARD = re.compile(r"[*#]")
-# A word with a wildcard is filed under this many of its first letters.
-_OPENING = 3
-_LONG_OPENING = 5
+# A token with a wildcard is filed under this many of its first or last letters.
+_EDGE = 3
+_FOLDED = attrgetter("folded")
 
 _Test = Callable[[str], object]
 
 
-def openings_in(words: Sequence[str]) -> set[str]:
-    """What `may_be_in` needs to know of some folded words."""
-    return {"", *[word[:_OPENING] for word in words], *[word[:_LONG_OPENING] for word in words]}
+class _Wildcards:
+    """Every phrase's tokens that have a wildcard. A word is tested against them once, whichever tables then read it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._known: set[str] = set()
+        # "diabet*" is under "dia*", "*plastia" under "*tia" and "*activ*" under "*", with the letters that it needs.
+        self._filed: dict[str, list[tuple[str, str, _Test]]] = {}
+        self.tokens_of = per_word(self._tokens_of)
+
+    def add(self, token: str) -> None:
+        with self._lock:
+            if token not in self._known:
+                self._known.add(token)
+                letters = _WILDCARD.split(token)
+                opens, ends = len(letters[0]) >= _EDGE, len(letters[-1]) >= _EDGE
+                edge = f"{token[:_EDGE]}*" if opens else f"*{token[-_EDGE:]}" if ends else "*"
+                self._filed.setdefault(edge, []).append((token, max(letters, key=len), _test(token)))
+                self.tokens_of = per_word(self._tokens_of)
+
+    def _tokens_of(self, word: str) -> tuple[str, ...]:
+        """The tokens that a folded word fits, itself first."""
+        edges = f"{word[:_EDGE]}*", f"*{word[-_EDGE:]}", "*"
+        filed = chain.from_iterable(filter(None, map(self._filed.get, edges)))
+        return word, *[token for token, letters, fits in filed if letters in word and fits(word)]
+
+
+_WILDCARDS = _Wildcards()
 
 
 class PhraseTree(Generic[_Value]):
-    """Phrases stored word by word. One phrase can have several values."""
+    """Phrases stored token by token. One phrase can have several values."""
 
-    __slots__ = ("_by_opening", "_children", "_may_fit_unopened", "_unopened", "_values")
+    __slots__ = ("_children", "_values")
 
     def __init__(self) -> None:
         self._values: list[_Value] = []
         self._children: dict[str, PhraseTree[_Value]] = {}
-        # The children whose word has a wildcard: "diabet*" under its opening, and "*ico" among the unopened.
-        self._by_opening: dict[str, list[tuple[_Test, PhraseTree[_Value]]]] = {}
-        self._unopened: list[tuple[str, _Test, PhraseTree[_Value]]] = []
-        self._may_fit_unopened: _Test | None = None
 
     def values(self, phrase: Sequence[str]) -> list[_Value]:
         """The phrase's own list of values, to read or change."""
         node = self
         for token in phrase:
-            node = node._children.get(token) or node._add(token)
+            if token not in node._children:
+                node._children[token] = PhraseTree()
+                if "*" in token or "#" in token:
+                    _WILDCARDS.add(token)
+            node = node._children[token]
         return node._values
 
-    def _add(self, token: str) -> "PhraseTree[_Value]":
-        child = self._children[token] = PhraseTree()
-        if "*" in token or "#" in token:
-            letters = _WILDCARD.split(token)
-            if len(letters[0]) >= _OPENING:
-                self._by_opening.setdefault(token[:_OPENING], []).append((_test(token), child))
-            else:
-                self._unopened.append((max(letters, key=len), _test(token), child))
-                self._may_fit_unopened = re.compile("|".join(letters for letters, _, _ in self._unopened)).search
-        return child
-
-    def starts(self, words: Sequence[str]) -> list[int]:
+    def starts(self, words: Sequence[str]) -> Iterable[int]:
         """The positions at which a phrase may begin."""
-        exact, by_opening, may_fit = self._children, self._by_opening, self._may_fit_unopened
-        return [
-            at
-            for at, word in enumerate(words)
-            if word in exact or (by_opening and word[:_OPENING] in by_opening) or (may_fit and may_fit(word))
-        ]
+        return compress(count(), map(not_, map(self._children.keys().isdisjoint, map(_WILDCARDS.tokens_of, words))))
 
     def matches(self, words: Sequence[str], start: int) -> list[tuple[int, list[_Value]]]:
         """The end and the values of each phrase that begins at `start`, shortest first."""
         found = []
-        nodes, end = [self], start
-        while nodes and end < len(words):
-            word, parents, nodes = words[end], nodes, []
+        parents, end = [self._children], start
+        while parents and end < len(words):
+            tokens, reached = _WILDCARDS.tokens_of(words[end]), []
             end += 1
-            for parent in parents:
-                if word in parent._children:
-                    nodes.append(parent._children[word])
-                if parent._by_opening:
-                    for fits, node in parent._by_opening.get(word[:_OPENING], ()):
-                        if fits(word):
-                            nodes.append(node)
-                if parent._may_fit_unopened and parent._may_fit_unopened(word):
-                    nodes += [node for letters, fits, node in parent._unopened if letters in word and fits(word)]
-            for node in nodes:
-                if node._values:
-                    found.append((end, node._values))
+            for children in parents:
+                for token in tokens:
+                    if node := children.get(token):
+                        if node._values:
+                            found.append((end, node._values))
+                        if node._children:
+                            reached.append(node._children)
+            parents = reached
         return found
-
-
-def _opening(token: str) -> str:
-    """One of the `openings_in` any word that fits the token."""
-    letters = _WILDCARD.split(token)[0]
-    if letters == token or len(letters) >= _LONG_OPENING:
-        return letters[:_LONG_OPENING]
-    return letters[:_OPENING] if len(letters) >= _OPENING else ""
 
 
 def _test(token: str) -> _Test:
@@ -117,27 +117,25 @@ class _Numbered:
 
     def __init__(self, rows: Iterable[Iterable[str]]) -> None:
         self._tree: PhraseTree[tuple[int, int]] = PhraseTree()
-        # For each phrase, the opening that tells most about it.
-        self._openings: set[str] = set()
+        # Each phrase's longest token, which is likely to be rare.
+        self.rare_tokens: set[str] = set()
         for row, phrases in enumerate(rows):
             for tokens in filter(None, (_TOKEN.findall(fold(phrase)) for phrase in phrases)):
                 written = " ".join(tokens)
                 # Of two that start at one word, the longer as written wins. A wildcard counts as three letters.
                 rank = -len(written) - 2 * (written.count("*") + written.count("#"))
                 self._tree.values(tokens).append((rank, row))
-                self._openings.add(max(map(_opening, tokens), key=len))
+                self.rare_tokens.add(max(tokens, key=len))
 
     def __bool__(self) -> bool:
-        return bool(self._openings)
-
-    def may_be_in(self, openings: set[str]) -> bool:
-        """A quick test that spares most sentences a search."""
-        return not self._openings.isdisjoint(openings)
+        return bool(self.rare_tokens)
 
     def _matches(self, words: Sequence[Word]) -> list[_Match]:
         """All of them, overlapping or not, in no order."""
-        folded = [word.folded for word in words]
-        matches = []
+        matches: list[_Match] = []
+        if self.rare_tokens.isdisjoint(chain.from_iterable(map(_WILDCARDS.tokens_of, map(_FOLDED, words)))):
+            return matches
+        folded = list(map(_FOLDED, words))
         for start in self._tree.starts(folded):
             for end, values in self._tree.matches(folded, start):
                 for rank, row in values:
@@ -161,21 +159,23 @@ class Phrases(_Numbered):
         return _span(words, min(matches)) if matches else None
 
     def find_all(self, words: Sequence[Word]) -> list[Span]:
-        return [_span(words, match) for match in self._apart(words)]
+        matches = self._matches(words)
+        return [_span(words, match) for match in _apart(matches)] if matches else []
 
     def covered(self, words: Sequence[Word]) -> set[Word]:
         """The words of all that `find_all` finds."""
-        return {word for first, _, stop, _ in self._apart(words) for word in words[first:stop]}
+        return {word for first, _, stop, _ in _apart(self._matches(words)) for word in words[first:stop]}
 
-    def _apart(self, words: Sequence[Word]) -> list[_Match]:
-        """Matches that do not overlap, from left to right."""
-        kept, free = [], 0
-        for match in sorted(self._matches(words)):
-            first, _, stop, _ = match
-            if first >= free:
-                kept.append(match)
-                free = stop
-        return kept
+
+def _apart(matches: list[_Match]) -> list[_Match]:
+    """Matches that do not overlap, from left to right."""
+    kept, free = [], 0
+    for match in sorted(matches):
+        first, _, stop, _ = match
+        if first >= free:
+            kept.append(match)
+            free = stop
+    return kept
 
 
 class PhraseRows(_Numbered, Generic[_Value]):
@@ -204,3 +204,23 @@ class PhraseRows(_Numbered, Generic[_Value]):
     def covered(self, words: Sequence[Word]) -> set[Word]:
         """The words that any row has."""
         return {word for first, _, stop, _ in self._matches(words) for word in words[first:stop]}
+
+
+class SentenceFilter:
+    """A quick test that spares most of a document's sentences a search."""
+
+    def __init__(self, sentences: Sequence[Sentence]) -> None:
+        self._sentences = sentences
+        self._read()
+
+    def _read(self) -> None:
+        self._tokens_of = _WILDCARDS.tokens_of
+        self._in_each = [set(chain.from_iterable(map(self._tokens_of, one.folded))) for one in self._sentences]
+        self._in_all = set[str]().union(*self._in_each)
+
+    def may_have(self, phrases: _Numbered) -> Iterator[Sentence]:
+        """The sentences that have one of the phrases, and a few others."""
+        if self._tokens_of is not _WILDCARDS.tokens_of:
+            self._read()  # A table with new wildcards was loaded meanwhile.
+        present = phrases.rare_tokens & self._in_all
+        return compress(self._sentences, map(not_, map(present.isdisjoint, self._in_each if present else ())))

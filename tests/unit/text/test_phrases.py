@@ -5,10 +5,12 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from codalta.text.phrases import PhraseRows, Phrases, openings_in
+from codalta.text.document import Segmenter
+from codalta.text.phrases import PhraseRows, Phrases, SentenceFilter
 from codalta.text.words import split_words
 
 QUICK = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+SEGMENTER = Segmenter()
 WORDS = ["de", "del", "dia", "diario", "diabetes", "diabetico", "3", "3er", "reactivo"]
 TOKENS = [*WORDS, "de*", "dia*", "diabet*", "*ico", "*activ*", "#", "#er", "*"]
 PHRASES = st.lists(st.lists(st.sampled_from(TOKENS), min_size=1, max_size=3).map(" ".join), min_size=1, max_size=4)
@@ -27,7 +29,16 @@ def test_phrases_are_found_where_a_pattern_finds_them(phrases, line):
     assert PhraseRows([([phrase], row) for row, phrase in enumerate(phrases)]).find(words) == first
     found = Phrases(phrases).find(words)
     assert (found.start if found else None) == min((start for _, (start, _) in first), default=None)
-    assert not found or Phrases(phrases).may_be_in(openings_in(line.split()))
+    assert not found or list(SentenceFilter(SEGMENTER.segment(line).sentences).may_have(Phrases(phrases)))
+
+
+def test_a_wildcard_of_a_table_that_is_loaded_later_fits_words_already_read():
+    first, second = sentences = SEGMENTER.segment("Toma ruxolitinib. Sin fiebre.").sentences
+    earlier = SentenceFilter(sentences)
+    assert list(earlier.may_have(Phrases(["fiebre"]))) == [second]
+    later = Phrases(["*xolitinib"])
+    assert list(earlier.may_have(later)) == [first]
+    assert later.find(first.words) == (5, 16)
 
 
 def test_the_longer_phrase_wins_and_matches_do_not_overlap():
