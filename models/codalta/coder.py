@@ -11,7 +11,8 @@ from codalta.episode.case import Case, Rulebook
 from codalta.episode.decision import Weighed, decide, weigh
 from codalta.episode.phases import OF_MENTIONS, apply
 from codalta.episode.procedures.proposing import with_operations
-from codalta.episode.stay import Note, code_together
+from codalta.episode.stay import code_together
+from codalta.episode.stay.notes import Note
 from codalta.errors import InputError
 from codalta.garbage import collection_paused
 from codalta.mention_layer import MentionLayer

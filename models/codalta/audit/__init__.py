@@ -10,8 +10,8 @@ from codalta.audit.wording import Wording
 from codalta.coder import Coder
 from codalta.codes import Code, Kind, Report, Span, Status
 from codalta.corpus import Label, LabelledDocument
+from codalta.episode.groups import Group
 from codalta.episode.rules.precedence import winners
-from codalta.episode.tables import Group
 from codalta.reasons import Cause, Reason
 from codalta.terminology.code_sets import CodeSet
 from codalta.terminology.edits import Reported, Severity, check

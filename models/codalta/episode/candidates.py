@@ -11,7 +11,7 @@ from codalta.assertion.model import NETWORK_OUTPUTS, AssertionModel, Logits, des
 from codalta.codes import Kind, Span
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding, Source
-from codalta.episode.tables import Signal
+from codalta.episode.signals import Signal
 from codalta.mentions.mention import Linked, Mention, RankedCode
 from codalta.reasons import Cause, Reason
 from codalta.text.sections import HISTORY_SECTIONS

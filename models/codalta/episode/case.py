@@ -8,9 +8,12 @@ from typing import Any
 
 from codalta.assertion.context import Context, Contexts
 from codalta.codes import Kind, Report, Span
+from codalta.episode.columns import Occasion
 from codalta.episode.context import ContextReader
 from codalta.episode.finding import Finding, Source
-from codalta.episode.tables import Group, Occasion, RuleTables, Signal
+from codalta.episode.groups import Group
+from codalta.episode.signals import Signal
+from codalta.episode.tables import RuleTables
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.reasons import Cause, Reason
 from codalta.terminology.catalogue import Catalogue

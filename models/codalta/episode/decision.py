@@ -8,11 +8,11 @@ from codalta.codes import Code, Evidence, Kind, Status
 from codalta.episode.case import Case
 from codalta.episode.decision_model import DecisionModel, Features
 from codalta.episode.finding import Finding
+from codalta.episode.groups import Group
 from codalta.episode.present_on_admission import arose_chances, present_on_admission
 from codalta.episode.principal import Diagnoses, choose_principal, principal_chances
 from codalta.episode.roles import Roles
 from codalta.episode.signing import Signer, may_be_overruled, worth_showing
-from codalta.episode.tables import Group
 from codalta.mentions.mention import RankedCode
 from codalta.reasons import Cause, Reason, Rule
 

@@ -32,6 +32,9 @@ class Estimate(NamedTuple):
     code: float = 0.0
     needed: float = 0.0
 
+    def at_least(self, condition: float, code: float, needed: float) -> "Estimate":
+        return Estimate._make(map(max, self, (condition, code, needed)))
+
 
 @dataclass(frozen=True, kw_only=True, slots=True, eq=False)
 class Source:

@@ -6,9 +6,9 @@ from codalta.codes import PresentOnAdmission
 from codalta.episode.case import Case
 from codalta.episode.decision_model import DecisionModel, Features
 from codalta.episode.finding import Finding
+from codalta.episode.groups import Group
 from codalta.episode.offsets import AROSE, moved
 from codalta.episode.roles import is_said_to_be_late
-from codalta.episode.tables import Group
 from codalta.terminology.edits import is_poa_exempt
 
 _LATE_FROM = 0.4

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from codalta.episode.case import Case
+from codalta.episode.columns import Within
 from codalta.episode.decision_model import DecisionModel, Features
 from codalta.episode.finding import Finding
 from codalta.episode.offsets import PRINCIPAL, moved
 from codalta.episode.roles import is_said_to_be_late
-from codalta.episode.tables import Within
 from codalta.terminology.edits import barred_as_principal
 
 # Below this probability the report does not show the principal diagnosis.

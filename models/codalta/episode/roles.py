@@ -12,8 +12,9 @@ from itertools import groupby
 from codalta.codes import Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
+from codalta.episode.groups import Group
+from codalta.episode.signals import Signal
 from codalta.episode.signing import may_be_overruled
-from codalta.episode.tables import Group, Signal
 from codalta.terminology.commonness import principal_share
 from codalta.terminology.edits import barred_as_principal
 from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section

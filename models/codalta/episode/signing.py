@@ -103,7 +103,7 @@ class Signer:
         by_key = dict(zip(by_code, map(self._for_hospital, by_code.values(), estimates), strict=True))
         for key in self._least.keys() & by_key.keys():
             least = self._least[key]
-            by_key[key] = Estimate._make(map(max, by_key[key], (max(least, PROPOSE_FROM), least, least)))
+            by_key[key] = by_key[key].at_least(max(least, PROPOSE_FROM), least, least)
         return by_key
 
     def _for_hospital(self, own: Sequence[Finding], estimate: Estimate) -> Estimate:
@@ -111,17 +111,17 @@ class Signer:
         # Whether imaging is coded is a hospital's choice, which the teaching labels leave open.
         named = (one for one in own if one.proposes(_IMAGING, Kind.PROCEDURE) and one.source.term_score == 1)
         if any(one.stated >= PROPOSE_FROM for one in named):
-            estimate = Estimate._make(map(max, estimate, (PROPOSE_FROM, _OTHER_FROM, 0.0)))
-        chances: Iterable[float] = estimate
+            estimate = estimate.at_least(PROPOSE_FROM, _OTHER_FROM, 0.0)
         if offsets := self._model.offsets:
-            chances = [moved(chance, offsets, own[0].code, own[0].kind) for chance in chances]
-        if learned := [one for one in own if one.code == one.source.code and one.source.by_hospital is not None]:
+            estimate = Estimate._make(moved(chance, offsets, own[0].code, own[0].kind) for chance in estimate)
+        if learned := [one for one in own if one.source.by_hospital is not None and one.code == one.source.code]:
             theirs = log_odds(max((one.source.by_hospital or 0) * one.stated for one in learned))
             is_theirs_alone = all((one.source.confidence or 0) < _KNOWN_FROM for one in learned)
-            chances = [from_log_odds(theirs if is_theirs_alone else (log_odds(one) + theirs) / 2) for one in chances]
-        if local := [one.stated for one in own if one.source.local and one.doubt is None]:
-            chances = [max(chance, *local) for chance in chances]
-        return Estimate._make(chances)
+            odds = (theirs if is_theirs_alone else (log_odds(one) + theirs) / 2 for one in estimate)
+            estimate = Estimate._make(map(from_log_odds, odds))
+        if local := max([one.stated for one in own if one.source.local and one.doubt is None], default=0):
+            estimate = estimate.at_least(local, local, local)
+        return estimate
 
     def _upheld(self, own: Sequence[Finding]) -> Iterable[Finding]:
         """If every mention was doubted, the doubts are overruled; but not a sign that the hospital calls minor."""

@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import StrEnum, auto
+from enum import StrEnum
 from pathlib import Path
 from typing import Self, TypeVar
 
 from codalta.codes import Kind
+from codalta.episode.columns import Occasion, Replaces, Use, Within
+from codalta.episode.groups import Group
+from codalta.episode.signals import Signal
 from codalta.files.tables import Row, choice, column_key, read_table, read_with_site, site_files
-from codalta.reasons import Hyphenated
 from codalta.terminology.attributes import singular
 from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.code_sets import CodeRows, CodeSet
@@ -22,204 +24,6 @@ from codalta.text.phrases import PhraseRows, Phrases
 _OTHER_SIGNALS = frozenset({*PatientSignal, "asserts", "clinical", "disowns", "elaborates"})
 DATA = Path(__file__).with_name("data")
 _Key = TypeVar("_Key", bound=StrEnum)
-
-
-class Signal(Hyphenated):
-    """Wording that a rule looks for. Its phrases are in signals.tsv."""
-
-    ACCIDENTAL = auto()
-    ACTIVE_CANCER = auto()
-    ADDENDUM = auto()
-    ADDS = auto()
-    ADMISSION = auto()
-    ADMITTED_FOR = auto()
-    ADVANCED = auto()
-    AFTERTHOUGHT = auto()
-    ALLERGIC_DISEASE = auto()
-    ALLERGY = auto()
-    ARGUES = auto()
-    ASIDE = auto()
-    BLAMES = auto()
-    BORN_ELSEWHERE = auto()
-    BORN_HERE = auto()
-    BRIEF = auto()
-    CANNOT_PAY = auto()
-    CAUSED_BY = auto()
-    CHEMOTHERAPY = auto()
-    CHILDHOOD = auto()
-    CHRONIC_USE = auto()
-    CONCLUDES = auto()
-    CONFIRMS = auto()
-    CONTAMINANT = auto()
-    CORRECTS = auto()
-    CURES = auto()
-    DECLARES = auto()
-    DENIES = auto()
-    DESCRIBES = auto()
-    DIAGNOSED_AS = auto()
-    DRUG_EFFECT = auto()
-    DRUG_MADE = auto()
-    EARLIER = auto()
-    EVIDENCE = auto()
-    FORGOT = auto()
-    FOR_MONTHS = auto()
-    FOR_NOW = auto()
-    FOR_THERAPY = auto()
-    GROWTH = auto()
-    HEALING = auto()
-    IMAGING = auto()
-    IMMUNOTHERAPY = auto()
-    IMPROVES = auto()
-    INVASIVE = auto()
-    INVOLVES = auto()
-    IN_SITU = auto()
-    IN_STAY = auto()
-    JUDGEMENT = auto()
-    LATE_ONSET = auto()
-    LEAVES = auto()
-    LEFT_HANDED = auto()
-    LIVE_BIRTH = auto()
-    LONG_AGO = auto()
-    MALIGNANCY = auto()
-    MANAGED = auto()
-    MISUSE = auto()
-    MOTIVATES = auto()
-    NARROWS = auto()
-    NOT_IN_USE = auto()
-    ONGOING = auto()
-    ON_ADVICE = auto()
-    ON_ARRIVAL = auto()
-    ON_PURPOSE = auto()
-    ON_THERAPY = auto()
-    OPERATED = auto()
-    ORDERED = auto()
-    ORIGIN = auto()
-    OTHER_CAUSE = auto()
-    PERFORMED = auto()
-    PHRASE_END = auto()
-    POISONING = auto()
-    PREMATURE = auto()
-    PRESCRIBES = auto()
-    PROSE = auto()
-    QUOTES = auto()
-    RADIOTHERAPY = auto()
-    RECOVERED = auto()
-    RECURS = auto()
-    REMEDIED = auto()
-    REMOVED = auto()
-    REPLACES = auto()
-    REVISES = auto()
-    ROUTINE = auto()
-    RULED_OUT = auto()
-    SAME_AS_BEFORE = auto()
-    SECOND_LOOK = auto()
-    SELF_HARM = auto()
-    SEQUELA = auto()
-    SHORT_COURSE = auto()
-    SKIPS_DOSES = auto()
-    SPREADS = auto()
-    SPURIOUS = auto()
-    STATIONERY = auto()
-    STILLBIRTH = auto()
-    SWALLOWS = auto()
-    SWITCHES = auto()
-    TAKES = auto()
-    TAKES_USUALLY = auto()
-    TENTATIVE = auto()
-    THROUGH = auto()
-    TOO_MUCH = auto()
-    TRAUMATIC = auto()
-    TREATED = auto()
-    TYPE_1 = auto()
-    TYPE_2 = auto()
-    UNCONSCIOUS = auto()
-    UNDER_WAY = auto()
-    UNKNOWN_INTENT = auto()
-    UNSETTLED = auto()
-
-
-class Group(Hyphenated):
-    """Codes that the rules treat alike. groups.tsv lists and explains them."""
-
-    BACKGROUND = auto()
-    CANCER = auto()
-    CONFIRMED_ONLY = auto()
-    CURABLE = auto()
-    CURED_BY_SURGERY = auto()
-    DELIVERY = auto()
-    DURING_DELIVERY = auto()
-    EPISODIC = auto()
-    HISTORY = auto()
-    INCIDENTAL = auto()
-    INFECTION = auto()
-    LASTING = auto()
-    LASTING_SURGERY = auto()
-    LOCATED_BY_TESTS = auto()
-    MINOR = auto()
-    ONGOING_PROCEDURE = auto()
-    ORGANISM = auto()
-    OUTGROWN = auto()
-    PERSISTENT = auto()
-    PREGNANCY_ENDED = auto()
-    ROUTINE_TEST = auto()
-    STATE = auto()
-    SURGERY = auto()
-    SYMPTOM = auto()
-    UNREPORTED = auto()
-
-    @property
-    def kind(self) -> Kind:
-        of_procedures = (Group.DELIVERY, Group.LASTING_SURGERY, Group.ONGOING_PROCEDURE, Group.SURGERY)
-        return Kind.PROCEDURE if self in (*of_procedures, Group.ROUTINE_TEST, Group.UNREPORTED) else Kind.DIAGNOSIS
-
-
-class Occasion(Hyphenated):
-    """When a row of conversions.tsv turns one code into another."""
-
-    FAMILY = auto()
-    PAST = auto()
-    OPERATION = auto()
-    OPERATED = auto()
-    SEQUELA = auto()
-    PREGNANCY = auto()
-    NEWBORN = auto()
-    PUERPERIUM = auto()
-    DRUG = auto()
-    CAUSE = auto()
-    SPREAD = auto()
-    FIXATION = auto()
-
-    @property
-    def kind(self) -> Kind:
-        return Kind.PROCEDURE if self is Occasion.FIXATION else Kind.DIAGNOSIS
-
-
-class Use(Hyphenated):
-    ALLERGY = auto()
-    ADVERSE = auto()
-    LONG_TERM = auto()
-
-
-class Replaces(Hyphenated):
-    NEITHER = auto()
-    FIRST = auto()
-    SECOND = auto()
-    BOTH = auto()
-
-
-class Within(Hyphenated):
-    """A table's `scope`: where two conditions must both be."""
-
-    REPORT = auto()
-    SENTENCE = auto()
-    # The words describe the first condition, or lead up to it.
-    PHRASE = auto()
-    # Both among the final diagnoses.
-    CONCLUSIONS = auto()
-    # The whole report, where a test's finding is enough for the second condition.
-    TESTS = auto()
-    # One sentence, which tells of the past.
-    HISTORY = auto()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True, eq=False)
@@ -250,6 +54,9 @@ class Combination:
     # One that starts with a dot is completed by the first condition's category.
     gives: str
     replaces: Replaces
+
+    def code_for(self, first: str) -> str:
+        return first[:3] + self.gives if self.gives.startswith(".") else self.gives
 
 
 @dataclass(frozen=True, kw_only=True, slots=True, eq=False)
@@ -285,6 +92,7 @@ class RuleTables:
     symptoms: CodeRows[Precedence]
     sequencing: CodeRows[Precedence]
     inspections: CodeRows[Precedence]
+    masses: CodeRows[Precedence]
     implied_procedures: CodeRows[Conversion]
 
     @classmethod
@@ -295,10 +103,11 @@ class RuleTables:
         conversions = _by(rows("conversions", "occasion", "codes", "gives"), "occasion", Occasion)
         combinations = _switched_on(rows("combinations", "rule", "first", "gives"), site)
         implied = rows("implied_procedures", "codes", "words", "gives")
+        groups = rows("groups", "group", "codes")
         return cls(
             signals=dict([*_signals(rows("signals", "signal", "words")).items(), *patients.signals.items()]),
-            groups=_groups(rows("groups", "group", "codes")),
-            local_minor=_local_minor(rows("groups", "group", "codes")),
+            groups=_groups(groups),
+            local_minor=_local_minor(groups),
             conversions={when: _conversions(own, catalogue, when.kind) for when, own in conversions.items()},
             substances=_substances(rows("drugs", "words"), rows("substances", "use", "words", "gives"), catalogue),
             combinations=_combinations(combinations, catalogue),
@@ -307,6 +116,7 @@ class RuleTables:
             symptoms=_precedences(rows("symptoms", "codes", "yieldsto")),
             sequencing=_precedences(rows("sequencing", "codes", "yieldsto")),
             inspections=_precedences(rows("inspections", "codes", "yieldsto")),
+            masses=_precedences(rows("masses", "codes", "yieldsto")),
             implied_procedures=_conversions(implied, catalogue, Kind.PROCEDURE),
         )
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
-from itertools import permutations
+from itertools import permutations, starmap
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
@@ -65,15 +65,29 @@ def check(codes: Sequence[Reported], patient: Patient, catalogue: Catalogue) -> 
     What is not known, such as the patient's age or a POA marker, fails nothing.
     """
     codes = [one._replace(code=spell(one.code, one.kind)) for one in codes]
-    diagnoses = {one.code: None for one in codes if one.kind is Kind.DIAGNOSIS}
-    listed = CodeList(diagnoses)
-    failures = [failure for one in codes for failure in _alone(one, patient, catalogue)]
-    doubts = [
-        *_excluded(list(diagnoses), listed, catalogue),
-        *_rivals(list(diagnoses), catalogue),
-        *_out_of_order([one for one in codes if one.kind is Kind.DIAGNOSIS], listed, catalogue),
+    diagnoses = [one for one in codes if one.kind is Kind.DIAGNOSIS]
+    names = list(dict.fromkeys(one.code for one in diagnoses))
+    return [
+        *(failure for one in codes for failure in _alone(one, patient, catalogue)),
+        *conflicts(names, catalogue),
+        *starmap(_doubtful, _out_of_order(diagnoses, CodeList(names), catalogue)),
     ]
-    return failures + [Failure(code, Kind.DIAGNOSIS, Severity.DOUBTFUL, why) for code, why in doubts]
+
+
+def conflicts(diagnoses: Sequence[str], catalogue: Catalogue) -> list[Failure]:
+    """Between different diagnoses, written with their dot: Excludes1, and two stages or types of one disease."""
+    return list(starmap(_doubtful, [*_excluded(diagnoses, catalogue), *_rivals(diagnoses, catalogue)]))
+
+
+def not_for_patient(
+    code: str, kind: Kind, patient: Patient, catalogue: Catalogue
+) -> tuple[Reason | None, Reason | None]:
+    """Its conflict with the patient's sex, and that with their age."""
+    markers = catalogue.markers(code, kind)
+    # Any code of chapter 16 may last through childhood (guidelines I.C.16.a.4), but is seldom an adult's.
+    if kind is Kind.DIAGNOSIS and code.startswith("P"):
+        markers |= {Marker.PAEDIATRIC}
+    return (_wrong_sex(markers, patient.sex), _wrong_age(markers, patient.age_years)) if markers else (None, None)
 
 
 def not_final(code: str, kind: Kind, catalogue: Catalogue) -> Reason | None:
@@ -109,12 +123,10 @@ def may_be_pregnant(patient: Patient) -> bool:
 
 def _alone(one: Reported, patient: Patient, catalogue: Catalogue) -> Iterator[Failure]:
     markers = catalogue.markers(one.code, one.kind)
-    # Any code of chapter 16 may last through childhood (guidelines I.C.16.a.4), but is seldom an adult's.
-    of_birth = one.kind is Kind.DIAGNOSIS and one.code.startswith("P")
-    wrong_age = _wrong_age(markers | {Marker.PAEDIATRIC} if of_birth else markers, patient.age_years)
+    wrong_sex, wrong_age = not_for_patient(one.code, one.kind, patient, catalogue)
     for severity, why in (
         (Severity.IMPOSSIBLE, not_final(one.code, one.kind, catalogue)),
-        (Severity.IMPOSSIBLE, _wrong_sex(markers, patient.sex)),
+        (Severity.IMPOSSIBLE, wrong_sex),
         # Only childbearing has firm limits: a child may have an adult's disease, and a newborn's may last.
         (Severity.IMPOSSIBLE if Marker.OBSTETRIC in markers else Severity.DOUBTFUL, wrong_age),
         (Severity.IMPOSSIBLE, barred_as_principal(one.code, one.kind, catalogue) if one.principal else None),
@@ -122,6 +134,10 @@ def _alone(one: Reported, patient: Patient, catalogue: Catalogue) -> Iterator[Fa
     ):
         if why:
             yield Failure(one.code, one.kind, severity, why)
+
+
+def _doubtful(diagnosis: str, why: Reason) -> Failure:
+    return Failure(diagnosis, Kind.DIAGNOSIS, Severity.DOUBTFUL, why)
 
 
 def _wrong_sex(markers: frozenset[Marker], sex: Sex | None) -> Reason | None:
@@ -142,8 +158,9 @@ def _wrong_poa(markers: frozenset[Marker], poa: PresentOnAdmission | None) -> Re
     return Reason(Cause.NOT_POA_EXEMPT if poa == "E" else Cause.POA_EXEMPT)
 
 
-def _excluded(diagnoses: Sequence[str], listed: CodeList, catalogue: Catalogue) -> Iterator[tuple[str, Reason]]:
+def _excluded(diagnoses: Sequence[str], catalogue: Catalogue) -> Iterator[tuple[str, Reason]]:
     """The failure is that of the code that carries the note."""
+    listed = CodeList(diagnoses)
     for code in diagnoses:
         others = (other for other in listed.within(catalogue.excludes1(code)) if other != code)
         yield from ((code, Reason(Cause.EXCLUDES1, code=other)) for other in others)

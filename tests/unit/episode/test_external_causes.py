@@ -2,7 +2,7 @@
 
 import pytest
 
-from codalta.episode.tables import Occasion
+from codalta.episode.columns import Occasion
 from tests.support.episodes import proposed, shipped
 
 FRACTURE, WOUND, BURN = "Fractura de rótula derecha.", "Herida en mano derecha.", "Quemadura de segundo grado en mano."

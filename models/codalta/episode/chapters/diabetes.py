@@ -7,7 +7,7 @@ from itertools import compress
 from codalta.codes import Kind, Span
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Signal
+from codalta.episode.signals import Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 

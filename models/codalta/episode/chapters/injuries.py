@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from codalta.codes import Span, Status
 from codalta.episode.case import Case
+from codalta.episode.columns import Occasion
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Conversion, Occasion, Signal
+from codalta.episode.signals import Signal
+from codalta.episode.tables import Conversion
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, HISTORY_SECTIONS

@@ -7,8 +7,9 @@ from dataclasses import replace
 from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
 from codalta.episode.chapters import WORDS
+from codalta.episode.columns import Occasion
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Occasion, Signal
+from codalta.episode.signals import Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.phrases import Phrases

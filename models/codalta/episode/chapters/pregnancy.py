@@ -6,8 +6,10 @@ from dataclasses import replace
 from codalta.codes import Span
 from codalta.episode.case import Case
 from codalta.episode.chapters import WORDS
+from codalta.episode.columns import Occasion
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Group, Occasion, Signal
+from codalta.episode.groups import Group
+from codalta.episode.signals import Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.terminology.edits import may_be_pregnant

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 from codalta.codes import Span, Status
 from codalta.episode.case import Case, opens_paragraph
+from codalta.episode.columns import Use
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Signal, Use
+from codalta.episode.signals import Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
+from codalta.episode.columns import Occasion
 from codalta.episode.finding import Finding
+from codalta.episode.groups import Group
 from codalta.episode.procedures.axes import TARGET_LENGTH
 from codalta.episode.rules.precedence import winners
-from codalta.episode.tables import Group, Occasion
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.attributes import Side
 from codalta.terminology.procedure_tables import AXIS_COUNT, matching_codes

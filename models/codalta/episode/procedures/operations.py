@@ -14,6 +14,7 @@ import numpy as np
 from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
+from codalta.episode.groups import Group
 from codalta.episode.procedures import WORDS
 from codalta.episode.procedures.axes import ENDING_GROUPS, SITE, TARGET_GROUPS, TARGET_LENGTH
 from codalta.episode.procedures.model import ProcedureModel
@@ -27,7 +28,6 @@ from codalta.episode.procedures.wording import (
     tokens_in,
     with_pairs,
 )
-from codalta.episode.tables import Group
 from codalta.files.arrays import Array
 from codalta.mentions.mention import Mention
 from codalta.text.phrases import Phrases

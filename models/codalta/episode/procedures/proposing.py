@@ -11,6 +11,7 @@ from codalta.episode.case import Case
 from codalta.episode.chapters import newborns
 from codalta.episode.decision_model import DecisionModel
 from codalta.episode.finding import DOUBTS, Estimate, Finding, Source
+from codalta.episode.groups import Group
 from codalta.episode.offsets import moved
 from codalta.episode.procedures.axes import TARGET_LENGTH
 from codalta.episode.procedures.building import Built, build
@@ -20,7 +21,6 @@ from codalta.episode.procedures.model import ProcedureModel, shipped_model
 from codalta.episode.procedures.operations import STAGE, Reading
 from codalta.episode.procedures.undone import hold_undone
 from codalta.episode.rules import certainty, documentation, history
-from codalta.episode.tables import Group
 from codalta.mentions.mention import Linked, Mention
 from codalta.reasons import Cause, Reason, Rule
 from codalta.text.surroundings import offsets_in

@@ -14,8 +14,9 @@ from codalta.assertion.context import Context
 from codalta.codes import Assertion, Span
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
+from codalta.episode.groups import Group
 from codalta.episode.rules.revisions import Diagnoses, Revision, categories_of
-from codalta.episode.tables import Group, Signal
+from codalta.episode.signals import Signal
 from codalta.reasons import Cause
 from codalta.text.layout import LINE_BREAK
 from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, Section

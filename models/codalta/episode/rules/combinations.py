@@ -7,8 +7,11 @@ from operator import attrgetter
 
 from codalta.codes import Span
 from codalta.episode.case import Case
+from codalta.episode.columns import Replaces, Within
 from codalta.episode.finding import Finding, proposed_diagnoses
-from codalta.episode.tables import Combination, Group, Replaces, Signal, Within
+from codalta.episode.groups import Group
+from codalta.episode.signals import Signal
+from codalta.episode.tables import Combination
 from codalta.reasons import Rule
 from codalta.terminology.code_sets import CodeRows
 from codalta.text.surroundings import Words
@@ -98,7 +101,7 @@ def _combined(findings: Sequence[Finding], case: Case, row: Combination) -> Iter
             links.setdefault(place(first), (first, link))
     for finding in findings:
         first, link = links.get(place(finding), (finding, ()))
-        code = first.code[:3] + row.gives if row.gives.startswith(".") else row.gives
+        code = row.code_for(first.code)
         if not link or finding.code == code:
             yield (finding,)
         elif finding.proposes(row.first) and row.replaces in (Replaces.FIRST, Replaces.BOTH):

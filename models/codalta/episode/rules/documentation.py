@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from codalta.codes import Kind
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Group, Signal
+from codalta.episode.groups import Group
+from codalta.episode.signals import Signal
 from codalta.reasons import Cause, Reason
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.sections import ADVICE_SECTIONS, Section

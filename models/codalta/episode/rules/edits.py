@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 
-from codalta.codes import Status
+from codalta.codes import Kind, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding, proposed_diagnoses
-from codalta.episode.tables import Group
+from codalta.episode.groups import Group
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
-from codalta.terminology.edits import Failure, Reported, check, not_final
+from codalta.terminology.edits import Failure, conflicts, not_final, not_for_patient
 
 _DRUGS = CodeSet.parse("T36-T50")
-_OF_THE_PATIENT = frozenset({Cause.NOT_FOR_FEMALE, Cause.NOT_FOR_MALE, Cause.AGE_CONFLICT})
-_OF_A_PAIR = frozenset({Cause.EXCLUDES1, Cause.TWO_STAGES, Cause.TWO_TYPES})
 
 
 def require_final_codes(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A diagnosis needs all its characters (I.B.2). An incomplete procedure stays proposed, and is marked so."""
     for finding in findings:
-        is_excluded = finding.status is Status.EXCLUDED
-        code = finding.code if is_excluded else case.catalogue.carry_forward(finding.code, finding.kind)
+        if finding.status is Status.EXCLUDED or case.catalogue.is_final(finding.code, finding.kind):
+            yield finding
+            continue
+        code = case.catalogue.carry_forward(finding.code, finding.kind)
         why = not_final(code or finding.code, finding.kind, case.catalogue)
         if code is None or (why and finding.is_diagnosis):
             yield finding.for_review(why)
@@ -27,21 +27,21 @@ def require_final_codes(findings: Sequence[Finding], case: Case) -> Iterator[Fin
             yield finding if code == finding.code else finding.recoded(Rule.FINAL_CODE, code)
 
 
-def check_sex_and_age(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+def check_sex_and_age(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     """Applies the code editor's conflicts of sex and age. The guidelines have none."""
-    proposed = {Reported(finding.code, finding.kind): None for finding in findings if finding.is_proposed}
-    failures = _failures(list(proposed), case, _OF_THE_PATIENT)
-    reasons = {(failure.code, failure.kind): failure.why for failure in reversed(failures)}
-    return (finding.for_review(reasons.get((finding.code, finding.kind))) for finding in findings)
+    proposed = {(finding.code, finding.kind) for finding in findings if finding.is_proposed}
+    found = {key: not_for_patient(*key, case.patient, case.catalogue) for key in proposed}
+    reasons = {key: why for key, (of_sex, of_age) in found.items() if (why := of_sex or of_age)}
+    return [one.for_review(reasons.get((one.code, one.kind))) for one in findings] if reasons else findings
 
 
-def check_pairs(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+def check_pairs(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     """Of two codes that may not go together, the better documented stays. Equals both go to review."""
     proposed = proposed_diagnoses(findings)
     reasons: dict[str, Reason] = {}
-    for failure in _failures([Reported(code) for code in proposed], case, _OF_A_PAIR):
+    for failure in conflicts(list(proposed), case.catalogue):
         cause, failing, other = failure.why.cause, proposed[failure.code], proposed[failure.why.code or failure.code]
-        if cause is Cause.EXCLUDES1 and _are_unrelated(failing, other, case):
+        if are_unrelated(failure, case):
             continue
         # A conflict that holds both ways is two failures, so each of two equals loses once.
         is_better = (failing.is_final_statement, failing.estimate.code) > (
@@ -50,13 +50,12 @@ def check_pairs(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
         )
         loser, winner = (other, failing) if is_better else (failing, other)
         reasons.setdefault(loser.code, Reason(cause, code=winner.code))
-    return (finding.for_review(reasons.get(finding.code) if finding.is_diagnosis else None) for finding in findings)
+    return [one.for_review(reasons[one.code]) if one.code in reasons and one.is_diagnosis else one for one in findings]
 
 
-def _are_unrelated(one: Finding, other: Finding, case: Case) -> bool:
+def are_unrelated(conflict: Failure, case: Case) -> bool:
     """Excludes1 does not hold between unrelated conditions (guidelines I.A.12.a), such as a status or a second drug."""
-    return any(case.is_in(each, Group.STATE) or each.code in _DRUGS for each in (one, other))
-
-
-def _failures(codes: Sequence[Reported], case: Case, causes: frozenset[Cause]) -> list[Failure]:
-    return [failure for failure in check(codes, case.patient, case.catalogue) if failure.why.cause in causes]
+    groups, codes = case.tables.groups[Kind.DIAGNOSIS], (conflict.code, conflict.why.code or conflict.code)
+    return conflict.why.cause is Cause.EXCLUDES1 and any(
+        Group.STATE in groups.of(one) or one in _DRUGS for one in codes
+    )

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from codalta.codes import Span, Status
 from codalta.episode.case import Case
+from codalta.episode.columns import Occasion
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Group, Occasion, Signal
+from codalta.episode.groups import Group
+from codalta.episode.signals import Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.text.sections import HISTORY_SECTIONS, Section
 from codalta.text.surroundings import offsets_in

@@ -8,9 +8,11 @@ from itertools import groupby, permutations
 from codalta.codes import Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding, proposed_diagnoses
-from codalta.episode.tables import Group, Precedence
+from codalta.episode.groups import Group
+from codalta.episode.tables import Precedence
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeList, CodeRows, CodeSet
+from codalta.terminology.siblings import Siblings
 
 _MAX_SIBLINGS = 6
 _ADDITIONAL = (
@@ -33,15 +35,18 @@ def winners(codes: Iterable[str], others: Iterable[str], table: CodeRows[Precede
     return {code: min(own, key=listed.position) for code, own in rivals.items() if own}
 
 
+def mergers(codes: Iterable[str], siblings: Siblings) -> Iterator[tuple[tuple[str, str], str]]:
+    """Each pair of diagnoses, either way round, with the code of their category that says both."""
+    for _, group in groupby(sorted(codes), key=lambda code: code[:3]):
+        for pair in permutations(list(group)[:_MAX_SIBLINGS], 2):
+            if both := siblings.saying_both(*pair):
+                yield pair, both
+
+
 def merge_details(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """`Asma persistente moderada` here and `crisis asmática` there are one code that says both (I.B.2)."""
     proposed = proposed_diagnoses(findings)
-    merged = {
-        code: (both, proposed[other].spans)
-        for _, group in groupby(sorted(proposed), key=lambda code: code[:3])
-        for code, other in permutations(list(group)[:_MAX_SIBLINGS], 2)
-        if (both := case.siblings.saying_both(code, other))
-    }
+    merged = {code: (both, proposed[other].spans) for (code, other), both in mergers(proposed, case.siblings)}
     for finding in findings:
         if finding.is_proposed and finding.is_diagnosis and finding.code in merged:
             yield from finding.replaced(Rule.SPECIFICITY, *merged[finding.code])

@@ -13,7 +13,8 @@ from itertools import pairwise
 from codalta.codes import Span, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Group, Signal
+from codalta.episode.groups import Group
+from codalta.episode.signals import Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.text.layout import LINE_BREAK
 from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, Section

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from codalta.codes import Span, Status
 from codalta.episode.case import Case
+from codalta.episode.columns import Occasion
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Occasion, Signal
+from codalta.episode.signals import Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.surroundings import Words

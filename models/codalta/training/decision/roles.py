@@ -9,10 +9,10 @@ import numpy as np
 from codalta.corpus import CodedStay
 from codalta.episode.decision import describe_roles
 from codalta.episode.decision_model import DecisionModel, Features, Trees
+from codalta.episode.groups import Group
 from codalta.episode.principal import sequenced
 from codalta.episode.roles import place_in_list
 from codalta.episode.signing import Signer
-from codalta.episode.tables import Group
 from codalta.training.decision.assertion import Asserted
 from codalta.training.decision.fitting import Table
 

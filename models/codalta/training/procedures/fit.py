@@ -21,6 +21,7 @@ from codalta.corpus import CodedStay, LabelledMention, TeachingDocument
 from codalta.episode.candidates import gather
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
+from codalta.episode.groups import Group
 from codalta.episode.phases import OF_MENTIONS, apply
 from codalta.episode.procedures.axes import TARGET_LENGTH
 from codalta.episode.procedures.describing import describe
@@ -28,7 +29,6 @@ from codalta.episode.procedures.model import ALWAYS, ProcedureModel, Regression,
 from codalta.episode.procedures.operations import LEAST_DONE_ODDS, Operation, Reading
 from codalta.episode.procedures.proposing import candidates, read
 from codalta.episode.procedures.wording import extent, phrases_at, tokens_in, with_next
-from codalta.episode.tables import Group
 from codalta.files.arrays import Array
 from codalta.mentions.mention import Linked
 from codalta.terminology.procedure_tables import AXIS_COUNT, matching_codes

@@ -10,8 +10,10 @@ from dataclasses import replace
 from codalta.codes import Span
 from codalta.episode.case import Case
 from codalta.episode.chapters.drugs.names import JOINING, REACH, DrugNames, is_denied
+from codalta.episode.columns import Occasion, Use
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Group, Occasion, Signal, Use
+from codalta.episode.groups import Group
+from codalta.episode.signals import Signal
 from codalta.reasons import Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, Section

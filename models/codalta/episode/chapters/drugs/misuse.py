@@ -6,8 +6,9 @@ from codalta.codes import Kind, Span, Status
 from codalta.episode.case import Case
 from codalta.episode.chapters import WORDS
 from codalta.episode.chapters.drugs.names import DRUG, REACH, DrugNames, is_denied
+from codalta.episode.columns import Use
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Signal, Use
+from codalta.episode.signals import Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, HISTORY_SECTIONS
 

@@ -6,8 +6,10 @@ from functools import cached_property
 from codalta.codes import Span, Status
 from codalta.episode.case import Case
 from codalta.episode.chapters import WORDS
+from codalta.episode.columns import Use
 from codalta.episode.finding import Finding
-from codalta.episode.tables import Signal, Substance, Use
+from codalta.episode.signals import Signal
+from codalta.episode.tables import Substance
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.sections import ADVICE_SECTIONS
