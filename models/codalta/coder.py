@@ -62,6 +62,9 @@ class Coder:
 
     @collection_paused()
     def code_batch(self, reports: Sequence[Report]) -> list[Coding]:
+        return self.mentions.threads.map(self._code, [len(report.text) for report in reports], reports)
+
+    def _code(self, reports: Sequence[Report]) -> list[Coding]:
         # Segment: sections, sentences and words, as spans into a text that never changes.
         documents = [self._segment(report.text) for report in reports]
         # Find: the ward vocabulary's terms. The pack's own finders run with the next step, which shares their encoder.

@@ -83,6 +83,7 @@ class _TimedRunner:
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.device, self.tokens_per_batch, self.threads = runner.device, runner.tokens_per_batch, runner.threads
+        self.most_padding = runner.most_padding
         self.seconds: list[float] = []
 
     def run(self, batch: Batch) -> list[Floats]:

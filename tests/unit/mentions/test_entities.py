@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from codalta.codes import Kind, Span
 from codalta.corpus import Label
 from codalta.mentions.neural.encoding import WIDTH, Encoding, by_length
-from codalta.mentions.neural.entities import read_entities
+from codalta.mentions.neural.entities import probabilities, read_entities
 from codalta.pack import Pack
 from codalta.text.document import Segmenter
 from codalta.training.neural.targets import Lesson, grid_array, reworded, tag_array, tag_windows
@@ -31,7 +31,7 @@ def recovered(encoding, text, places):
         length = len(window.words)
         tags = 20 * np.eye(3, dtype=np.float32)[tag_array([row], length)[0]]
         grid = 40 * grid_array([row], length)[0].astype(np.float32) - 20
-        yield from read_entities(window, tags, grid, np.zeros((length, 4), np.float32))
+        yield from read_entities(window, *probabilities(tags, grid), np.zeros((length, 4), np.float32))
 
 
 def test_the_grid_holds_overlaps_and_gaps_that_tags_cannot(encoding):
@@ -60,6 +60,7 @@ def test_windows_fit_the_encoder_and_own_each_word_once(encoding, words):
 
 def test_batches_hold_rows_of_like_length_within_the_budget():
     assert list(by_length([9, 2, 30, 3, 10], 20)) == [[1, 3], [0, 4], [2]]
+    assert list(by_length([9, 2, 30, 3, 10], 200, most_padding=5)) == [[1, 3], [0, 4], [2]]
 
 
 def test_rewording_an_entity_gives_the_window_of_the_reworded_text(encoding):

@@ -21,7 +21,8 @@ NAMES = Names.build(
 
 
 def nearest(phrase, names=NAMES):
-    return NameIndex(names, {roots("hígado")[0]: {roots("liver")[0]: 0.9}}).compare(roots(phrase), [], 1)[0]
+    index = NameIndex(names, {roots("hígado")[0]: {roots("liver")[0]: 0.9}})
+    return index.codes[index.compare(roots(phrase), [], 1)[0]].tolist()
 
 
 @pytest.mark.parametrize(

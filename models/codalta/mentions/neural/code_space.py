@@ -16,6 +16,8 @@ from codalta.mentions.neural.quantisation import quantise_blocks, restore
 
 Floats = NDArray[np.float32]
 
+_CODES_AT_ONCE = 1024
+
 
 @dataclass(frozen=True, kw_only=True)
 class CodeSpace:
@@ -36,7 +38,18 @@ class CodeSpace:
 
     def logits(self, phrases: Floats) -> Floats:
         """One row for each phrase vector, one column for each code."""
-        return np.ascontiguousarray((self.composition @ (self.vectors @ phrases.T)).T)
+        by_code = self.composition @ (self.vectors @ phrases.T)
+        logits = np.empty(by_code.shape[::-1], np.float32)
+        # Transposing it whole would miss the cache at every step.
+        for start in range(0, len(by_code), _CODES_AT_ONCE):
+            logits[:, start : start + _CODES_AT_ONCE] = by_code[start : start + _CODES_AT_ONCE].T
+        return logits
+
+    def logits_of(self, rows: NDArray[np.int32], phrases: Floats, owners: NDArray[np.intp]) -> Floats:
+        """For each pair of a code's row and a phrase's position."""
+        distinct, places = np.unique(rows, return_inverse=True)
+        logits: Floats = (self.composition[distinct] @ self.vectors @ phrases.T)[places, owners]
+        return logits
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         vectors, scales = quantise_blocks(self.vectors)

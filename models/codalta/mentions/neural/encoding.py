@@ -1,5 +1,6 @@
 """From sentences and phrases to the arrays that the network reads."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -98,21 +99,27 @@ def pad(rows: Sequence[Pieces]) -> Batch:
     length, units = max(len(row.ids) for row in rows), max(len(row.units) for row in rows)
     ids, mask = np.zeros((2, len(rows), length), np.int64)
     pooling = np.zeros((len(rows), units, length), np.float32)
+    cells: list[int] = []
+    shares: list[float] = []
     for number, row in enumerate(rows):
         ids[number, : len(row.ids)] = row.ids
         mask[number, : len(row.ids)] = 1
-        for unit, positions in enumerate(row.units):
-            pooling[number, unit, list(positions)] = 1 / max(len(positions), 1)
+        cells += [unit * length + position for unit, own in enumerate(row.units, number * units) for position in own]
+        shares += [1 / len(own) for own in row.units for _ in own]
+    pooling.put(cells, shares)
     return Batch(ids, mask, pooling)
 
 
-def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+def by_length(lengths: Sequence[int], budget: int, most_padding: float = math.inf) -> Iterator[list[int]]:
     """Positions of rows of similar length, in groups of at most `budget` tokens once padded."""
     group: list[int] = []
+    tokens = 0
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if group and (len(group) + 1) * lengths[index] > budget:
+        length = lengths[index]
+        if group and ((len(group) + 1) * length > budget or len(group) * length - tokens > most_padding):
             yield group
-            group = []
+            group, tokens = [], 0
         group.append(index)
+        tokens += length
     if group:
         yield group

@@ -1,10 +1,10 @@
 """Stage 1: read entities off the BIO tags (SimpleNER) and the word-pair grid (W2NER)."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from codalta.codes import Kind, Span
 from codalta.mentions.neural.code_space import Floats
@@ -36,14 +36,21 @@ class Entity:
         return max(self.grid_probability, (self.grid_probability + self.tag_probability) / 2)
 
 
-def read_entities(window: Window, tags: Floats, grid: Floats, context: Floats) -> Iterator[Entity]:
+def probabilities(tags: Floats, grid: Floats) -> tuple[Floats, Floats]:
+    """From the logits of a window or of a whole batch, with an axis for the kind."""
+    by_kind = tags.reshape(*tags.shape[:-1], len(KINDS), 3)
+    odds = np.exp(by_kind - by_kind.max(axis=-1, keepdims=True))
+    relations = 0.5 + 0.5 * np.tanh(0.5 * grid.reshape(*tags.shape[:-1], WIDTH, len(KINDS), 2))
+    return odds / odds.sum(axis=-1, keepdims=True), relations
+
+
+def read_entities(window: Window, tags: Floats, relations: Floats, context: Floats) -> Iterator[Entity]:
+    """`tags` and `relations` are `probabilities`."""
     length = len(window.words)
-    tag_probabilities = softmax(tags[:length].reshape(length, len(KINDS), 3), axis=-1)
-    relations = expit(grid[:length].reshape(length, WIDTH, len(KINDS), 2))
     for index, kind in enumerate(KINDS):
-        bio, head_tail = tag_probabilities[:, index], relations[:, :, index, HEAD_TAIL]
+        bio, grid = tags[:length, index], relations[:length, :, index]
         tagged = set(_tagged(bio))
-        found = dict.fromkeys(tagged, 0.0) | dict(_paths(head_tail, relations[:, :, index, NEXT_WORD]))
+        found = dict.fromkeys(tagged, 0.0) | dict(_paths(grid[..., HEAD_TAIL], grid[..., NEXT_WORD]))
         for positions in sorted(found):
             if positions[0] in window.owned:
                 yield Entity(
@@ -52,13 +59,13 @@ def read_entities(window: Window, tags: Floats, grid: Floats, context: Floats) -
                     tagged=positions in tagged,
                     tag_probability=_tag_probability(bio, positions),
                     grid_probability=found[positions],
-                    context=context[list(positions)].mean(axis=0),
+                    context=context.take(positions, axis=0).sum(axis=0) / len(positions),
                 )
 
 
 def _tagged(bio: Floats) -> Iterator[tuple[int, ...]]:
     run: list[int] = []
-    for position, tag in enumerate([*bio.argmax(axis=-1), OUTSIDE]):
+    for position, tag in enumerate([*bio.argmax(axis=-1).tolist(), OUTSIDE]):
         if run and tag != INSIDE:
             yield tuple(run)
             run = []
@@ -76,12 +83,15 @@ def _tag_probability(bio: Floats, positions: tuple[int, ...]) -> float:
 
 def _paths(head_tail: Floats, next_word: Floats) -> Iterator[tuple[tuple[int, ...], float]]:
     """For each likely head and tail, the chain of next words between them whose weakest link is strongest."""
-    for head in np.flatnonzero(head_tail.max(axis=1) >= _LEAST_PROBABILITY).tolist():
-        reach = head_tail[head, : len(head_tail) - head]
-        widths = [int(width) for width in np.argsort(-reach)[:_MOST_PER_WORD] if reach[width] >= _LEAST_PROBABILITY]
+    likely: dict[int, dict[int, float]] = defaultdict(dict)
+    for head, width in np.argwhere(head_tail >= _LEAST_PROBABILITY).tolist():
+        if head + width < len(head_tail):
+            likely[head][width] = head_tail.item(head, width)
+    for head, reach in likely.items():
+        widths = sorted(reach, key=reach.__getitem__, reverse=True)[:_MOST_PER_WORD]
         chains: list[tuple[float, tuple[int, ...]]] = [(1.0, (head,))]
-        for end in range(head + 1, head + max(widths, default=0) + 1):
-            steps = ((min(link, float(next_word[path[-1], end - path[-1]])), (*path, end)) for link, path in chains)
+        for end in range(head + 1, head + max(widths) + 1):
+            steps = ((min(link, next_word.item(path[-1], end - path[-1])), (*path, end)) for link, path in chains)
             chains.append(max(steps))
         for width in widths:
-            yield chains[width][1], float(reach[width])
+            yield chains[width][1], reach[width]

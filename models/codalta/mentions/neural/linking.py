@@ -1,5 +1,6 @@
 """Stages 2 and 3: which codes an entity may mean, by the classifier and by similarity over the catalogue."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -41,7 +42,7 @@ class Shortlist:
 
     codes: list[str]
     # Each code's row in the code space, or -1 if the network does not know it.
-    rows: NDArray[np.intp]
+    rows: NDArray[np.int32]
     # Equal for the codes of one category.
     categories: NDArray[np.intp]
     log_probability: Floats
@@ -59,21 +60,30 @@ class Query(NamedTuple):
     sentence: tuple[str, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Linker:
-    space: CodeSpace
-    index: NameIndex
+    def __init__(self, space: CodeSpace, index: NameIndex) -> None:
+        self.space, self.index = space, index
+        # From a code's row in the space to its number in the index, and back. Either may be -1.
+        self._numbers = index.numbers(space.codes)
+        self._rows = np.full(len(index.codes), -1, np.int32)
+        named = np.flatnonzero(self._numbers >= 0)
+        self._rows[self._numbers[named]] = named
 
     def shortlists(self, phrases: Sequence[str], vectors: Sequence[Floats]) -> list[Shortlist]:
         return list(map(self._shortlist, phrases, self.space.logits(np.stack(vectors))))
 
     def _shortlist(self, phrase: str, logits: Floats) -> Shortlist:
         seen = self.space.seen_rows
-        of_seen = logits[seen]
-        best = [*top(logits, _FROM_NETWORK).tolist(), *seen[top(of_seen, _FROM_CLASSIFIER)].tolist()]
+        of_seen = logits.take(seen)
+        best_seen = top(of_seen, _FROM_NETWORK)
+        # The best of all are no worse than the best of those seen, which spares sorting the catalogue.
+        least = of_seen[best_seen[-1]] if len(best_seen) == _FROM_NETWORK else -np.inf
+        high = (logits >= least).nonzero()[0]
+        best = np.concatenate([high[top(logits[high], _FROM_NETWORK)], seen[best_seen[:_FROM_CLASSIFIER]]])
         words = roots(phrase)
-        codes, overlap = self.index.compare(words, [self.space.codes[row] for row in best], _FROM_NAMES)
-        rows = np.array([self.space.rows.get(code, -1) for code in codes], np.intp)
+        numbers, overlap = self.index.compare(words, self._numbers[best].tolist(), _FROM_NAMES)
+        # Many shortlists are kept, and they share their codes.
+        codes, rows = list(map(sys.intern, self.index.codes[numbers].tolist())), self._rows[numbers]
         own = np.where(rows >= 0, logits[rows], logits[best[0]] - _UNKNOWN_PENALTY)
         among_seen = np.where((rows >= 0) & self.space.seen[rows], own, -np.inf)
         firsts: dict[str, int] = {}
@@ -147,9 +157,7 @@ class Linker:
         if len(contexts) < len(queries):
             return phrase
         rows = np.concatenate([query.shortlist.rows for query in queries])
-        logits = np.einsum(
-            "ij,ij->i", self.space.composition[rows] @ self.space.vectors, np.stack(contexts)[runs.owners]
-        )
+        logits = self.space.logits_of(rows, np.stack(contexts), runs.owners)
         return np.where(rows >= 0, _log_shares(np.where(rows >= 0, logits, _NEVER), runs), phrase)
 
 
@@ -161,4 +169,5 @@ def _log_shares(logits: Floats, runs: Runs) -> Floats:
 
 def _log_total(logits: Floats) -> np.float32:
     highest = logits.max(initial=-np.inf)
-    return np.float32(highest + np.log(np.exp(logits - highest).sum()) if len(logits) else 0)
+    shifted = logits - highest
+    return np.float32(highest + np.log(np.exp(shifted, out=shifted).sum()) if len(logits) else 0)

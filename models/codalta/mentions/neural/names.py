@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -35,11 +35,11 @@ class Resemblance:
     def __init__(self, known: Sequence[str], translations: Mapping[str, Mapping[str, float]]) -> None:
         self.numbers = {root: number for number, root in enumerate(known)}
         self._translations = translations
-        grams = [_trigrams(root) for root in known]
-        self._sizes = np.array([len(own) for own in grams])
+        self._sizes = np.empty(len(known), np.intp)
         holders = defaultdict(list)
-        for number, own in enumerate(grams):
-            for gram in own:
+        for number, grams in enumerate(map(_trigrams, known)):
+            self._sizes[number] = len(grams)
+            for gram in grams:
                 holders[gram].append(number)
         self._holders = {gram: np.array(numbers) for gram, numbers in holders.items()}
         self.alike = per_word(self._alike)
@@ -74,10 +74,13 @@ class Resemblance:
 class Names:
     """Rows are names, grouped by code: code `i` has the rows from `starts[i]` up to `starts[i + 1]`."""
 
-    codes: list[str]
+    # In order.
+    codes: NDArray[np.str_]
     starts: NDArray[np.int64]
     roots: list[str]
-    bags: csr_array
+    # Name `i` has the roots whose numbers are in `columns`, from `rows[i]` up to `rows[i + 1]`.
+    columns: NDArray[np.int32]
+    rows: NDArray[np.int32]
 
     @classmethod
     def build(cls, names: Iterable[tuple[str, str]], base: "Names | None" = None) -> Self:
@@ -98,19 +101,17 @@ class Names:
         )
 
     def _rows(self) -> list[tuple[str, tuple[str, ...]]]:
-        words = [self.roots[column] for column in self.bags.indices.tolist()]
+        words = [self.roots[column] for column in self.columns.tolist()]
         owners = np.repeat(self.codes, np.diff(self.starts)).tolist()
-        return [(code, tuple(words[a:b])) for code, (a, b) in zip(owners, pairwise(self.bags.indptr), strict=True)]
+        return [(code, tuple(words[a:b])) for code, (a, b) in zip(owners, pairwise(self.rows), strict=True)]
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        arrays = {"codes": np.array(self.codes), "starts": self.starts, "roots": np.array(self.roots)}
-        return arrays | {"columns": self.bags.indices, "rows": self.bags.indptr}
+        return {**vars(self), "roots": np.array(self.roots)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        cells = (np.ones(len(arrays["columns"]), np.float32), arrays["columns"], arrays["rows"])
-        bags = csr_array(cells, (len(arrays["rows"]) - 1, len(arrays["roots"])))
-        return cls(codes=arrays["codes"].tolist(), starts=arrays["starts"], roots=arrays["roots"].tolist(), bags=bags)
+        codes, starts, columns, rows = (arrays[name] for name in ("codes", "starts", "columns", "rows"))
+        return cls(codes=codes, starts=starts, roots=arrays["roots"].tolist(), columns=columns, rows=rows)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -125,29 +126,40 @@ class Overlap:
 
 
 class NameIndex:
-    def __init__(self, names: Names, translations: Mapping[str, Mapping[str, float]]) -> None:
-        self._codes, self._starts = names.codes, names.starts
-        self._numbers = {code: number for number, code in enumerate(names.codes)}
-        self.resemblance = Resemblance(names.roots, translations)
-        self._bounds, self._roots = names.bags.indptr, names.bags.indices
-        frequency = np.bincount(self._roots, minlength=len(names.roots))
-        self._rarity = np.log1p(names.bags.shape[0] / frequency).astype(np.float32)
-        # Each root's share of its name.
-        self._shares = self._rarity[self._roots] / np.repeat(names.bags @ self._rarity, np.diff(self._bounds))
-        by_root = names.bags.tocsc()
-        self._holders = np.split(by_root.indices, by_root.indptr[1:-1])
+    """It knows a code by its position in `codes`."""
 
-    def compare(self, words: Sequence[str], given: Sequence[str], more: int) -> tuple[list[str], Overlap]:
+    def __init__(self, names: Names, translations: Mapping[str, Mapping[str, float]]) -> None:
+        self.codes, self._starts = names.codes, names.starts
+        self.resemblance = Resemblance(names.roots, translations)
+        self._bounds, self._roots = names.rows, names.columns
+        shape = len(names.rows) - 1, len(names.roots)
+        bags = csr_array((np.ones(len(names.columns), np.float32), names.columns, names.rows), shape)
+        by_root = bags.tocsc()
+        self._holders, self._first_holders = by_root.indices, by_root.indptr.tolist()
+        self._rarity = np.log1p(shape[0] / np.diff(by_root.indptr)).astype(np.float32)
+        self._usual_rarity = float(self._rarity.sum() / max(len(self._rarity), 1))
+        # A root's share of a name is its rarity over this.
+        self._totals = bags @ self._rarity.astype(np.float64)
+        self._owners = np.repeat(np.arange(len(names.codes), dtype=np.int32), np.diff(names.starts))
+
+    def numbers(self, codes: Sequence[str]) -> NDArray[np.int32]:
+        """Each code's position, or -1 if it has no name."""
+        wanted = np.array(codes, str)
+        places = self.codes.searchsorted(wanted).astype(np.int32)
+        return np.where(np.append(self.codes, "")[places] == wanted, places, -1)
+
+    def compare(self, words: Sequence[str], given: Iterable[int], more: int) -> tuple[NDArray[np.intp], Overlap]:
         """The `given` codes that have a name, then the `more` codes that are named most like the words."""
-        explained = self._explained(words)
-        near = np.flatnonzero(explained > 0.5 * explained.max(initial=0))
-        owners, cells = expand(self._bounds[near], self._bounds[near + 1])
-        covered = np.bincount(owners, self._shares[cells] * self.resemblance.cover(words)[self._roots[cells]])
-        fit = _harmonic(explained[near], covered.astype(np.float32))
-        best = np.searchsorted(self._starts, near[top(fit, 4 * more)], "right") - 1
-        found = list(dict.fromkeys(best.tolist()))[:more]
-        numbers = list(dict.fromkeys([*(self._numbers[code] for code in given if code in self._numbers), *found]))
-        return [self._codes[number] for number in numbers], self._overlap(np.array(numbers, np.intp), explained)
+        explained, near = self._explained(words)
+        found: Iterable[int] = ()
+        if len(near):
+            names, cells = expand(self._bounds[near], self._bounds[near + 1])
+            columns = self._roots.take(cells)
+            covered = np.bincount(names, self._rarity.take(columns) * self.resemblance.cover(words).take(columns))
+            fit = _harmonic(explained[near], _share(covered, self._totals[near]))
+            found = islice(dict.fromkeys(self._owners[near[top(fit, 4 * more)]].tolist()), more)
+        numbers = np.array([number for number in dict.fromkeys([*given, *found]) if number >= 0], np.intp)
+        return numbers, self._overlap(numbers, explained)
 
     def fits(
         self, overlaps: Sequence[Overlap], covers: Floats, contexts: Sequence[NDArray[np.intp]]
@@ -160,9 +172,11 @@ class NameIndex:
         by_code = Runs(np.concatenate([overlap.sizes for overlap in overlaps]))
         names, cells = expand(self._bounds[rows], self._bounds[rows + 1])
         owners = np.repeat(np.arange(len(overlaps)), [len(overlap.rows) for overlap in overlaps])[names]
-        columns, shares = self._roots[cells], self._shares[cells]
+        columns = self._roots.take(cells)
+        rarity, totals = self._rarity.take(columns), self._totals[rows]
         for context in contexts:
-            covered = np.bincount(names, shares * covers[context[owners], columns]).astype(np.float32)
+            found = covers.take((context * covers.shape[1]).take(owners) + columns)
+            covered = _share(np.bincount(names, rarity * found), totals)
             fit = _harmonic(explained, covered)
             best = by_code.best(fit)
             yield fit[best], explained[best], covered[best]
@@ -175,16 +189,26 @@ class NameIndex:
         rows = rows[kept]
         return Overlap(rows=rows.astype(np.int32), sizes=np.bincount(owners[kept]), explained=explained[rows])
 
-    def _explained(self, words: Sequence[str]) -> Floats:
+    def _explained(self, words: Sequence[str]) -> tuple[Floats, NDArray[np.intp]]:
+        """The share of the words that each name holds, and the names that hold more than half of the most."""
         alike = list(map(self.resemblance.alike, words))
-        weights = [self._rarity[known[-1]] if len(known) else self._rarity.mean() for known, _ in alike]
-        explained = np.zeros(len(self._bounds) - 1, np.float32)
+        weights = [float(self._rarity[known[-1]]) if len(known) else self._usual_rarity for known, _ in alike]
+        explained, highest = np.zeros(len(self._totals), np.float32), 0.0
+        firsts, total = self._first_holders, sum(weights)
         for (known, strengths), weight in zip(alike, weights, strict=True):
-            if holders := [self._holders[root] for root in known.tolist()]:
+            if holders := [self._holders[firsts[root] : firsts[root + 1]] for root in known.tolist()]:
+                names = np.concatenate(holders, dtype=np.intp)
                 # Of a name's roots that are like the word, only the last counts, and that is the most alike.
-                shares = np.repeat(strengths * (weight / sum(weights)), list(map(len, holders)))
-                explained[np.concatenate(holders, dtype=np.intp)] += shares
-        return explained
+                shares = explained.take(names) + (strengths * (weight / total)).repeat(list(map(len, holders)))
+                explained[names] = shares
+                highest = max(highest, shares.max())
+        return explained, (explained > 0.5 * highest).nonzero()[0]
+
+
+def _share(part: NDArray[Any], whole: NDArray[Any]) -> Floats:
+    """Rounded, so that names which are equally covered tie."""
+    share: Floats = (part / whole).astype(np.float32)
+    return share
 
 
 def _harmonic(one: Floats, other: Floats) -> Floats:

@@ -34,6 +34,8 @@ class StoredNetwork:
 class Runner(Protocol):
     device: str
     tokens_per_batch: int
+    # With more padding than this, in tokens, two batches are quicker than one.
+    most_padding: float
     # How many batches may run at once.
     threads: int
 
@@ -45,6 +47,7 @@ class OnnxRunner:
     device = "cpu"
     # More would pad more, and spill the activations out of the cache.
     tokens_per_batch = 384
+    most_padding = 24.0
 
     def __init__(self, network: StoredNetwork) -> None:
         self.threads = _thread_count()
@@ -67,6 +70,8 @@ def _session(network: StoredNetwork, *, unsigned: bool) -> Any:
     options = onnxruntime.SessionOptions()
     # The layers are too small to share out, so each thread takes whole reports.
     options.intra_op_num_threads = 1
+    # Nearly every batch has another shape, and a plan of memory would be kept for each.
+    options.enable_mem_pattern = False
     options.add_session_config_entry("session.x64quantprecision", str(int(unsigned)))
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in network.weights.values()]
     options.add_external_initializers(list(network.weights), values)

@@ -1,6 +1,7 @@
 """Run the three stages over a batch of documents."""
 
-from collections import defaultdict
+import threading
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from codalta.codes import Evidence, Kind
 from codalta.mentions.mention import Mention
 from codalta.mentions.neural.code_space import Floats
 from codalta.mentions.neural.encoding import Encoding, Pieces, by_length, pad
-from codalta.mentions.neural.entities import Entity, read_entities
+from codalta.mentions.neural.entities import Entity, probabilities, read_entities
 from codalta.mentions.neural.linking import LEAST_SCORE, Link, Linker, Query, Shortlist
 from codalta.mentions.neural.model import NeuralModel
 from codalta.mentions.neural.names import NameIndex, Names
@@ -62,7 +63,8 @@ class NeuralStages:
             local[kind].append((code, name))
         names = {kind: Names.build(local[kind], own) if kind in local else own for kind, own in model.names.items()}
         self._linkers = {k: Linker(space=model.spaces[k], index=NameIndex(names[k], model.translations)) for k in Kind}
-        self._shortlists: dict[tuple[Kind, str], Shortlist] = {}
+        self._shortlists: OrderedDict[tuple[Kind, str], Shortlist] = OrderedDict()
+        self._remembering = threading.Lock()
 
     def find(self, documents: Sequence[Document]) -> list[list[LinkedEntity]]:
         return self.link(documents, self.read(documents)[0])
@@ -77,11 +79,14 @@ class NeuralStages:
         ]
         found: list[list[Entity]] = [[] for _ in documents]
         logits: list[WordLogits] = [{} for _ in documents]
-        for index, (tags, grid, context, *rest) in self._run([window.pieces for _, window in windows]):
-            number, window = windows[index]
-            found[number] += read_entities(window, tags, grid, context)
-            if self._asserts:
-                logits[number] |= {window.words[at].start: rest[1][at] for at in window.central}
+        for group, (tags, grid, contexts, *rest) in self._run([window.pieces for _, window in windows]):
+            for place, outputs in enumerate(zip(*probabilities(tags, grid), contexts, strict=True)):
+                number, window = windows[group[place]]
+                found[number] += read_entities(window, *outputs)
+                if self._asserts:
+                    central = slice(window.central.start, window.central.stop)
+                    starts = [word.start for word in window.words[central]]
+                    logits[number].update(zip(starts, rest[1][place, central], strict=True))
         return [sorted(own, key=lambda entity: entity.spans) for own in found], logits
 
     def link(self, documents: Sequence[Document], entities: Sequence[Sequence[Entity]]) -> list[list[LinkedEntity]]:
@@ -114,29 +119,37 @@ class NeuralStages:
     def _shortlist(self, keys: set[tuple[Kind, str]]) -> dict[tuple[Kind, str], Shortlist]:
         found = {key: cached for key in keys if (cached := self._shortlists.get(key))}
         new = sorted(keys - found.keys())
+        # A phrase may be both a diagnosis and a procedure.
+        texts = list(dict.fromkeys(phrase for _, phrase in new))
         vectors = {
-            new[i]: outputs[_PHRASE][0] for i, outputs in self._run([self._encoding.phrase(text) for _, text in new])
+            texts[index]: vector
+            for group, outputs in self._run(list(map(self._encoding.phrase, texts)))
+            for index, vector in zip(group, outputs[_PHRASE][:, 0], strict=True)
         }
         for kind, linker in self._linkers.items():
             phrases = [phrase for own, phrase in new if own is kind]
             for start in range(0, len(phrases), _PHRASES_AT_ONCE):
                 chunk = phrases[start : start + _PHRASES_AT_ONCE]
-                lists = linker.shortlists(chunk, [vectors[kind, phrase] for phrase in chunk])
+                lists = linker.shortlists(chunk, [vectors[phrase] for phrase in chunk])
                 found |= {(kind, phrase): shortlist for phrase, shortlist in zip(chunk, lists, strict=True)}
         self._remember(found)
         return found
 
     def _remember(self, used: Mapping[tuple[Kind, str], Shortlist]) -> None:
         """Those used last are kept longest."""
-        recent = [(key, shortlist) for key, shortlist in self._shortlists.items() if key not in used]
-        recent += [(key, shortlist) for key, shortlist in used.items() if len(key[1]) <= _LONGEST_CACHED_PHRASE]
-        self._shortlists = dict(recent[-_CACHED_PHRASES:])
+        with self._remembering:
+            for key, shortlist in used.items():
+                if len(key[1]) <= _LONGEST_CACHED_PHRASE:
+                    self._shortlists[key] = shortlist
+                    self._shortlists.move_to_end(key)
+            while len(self._shortlists) > _CACHED_PHRASES:
+                self._shortlists.popitem(last=False)
 
-    def _run(self, rows: Sequence[Pieces]) -> Iterator[tuple[int, list[Floats]]]:
-        for group in by_length([len(row.ids) for row in rows], self.runner.tokens_per_batch):
-            outputs = self.runner.run(pad([rows[index] for index in group]))
-            for place, index in enumerate(group):
-                yield index, [output[place] for output in outputs]
+    def _run(self, rows: Sequence[Pieces]) -> Iterator[tuple[list[int], list[Floats]]]:
+        """Each batch's positions among the rows, and its outputs."""
+        runner = self.runner
+        for group in by_length([len(row.ids) for row in rows], runner.tokens_per_batch, runner.most_padding):
+            yield group, runner.run(pad([rows[index] for index in group]))
 
 
 def _key(document: Document, entity: Entity) -> tuple[Kind, str]:

@@ -1,6 +1,7 @@
 """Run the network in torch."""
 
 import json
+import math
 import os
 
 import numpy as np
@@ -37,6 +38,7 @@ def gpu_runner(stored: StoredNetwork) -> "TorchRunner":
 
 class TorchRunner:
     tokens_per_batch = 16_384
+    most_padding = math.inf
     threads = 1
 
     def __init__(self, network: Network) -> None:
