@@ -31,7 +31,9 @@ def recovered(encoding, text, places):
         length = len(window.words)
         tags = 20 * np.eye(3, dtype=np.float32)[tag_array([row], length)[0]]
         grid = 40 * grid_array([row], length)[0].astype(np.float32) - 20
-        yield from read_entities(window, *probabilities(tags, grid), np.zeros((length, 4), np.float32))
+        yield from read_entities(
+            window, *probabilities(tags.reshape(length, -1), grid), np.zeros((length, 4), np.float32)
+        )
 
 
 def test_the_grid_holds_overlaps_and_gaps_that_tags_cannot(encoding):
