@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.needs import pytest_terminal_summary  # noqa: F401
 from tests.support.servers import Postgres, RabbitMQ, Redis
 
 # OpenMP threads spin while they wait for each other, which makes training crawl on a busy machine.

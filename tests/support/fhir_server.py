@@ -14,11 +14,17 @@ from tests.support.needs import missing
 FOLDER = Path(__file__).parents[1] / "fhir-server"
 
 
+def need_node_packages():
+    if not (shutil.which("node") and shutil.which("npm")):
+        missing("Node with npm")
+    if not (FOLDER / "node_modules").is_dir():
+        missing("`make install-fhir-server`")
+
+
 @contextmanager
 def fhir_server():
     """Yields the address of an empty server. It slows as it fills, so start one for each test module."""
-    if not shutil.which("node") or not (FOLDER / "node_modules").is_dir():
-        missing("node, and `npm ci --ignore-scripts` in tests/fhir-server")
+    need_node_packages()
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = ["node", "server.mjs", str(port)]

@@ -24,7 +24,7 @@ def torch():
     try:
         import torch
     except ImportError:
-        missing("torch")
+        missing("the train extra")
     return torch
 
 

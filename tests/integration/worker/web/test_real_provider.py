@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from types import SimpleNamespace
 
 import httpx2
@@ -13,8 +12,7 @@ from codalta_integrations.fhir.client.auth import ClientCredentials, SmartBacken
 from codalta_integrations.fhir.client.rest import FhirClient, FhirOptions
 from codalta_integrations.fhir.errors import UnavailableError
 from tests.support.desk import open_desk
-from tests.support.fhir_server import FOLDER
-from tests.support.needs import missing
+from tests.support.fhir_server import FOLDER, need_node_packages
 from tests.support.review import open_browser, problem
 from tests.support.servers import Process, accepts, free_port, wait_for
 
@@ -25,8 +23,7 @@ MACHINE = {"grant_types": ["client_credentials"], "response_types": [], "redirec
 
 @pytest.fixture(scope="module")
 def provider(tmp_path_factory):
-    if not shutil.which("node") or not (FOLDER / "node_modules" / "oidc-provider").is_dir():
-        missing("node, and `npm ci --ignore-scripts` in tests/fhir-server")
+    need_node_packages()
     folder, port = tmp_path_factory.mktemp("provider"), free_port()
     keys = {"RS384": RSAKey.generate_key(2048), "ES384": ECKey.generate_key("P-384")}
     clients = [
