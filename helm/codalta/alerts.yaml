@@ -18,7 +18,7 @@ groups:
           summary: No listener can write to the database, so no report is taken.
           runbook_url: docs/runbook.md#codaltaledgerdown
 
-      # Only while there is work, because an autoscaler may take workers to zero.
+      # Only while there is work, because an autoscaler may take workers to zero. `all` takes both queues.
       - alert: CodaltaNoWorker
         expr: |
           max by (job, component) (
@@ -26,6 +26,7 @@ groups:
             or label_replace(codalta_backlog_documents{job="codalta", stage=~"delivery|sending"}, "component", "delivery", "", "")
           ) > 0
           unless on (job, component) up{job="codalta"} == 1
+          unless on (job) up{job="codalta", component="all"} == 1
         for: 10m
         labels: {severity: critical}
         annotations:

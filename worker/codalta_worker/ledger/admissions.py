@@ -84,13 +84,18 @@ def _spellings(connection: sa.Connection, pair: MergedPatient, systems: Identifi
         return set(chosen.patient_tokens(Reference(identifiers=(number,))))
 
     given = retired_numbers(pair.retired, pair.survivor, systems.patient)
-    # A merge that names two issuers shows that the default system cannot be that of both.
-    retired = {token for number in given for token in tokens(number, by_default=shares_issuer(number, pair.survivor))}
-    spelt = [*given, *(Identifier(value=value, system=system) for system, value in sorted(retired))]
-    references = [pair.retired.reference]
     searched = [Reference(identifiers=tuple(given))] if given else []
     headers = sa.select(documents.c.header).where(documents.c.id.in_(_documents_of(connection, searched)))
     known = [*_stays_of(connection, searched).values(), *map(PatientVisit.of, connection.scalars(headers))]
+
+    def has_one_issuer(number: Identifier) -> bool:
+        """If the merge or a stored document names a second issuer, the default system cannot be that of both."""
+        namesakes = (each.patient for each in known if number.value in each.patient.values)
+        return all(shares_issuer(number, patient) for patient in (pair.survivor, *namesakes))
+
+    retired = {token for number in given for token in tokens(number, by_default=has_one_issuer(number))}
+    spelt = [*given, *(Identifier(value=value, system=system) for system, value in sorted(retired))]
+    references = [pair.retired.reference]
     for patient in (each.patient for each in known):
         same = [each for each in patient.identifiers if record_number([each]) and tokens(each) & retired]
         spelt += same

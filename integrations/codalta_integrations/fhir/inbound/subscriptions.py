@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
+from itertools import islice
 
 from codalta_integrations.fhir.client.rest import FHIR_JSON, Create, FhirClient, Query, Update, encode
 from codalta_integrations.fhir.elements import Json, escape, instant, reference_to
-from codalta_integrations.fhir.errors import UnavailableError
+from codalta_integrations.fhir.errors import RejectedError, UnavailableError
 from codalta_integrations.fhir.inbound.notifications import read_resource
-from codalta_integrations.intake import ANY_TYPE, IntakeOptions, IntakeOutcome
+from codalta_integrations.intake import ANY_TYPE, Ignored, IntakeOptions, IntakeOutcome
 
 _PAGE_SIZE = 20
 
@@ -52,6 +53,34 @@ def _of_type(options: IntakeOptions) -> Query:
     return [] if ANY_TYPE in codes or not codes else [("type", ",".join(map(escape, codes)))]
 
 
+def _marked_otherwise(options: IntakeOptions) -> Iterator[tuple[str, str]]:
+    """One search parameter for each other way to mark a wanted document: by its category, or by a name."""
+    names = sorted(options.document_types | options.note_types)
+    yield from (("category", codes) for _, codes in _of_type(options))
+    # A text search matches a name's start, so a bare code such as DS would find too much.
+    if worded := ",".join(escape(name) for name in names if " " in name or name != name.upper()):
+        yield from (("type:text", worded), ("category:text", worded))
+
+
 def _documents(client: FhirClient, query: Query, options: IntakeOptions) -> Iterator[IntakeOutcome]:
-    for resource in client.search("DocumentReference", [*query, *_of_type(options), ("_count", str(_PAGE_SIZE))]):
+    """Each wanted document once. A search cannot join two parameters by "or", so there is one for each."""
+    query, seen = [*query, ("_count", str(_PAGE_SIZE))], set()
+    for resource in client.search("DocumentReference", [*query, *_of_type(options)]):
+        seen.add(resource.get("id"))
         yield read_resource(resource, options)
+    for parameter in _marked_otherwise(options) if _of_type(options) else ():
+        for resource in _search_if_supported(client, [*query, parameter]):
+            if resource.get("id") not in seen:
+                seen.add(resource.get("id"))
+                if not isinstance(outcome := read_resource(resource, options), Ignored):
+                    yield outcome
+
+
+def _search_if_supported(client: FhirClient, query: Query) -> Iterator[Json]:
+    """Nothing if the server refuses the search. A refusal of a later page is still an error."""
+    found = client.search("DocumentReference", query)
+    try:
+        yield from islice(found, 1)
+    except RejectedError:
+        return
+    yield from found

@@ -8,7 +8,7 @@ from codalta_integrations.attachments.errors import UnreadableError
 from codalta_integrations.attachments.extraction import extract_text
 from codalta_integrations.fhir.client.lookup import find_subject
 from codalta_integrations.fhir.client.rest import FhirClient, FhirOptions
-from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError
+from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, RejectedError
 from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.fhir.inbound.notifications import read_resource
 from codalta_integrations.fhir.inbound.references import resolve_references
@@ -142,6 +142,34 @@ def test_the_poll_sees_new_and_retracted_reports_and_the_backfill_whole_days(cli
     assert [each.document_id for each in dated_between(client, date(2020, 3, 2), date(2020, 3, 2), OPTIONS)] == days[
         1:2
     ]
+
+
+def test_the_poll_and_the_backfill_find_a_report_however_it_is_marked_and_only_once(client, url):
+    start, coded, other = datetime.now(UTC), {"coding": [{"code": "18842-5"}]}, {"coding": [{"code": "RX"}]}
+    marks = [
+        {"type": other, "category": [coded]},
+        {"type": {"text": "Informe de alta"}},
+        {"type": other, "category": [{"text": "Epicrisis"}]},
+        {"type": coded | {"text": "Informe de alta"}, "category": [coded]},
+        {"type": {"text": "Informe de alta de enfermería"}},
+    ]
+    *wanted, _ = (create(url, document_reference("Asma.", date="2021-03-01T12:00:00Z") | mark) for mark in marks)
+    day = date(2021, 3, 1)
+    for found in (changed_since(client, start, OPTIONS), dated_between(client, day, day, OPTIONS)):
+        assert sorted(each.document_id for each in found) == sorted(wanted)
+
+
+def test_a_server_that_searches_only_by_type_is_still_polled(client, url, monkeypatch):
+    start, search_any = datetime.now(UTC), client.search
+
+    def search_by_type(resource_type, query):
+        if "type" not in dict(query):
+            raise RejectedError("HTTP 400")
+        yield from search_any(resource_type, query)
+
+    monkeypatch.setattr(client, "search", search_by_type)
+    report = create(url, document_reference("Asma."))
+    assert [each.document_id for each in changed_since(client, start, OPTIONS)] == [report]
 
 
 def test_registering_twice_leaves_one_subscription(client, url):

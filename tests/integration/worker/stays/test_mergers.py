@@ -116,3 +116,12 @@ def test_a_merger_across_issuers_moves_only_the_retired_issuer_s_stays(desk, bro
     desk.receive(mdm("gota", document="A", visit="W", pid={3: "7^^^OTRO^MR"}), mdm("asma", visit="V", patient="7"))
     desk.take(merge("7^^^OTRO^MR"))
     assert {each["visit"]: each["patient"] for each in browser.stays()} == {"W": "2002", "V": "7"}
+
+
+@pytest.mark.parametrize("merger_first", [False, True])
+def test_another_hospital_s_merger_of_the_same_numbers_moves_nothing(desk, browser, record, survivor, merger_first):
+    foreign = adt("A40", visit="", pid={3: "2002^^^OTRO^MR"}, body=["MRG|1001^^^OTRO^MR"])
+    messages = [mdm("asma", visit="V"), foreign]
+    for message in reversed(messages) if merger_first else messages:
+        desk.take(message)
+    assert (record(), record(survivor), stays(browser)) == (["asma*"], [], [("1001", "pending", 1)])
