@@ -125,7 +125,7 @@ def test_a_hiccup_raises_nothing(tmp_path, hiccup):
 def test_every_alert_has_a_trouble_above_and_its_own_runbook_entry():
     names = [alert["alert"] for alert in ALERTS]
     assert set(names) == {trouble[0] for trouble in TROUBLES}
-    assert names == re.findall(r"^## (Codalta\w+)$", (ROOT / "docs" / "runbook.md").read_text(), re.M)
+    assert names == re.findall(r"^### (Codalta\w+)$", (ROOT / "docs" / "runbook.md").read_text(), re.M)
     for alert in ALERTS:
         assert alert["annotations"]["runbook_url"] == f"docs/runbook.md#{alert['alert'].lower()}"
         assert alert["labels"]["severity"] in ("warning", "critical")

@@ -130,5 +130,5 @@ def test_a_refused_message_raises_its_alert_with_a_link(release):
 def test_the_manual_lists_every_metric_and_no_label_holds_a_senders_words(release):
     series = release.prometheus.api("series", **{"match[]": '{__name__=~"codalta_.*"}'})
     exported = {re.sub(r"_(bucket|sum|count)$", "", each["__name__"]) for each in series}
-    assert exported == set(re.findall(r"^\| `(codalta_\w+)`", (ROOT / "docs" / "monitoring.md").read_text(), re.M))
+    assert exported == set(re.findall(r"^\| `(codalta_\w+)`", (ROOT / "docs" / "runbook.md").read_text(), re.M))
     assert not re.search(r"DOC-|PRUEBA|HOSPITAL|K35", json.dumps(series))

@@ -1,4 +1,4 @@
-"""Works out which ids mean the same document, and which document is a message's parent. See docs/naming.md.
+"""Works out which ids mean the same document, and which document is a message's parent. See docs/stays.md.
 
 The ledger files each message in the row of its document id. A sender may write one id in several ways, so several rows
 can be one document: a report sent as `D^HIS` and amended as `D` is one. If `D^LAB` has also arrived for that patient,

@@ -1,4 +1,4 @@
-"""A document's id, aliases and marks, from whatever number the message gives it. See docs/naming.md."""
+"""A document's id, aliases and marks, from whatever number the message gives it. See docs/stays.md."""
 
 from dataclasses import replace
 
