@@ -104,7 +104,7 @@ class StatedAttributes:
         titles = {code: attributes_of(code, catalogue) for code in rivals}
         common = attributes_of(next(iter(rivals))[:3], catalogue).intersection(*titles.values())
         telling = frozenset().union(*titles.values()) - common
-        own_places = {code: _places(own) for code, own in rivals.items()}
+        own_places = {code: _places(own) if telling else [] for code, own in rivals.items()}
         places = {spans: self._around(spans) for own in own_places.values() for spans in own}
         in_phrase = {spans: _best(phrase, telling) for spans, (phrase, _) in places.items()}
         in_phrases = _best(in_phrase.values(), telling)

@@ -1,7 +1,8 @@
 """Turns what the mention layer found into findings, each with its context and its learned assertion."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -47,8 +48,8 @@ def gather(case: Case, linked: Linked, terms: Sequence[Mention], model: Assertio
 
 
 def candidates(case: Case, linked: Linked, terms: Sequence[Mention]) -> list[Candidate]:
-    sources = _sources(case, linked)
-    places = [(term, _term_source(case, term, sources)) for term in terms]
+    sources = _Sources(case, linked)
+    places = [(term, sources.of_term(term)) for term in terms]
     places += _other_places(case, linked, sources, places)
     # Several codes often claim the same words, which are then read once.
     read: dict[tuple[tuple[Span, ...], Kind], tuple[Context, list[str]]] = {}
@@ -110,50 +111,50 @@ def code_features(case: Case, code: str, kind: Kind, context: Context) -> list[s
 
 def network_logits(case: Case, places: Sequence[Sequence[Span]], by_word: Mapping[int, Logits]) -> Logits:
     """For each place, the mean over its words. One outside every sentence gets zeros."""
-    logits = np.zeros((len(places), NETWORK_OUTPUTS), np.float32)
-    for row, spans in zip(logits, places, strict=True):
-        if words := [by_word[word.start] for span in spans for word in case.around.inside(*span)]:
-            row += sum(words) / len(words)
-    return logits
+    nothing = [np.zeros(NETWORK_OUTPUTS, np.float32)]
+    words = [[by_word[word.start] for span in own for word in case.around.inside(*span)] or nothing for own in places]
+    counts = np.array(list(map(len, words)), np.int32)
+    sums = np.add.reduceat(np.array(list(chain.from_iterable(words))), counts.cumsum() - counts)
+    means: Logits = sums / counts[:, None].astype(np.float32)
+    return means
 
 
-def _sources(case: Case, linked: Linked) -> dict[_Key, Source]:
+class _Sources:
     """By code of the edition in force. Where two older codes have become one, the likelier speaks for it."""
-    hospital = _by_code(case, linked.by_hospital or ())
-    sources = {
-        key: Source(
+
+    def __init__(self, case: Case, linked: Linked) -> None:
+        self._catalogue = case.catalogue
+        self._linked, self._hospital = _by_code(case, linked.codes), _by_code(case, linked.by_hospital or ())
+
+    def of(self, key: _Key, *, strength: float = 1.0, term: Mention | None = None) -> Source:
+        found, theirs = self._linked.get(key), self._hospital.get(key)
+        stages = last.stages if (last := theirs or found) else ()
+        return Source(
             code=key[0],
-            stages=found.stages,
-            confidence=found.confidence,
-            features=found.features,
-            firm=found.accepted,
+            stages=tuple(dict.fromkeys((term.stage, *stages))) if term else stages,
+            confidence=found.confidence if found else 0.0,
+            term_score=term.score if term else 0.0,
+            strength=strength,
+            features=found.features if found else {},
+            by_hospital=theirs.confidence if theirs else None,
+            local=bool(term and term.local),
+            firm=bool(term or (found and found.accepted) or (theirs and theirs.accepted)),
         )
-        for key, found in _by_code(case, linked.codes).items()
-    }
-    for key, found in hospital.items():
-        known = sources.get(key) or Source(code=key[0], stages=(), confidence=0.0, firm=False)
-        firm = known.firm or found.accepted
-        sources[key] = replace(known, stages=found.stages, by_hospital=found.confidence, firm=firm)
-    return sources
+
+    def of_term(self, term: Mention) -> Source:
+        return self.of((self._catalogue.carry_forward(term.code, term.kind) or term.code, term.kind), term=term)
 
 
 def _by_code(case: Case, ranked: Sequence[RankedCode]) -> dict[_Key, RankedCode]:
     return {
         (code, found.kind): found
-        for found in sorted(ranked, key=lambda found: found.confidence)
+        for found in sorted(ranked, key=attrgetter("confidence"))
         if (code := case.catalogue.carry_forward(found.code, found.kind))
     }
 
 
-def _term_source(case: Case, term: Mention, sources: Mapping[_Key, Source]) -> Source:
-    code = case.catalogue.carry_forward(term.code, term.kind) or term.code
-    known = sources.get((code, term.kind)) or Source(code=code, stages=(), confidence=0.0)
-    stages = tuple(dict.fromkeys((term.stage, *known.stages)))
-    return replace(known, stages=stages, term_score=term.score, local=term.local, firm=True)
-
-
 def _other_places(
-    case: Case, linked: Linked, sources: Mapping[_Key, Source], terms: Sequence[tuple[Mention, Source]]
+    case: Case, linked: Linked, sources: _Sources, terms: Sequence[tuple[Mention, Source]]
 ) -> list[tuple[Mention, Source]]:
     """The models' mentions, but for those that repeat one of the same code or dispute a hospital's own term."""
     taken: dict[_Key, set[int]] = {}
@@ -167,7 +168,7 @@ def _other_places(
             if offsets and offsets.isdisjoint(taken.setdefault(key, set())) and offsets.isdisjoint(local):
                 taken[key] |= offsets
                 strength = mention.score / max(found.mentions[0].score, 1e-9)
-                places.append((mention, replace(sources[key], strength=strength)))
+                places.append((mention, sources.of(key, strength=strength)))
     return places
 
 

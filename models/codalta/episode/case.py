@@ -56,6 +56,7 @@ class Case:
         # The starts of the sentences in that section that are prose, not diagnoses.
         self.prose = _trailing_prose(document, self.tables.signals[Signal.PROSE])
         self._filter = SentenceFilter(document.sentences)
+        self._phrases: dict[tuple[int, int], Words] = {}
 
     def reason(self, cause: Cause, cue: Span | None) -> Reason | None:
         """A reason that quotes a cue, if there is one."""
@@ -138,12 +139,12 @@ class Case:
 
     def phrase(self, start: int, end: int) -> Words:
         """A mention and the words after it that still describe it: `fractura de fémur` + `derecho desplazada`."""
-        following = self.around.clause_after(end, 8)
-        if stop := self.signal(Signal.PHRASE_END, following):
-            end = stop.start
-        elif following:
-            end = following[-1].end
-        return self.around.inside(start, end)
+        if (start, end) not in self._phrases:
+            following = self.around.clause_after(end, 8)
+            stop = self.signal(Signal.PHRASE_END, following)
+            last = stop.start if stop else following[-1].end if following else end
+            self._phrases[start, end] = self.around.inside(start, last)
+        return self._phrases[start, end]
 
     def sides(self, kind: Kind, words: Sequence[Word]) -> dict[Qualifier, Span]:
         found = self.tables.qualifiers[kind].near.find(words)
@@ -151,9 +152,11 @@ class Case:
 
     def conversion(self, occasion: Occasion, finding: Finding) -> str | None:
         """The last row that fits wins, so general rows come first and a site's rows overrule."""
-        for row in reversed(self.tables.conversions[occasion].of(finding.code)):
-            # What became of a past disease often follows a comma: "leucemia en 2019, en remisión".
-            words = self.clause(finding) + (self.around.after(finding.end, 8) if occasion is Occasion.PAST else ())
+        rows = self.tables.conversions[occasion].of(finding.code)
+        words = self.clause(finding) if rows else ()
+        # What became of a past disease often follows a comma: "leucemia en 2019, en remisión".
+        words += self.around.after(finding.end, 8) if occasion is Occasion.PAST else ()
+        for row in reversed(rows):
             if not row.words or self.first_not_negated(iter(row.words.find_all(words))):
                 return row.gives
         return None

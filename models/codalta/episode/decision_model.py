@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Self
 
 import numpy as np
@@ -20,8 +20,8 @@ Features = Mapping[str, float]
 
 def as_rows(described: Sequence[Features], names: Sequence[str]) -> NDArray[np.float32]:
     """A feature that a code lacks is missing, not zero."""
-    values = [value for features in described for value in map(features.get, names, repeat(np.nan))]
-    return np.fromiter(values, np.float32, len(values)).reshape(len(described), len(names))
+    values = chain.from_iterable(map(features.get, names, repeat(np.nan)) for features in described)
+    return np.fromiter(values, np.float32, len(described) * len(names)).reshape(len(described), len(names))
 
 
 @dataclass(frozen=True)

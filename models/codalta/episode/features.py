@@ -17,6 +17,8 @@ NEURAL = (
     *("phrase.log_probability", "reader.log_probability", "rival.longer", "rival.margin", "sibling.margin"),
     *("names.fit", "names.explained", "names.covered", "names.in_sentence", "names.sentence_covered"),
 )
+_OF_THE_RANKER = (*LEXICAL, *NEURAL)
+_SAID = tuple(f"said.{name}" for name in Assessment._fields)
 _PARTS = dict.fromkeys(HISTORY_SECTIONS, "history") | {
     **dict.fromkeys((Section.HEADER, Section.REQUEST, Section.REASON, Section.PRESENT_ILLNESS), "arrival"),
     **dict.fromkeys((Section.EXAMINATION, Section.LABORATORY, Section.STUDIES), "tests"),
@@ -36,8 +38,14 @@ class Describer:
     def describe(self, own: Sequence[Finding]) -> dict[str, float]:
         """`own` are one code's standing findings."""
         best = best_of(own)
-        features = self._code(best) | _source(best) | self._mentions(own, best) | self._category(best)
-        return features | self._rivals.describe(own, best) | _earlier(own)
+        return {
+            **self._code(best),
+            **_source(best),
+            **self._mentions(own, best),
+            **self._category(best),
+            **self._rivals.describe(own, best),
+            **_earlier(own),
+        }
 
     def _code(self, best: Finding) -> dict[str, float]:
         code, catalogue = best.code, self._case.catalogue
@@ -55,32 +63,35 @@ class Describer:
         return features | {f"group.{group}": 1 for group in self._case.tables.groups[best.kind].of(code)}
 
     def _mentions(self, own: Sequence[Finding], best: Finding) -> dict[str, float]:
-        length = len(self._case.document.text)
+        around, length = self._case.around, len(self._case.document.text)
+        starts, stated, start, end = [one.start for one in own], [one.stated for one in own], best.start, best.end
         features: dict[str, float] = {
             "mentions": len({one.spans for one in own}),
-            "undoubted": sum(one.doubt is None for one in own),
-            "first_at": min(one.start for one in own) / length,
-            "last_at": max(one.start for one in own) / length,
-            "present_sum": sum(one.stated for one in own),
-            "weight_sum": sum(one.stated * one.weight for one in own),
-            "leads": max(one.assessment.leads for one in own),
-            "signed_most": max(one.assessment.signed for one in own),
-            "present_least": min(one.stated for one in own),
+            "undoubted": [one.doubt for one in own].count(None),
+            "first_at": min(starts) / length,
+            "last_at": max(starts) / length,
+            "present_sum": sum(stated),
+            "weight_sum": sum([one.weight * sure for one, sure in zip(own, stated, strict=True)]),
+            "leads": max([one.assessment.leads for one in own]),
+            "signed_most": max([one.assessment.signed for one in own]),
+            "present_least": min(stated),
             "stated": best.stated,
             "history": best.is_history,
-            "words": len(self._case.around.inside(best.start, best.end)),
+            "words": len(around.inside(start, end)),
             "fragments": len(best.spans),
-            "words_before": len(self._case.around.clause_before(best.start, 8)),
-            "words_after": len(self._case.around.clause_after(best.end, 8)),
-            "novelty": min(one.novelty for one in own),
-            "sentence_words": len(self._case.sentence(best)),
+            "words_before": len(around.clause_before(start, 8)),
+            "words_after": len(around.clause_after(end, 8)),
+            "novelty": min([one.novelty for one in own]),
+            "sentence_words": len(around.sentence(start, end)),
             "supported": len(best.support),
         }
-        features |= {f"said.{name}": value for name, value in zip(Assessment._fields, best.assessment, strict=True)}
-        for one in own:
+        features.update(zip(_SAID, best.assessment, strict=True))
+        for one, sure in zip(own, stated, strict=True):
             part = f"in.{_PARTS.get(one.section, 'unknown')}"
-            features[part] = max(features.get(part, 0), one.stated)
-        return features | ({f"doubt.{best.doubt}": 1} if best.doubt else {})
+            features[part] = max(features.get(part, 0), sure)
+        if best.doubt:
+            features[f"doubt.{best.doubt}"] = 1
+        return features
 
     def _category(self, best: Finding) -> dict[str, float]:
         """What the report says of the whole category, in negated mentions too: its last word may overrule."""
@@ -88,15 +99,16 @@ class Describer:
         kin = self._rivals.by_category[key]
         if key not in self._categories:
             firm = [one for one in kin if one.source.firm] or kin
+            most = Assessment._make(map(max, zip(*[one.assessment for one in firm], strict=True)))
             self._categories[key] = {
-                "kin.weight": max(one.weight * one.stated for one in kin),
+                "kin.weight": max([one.weight * one.stated for one in kin]),
                 "kin.mentions": len({one.spans for one in firm}),
                 "kin.last_present": firm[-1].stated,
                 "kin.last_absent": firm[-1].assessment.absent,
-                "kin.absent": max(one.assessment.absent for one in firm),
-                "kin.past": max(one.assessment.past for one in firm),
-                "kin.doubtful": max(one.assessment.doubtful for one in firm),
-                "kin.concluded": max((one.stated for one in firm if one.is_final_statement), default=0),
+                "kin.absent": most.absent,
+                "kin.past": most.past,
+                "kin.doubtful": most.doubtful,
+                "kin.concluded": max([one.stated for one in firm if one.is_final_statement], default=0),
             }
         return self._categories[key]
 
@@ -112,6 +124,6 @@ def _earlier(own: Sequence[Finding]) -> dict[str, float]:
 
 def _source(best: Finding) -> dict[str, float]:
     source = best.source
-    features = {name: source.features[name] for name in (*LEXICAL, *NEURAL) if name in source.features}
+    features = {name: source.features[name] for name in _OF_THE_RANKER if name in source.features}
     features |= {"term": source.term_score, "strength": source.strength, "recoded": best.code != source.code}
     return features if source.confidence is None else features | {"confidence": source.confidence}

@@ -85,12 +85,14 @@ class Signer:
         settled = []
         for finding in findings:
             if finding.status is not Status.EXCLUDED and (key := (finding.code, finding.kind)) in estimates:
-                finding = replace(finding, estimate=estimates[key])
+                finding = finding if finding.estimate is estimates[key] else replace(finding, estimate=estimates[key])
                 finding = finding if key in chosen else self._held(finding)
             settled.append(finding)
         return settled
 
     def describe(self, findings: Sequence[Finding], by_code: Mapping[Key, Sequence[Finding]]) -> list[Features]:
+        if not by_code:
+            return []
         describer = Describer(findings, self._case, self._attributes)
         return [describer.describe(own) for own in by_code.values()]
 

@@ -52,7 +52,7 @@ class Catalogue:
         for look_up in (
             *(self.is_final, self.entry, self.english_title, self.lineage, self.excludes1, self.code_first),
             *(self.markers, self.is_chronic, self.carry_forward, self.spanish_title, self.attributes),
-            self.without_side,
+            *(self.without_side, self.commonness),
         ):
             setattr(self, look_up.__name__, lru_cache(REMEMBERED_CODES)(look_up))
 
@@ -151,12 +151,12 @@ class Catalogue:
         return tuple(filter(None, levels))
 
     def excludes1(self, code: str) -> CodeSet:
-        lineage = self.lineage(code)
-        return _cited(lineage[-1].excludes1 if lineage else ())
+        entry = self._nearest_entry(code)
+        return _cited(entry.excludes1 if entry else ())
 
     def code_first(self, code: str) -> CodeSet:
-        lineage = self.lineage(code)
-        return _cited(lineage[-1].code_first if lineage else ())
+        entry = self._nearest_entry(code)
+        return _cited(entry.code_first if entry else ())
 
     def markers(self, code: str, kind: Kind) -> frozenset[Marker]:
         code = bare(code)
@@ -196,6 +196,10 @@ class Catalogue:
         while not self.is_final(code, kind) and (child := self._default_child(code, kind)):
             code = child
         return spell(code, kind)
+
+    def _nearest_entry(self, code: str) -> Entry | None:
+        levels = (self.entry(bare(code)[:length], Kind.DIAGNOSIS) for length in range(len(bare(code)), 2, -1))
+        return next(filter(None, levels), None)
 
     def _nearest_bundled(self, code: str, kind: Kind) -> str:
         """The code itself or, if it is in force but has no bundled title, as W19.XXX, its nearest ancestor."""
@@ -284,9 +288,14 @@ def _added(parent: list[str], child: list[str]) -> list[str]:
 
 def cited_codes(notes: Iterable[str]) -> list[str]:
     """The codes, categories and ranges that a tabular list's notes name."""
-    items = (item.strip() for note in notes for cited in _CITED_CODES.findall(note) for item in cited.split(","))
+    return list(dict.fromkeys(item for note in notes for item in _cited_in(note)))
+
+
+@lru_cache(maxsize=REMEMBERED_CODES)
+def _cited_in(note: str) -> tuple[str, ...]:
+    items = (item.strip() for cited in _CITED_CODES.findall(note) for item in cited.split(","))
     plain = (re.sub(r"\.?-(?=-|$)|\s", "", item).replace(".-", "-") for item in items)
-    return list(dict.fromkeys(filter(_is_code_set, plain)))
+    return tuple(filter(_is_code_set, plain))
 
 
 @lru_cache(maxsize=REMEMBERED_CODES)

@@ -31,10 +31,17 @@ class CodeSet:
         items = text.upper().replace(",", " ").split()
         taken = [_stretch(item) for item in items if not item.startswith("!")]
         left_out = [_stretch(item[1:]) for item in items if item.startswith("!")]
+        # How many stretches, taken and left out, begin at each edge, less those that have ended there.
+        changes: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+        for side, stretches in enumerate((taken, left_out)):
+            for first, end in stretches:
+                changes[first][side] += 1
+                changes[end][side] -= 1
         edges: list[str] = []
-        for edge in sorted({edge for stretch in taken + left_out for edge in stretch}):
-            was_inside = len(edges) % 2 == 1
-            if (_covers(taken, edge) and not _covers(left_out, edge)) != was_inside:
+        inside = outside = 0
+        for edge, (more_inside, more_outside) in sorted(changes.items()):
+            inside, outside = inside + more_inside, outside + more_outside
+            if (inside > 0 and not outside) != (len(edges) % 2 == 1):
                 edges.append(edge)
         return cls(tuple(edges))
 
@@ -53,10 +60,6 @@ def _stretch(item: str) -> tuple[str, str]:
     if first > end:
         raise ValueError(f"{item} runs backwards")
     return first, end
-
-
-def _covers(stretches: list[tuple[str, str]], code: str) -> bool:
-    return any(first <= code < end for first, end in stretches)
 
 
 class CodeRows(Generic[_Row]):

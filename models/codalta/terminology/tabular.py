@@ -2,14 +2,13 @@
 
 import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from html import unescape
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
 
 from codalta.codes import Kind
 from codalta.terminology.entry import Entry
@@ -21,6 +20,7 @@ _TITLE_OR_EXTENSION = re.compile(rb'<(?:name>([A-Z][^<]+)</name>\s*<desc>|extens
 _NAME_OR_INCLUSIONS = re.compile(
     rb"<(?:name>([A-Z][^<]+)<|section |chapter>|(inclusionTerm|includes)>(.*?)</\2>)", re.DOTALL
 )
+_LISTED_NOTES = re.compile(rb"<(inclusionTerm|includes|excludes[12]|codeFirst|useAdditionalCode)>(.*?)</\1>", re.DOTALL)
 _NOTE = re.compile(rb"<note>([^<]+)")
 # An element's own notes come before any of these.
 _END_OF_HEAD = re.compile(rb"</?(?:diag|section|sectionIndex)[ >]")
@@ -136,13 +136,15 @@ class TabularList:
 
     def _read_notes(self, start: int) -> _Notes:
         end = _END_OF_HEAD.search(self._xml, start)
-        head = ElementTree.fromstring(b"<head>%b</head>" % self._xml[start : end.start() if end else None])
+        notes: dict[bytes, tuple[str, ...]] = defaultdict(tuple)
+        for tag, listed in _LISTED_NOTES.findall(self._xml, start, end.start() if end else len(self._xml)):
+            notes[tag] += tuple(map(_text, _NOTE.findall(listed)))
         return _Notes(
-            inclusion_terms=_notes(head, "inclusionTerm") + _notes(head, "includes"),
-            excludes1=_notes(head, "excludes1"),
-            code_first=_notes(head, "codeFirst"),
-            excludes2=_notes(head, "excludes2"),
-            use_additional=_notes(head, "useAdditionalCode"),
+            inclusion_terms=notes[b"inclusionTerm"] + notes[b"includes"],
+            excludes1=notes[b"excludes1"],
+            code_first=notes[b"codeFirst"],
+            excludes2=notes[b"excludes2"],
+            use_additional=notes[b"useAdditionalCode"],
         )
 
 
@@ -150,5 +152,5 @@ def _last_before(offsets: list[int], offset: int) -> int:
     return offsets[bisect_left(offsets, offset) - 1]
 
 
-def _notes(element: Element, tag: str) -> tuple[str, ...]:
-    return tuple([note.text for listed in element.findall(tag) for note in listed.findall("note") if note.text])
+def _text(xml: bytes) -> str:
+    return unescape(xml.decode()).replace("\r\n", "\n")

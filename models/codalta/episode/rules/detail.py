@@ -89,11 +89,10 @@ def _stated(finding: Finding, case: Case, list_end: int) -> dict[Qualifier, Span
 
 def _side_by_letter(finding: Finding, case: Case) -> list[tuple[Qualifier, Span]]:
     """A capital D or I in the mention's phrase, as in `celulitis pierna D`, but not `grado I` or `vitamina D`."""
-    words = case.phrase(finding.start, finding.end)
-    for before, word in pairwise(words):
-        side = _SIDE_LETTERS.get(case.document.text[word.start : word.end])
-        is_grade = before.folded in _GRADED or not before.folded.isalpha()
-        if side and not is_grade and case.document.text[before.end : word.start] == " ":
+    text = case.document.text
+    for before, word in pairwise(case.phrase(finding.start, finding.end)):
+        side = _SIDE_LETTERS.get(text[word.start : word.end])
+        if side and before.folded not in _GRADED and before.folded.isalpha() and text[before.end : word.start] == " ":
             rows = case.tables.qualifiers[finding.kind].near.rows
             return [(qualifier, word.span) for qualifier in rows if qualifier.side is side][:1]
     return []
@@ -102,13 +101,13 @@ def _side_by_letter(finding: Finding, case: Case) -> list[tuple[Qualifier, Span]
 def both_sides(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A bilateral condition that has no bilateral code gets the right's and the left's (guidelines I.B.13)."""
     rows = case.tables.qualifiers[Kind.DIAGNOSIS].near.rows
-    each = [next(row for row in rows if row.side is side) for side in (Side.RIGHT, Side.LEFT)]
     for finding in findings:
         is_open = finding.is_diagnosis and finding.status is not Status.EXCLUDED and finding.source.firm
         sides = case.sides(finding.kind, case.phrase(finding.start, finding.end)) if is_open else {}
         codes = {finding.code}
         if [qualifier.side for qualifier in sides] == [Side.BILATERAL]:
             others = [qualifier for qualifier in _stated(finding, case, finding.end) if not qualifier.is_side]
+            each = (next(row for row in rows if row.side is side) for side in (Side.RIGHT, Side.LEFT))
             codes = {case.siblings.qualified(finding.code, finding.kind, (side, *others)) for side in each}
         if len(codes) == 2 and finding.code not in codes:
             yield from (finding.recoded(Rule.LATERALITY, code, tuple(sides.values())) for code in sorted(codes))
