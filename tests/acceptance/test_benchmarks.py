@@ -60,11 +60,13 @@ def test_long_texts_are_timed_in_every_shape():
 
 
 def test_the_lexicon_profile_is_scored_and_timed_beside_iamsystem(tmp_path):
-    result = run("benchmarks.lexicon", write_corpus(tmp_path / "train", 90, 1), write_corpus(tmp_path / "dev", 30, 2))
+    train, dev = write_corpus(tmp_path / "train", 90, 1), write_corpus(tmp_path / "dev", 30, 2)
+    result = run("benchmarks.lexicon", train, dev, "--beside", ROOT)
     ours, exact, stemmed = map(float, re.findall(r" D ([\d.]+)", result.stdout))
     # Only phrases with a long gap, and the corpus's distractions, defeat iamsystem.
     assert ours > max(exact, stemmed) >= min(exact, stemmed) > 0.6
-    assert "Documents a second on dev" in result.stdout
+    # Two ratios of the matching, and one of the profile.
+    assert len(re.findall(r" \d+  \d+\.\d\d$", result.stdout, re.M)) == 3
 
 
 def test_the_search_benchmark_scores_a_file_of_queries(tmp_path):

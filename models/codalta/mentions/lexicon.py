@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress, count
+from typing import NamedTuple
 
 from codalta.codes import Kind, Span
 from codalta.mentions.mention import Mention
@@ -34,12 +36,20 @@ class LexiconEntry:
     codes: dict[str, Usage]
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Match:
+class Match(NamedTuple):
     key: str
     spans: tuple[Span, ...]
     gap: int
     punctuation: int
+
+
+class _Reading(NamedTuple):
+    """What a phrase says of one of its codes, wherever it is found."""
+
+    code: str
+    kind: Kind
+    score: float
+    signals: dict[str, float]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -62,24 +72,46 @@ class Lexicon:
             index[min(key.split(), key=frequency.__getitem__)].append((key, frozenset(key.split())))
         return dict(index)
 
+    @cached_property
+    def _readings(self) -> dict[str, list[_Reading]]:
+        """Of the phrases that have matched so far."""
+        return {}
+
     def match(self, document: Document) -> Iterator[Match]:
+        index = self._by_rarest_stem
         for sentence in document.sentences:
             words = [word for word in sentence.words if word.folded not in STOP_WORDS]
-            present = {word.stem for word in words}
-            for position, word in enumerate(words):
-                for key, stems in self._by_rarest_stem.get(word.stem, ()):
-                    if stems <= present and (found := _nearest(words, position, stems)):
+            stems = [word.stem for word in words]
+            present = set(stems)
+            for anchor in compress(count(), map(index.__contains__, stems)):
+                for key, wanted in index[stems[anchor]]:
+                    if len(wanted) == 1:
+                        yield Match(key, (words[anchor].span,), 0, 0)
+                    elif wanted <= present and (found := _nearest(stems, anchor, wanted)):
                         yield _match(document.text, key, words, found)
 
     def find(self, document: Document, own: OwnCounts | None = None) -> list[Mention]:
-        return [mention for match in self.match(document) for mention in self._read(match, own)]
+        known = self._readings if own is None else {}
+        return [
+            Mention(
+                code=code,
+                kind=kind,
+                spans=spans,
+                score=score / (1 + 0.15 * gap + 0.2 * punctuation),
+                stage=STAGE,
+                signals={**signals, "lexicon.gap": gap, "lexicon.punctuation": punctuation},
+            )
+            for key, spans, gap, punctuation in self.match(document)
+            for code, kind, score, signals in known.get(key) or known.setdefault(key, self._read(key, own))
+        ]
 
-    def _read(self, match: Match, own: OwnCounts | None) -> Iterator[Mention]:
-        phrase = self.phrases[match.key]
+    def _read(self, key: str, own: OwnCounts | None) -> list[_Reading]:
+        phrase = self.phrases[key]
         matched = phrase.matched - (own is not None)
         own = own or OwnCounts()
-        meanings = {code: usage.meant - ((match.key, code) in own.meant) for code, usage in phrase.codes.items()}
+        meanings = {code: usage.meant - ((key, code) in own.meant) for code, usage in phrase.codes.items()}
         any_meant = sum(meanings.values())
+        readings = []
         for code, meant in meanings.items():
             if not meant:
                 continue
@@ -87,39 +119,30 @@ class Lexicon:
             coded = usage.coded - (code in own.codes)
             share = meant / any_meant
             precision = (coded + 0.5 * share) / (matched + 1)
-            yield Mention(
-                code=code,
-                kind=usage.kind,
-                spans=match.spans,
-                score=math.sqrt(precision * share) / (1 + 0.15 * match.gap + 0.2 * match.punctuation),
-                stage=STAGE,
-                signals={
-                    "lexicon.meant": meant,
-                    "lexicon.matched": matched,
-                    "lexicon.share": share,
-                    "lexicon.precision": precision,
-                    "lexicon.meant_rate": meant / (matched + 1),
-                    "lexicon.any_meant_rate": any_meant / (matched + 1),
-                    "lexicon.stems": match.key.count(" ") + 1,
-                    "lexicon.gap": match.gap,
-                    "lexicon.punctuation": match.punctuation,
-                },
-            )
+            signals = {
+                "lexicon.meant": meant,
+                "lexicon.matched": matched,
+                "lexicon.share": share,
+                "lexicon.precision": precision,
+                "lexicon.meant_rate": meant / (matched + 1),
+                "lexicon.any_meant_rate": any_meant / (matched + 1),
+                "lexicon.stems": key.count(" ") + 1,
+            }
+            readings.append(_Reading(code, usage.kind, math.sqrt(precision * share), signals))
+        return readings
 
 
-def _nearest(words: Sequence[Word], anchor: int, stems: frozenset[str]) -> list[int] | None:
-    """The positions of the stems closest to the anchor, if they fit within the gap."""
-    if len(stems) == 1:
-        return [anchor]
-    found = {words[anchor].stem: anchor}
-    for distance in range(1, MAX_GAP + len(stems)):
-        if len(found) == len(stems):
-            break
+def _nearest(stems: Sequence[str], anchor: int, wanted: frozenset[str]) -> list[int] | None:
+    """The positions of the wanted stems closest to the anchor, if they fit within the gap."""
+    found = {stems[anchor]: anchor}
+    for distance in range(1, MAX_GAP + len(wanted)):
         for position in (anchor + distance, anchor - distance):
-            if 0 <= position < len(words) and words[position].stem in stems:
-                found.setdefault(words[position].stem, position)
-    positions = sorted(found.values())
-    return positions if len(found) == len(stems) and _gap(positions) <= MAX_GAP else None
+            if 0 <= position < len(stems) and stems[position] in wanted:
+                found.setdefault(stems[position], position)
+        if len(found) == len(wanted):
+            positions = sorted(found.values())
+            return positions if _gap(positions) <= MAX_GAP else None
+    return None
 
 
 def _gap(positions: Sequence[int]) -> int:
@@ -129,4 +152,4 @@ def _gap(positions: Sequence[int]) -> int:
 def _match(text: str, key: str, words: Sequence[Word], positions: Sequence[int]) -> Match:
     spans = join_words(words, positions)
     crossed = text[spans[0].start : spans[-1].end]
-    return Match(key=key, spans=spans, gap=_gap(positions), punctuation=sum(map(crossed.count, ",;:")))
+    return Match(key, spans, _gap(positions), crossed.count(",") + crossed.count(";") + crossed.count(":"))

@@ -58,11 +58,12 @@ _WILDCARDS = _Wildcards()
 class PhraseTree(Generic[_Value]):
     """Phrases stored token by token. One phrase can have several values."""
 
-    __slots__ = ("_children", "_values")
+    __slots__ = ("_children", "_opens_with_wildcard", "_values")
 
     def __init__(self) -> None:
         self._values: list[_Value] = []
         self._children: dict[str, PhraseTree[_Value]] = {}
+        self._opens_with_wildcard = False
 
     def values(self, phrase: Sequence[str]) -> list[_Value]:
         """The phrase's own list of values, to read or change."""
@@ -72,28 +73,29 @@ class PhraseTree(Generic[_Value]):
                 node._children[token] = PhraseTree()
                 if "*" in token or "#" in token:
                     _WILDCARDS.add(token)
+                    node._opens_with_wildcard = True
             node = node._children[token]
         return node._values
 
     def starts(self, words: Sequence[str]) -> Iterable[int]:
         """The positions at which a phrase may begin."""
+        if not self._opens_with_wildcard:
+            return compress(count(), map(self._children.__contains__, words))
         return compress(count(), map(not_, map(self._children.keys().isdisjoint, map(_WILDCARDS.tokens_of, words))))
 
     def matches(self, words: Sequence[str], start: int) -> list[tuple[int, list[_Value]]]:
         """The end and the values of each phrase that begins at `start`, shortest first."""
         found = []
-        parents, end = [self._children], start
-        while parents and end < len(words):
-            tokens, reached = _WILDCARDS.tokens_of(words[end]), []
+        nodes, end = [self], start
+        while nodes and end < len(words):
+            word, parents, nodes = words[end], nodes, []
             end += 1
-            for children in parents:
-                for token in tokens:
-                    if node := children.get(token):
+            for parent in parents:
+                for token in _WILDCARDS.tokens_of(word) if parent._opens_with_wildcard else (word,):
+                    if node := parent._children.get(token):
+                        nodes.append(node)
                         if node._values:
                             found.append((end, node._values))
-                        if node._children:
-                            reached.append(node._children)
-            parents = reached
         return found
 
 

@@ -100,8 +100,9 @@ def folded_words(text: str) -> tuple[str, ...]:
 
 def join_words(words: Sequence[Word], positions: Sequence[int]) -> tuple[Span, ...]:
     """One span for each run of consecutive positions, which must ascend."""
-    spans: list[Span] = []
-    for index, position in enumerate(positions):
-        continues = index and position == positions[index - 1] + 1
-        spans.append(Span(spans.pop().start if continues else words[position].start, words[position].end))
+    spans, first = [], 0
+    for index, position in enumerate(positions, 1):
+        if index == len(positions) or positions[index] != position + 1:
+            spans.append(Span(words[positions[first]].start, words[position].end))
+            first = index
     return tuple(spans)

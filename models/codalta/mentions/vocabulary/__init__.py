@@ -48,17 +48,18 @@ class Vocabulary:
 
     def find(self, document: Document) -> tuple[Mention, ...]:
         """The longest terms, in text order. A term that may mean several codes shares its score among them."""
-        clues = _Clues(_without_relatives(document))
+        split = [self._tokenizer.split_sentence(document.text, sentence) for sentence in document.sentences]
+        clues = _Clues(_without_relatives(document, split))
         mentions: list[Mention] = []
-        for sentence in document.sentences:
-            tokens = self._tokenizer.split_sentence(document.text, sentence)
+        for sentence, tokens in zip(document.sentences, split, strict=True):
             loosely = sentence.section in DIAGNOSIS_SECTIONS
             mentions += self._find_in(tokens, sentence.span.start, clues, loosely=loosely)
         return tuple(mentions)
 
     def codes_named(self, phrase: str, kind: Kind) -> frozenset[str]:
         """The codes of the terms in a phrase that stands alone."""
-        mentions = self._find_in(self._tokenizer.split(phrase), 0, _Clues(phrase), loosely=False)
+        tokens = self._tokenizer.split(phrase)
+        mentions = self._find_in(tokens, 0, _Clues([tokens]), loosely=False)
         return frozenset(mention.code for mention in mentions if mention.kind is kind)
 
     def _by_phrase(self, terms: Iterable[Term]) -> dict[TermPattern, list[Term]]:
@@ -87,13 +88,13 @@ class Vocabulary:
 class _Clues:
     """Whether a document holds a word or phrase of a term's `when` column."""
 
-    def __init__(self, text: str) -> None:
-        self._text = text
+    def __init__(self, stretches: Iterable[Tokens]) -> None:
+        self._stretches = stretches
         self._answers: dict[str, bool] = {}
 
     @cached_property
     def _keys(self) -> str:
-        return _key_string(self._text)
+        return _key_string(self._stretches)
 
     def has(self, clue: str) -> bool:
         if clue not in self._answers:
@@ -101,18 +102,26 @@ class _Clues:
         return self._answers[clue]
 
 
-def _without_relatives(document: Document) -> str:
-    """A mother's carcinoma must not make the patient's growth malignant."""
-    family = (sentence.span for sentence in document.sentences if sentence.section is Section.FAMILY_HISTORY)
-    cuts = [0, *chain.from_iterable(family), len(document.text)]
-    return "\n".join(document.text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
+def _without_relatives(document: Document, split: Sequence[Tokens]) -> Iterator[Tokens]:
+    """The sentences and their headings. A mother's carcinoma must not make the patient's growth malignant."""
+    end = 0
+    for sentence, tokens in zip(document.sentences, split, strict=True):
+        if between := document.text[end : sentence.span.start].strip():
+            yield PLAIN.split(between)
+        if sentence.section is not Section.FAMILY_HISTORY:
+            yield tokens
+        end = sentence.span.end
+    yield PLAIN.split(document.text[end:])
 
 
-def _key_string(text: str) -> str:
-    return f" {' '.join(filter(None, PLAIN.split(text).keys))} "
+def _key_string(stretches: Iterable[Tokens]) -> str:
+    keys = chain.from_iterable(tokens.own_keys for tokens in stretches)
+    return f" {' '.join(filter(None, keys))} "
 
 
-_clue_keys = per_word(_key_string)
+@per_word
+def _clue_keys(clue: str) -> str:
+    return _key_string([PLAIN.split(clue)])
 
 
 def _longest(places: Collection[_Place]) -> list[_Place]:

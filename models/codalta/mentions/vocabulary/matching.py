@@ -4,8 +4,9 @@ So "fractura de fémur derecho" matches "fractura desplazada del fémur derecho"
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import compress, count
+from collections import Counter
+from collections.abc import Iterable, Set
+from itertools import chain, compress, count
 from typing import NamedTuple, Self
 
 from codalta.mentions.vocabulary.tokens import Tokens, is_abbreviation, spells
@@ -72,35 +73,38 @@ class TermMatcher:
     def __init__(self, phrases: Iterable[TermPattern], modifiers: frozenset[str]) -> None:
         self._modifiers = modifiers
         self._phrases = list(phrases)
-        # The phrases' numbers by their first key, then by their last.
+        frequency = Counter(chain.from_iterable(phrase.keys for phrase in self._phrases))
+        # The phrases' numbers by their first key, then by the rarest of the others, if they have any.
         self._index: dict[str, dict[str, list[int]]] = {}
         for number, phrase in enumerate(self._phrases):
-            self._index.setdefault(phrase.keys[0], {}).setdefault(phrase.keys[-1], []).append(number)
+            rarest = min(phrase.keys[1:] or phrase.keys, key=frequency.__getitem__)
+            self._index.setdefault(phrase.keys[0], {}).setdefault(rarest, []).append(number)
 
     def matches(self, tokens: Tokens, *, loosely: bool) -> list[TermMatch]:
         """`loosely` lets a phrase pass over words that belong to no other: `rotura (en asa de cubo) del menisco`."""
-        found = list(self._matches(tokens, frozenset()))
+        nearby = self._nearby(tokens)
+        found = [match for at in nearby for match in self._matches_at(tokens, *at, frozenset())]
         if not loosely:
             return found
         taken = {index for match in found for index in match.tokens}
         free = {index for index, key in enumerate(tokens.keys) if not _NEVER_PASSED.fullmatch(key)} - taken
-        spread = (match for match in self._matches(tokens, frozenset(free)) if _passed(tokens, match) <= _MAX_UNKNOWN)
-        return list(dict.fromkeys([*found, *spread]))
+        spread = [match for at in nearby for match in self._matches_at(tokens, *at, free)]
+        return list(dict.fromkeys(found + [match for match in spread if _passed(tokens, match) <= _MAX_UNKNOWN]))
 
-    def _matches(self, tokens: Tokens, free: frozenset[int]) -> Iterator[TermMatch]:
-        keys = tokens.keys
+    def _nearby(self, tokens: Tokens) -> list[tuple[int, list[TermPattern]]]:
+        """Each token that may head some phrases, with those whose keys are all close behind it."""
+        keys, nearby = tokens.keys, []
         for head in compress(count(), map(self._index.__contains__, keys)):
-            by_last, window = self._index[keys[head]], keys[head : head + _WINDOW]
-            if last_keys := by_last.keys() & window:
-                numbers = sorted([number for key in last_keys for number in by_last[key]])
-                is_nearby = set(window).issuperset
-                phrases = [phrase for number in numbers if is_nearby((phrase := self._phrases[number]).keys)]
+            by_rarest, window = self._index[keys[head]], keys[head : head + _WINDOW]
+            if not by_rarest.keys().isdisjoint(window):
+                present = set(window)
+                numbers = sorted(chain.from_iterable(filter(None, map(by_rarest.get, present))))
+                phrases = [one for one in map(self._phrases.__getitem__, numbers) if present.issuperset(one.keys)]
                 if phrases and not _is_measured(tokens, head):
-                    yield from self._matches_at(tokens, head, phrases, free)
+                    nearby.append((head, phrases))
+        return nearby
 
-    def _matches_at(
-        self, tokens: Tokens, head: int, phrases: list[TermPattern], free: frozenset[int]
-    ) -> list[TermMatch]:
+    def _matches_at(self, tokens: Tokens, head: int, phrases: list[TermPattern], free: Set[int]) -> list[TermMatch]:
         """The words of one match may be passed over by the next, as in "neumonía basal neumocócica"."""
         found: list[TermMatch] = []
         explained: set[int] = set()
@@ -119,7 +123,7 @@ class TermMatcher:
             phrases = unmatched
 
     def _match(
-        self, tokens: Tokens, head: int, phrase: TermPattern, explained: set[int], free: frozenset[int]
+        self, tokens: Tokens, head: int, phrase: TermPattern, explained: set[int], free: Set[int]
     ) -> TermMatch | None:
         if not _is_written_as(phrase, tokens, head):
             return None
@@ -161,7 +165,7 @@ def _passed(tokens: Tokens, match: TermMatch) -> int:
     return sum(not tokens.is_optional(index) for index in stretch) - len(match.tokens)
 
 
-def _may_pass(tokens: Tokens, head: int, index: int, free: frozenset[int]) -> bool:
+def _may_pass(tokens: Tokens, head: int, index: int, free: Set[int]) -> bool:
     if not tokens.is_optional(index - 1) and _DESCRIBES.fullmatch(tokens.written(index)):
         return True
     return index in free and not any(tokens.written(at).lower() in ("con", "por", "para") for at in range(head, index))

@@ -34,6 +34,8 @@ class Tokens(NamedTuple):
 
     # Empty for an article or preposition.
     keys: Sequence[str]
+    # The same, before synonyms are merged.
+    own_keys: Sequence[str]
     # The text in full: what comes before the first token, that token, what comes before the second...
     pieces: Sequence[str]
 
@@ -63,15 +65,14 @@ class Tokenizer:
     def __init__(self, synonyms: Iterable[str] = ()) -> None:
         groups = [PLAIN.split(line).keys for line in synonyms]
         self._synonyms = {key: group[0] for group in groups for key in group if key}
-        self._key = per_word(self._key_anywhere)
 
     def split(self, text: str) -> Tokens:
         pieces = _TOKEN.split(text)
-        return self._tokens(pieces, list(map(self._key, pieces[1::2])))
+        return self._tokens(pieces, list(map(_key_anywhere, pieces[1::2])))
 
     def split_sentence(self, text: str, sentence: Sentence) -> Tokens:
         """The same as splitting the sentence's text. Most sentences need no splitting: their words are their tokens."""
-        keys = list(map(self._key, sentence.written))
+        keys = list(map(_key_anywhere, sentence.written))
         gaps = sentence.gaps
         if _SEVERAL in keys or "." in gaps[1:-1] or _TOKEN_IN_GAP.search("".join(gaps)):
             return self.split(text[sentence.span.start : sentence.span.end])
@@ -83,26 +84,25 @@ class Tokenizer:
         index = -1
         for _ in range(keys.count(_DEPENDS)):
             index = keys.index(_DEPENDS, index + 1)
-            keys[index] = self._key_in_place(pieces, 2 * index + 1)
-        return Tokens(keys, pieces)
-
-    def _key_anywhere(self, token: str) -> str:
-        if not (token.isascii() and token.isalpha()) and not _TOKEN.fullmatch(token):
-            return _SEVERAL
-        written = token.replace(".", "")
-        folded = fold(written)
-        if folded in _ALSO_LETTERS:
-            return _DEPENDS
-        key = _key(written, folded)
-        return self._synonyms.get(key, key)
-
-    def _key_in_place(self, pieces: Sequence[str], at: int) -> str:
-        folded = fold(pieces[at])
-        key = folded if _is_letter_name(pieces, at) else _key(pieces[at], folded)
-        return self._synonyms.get(key, key)
+            keys[index] = _key_in_place(pieces, 2 * index + 1)
+        return Tokens(list(map(self._synonyms.get, keys, keys)), keys, pieces)
 
 
 PLAIN = Tokenizer()
+
+
+@per_word
+def _key_anywhere(token: str) -> str:
+    if not (token.isascii() and token.isalpha()) and not _TOKEN.fullmatch(token):
+        return _SEVERAL
+    written = token.replace(".", "")
+    folded = fold(written)
+    return _DEPENDS if folded in _ALSO_LETTERS else _key(written, folded)
+
+
+def _key_in_place(pieces: Sequence[str], at: int) -> str:
+    folded = fold(pieces[at])
+    return folded if _is_letter_name(pieces, at) else _key(pieces[at], folded)
 
 
 def _is_letter_name(pieces: Sequence[str], at: int) -> bool:
