@@ -4,7 +4,7 @@ A rule takes all of a report's findings and yields them again: kept, recoded, se
 read a finding's typed fields, but never its audit trail.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 
 from codalta.episode.case import Case
 from codalta.episode.chapters import (
@@ -21,6 +21,7 @@ from codalta.episode.chapters.drugs import effects, misuse, names
 from codalta.episode.finding import Finding
 from codalta.episode.procedures import conventions as procedures
 from codalta.episode.rules import (
+    Convention,
     addenda,
     certainty,
     combinations,
@@ -33,7 +34,7 @@ from codalta.episode.rules import (
     sequelae,
 )
 
-Phase = Sequence[Callable[[Sequence[Finding], Case], Iterable[Finding]]]
+Phase = Sequence[Convention]
 
 # Reads each mention's context. Sets aside what is not so, and turns a relative's or a past condition into its history
 # or sequela code. Adds secondary sites, allergies and long-term drugs.

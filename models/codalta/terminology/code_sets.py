@@ -5,7 +5,6 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Generic, Self, TypeVar
 
 from codalta.terminology.notation import bare
@@ -66,15 +65,16 @@ class CodeRows(Generic[_Row]):
     """The rows of a table, each for a set of codes. `of(code)` gives those that apply, in the table's order."""
 
     def __init__(self, rows: Iterable[tuple[CodeSet, _Row]]) -> None:
-        self._by_initial: dict[int, list[tuple[CodeSet, _Row]]] = defaultdict(list)
-        for codes, row in rows:
-            initials = (range(ord(first[0]), ord(end[0]) + 1) for first, end in _pairs(codes.edges))
-            for initial in set().union(*initials):
-                self._by_initial[initial].append((codes, row))
-        self.of = lru_cache(REMEMBERED_CODES)(self._of)
+        listed = list(rows)
+        # The rows' edges part all codes into stretches, whose codes have the same rows.
+        self._edges = sorted({edge for codes, _ in listed for edge in codes.edges})
+        self._rows: list[tuple[_Row, ...]] = [()] * (len(self._edges) + 1)
+        for codes, row in listed:
+            for first, end in _pairs([bisect_right(self._edges, edge) for edge in codes.edges]):
+                self._rows[first:end] = [(*own, row) for own in self._rows[first:end]]
 
-    def _of(self, code: str) -> tuple[_Row, ...]:
-        return tuple(row for codes, row in self._by_initial.get(ord(code[0]), ()) if code in codes)
+    def of(self, code: str) -> tuple[_Row, ...]:
+        return self._rows[bisect_right(self._edges, code.replace(".", ""))]
 
 
 class CodeList:

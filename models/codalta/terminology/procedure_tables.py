@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, cast
 
 from codalta.terminology import bundled
+from codalta.terminology.code_sets import REMEMBERED_CODES
 
 AXIS_COUNT = 7
 OPEN = "?"
@@ -67,15 +68,16 @@ def axis_names(section: str) -> tuple[str, ...]:
     return tuple(axis.spanish for axis in _axes(section) or _axes("0"))
 
 
+@lru_cache(maxsize=REMEMBERED_CODES)
 def values_of(prefix: str) -> Sequence[Value]:
     """The value of each character of a code or prefix. Empty if no code starts so."""
     if not prefix or not _starts_a_code(prefix):
         return ()
     table = prefix[:_TABLE_LENGTH]
-    return [
+    return tuple(
         _value_in_table(table, position, character) or _value(prefix, position)
         for position, character in enumerate(prefix, 1)
-    ]
+    )
 
 
 def next_choice(prefix: str) -> Choice | None:
@@ -108,6 +110,8 @@ def matching_codes(pattern: str) -> Sequence[str]:
     if not _PATTERN.fullmatch(pattern):
         return ()
     head = pattern.partition(OPEN)[0][:_TABLE_LENGTH]
+    if OPEN not in pattern:
+        return [code for code in _codes(head).split() if code.startswith(pattern)]
     return re.findall(f" ({pattern.ljust(AXIS_COUNT, OPEN).replace(OPEN, '[^ ]')})", _codes(head))
 
 

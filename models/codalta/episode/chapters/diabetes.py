@@ -7,6 +7,7 @@ from itertools import compress
 from codalta.codes import Kind, Span
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
+from codalta.episode.rules import only_with
 from codalta.episode.signals import Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
@@ -15,6 +16,7 @@ _OTHER_DIABETES = CodeSet.parse("E08 E09 E10 E13")
 _DEFAULT_DIABETES = CodeSet.parse("E11")
 
 
+@only_with("E11")
 def type_of_diabetes(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Diabetes is type 2 by default only (I.C.4.a.2): a type or a doubt stated once holds for the whole report."""
     stated = [finding for finding in findings if finding.proposes(_OTHER_DIABETES) or _is_type_2(finding, case)]

@@ -8,6 +8,7 @@ from codalta.codes import Span, Status
 from codalta.episode.case import Case
 from codalta.episode.columns import Occasion
 from codalta.episode.finding import Finding
+from codalta.episode.rules import only_with
 from codalta.episode.signals import Signal
 from codalta.episode.tables import Conversion
 from codalta.reasons import Cause, Reason, Rule
@@ -23,6 +24,7 @@ _TOO_VAGUE = CodeSet.parse("W19 W26.9 W44.9 W64")
 _MOST = 4
 
 
+@only_with("S06")
 def loss_of_consciousness(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A brain injury's sixth character is 0 without it, 1 if it was brief, else 9; and A if nothing is said (I.B.2)."""
     said = list(case.everywhere(Signal.UNCONSCIOUS)) if any(map(_is_undetermined, findings)) else []
@@ -42,6 +44,7 @@ def _is_undetermined(finding: Finding) -> bool:
     return finding.code.startswith("S06") and finding.code.endswith("AA") and finding.is_proposed
 
 
+@only_with("S", "T")
 def healing(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """An injury that the diagnoses give as healing has the seventh character D, wherever it is named (I.C.19.a)."""
     injuries = (one for one in findings if one.proposes(_INJURY) and one.is_final_statement)
@@ -53,6 +56,7 @@ def healing(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
             yield finding
 
 
+@only_with("S", "T")
 def external_cause(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     """An injury gets the code of how it happened, with the injury's seventh character (guidelines I.C.20.a)."""
     injuries = sorted((one for one in findings if one.proposes(_INJURY)), key=lambda one: not one.is_final_statement)

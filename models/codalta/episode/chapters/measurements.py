@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from codalta.codes import Span, Status
 from codalta.episode.case import Case
 from codalta.episode.finding import Finding
+from codalta.episode.rules import only_with
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.quantities import blood_alcohol_in, body_mass_in
@@ -47,6 +48,7 @@ def body_mass_index(findings: Sequence[Finding], case: Case) -> Sequence[Finding
     return list(_with_only(code, span, findings, case, applies=applies))
 
 
+@only_with("F10", "T51")
 def blood_alcohol(findings: Sequence[Finding], case: Case) -> Sequence[Finding]:
     """Y90 goes with a disorder that alcohol causes (I.C.5.b.5)."""
     figure = _figure(blood_alcohol_in, case) if any(one.proposes(_OF_ALCOHOL) for one in findings) else None

@@ -9,6 +9,7 @@ from codalta.episode.case import Case
 from codalta.episode.chapters import WORDS
 from codalta.episode.columns import Occasion
 from codalta.episode.finding import Finding
+from codalta.episode.rules import only_with
 from codalta.episode.signals import Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
@@ -28,6 +29,7 @@ _ANOTHER_ADMISSION = Phrases(WORDS["another admission"])
 _REACH = 12
 
 
+@only_with("C")
 def in_situ(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A carcinoma in situ is in D00 to D09, so its words give no malignant code (I.C.2, the table's columns)."""
     for finding in findings:
@@ -39,6 +41,7 @@ def in_situ(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
             yield finding
 
 
+@only_with("C")
 def require_malignancy(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A "neoplasia" is not malignant by a carcinoma that is denied or someone else's (I.C.2)."""
     growths = {one for one in findings if one.is_diagnosis and one.code in _SOLID and _is_bare_growth(one, case)}
@@ -58,6 +61,7 @@ def _is_bare_growth(finding: Finding, case: Case) -> bool:
     return bool(case.signal(Signal.GROWTH, words)) and not case.signal(Signal.MALIGNANCY, words)
 
 
+@only_with("C")
 def excised_primary(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A primary that the history gives as over is not made current by its metastases (I.C.2.d)."""
     over = {
@@ -81,6 +85,7 @@ def _is_only_origin(cancer: Finding, case: Case) -> bool:
     return bool(case.signal(Signal.SPREADS, before) and case.affirmed_signal(Signal.OPERATED, after))
 
 
+@only_with("C")
 def under_treatment(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """An excised cancer is no history while treatment is still directed at it, or once it is back (I.C.2.m)."""
     # A treatment is of the disease named last.
@@ -105,6 +110,7 @@ def _relapse(cancer: Finding, case: Case) -> Span | None:
     return case.affirmed_signal(Signal.RECURS, words)
 
 
+@only_with("C")
 def secondary_sites(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Each site of a list has its code: "estadio IV con afectación ósea, hepática y cerebral" (I.C.2.b)."""
     primaries = [one for one in findings if one.is_diagnosis and one.code in _SOLID and one.stands]
@@ -155,6 +161,7 @@ def _origin_taken_for_site(finding: Finding, case: Case) -> Span | None:
     return None
 
 
+@only_with("C8", "C9")
 def spread_of_lymphoma(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A lymphoma that reaches an organ has no secondary code (I.C.2.t)."""
     lymphoid = next((one for one in findings if one.proposes(_LYMPHOID)), None)
@@ -166,6 +173,7 @@ def spread_of_lymphoma(findings: Sequence[Finding], case: Case) -> Iterator[Find
             yield finding
 
 
+@only_with("M84.4")
 def neoplastic_fracture(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A pathological fracture that is named with a cancer is M84.5, of the same bone (I.C.2.l.6)."""
     cancers = {case.around.statement(one.start): one for one in findings if one.code in _MALIGNANT and one.stands}
@@ -178,6 +186,7 @@ def neoplastic_fracture(findings: Sequence[Finding], case: Case) -> Iterator[Fin
             yield finding
 
 
+@only_with("C")
 def admitted_for_therapy(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A stay that is chiefly for chemotherapy, immunotherapy or radiotherapy says so (I.C.2.e.2)."""
     yield from findings

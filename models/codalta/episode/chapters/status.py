@@ -7,6 +7,7 @@ from codalta.codes import Span, Status
 from codalta.episode.case import Case, opens_paragraph
 from codalta.episode.columns import Use
 from codalta.episode.finding import Finding
+from codalta.episode.rules import only_with
 from codalta.episode.signals import Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
@@ -86,6 +87,7 @@ def long_term_use(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
             yield finding
 
 
+@only_with("Z9")
 def removed_devices(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A status is of what the patient still has: not "portador de sonda, ya retirada" (I.C.21.c.3)."""
     for finding in findings:

@@ -7,6 +7,7 @@ are weighed for parts, so a code that was never taught is scored by the parts th
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from codalta.terminology.procedure_tables import Value, values_of
 
@@ -53,7 +54,8 @@ def value_part(code: str, axis: int) -> str:
     return ending_parts(code)[VALUE_OF_AXIS[axis]]
 
 
-def _words(value: Value) -> list[str]:
+@cache
+def _words(value: Value) -> Sequence[str]:
     return [word for word in re.split(r"[^a-z0-9]+", value.english.lower()) if word not in _EMPTY]
 
 

@@ -1,10 +1,11 @@
 """The conventions of ICD-10-PCS that hold between codes."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from codalta.codes import Kind, Span, Status
+from codalta.codes import Kind, Status
 from codalta.episode.case import Case
 from codalta.episode.columns import Occasion
 from codalta.episode.finding import Finding
@@ -14,15 +15,15 @@ from codalta.episode.rules.precedence import winners
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.attributes import Side
 from codalta.terminology.procedure_tables import AXIS_COUNT, matching_codes
-from codalta.text.surroundings import offsets_in
 
 
 def drop_named_in_diagnosis(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """`Infección de prótesis total de rodilla` tells of no new prosthesis."""
-    diagnoses = (finding for finding in findings if finding.is_diagnosis and finding.source.term_score)
-    inside = offsets_in(Span(start + 1, end) for finding in diagnoses for start, end in finding.spans)
+    starts = sorted(finding.start for finding in findings if not finding.is_diagnosis)
+    terms = (span for one in findings if one.source.term_score and one.is_diagnosis for span in one.spans)
+    inside = {at for start, end in terms for at in starts[bisect_right(starts, start) : bisect_left(starts, end)]}
     for finding in findings:
-        if not finding.is_diagnosis and finding.start in inside and finding.code[0] != "1":
+        if finding.start in inside and not finding.is_diagnosis and finding.code[0] != "1":
             yield finding.for_review(Reason(Cause.NAMED_IN_DIAGNOSIS))
         else:
             yield finding

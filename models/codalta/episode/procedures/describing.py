@@ -103,6 +103,8 @@ def _site(code: str) -> str:
 
 def probabilities(reading: Reading, by_code: dict[str, list[Built]]) -> list[float]:
     """That a coder signs each code."""
+    if not by_code:
+        return []
     names = reading.model.forest.feature_names
     rows = np.array([[features[name] for name in names] for features in describe(reading, by_code)], np.float32)
-    return list(reading.model.forest.probabilities(rows.reshape(len(by_code), len(names))).tolist())
+    return list(reading.model.forest.probabilities(rows).tolist())

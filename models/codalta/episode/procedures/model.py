@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from itertools import repeat
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -79,14 +79,20 @@ class Weights:
         return [self.target_of[code[:TARGET_LENGTH]]] if code[:TARGET_LENGTH] in self.target_of else []
 
 
+class Clues(NamedTuple):
+    """What some tokens say for parts, as cells: each token by itself, and by row the names that they are in."""
+
+    said: bytes
+    names: dict[int | None, bytes]
+
+
 class Scorer:
     """Scores parts from words. What it works out for a word or a prefix is kept."""
 
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
         self._starts: list[int] = weights.matrix.indptr.tolist()
-        self._features_of, self._evidence_of = per_word(self._features), per_word(self._evidence)
-        self._name_of = per_word(self._name)
+        self._features_of, self._clues_of = per_word(self._features), per_word(self._clues)
         self._always = self._sum(self._features(ALWAYS))
         self.endings = lru_cache(maxsize=2048)(self._endings)
 
@@ -97,34 +103,34 @@ class Scorer:
         ]
         return (self._always + self._sum(weighed)).astype(np.float32)
 
-    def evidence(self, tokens: Iterable[str]) -> Array:
+    def clues(self, tokens: Iterable[str]) -> Clues:
+        rows = self.weights.rows
+        known = [self._clues_of(token) for token in tokens if " " not in token or token in rows]
+        return Clues(b"".join([said for said, _, _ in known]), {row: name for _, row, name in known})
+
+    def gathered(self, clues: Iterable[Clues]) -> Array:
         """Two rows. For each part: the most that any one token says for it, and how much of a name of it is there.
 
         Neither grows with the length of a passage.
         """
-        rows, said = self.weights.rows, np.zeros((2, len(self.weights.parts)), np.float32)
-        known = {token for token in tokens if " " not in token or token in rows}
-        cells = np.frombuffer(b"".join(map(self._evidence_of, known)), _CELL)
-        np.maximum.at(said[0], cells["part"], cells["weight"])
-        self._add_names(known, said[1])
-        return said
+        evidence, said, names = np.zeros((2, len(self.weights.parts)), np.float32), [], {}
+        for one in clues:
+            said.append(one.said)
+            names.update(one.names)
+        for row, combine, cells in ((0, np.maximum, said), (1, np.add, names.values())):
+            if found := b"".join(cells):
+                read = np.frombuffer(found, _CELL)
+                combine.at(evidence[row], read["part"], read["weight"])
+        np.minimum(evidence[1], 1, out=evidence[1])
+        return evidence
+
+    def evidence(self, tokens: Iterable[str]) -> Array:
+        return self.gathered([self.clues(tokens)])
 
     def names(self, tokens: Iterable[str]) -> Array:
         """For each part, the share of one of its names that the tokens make up."""
-        return self._add_names(tokens, np.zeros(len(self.weights.parts), np.float32))
-
-    def _add_names(self, tokens: Iterable[str], shares: Array) -> Array:
-        names = dict([self._name_of(token) for token in tokens if " " not in token])
-        cells = np.frombuffer(b"".join(names.values()), _CELL)
-        np.add.at(shares, cells["part"], cells["weight"])
-        return np.minimum(shares, 1, out=shares)
-
-    def _name(self, token: str) -> tuple[int | None, bytes]:
-        """Its row among the names' features, which several tokens may share, and that row's cells."""
-        if (row := self.weights.rows.get(name_feature(token))) is None:
-            return None, b""
-        cells, matrix = slice(*self._starts[row : row + 2]), self.weights.matrix
-        return row, _packed(matrix.indices[cells], matrix.data[cells])
+        shares: Array = self.evidence(tokens)[1]
+        return shares
 
     def _features(self, token: str) -> list[tuple[int, float]]:
         rows = self.weights.rows
@@ -140,10 +146,15 @@ class Scorer:
         values *= np.array([weight for _, weight in weighed], np.float32).repeat([row.stop - row.start for row in rows])
         return np.bincount(parts, values, count)
 
-    def _evidence(self, token: str) -> bytes:
-        scores = self._sum(self._features(token))
+    def _clues(self, token: str) -> tuple[bytes, int | None, bytes]:
+        """What it says by itself, and the row and cells of the names that it is in."""
+        scores, matrix = self._sum(self._features(token)), self.weights.matrix
         (strong,) = (scores >= _LEAST_EVIDENCE).nonzero()
-        return _packed(strong, scores[strong])
+        said = _packed(strong, scores[strong])
+        if " " in token or (row := self.weights.rows.get(name_feature(token))) is None:
+            return said, None, b""
+        cells = slice(*self._starts[row : row + 2])
+        return said, row, _packed(matrix.indices[cells], matrix.data[cells])
 
     def _endings(self, prefix: str) -> tuple[Sequence[str], Array]:
         """The codes that start so, and a row of parts for each."""

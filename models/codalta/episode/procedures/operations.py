@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from heapq import nlargest
-from itertools import chain
 from math import exp
 
 import numpy as np
@@ -17,7 +16,7 @@ from codalta.episode.finding import Finding
 from codalta.episode.groups import Group
 from codalta.episode.procedures import WORDS
 from codalta.episode.procedures.axes import ENDING_GROUPS, SITE, TARGET_GROUPS, TARGET_LENGTH
-from codalta.episode.procedures.model import ProcedureModel
+from codalta.episode.procedures.model import Clues, ProcedureModel
 from codalta.episode.procedures.wording import (
     Phrase,
     Token,
@@ -96,7 +95,7 @@ class Reading:
         self.sentences = case.document.sentences
         self.hints = hints
         self._tokens: dict[int, list[Token]] = {}
-        self._affirmed_in: dict[int, list[str]] = {}
+        self._clues: dict[int, Clues] = {}
         self._last: tuple[Operation, Array] | None = None
         # The starts of the words that there was no room to build.
         self.unbuilt: set[int] = set()
@@ -130,9 +129,12 @@ class Reading:
         return self._tokens[sentence]
 
     def _affirmed(self, sentence: int) -> list[str]:
-        if sentence not in self._affirmed_in:
-            self._affirmed_in[sentence] = with_pairs(affirmed(self.sentences[sentence], self.tokens(sentence)))
-        return self._affirmed_in[sentence]
+        return with_pairs(affirmed(self.sentences[sentence], self.tokens(sentence)))
+
+    def _clues_in(self, sentence: int) -> Clues:
+        if sentence not in self._clues:
+            self._clues[sentence] = self.scorer.clues(self._affirmed(sentence))
+        return self._clues[sentence]
 
     def _find(self) -> Iterator[Operation]:
         hints: dict[int | None, list[Finding]] = defaultdict(list)
@@ -229,7 +231,7 @@ class Reading:
         return self._said_in(reasons), self._said_in(operative)
 
     def _said_in(self, sentences: Iterable[int]) -> Array:
-        return self.scorer.evidence(chain.from_iterable(map(self._affirmed, sentences)))
+        return self.scorer.gathered(map(self._clues_in, sentences))
 
     def around(self, operation: Operation) -> Array:
         """By zone, the two rows of evidence: of its phrase, the rest of its sentence, its passage and the report."""

@@ -112,7 +112,11 @@ def heed_last_word(findings: Sequence[Finding], case: Case) -> Iterator[Finding]
     last_word = {_UNSPECIFIED.sub("", one.code): one for one in firm if _retracts(one, case)}
     for finding in findings:
         levels = (finding.code[:length] for length in range(3, len(finding.code) + 1))
-        later = max(filter(None, map(last_word.get, levels)), key=lambda one: one.start, default=None)
+        later = (
+            max(filter(None, map(last_word.get, levels)), key=lambda one: one.start, default=None)
+            if last_word
+            else None
+        )
         if later and later.start > finding.start and finding.is_diagnosis and finding.status is not Status.EXCLUDED:
             yield _overruled(finding, later, case)
         else:

@@ -8,6 +8,7 @@ from codalta.episode.chapters import WORDS
 from codalta.episode.chapters.drugs.names import DRUG, REACH, DrugNames, is_denied
 from codalta.episode.columns import Use
 from codalta.episode.finding import Finding
+from codalta.episode.rules import only_with
 from codalta.episode.signals import Signal
 from codalta.reasons import Cause, Reason, Rule
 from codalta.text.sections import ADVICE_SECTIONS, DIAGNOSIS_SECTIONS, HISTORY_SECTIONS
@@ -77,6 +78,7 @@ def _why_underdosed(cue: Span, case: Case) -> str | None:
     return next((code for signal, code in _WHY_UNDERDOSED if case.signal(signal, sentence)), unstated)
 
 
+@only_with("T")
 def one_intent(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """A report's poisonings share their intent, and a poison is no adverse effect as well (I.C.19.e.5)."""
     poisons = [one for one in findings if one.proposes(DRUG) and _is_poisoning(one.code)]

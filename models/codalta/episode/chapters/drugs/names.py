@@ -8,6 +8,7 @@ from codalta.episode.case import Case
 from codalta.episode.chapters import WORDS
 from codalta.episode.columns import Use
 from codalta.episode.finding import Finding
+from codalta.episode.rules import only_with
 from codalta.episode.signals import Signal
 from codalta.episode.tables import Substance
 from codalta.reasons import Cause, Reason, Rule
@@ -62,6 +63,7 @@ def is_denied(cue: Span, case: Case) -> bool:
     return any(word.folded in _DENYING for word in case.around.clause_before(cue.start, 3))
 
 
+@only_with("T")
 def prefer_the_table(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """In one sentence, the code that the table gives beats any that a model guesses (I.C.19.e.1)."""
 
