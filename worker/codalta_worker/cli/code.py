@@ -24,7 +24,7 @@ class CodeFormat(StrEnum):
 def code(
     paths: Annotated[
         list[Path],
-        typer.Argument(help="Text, PDF, RTF, HTML, CDA, HL7 v2 or FHIR files, folders of them, or -.", readable=False),
+        typer.Argument(help="Documents, scans, HL7 v2 or FHIR files, folders of them, or -.", readable=False),
     ],
     pack: PackFolder = None,
     site: SiteFolder = None,

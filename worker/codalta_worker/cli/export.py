@@ -11,7 +11,7 @@ from codalta_worker.cli.arguments import PANEL
 from codalta_worker.cli.ledger import existing_ledger
 
 commands = typer.Typer()
-_export = typer.Typer(help="Write signed episodes, or the audit trail, to a file.", no_args_is_help=True)
+_export = typer.Typer(help="Write signed stays, or the audit trail, to a file.", no_args_is_help=True)
 commands.add_typer(_export, name="export", rich_help_panel=PANEL)
 
 _DAYS = ["%Y-%m-%d", "%d/%m/%Y"]
