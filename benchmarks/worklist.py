@@ -3,7 +3,7 @@
     python -m benchmarks.worklist [--documents 100000] [--database-url postgresql://…/an-empty-database]
 
 Each stay has one copy of a sample report, with 15 codes, and one is discharged every ten minutes. Half are signed,
-2% are cancelled, and 0.5% each are held and flagged.
+2% are cancelled, and 0.5% each are held and flagged. A database that an earlier run has filled is used as it is.
 """
 
 import argparse
@@ -34,6 +34,7 @@ from codalta_worker.domain.patients import PatientVisit
 from codalta_worker.ledger import tables
 from codalta_worker.ledger.database import Ledger
 from codalta_worker.ledger.numbers import number_key
+from codalta_worker.ledger.schema import migrate
 from codalta_worker.settings import Settings
 from codalta_worker.web import server
 from codalta_worker.web.service import Service
@@ -44,6 +45,7 @@ REPORT = Report(text=(files("codalta_worker.demo") / "reports/medicina-interna.t
 SERVICES = ["MIR", "CAR", "CGD", "TRA", "NML", "DIG", "NRL", "URO", "GIN", "OBS", "PED", "ONC", "HEM", "NEF", "ORL"]
 CODERS = [f"PRUEBA {number}" for number in range(1, 13)]
 DIAGNOSES = "J18.9 I10 E78.5 E03.9 M10.9 D64.9 K21.9 F41.9 E66.9 G47.33 N18.30 I48.91 M81.0 K59.00 H40.9"
+CONDITIONS = ["fractura", "absceso", "tumor maligno", "dolor", "herida", "quiste", "úlcera"]
 CODING = Coding(
     codes=tuple(
         Code(
@@ -110,6 +112,15 @@ def rows(number: int, at: datetime, chance: random.Random) -> Iterator[tuple[sa.
         yield tables.jobs, own | job | {"again": False, "attempts": 1, "postponements": 0}
 
 
+def is_filled(ledger: Ledger, documents: int) -> bool:
+    migrate(ledger)
+    with ledger.read() as connection:
+        keys = connection.execute(sa.select(*tables.documents.c["id", "key"])).all()
+    if keys and sorted(map(tuple, keys)) != [(number, str(number)) for number in range(1, documents + 1)]:
+        raise SystemExit(f"the database is not empty, nor one that this benchmark filled with {documents:,} stays")
+    return bool(keys)
+
+
 def fill(ledger: Ledger, documents: int) -> None:
     chance, start = random.Random(0), datetime.now(UTC) - timedelta(minutes=10 * documents)
     generated = (rows(number, start + timedelta(minutes=10 * number), chance) for number in range(1, documents + 1))
@@ -139,7 +150,7 @@ class Stopwatch:
 
     def ask(self, case: str, path: str, form: dict[str, str] | None = None) -> httpx2.Response:
         clock, processor = time.perf_counter(), time.process_time()
-        answer = self._client.request("POST" if form else "GET", path, data=form)
+        answer = self._client.request("GET" if form is None else "POST", path, data=form)
         self._times[case].append((time.perf_counter() - clock, time.process_time() - processor))
         return answer if answer.is_redirect else answer.raise_for_status()
 
@@ -162,6 +173,7 @@ def look(watch: Stopwatch, documents: int) -> None:
         "a late page": f"?page={documents // 110}",
         "signed": "?tray=signed",
         "held": "?tray=held",
+        "held, filtered": f"?tray=held&{month}&service=MIR",
         "flagged": "?tray=flagged",
         "a month": f"?{month}",
         "a service": "?service=MIR",
@@ -190,14 +202,17 @@ def work(watch: Stopwatch) -> None:
         "reopen": {},
     }
     after = ""
-    for _ in range(1 + REQUESTS):
+    # Each is new to the search, whatever it remembers.
+    for query in (f"{what} {where}" for what in CONDITIONS for where in ("de cadera", "renal", "de pie izquierdo")):
         path = watch.ask("next", f"/review/next?service=ORL{after}").headers["location"]
         document = path.rpartition("/")[2]
         watch.ask("find", "/review/find", {"number": f"E{document}"})
         page, after = watch.ask("open", path), f"&after={document}"
+        watch.ask("search the codes", "/review/catalogue", {"kind": "diagnosis", "query": query})
         for action, fields in changes.items():
             version = re.findall(r'data-version="(\d+)"', page.text)[0]
             page = watch.ask(action, path, {"action": action, "version": version, **fields})
+        watch.ask("trail", f"{path}/trail", {})
 
 
 def main() -> None:
@@ -209,9 +224,10 @@ def main() -> None:
         # Built without the environment, which may name a real ledger.
         settings = Settings.model_construct(data_dir=Path(folder), site_dir=None, http_port=0)
         with Ledger(arguments.database_url or settings.ledger_url) as ledger:
-            started = time.monotonic()
-            fill(ledger, arguments.documents)
-            print(f"{arguments.documents:,} documents written in {time.monotonic() - started:.0f} s")
+            if not is_filled(ledger, arguments.documents):
+                started = time.monotonic()
+                fill(ledger, arguments.documents)
+                print(f"{arguments.documents:,} documents written in {time.monotonic() - started:.0f} s")
             with serving(settings, ledger) as client:
                 watch = Stopwatch(client)
                 look(watch, arguments.documents)

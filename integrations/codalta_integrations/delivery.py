@@ -28,6 +28,15 @@ class Withdrawal:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class Restoration:
+    """A coder's undoing of a withdrawal. Those of these resources that it retracted are confirmed again."""
+
+    references: tuple[str, ...]
+    person: str
+    at: datetime
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class DeliveredCode:
     """A code to deliver, with the coder's verification if there is one."""
 
@@ -51,6 +60,7 @@ class Delivery:
     coding: Coding
     verifications: tuple[Verification, ...] = ()
     withdrawal: Withdrawal | None = None
+    restoration: Restoration | None = None
     # The codes that are mere proposals again, with when a coder undid the decision on each.
     undone: Mapping[tuple[Kind, str], datetime] = field(default_factory=dict)
 

@@ -81,6 +81,7 @@ class State(StrEnum):
     SENDING = "sending"
     HELD = "held"
     FAILED = "failed"
+    DISMISSED = "dismissed"
     WRITTEN = "written"
     ANNOUNCED = "announced"
     DRAFT = "draft"

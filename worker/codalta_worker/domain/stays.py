@@ -20,7 +20,7 @@ from codalta_worker.domain.admissions import Admission
 from codalta_worker.domain.decisions import ReviewStatus
 from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.patients import PatientVisit
-from codalta_worker.domain.states import JobReason, JobState
+from codalta_worker.domain.states import Dismissal, JobReason, JobState
 
 # The hash of each note's text, by document.
 Basis = Mapping[int, str]
@@ -42,6 +42,7 @@ class StayState(StrEnum):
     HELD = "held"  # A note that its signature needs cannot be read or coded.
     PENDING = "pending"
     SIGNED = "signed"
+    DISMISSED = "dismissed"  # It needs no report: a coder has said that it is coded elsewhere, or only a test.
     CANCELLED = "cancelled"  # The admission, or else every note.
 
 
@@ -93,8 +94,8 @@ class Note:
     reading: JobState | None
     coding: JobState | None
     reason: JobReason | None
-    # A coder has set aside what could not be read or coded.
-    dismissed: bool
+    # Why a coder has set it aside.
+    dismissal: Dismissal | None
 
     @property
     def named(self) -> PatientVisit:
@@ -130,7 +131,7 @@ class Note:
     @property
     def is_held(self) -> bool:
         unread = self.reading is not None or not self.is_coded
-        return self.status in _LIVE and unread and not (self.is_under_way or self.dismissed)
+        return self.status in _LIVE and unread and not (self.is_under_way or self.dismissal)
 
     @property
     def _server(self) -> OnServer | None:
@@ -220,6 +221,9 @@ class Stay:
         if self.admission and self.admission.cancelled:
             return StayState.CANCELLED
         if not self._reports:
+            why = {note.dismissal for note in self.notes}
+            if Dismissal.CODED_ELSEWHERE in why or (Dismissal.TEST in why and not self.admission):
+                return StayState.DISMISSED
             if self.visit.discharged and (self.admission or any(note.header.inpatient for note in self.notes)):
                 return StayState.NO_REPORT
             awaited = self.admission or any(note.status in (*_LIVE, DocumentStatus.DRAFT) for note in self.notes)
@@ -234,7 +238,7 @@ class Stay:
 
     @property
     def _reports(self) -> list[Note]:
-        wanted = (note for note in self.by_weight if note.counts or not note.dismissed)
+        wanted = (note for note in self.by_weight if note.counts or not note.dismissal)
         return [note for note in wanted if note.status in _LIVE and not note.header.only_joins]
 
 

@@ -12,8 +12,8 @@ MOST_STEPS = 200
 class Step:
     """What one change overwrote."""
 
-    # The line that it was made on.
-    line: CodeKey
+    # The line that it was made on. None for a signature.
+    line: CodeKey | None
     # Each code that it touched, with its earlier decision if it had one.
     decisions: tuple[tuple[CodeKey, ReviewDecision | None], ...]
     # None if it left the order alone.
@@ -29,8 +29,12 @@ class Workings:
     # Decisions that were undone, with who undid them and when. The record has them, so it must be told.
     undone: Decisions = ()
 
+    @property
+    def ends_in_signature(self) -> bool:
+        return bool(self.steps) and self.steps[-1].line is None
+
     def after_change(
-        self, line: CodeKey, before: Decisions, after: Decisions, order: tuple[CodeKey, ...]
+        self, line: CodeKey | None, before: Decisions, after: Decisions, order: tuple[CodeKey, ...]
     ) -> "Workings":
         """A change that only says the same again leaves no step."""
         earlier = {key_of(each): each for each in before}
@@ -38,7 +42,7 @@ class Workings:
         touched = {
             key_of(new): old for old, new in pairs if not old or replace(old, person=new.person, at=new.at) != new
         }
-        if not touched and order == self.order:
+        if not touched and order == self.order and (line or self.ends_in_signature):
             return self
         step = Step(line=line, decisions=tuple(touched.items()), order=None if order == self.order else self.order)
         undone = tuple(each for each in self.undone if key_of(each) not in touched)

@@ -27,6 +27,7 @@ _LEFT_OUT = {
     StayState.CODING: "left out, as a newer text has arrived and is not coded yet",
     StayState.HELD: "left out, as a note is held or has failed",
     StayState.PENDING: "left out, as no coder has signed them",
+    StayState.DISMISSED: "left out, as a coder has dismissed their report",
     StayState.CANCELLED: "left out, as their admission was cancelled",
 }
 

@@ -54,21 +54,19 @@ class StatusReport:
     discharges_without_report: int
 
 
-# A document's state comes from its job at the earliest stage.
+def _rank(job: sa.FromClause) -> sa.ColumnElement[int]:
+    """A document's state comes from its job at the earliest stage. A dismissed job must not hide a retraction."""
+    stage = sa.case(*((job.c.stage == each, place) for place, each in enumerate(DOCUMENT_STAGES)))
+    return stage + sa.case((job.c.dismissal.is_not(None), len(DOCUMENT_STAGES)), else_=0)
+
+
 _other = jobs.alias("earlier")
-_is_first = ~sa.exists().where(
-    _other.c.document_id == jobs.c.document_id,
-    sa.or_(
-        *(
-            (_other.c.stage == stage) & sa.or_(*(jobs.c.stage == later for later in DOCUMENT_STAGES[place:]))
-            for place, stage in enumerate(DOCUMENT_STAGES[:-1], 1)
-        )
-    ),
-)
+_is_first = ~sa.exists().where(_other.c.document_id == jobs.c.document_id, _rank(_other) < _rank(jobs))
 WITH_JOB = documents.outerjoin(jobs, (jobs.c.document_id == documents.c.id) & _is_first)
 IS_STALLED = sa.and_(jobs.c.dismissal.is_(None), *(jobs.c.reason != reason for reason in ORDINARY_WAITS))
 STATE = sa.type_coerce(
     sa.case(
+        (jobs.c.dismissal.is_not(None), sa.literal_column(f"'{State.DISMISSED}'")),
         (jobs.c.state == JobState.WAITING, jobs.c.stage),
         (jobs.c.state.is_not(None), jobs.c.state),
         (documents.c.status == DocumentStatus.CURRENT, sa.literal_column(f"'{State.WRITTEN}'")),
@@ -80,9 +78,12 @@ _WITHOUT_REPORT = sa.select(sa.func.count()).where(stays.c.awaits_report == sa.t
 
 
 def job_groups(connection: sa.Connection) -> list[JobGroup]:
+    """Without the dismissed ones, which nobody need attend to."""
     moment = now(connection)
     by = jobs.c.state, jobs.c.stage, jobs.c.reason, jobs.c.backfill
-    query = sa.select(*by, sa.func.count(), sa.func.min(jobs.c.queued_at)).group_by(*by)
+    query = (
+        sa.select(*by, sa.func.count(), sa.func.min(jobs.c.queued_at)).where(jobs.c.dismissal.is_(None)).group_by(*by)
+    )
     return [
         JobGroup(state, stage, reason, backfill, count, max(0, (moment - oldest).total_seconds()))
         for state, stage, reason, backfill, count, oldest in connection.execute(query)
@@ -98,7 +99,7 @@ def counts(connection: sa.Connection) -> dict[State, int]:
 
 def in_state(state: State) -> sa.ColumnElement[bool]:
     """A filter on WITH_JOB. For a state that has a job, it lets the query start from the small table of jobs."""
-    if state in (State.HELD, State.FAILED, *DOCUMENT_STAGES):
+    if state in (State.HELD, State.FAILED, State.DISMISSED, *DOCUMENT_STAGES):
         return jobs.c.document_id.is_not(None) & (state.value == STATE)
     return jobs.c.document_id.is_(None) & (
         documents.c.status == (DocumentStatus.CURRENT if state is State.WRITTEN else state.value)
@@ -116,9 +117,8 @@ def needs_attention() -> sa.ColumnElement[bool]:
 def summaries(connection: sa.Connection, *conditions: sa.ColumnElement[bool], limit: int) -> list[DocumentSummary]:
     """The newest matches first."""
     shown = documents.c["id", "header", "received_at", "delivered_at", "pack", "method", "flagged", "successor_id"]
-    query = sa.select(*shown, STATE, *jobs.c["stage", "reason", "detail", "dismissal", "attempts"]).select_from(
-        WITH_JOB
-    )
+    job = jobs.c["stage", "reason", "detail", "dismissal", "attempts"]
+    query = sa.select(*shown, STATE, *job).select_from(WITH_JOB)
     rows = connection.execute(query.where(*conditions).order_by(documents.c.id.desc()).limit(limit))
     return [_summary(row._asdict()) for row in rows]
 

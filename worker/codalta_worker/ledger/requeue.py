@@ -19,14 +19,15 @@ _CHUNK = 100
 def retry(ledger: Ledger, ids: Sequence[int] | None = None, reason: JobReason | None = None) -> int:
     """Make held, failed and backed-off documents due now, with new attempts. Returns how many.
 
-    One that a coder has dismissed must be named.
+    One that a coder has dismissed must be named, and must not have been purged.
     """
     job = tables.jobs.c
+    is_purged = sa.exists().where(documents.c.id == job.document_id, documents.c.purged_at.is_not(None))
     stalled = sa.select(job.document_id, job.stage, job.backfill).where(
         job.stage.in_(DOCUMENT_STAGES),
         job.token.is_(None),
         job.reason == reason if reason else job.reason.is_not(None),
-        job.dismissal.is_(None) if ids is None else job.document_id.in_(ids),
+        job.dismissal.is_(None) if ids is None else job.document_id.in_(ids) & (job.dismissal.is_(None) | ~is_purged),
     )
     with ledger.read() as connection:
         found = list(connection.scalars(stalled.with_only_columns(job.document_id).distinct()))
@@ -44,6 +45,7 @@ def recode(
     codable = sa.select(documents.c.id).where(
         documents.c.status == DocumentStatus.CURRENT,
         documents.c.report.is_not(None),
+        ~sa.exists().where(tables.jobs.c.document_id == documents.c.id, tables.jobs.c.dismissal.is_not(None)),
         sa.true() if ids is None else documents.c.id.in_(ids),
         sa.true() if since is None else documents.c.received_at >= since,
         sa.true() if coded_by is None else documents.c.method == coded_by,

@@ -17,8 +17,9 @@ from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents, jobs, messa
 def purge(ledger: Ledger, age: timedelta, limit: int) -> int:
     """Purge up to `limit` documents unchanged for `age`.
 
-    One with work pending, even held, keeps its text. So does a current one whose stay has codes that no one has
-    signed, since nobody could review them without it. A stay's current notes are purged together.
+    One with work pending, even held, keeps its text, and a dismissed one keeps it for `age` more. So does a current one
+    whose stay has codes that no one has signed, since nobody could review them without it. A stay's current notes are
+    purged together.
     """
     # Unsigned documents may make the search long, and intake waits only while the few that it found are checked again.
     with ledger.read() as connection:
@@ -43,13 +44,14 @@ def _purgeable(before: datetime) -> sa.Select[Any]:
     # A row merged into an addendum is purged after the addendum, which is purged after its report.
     awaits_report = (successor.c.status == DocumentStatus.ADDENDUM) & successor.c.purged_at.is_(None)
     in_use = (successor.c.changed_at >= before) | awaits_report | _is_needed(successor, before)
+    is_pending = jobs.c.dismissal.is_(None) | (jobs.c.failed_at >= before)
     return sa.select(documents.c.id).where(
         documents.c.purged_at.is_(None),
         documents.c.changed_at < before,
-        ~sa.exists().where(jobs.c.document_id == documents.c.id),
+        ~sa.exists().where(jobs.c.document_id == documents.c.id, is_pending),
         ~_is_needed(documents, before),
         # An addendum's text is needed for as long as its report's is.
-        ~sa.exists().where(jobs.c.document_id == documents.c.successor_id),
+        ~sa.exists().where(jobs.c.document_id == documents.c.successor_id, is_pending),
         ~sa.exists().where(successor.c.id == documents.c.successor_id, in_use),
     )
 

@@ -1,6 +1,5 @@
 """Loads and saves a stay's review. Change one only in a transaction that holds `Exclusive.FILING`."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from codalta.codes import Coding, Kind, Report
+from codalta_integrations.delivery import Receipt
 from codalta_integrations.submission import Submission
 from codalta_worker.domain.audit import SERVICE, AuditAction
 from codalta_worker.domain.decisions import EarlierReview, ReviewStatus, carried_over, key_of, pooled
@@ -15,8 +15,9 @@ from codalta_worker.domain.lifecycle import DocumentStatus
 from codalta_worker.domain.reopening import News, Seen, news
 from codalta_worker.domain.states import Stage
 from codalta_worker.domain.stays import Listing, Note, Stay
+from codalta_worker.domain.withdrawals import Withdrawn
 from codalta_worker.domain.worksheet import CodedNote, Worksheet
-from codalta_worker.ledger import audit, jobs, signatures, stays
+from codalta_worker.ledger import audit, jobs, signatures, stays, withdrawals
 from codalta_worker.ledger.tables import documents, notes, reviews
 
 _ROW = sa.select(reviews).where(reviews.c.stay_id == sa.bindparam("stay"))
@@ -32,6 +33,7 @@ class Review:
     status: DocumentStatus
     header: Submission
     received_at: datetime
+    is_purged: bool
     stay: Stay | None
     # The texts to show, by document. None for one that is purged or not read.
     reports: dict[int, Report | None]
@@ -43,16 +45,22 @@ class Review:
     signed_by: str | None
     signed_at: datetime | None
     news: News | None
-    # By document, the codes that stay in force by a person's decision although it no longer supports them.
-    kept: dict[int, tuple[str, ...]]
+    # By document, the receipts that leave codes in force by a person's decision although it no longer supports them;
+    # and the requests to retract such codes.
+    kept: dict[int, Receipt]
+    withdrawn: dict[int, Withdrawn]
 
     @property
     def disputed(self) -> list[str]:
-        return list(dict.fromkeys(code for each in self.kept.values() for code in each))
+        return list(dict.fromkeys(code for each in self.kept.values() for code in each.kept_codes))
+
+    @property
+    def withdrawn_codes(self) -> list[str]:
+        return list(dict.fromkeys(code for each in self.withdrawn.values() for code in each.codes))
 
 
 def load(connection: sa.Connection, document: int) -> Review | None:
-    own = sa.select(*documents.c["status", "header", "received_at", "report", "coding"])
+    own = sa.select(*documents.c["status", "header", "received_at", "purged_at", "report", "coding"])
     if not (shown := connection.execute(own.where(documents.c.id == document)).one_or_none()):
         return None
     stay = stays.of_document(connection, document)
@@ -70,6 +78,7 @@ def load(connection: sa.Connection, document: int) -> Review | None:
         status=shown.status,
         header=shown.header,
         received_at=shown.received_at,
+        is_purged=shown.purged_at is not None,
         stay=stay,
         reports={each: note.report for each, note in sheet.notes.items()} if sheet else {document: shown.report},
         sheet=sheet,
@@ -78,11 +87,10 @@ def load(connection: sa.Connection, document: int) -> Review | None:
         signed_by=decided.signed_by,
         signed_at=decided.signed_at,
         news=news(row.seen, row.basis, whole) if whole and row and row.seen else None,
-        kept={
-            each.id: each.receipt.kept_codes or each.receipt.kept
-            for each in receipts
-            if each.receipt and each.receipt.kept
-        },
+        kept={each.id: each.receipt for each in receipts if each.receipt and each.receipt.kept},
+        withdrawn=withdrawals.standing(
+            connection, [each.document for each in stay.notes] if stay and whole else [document]
+        ),
     )
 
 
@@ -131,12 +139,6 @@ def earlier_texts(connection: sa.Connection, review: Review) -> dict[int, str]:
     return {document: text for document, text in texts.items() if review.reports.get(document)}
 
 
-def withdraw(connection: sa.Connection, concerned: Collection[int], person: str, at: datetime) -> None:
-    connection.execute(
-        notes.update().where(notes.c.document_id.in_(concerned)).values(withdrawn_by=person, withdrawn_at=at)
-    )
-
-
 def bring_up_to_date(connection: sa.Connection, stay: Stay) -> None:
     """Put a coded stay on the worklist. Decisions are carried over; a signature is kept only for the same notes."""
     row, lead = row_of(connection, stay.id), stay.counted[0]
@@ -161,7 +163,7 @@ def bring_up_to_date(connection: sa.Connection, stay: Stay) -> None:
             connection, stay.id, **basis, **reopened, **_UNSIGNED, seen=_seen(row), workings=row.workings.on_new_notes()
         )
         # A request to retract was about the codes of the time.
-        connection.execute(notes.update().where(notes.c.document_id.in_(stay.basis)).values(withdrawn_at=None))
+        withdrawals.forget(connection, stay.basis)
         for document in sorted({*changed, *stay.basis.keys() - row.basis.keys()}):
             action = AuditAction.NEW_TEXT if document in stay.basis else AuditAction.NOTE_GONE
             audit.record(connection, SERVICE, action, document)

@@ -22,7 +22,7 @@ def record(connection: sa.Connection, stay: int, sheet: Worksheet, at: datetime)
         "added": _spelt(made.added),
         "rejected": _spelt(made.rejected),
     }
-    connection.execute(signatures.delete().where(signatures.c.stay_id == stay))
+    forget(connection, stay)
     connection.execute(
         signatures.insert().values(
             stay_id=stay,
@@ -32,6 +32,10 @@ def record(connection: sa.Connection, stay: int, sheet: Worksheet, at: datetime)
             **({} if BY_HAND in sheet.texts.values() else measures),
         )
     )
+
+
+def forget(connection: sa.Connection, stay: int) -> None:
+    connection.execute(signatures.delete().where(signatures.c.stay_id == stay))
 
 
 def commonest(

@@ -38,7 +38,7 @@ _NOTES = (
         _reading.c.state.label("reading"),
         _coding.c.state.label("coding"),
         sa.func.coalesce(_reading.c.reason, _coding.c.reason).label("reason"),
-        sa.func.coalesce(_reading.c.dismissal, _coding.c.dismissal).is_not(None).label("dismissed"),
+        sa.func.coalesce(_reading.c.dismissal, _coding.c.dismissal).label("dismissal"),
     )
     .select_from(
         notes.join(documents)

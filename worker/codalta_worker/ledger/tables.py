@@ -25,6 +25,7 @@ from codalta_worker.domain.reopening import Seen
 from codalta_worker.domain.sending import Sent
 from codalta_worker.domain.states import Dismissal, JobReason, JobState, Stage
 from codalta_worker.domain.stays import OnServer
+from codalta_worker.domain.withdrawals import Withdrawn
 from codalta_worker.domain.workings import Workings
 
 
@@ -164,7 +165,7 @@ jobs = sa.Table(
     sa.Column("again", sa.Boolean, nullable=False),
     sa.Column("attempts", sa.Integer, nullable=False),
     sa.Column("postponements", sa.Integer, nullable=False),
-    # Why the last try did not finish, and when.
+    # Why the last try did not finish, and when; or when it was dismissed.
     sa.Column("reason", _choice(JobReason)),
     sa.Column("detail", sa.Text),
     sa.Column("set_back_at", UtcDateTime, key="failed_at"),
@@ -173,7 +174,7 @@ jobs = sa.Table(
     sa.Index(None, "stage", "backfill", "due_at"),
     sa.Index(None, "token"),
     # Each scrape of the metrics counts by these.
-    sa.Index("ix_jobs_by_group", "state", "stage", "reason", "backfill", "queued_at"),
+    sa.Index("ix_jobs_by_group", "state", "stage", "reason", "backfill", "queued_at", "dismissal"),
 )
 
 # A lock lasts as long as the lease of the job that has its token.
@@ -285,6 +286,7 @@ notes = sa.Table(
     sa.Column("earlier_review", JsonText(EarlierReview)),
     # The text that a coder worked on, from its amendment until the next signature or its purge.
     sa.Column("earlier_text", JsonText(str)),
+    sa.Column("withdrawn", JsonText(Withdrawn)),
 )
 
 # Merged patients. Each merger has a row for each hashed number of its two records.

@@ -13,13 +13,13 @@ from codalta_worker.domain.decisions import Place, key_of
 from codalta_worker.domain.states import Stage
 from codalta_worker.domain.stays import Stay
 from codalta_worker.domain.worksheet import Worksheet
-from codalta_worker.ledger import audit, deliveries, jobs, requeue, reviews, settling
+from codalta_worker.ledger import audit, deliveries, jobs, requeue, reviews, settling, signatures, withdrawals
 from codalta_worker.ledger.database import Exclusive, Ledger, now
 from codalta_worker.ledger.reviews import Review
 from codalta_worker.monitoring import metrics
 from codalta_worker.review import checking
 from codalta_worker.review.codebook import Codebook
-from codalta_worker.review.editing import ChangeRefusedError, Editor
+from codalta_worker.review.editing import SIGNED, ChangeRefusedError, Editor
 
 _Code = Annotated[str, Field(max_length=12)]
 
@@ -27,7 +27,7 @@ _Code = Annotated[str, Field(max_length=12)]
 class Change(BaseModel, frozen=True):
     action: Literal[
         "accept", "reject", "add", "replace", "principal", "poa", "move", "times", "quote", "unquote", "undo",
-        "sign", "reopen", "withdraw", "retry",
+        "sign", "reopen", "withdraw", "restore", "retry",
     ]  # fmt: skip
     # The review's version on the coder's page.
     version: int
@@ -60,15 +60,15 @@ def apply(
         with ledger.write() as connection:
             audit.record(connection, person, action, document)
         return
-    if action not in (AuditAction.REJECT, AuditAction.REOPEN, AuditAction.WITHDRAW):
+    if action not in (AuditAction.REJECT, AuditAction.REOPEN, *_ON_THE_RECORD):
         # Loading the catalogue takes seconds the first time, so it must not happen inside the transaction.
         codebook.load()
     with ledger.write(Exclusive.FILING) as connection:
         review = reviews.load(connection, document)
         if review is None or review.version != change.version:
             raise ConflictError("El episodio ha cambiado mientras lo tenía abierto, y su cambio no se ha guardado.")
-        if action is AuditAction.WITHDRAW:
-            audit.record(connection, person, action, document, _withdraw(connection, review, person))
+        if action in _ON_THE_RECORD:
+            audit.record(connection, person, action, document, _ON_THE_RECORD[action](connection, review, person))
             return
         stay, sheet, detail = _write(connection, review, codebook, person, change)
         notes = [note.document for note in stay.notes]
@@ -77,7 +77,7 @@ def apply(
         jobs.enqueue_for(connection, Stage.DELIVERY, stay.basis)
         if sheet.signed and sends_hl7:
             deliveries.open_for(connection, stay.id, Stage.SENDING, next(iter(sheet.notes)))
-        if action in (AuditAction.SIGN, AuditAction.REOPEN):
+        if sheet.signed != bool(review.signed_at):
             settling.settle(connection, [stay.id])
     if is_first_signature:
         for labels, count in sheet.outcomes().items():
@@ -88,9 +88,20 @@ def _withdraw(connection: sa.Connection, review: Review, person: Person) -> str:
     """Returns the detail for the audit trail."""
     if not review.kept:
         raise ChangeRefusedError("No queda ninguna discrepancia con la historia clínica.")
-    reviews.withdraw(connection, review.kept, person.name, now(connection))
+    withdrawals.request(connection, review.kept, person.name)
     jobs.enqueue_for(connection, Stage.DELIVERY, review.kept)
     return " ".join(review.disputed)
+
+
+def _restore(connection: sa.Connection, review: Review, person: Person) -> str:
+    if not review.withdrawn:
+        raise ChangeRefusedError("La retirada ya no se puede deshacer.")
+    withdrawals.undo(connection, review.withdrawn, person.name)
+    jobs.enqueue_for(connection, Stage.DELIVERY, review.withdrawn)
+    return " ".join(review.withdrawn_codes)
+
+
+_ON_THE_RECORD = {AuditAction.WITHDRAW: _withdraw, AuditAction.RESTORE: _restore}
 
 
 def _write(
@@ -99,14 +110,15 @@ def _write(
     """Store the change. Returns the stay, its new worksheet, and the detail for the audit trail."""
     if not (review.is_open and review.sheet and review.stay):
         raise ConflictError("El episodio no se puede revisar ahora, y su cambio no se ha guardado.")
-    if review.sheet.signed != (change.action == "reopen"):
-        raise ChangeRefusedError(
-            "Está firmado: reábralo para cambiarlo." if review.sheet.signed else "No está firmado."
-        )
+    undoes_signature = change.action == "undo" and review.signed_by == person.name
+    if review.sheet.signed != (change.action == "reopen" or undoes_signature):
+        raise ChangeRefusedError(SIGNED if review.sheet.signed else "No está firmado.")
     at = now(connection)
     editor = Editor(sheet=review.sheet, person=person.name, at=at, codebook=codebook)
     sheet = _edited(editor, change, review.document)
     reviews.save(connection, review.stay.id, sheet, person.name, at)
+    if undoes_signature:
+        signatures.forget(connection, review.stay.id)
     for failure in checking.run(sheet, codebook).doubtful.values() if sheet.signed else ():
         passed = f"{failure.code}: {failure.why.words('spanish')}"
         audit.record(connection, person, AuditAction.OVERRIDE, review.document, passed)

@@ -13,6 +13,7 @@ from codalta_worker.review import checking
 from codalta_worker.review.codebook import Codebook
 from codalta_worker.review.spanish import GAPS
 
+SIGNED = "Está firmado: reábralo para cambiarlo."
 _MOST_TIMES = 9
 
 
@@ -112,10 +113,13 @@ class Editor:
         return self._with(self._decision(line, accepted=False), new, order=order)
 
     def undo(self) -> Worksheet:
+        """Undoing a signature also makes proposals again of the codes that it accepted."""
+        if self.sheet.signed and not self.sheet.workings.ends_in_signature:
+            return replace(self.sheet, signed=False)
         if not self.sheet.workings.steps:
             raise ChangeRefusedError("No queda nada que deshacer.")
         decisions, workings = self.sheet.workings.undo(self.sheet.decisions, self.person, self.at)
-        return replace(self.sheet, decisions=decisions, workings=workings)
+        return replace(self.sheet, decisions=decisions, signed=False, workings=workings)
 
     def sign(self, overrides: Collection[str] = ()) -> Worksheet:
         """Accept the proposals that nobody has decided, and fix the order. `overrides` names the doubts to pass."""
@@ -125,12 +129,13 @@ class Editor:
         checks = checking.run(self.sheet, self.codebook)
         for failure in (*checks.impossible, *(each for name, each in checks.doubtful.items() if name not in overrides)):
             raise ChangeRefusedError(f"No se puede firmar con {failure.code}. {failure.why.words('spanish')}.")
-        decisions = (
+        decided = (
             self._decision(line, accepted=True) if line.status is LineStatus.PROPOSED else line.decision
             for line in self.sheet.lines.values()
         )
-        workings = replace(self.sheet.workings, order=tuple(self.sheet.lines))
-        return replace(self.sheet, decisions=tuple(filter(None, decisions)), signed=True, workings=workings)
+        decisions = tuple(filter(None, decided))
+        workings = self.sheet.workings.after_change(None, self.sheet.decisions, decisions, tuple(self.sheet.lines))
+        return replace(self.sheet, decisions=decisions, signed=True, workings=workings)
 
     def _checked(self, words: Place) -> Place:
         length = len(self.sheet.texts.get(words.note, ""))

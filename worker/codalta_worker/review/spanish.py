@@ -123,8 +123,10 @@ AUDIT_ACTIONS = {
     AuditAction.SIGN: "Firma",
     AuditAction.REOPEN: "Reabre",
     AuditAction.WITHDRAW: "Pide retirar",
+    AuditAction.RESTORE: "Deshace la retirada",
     AuditAction.RETRY: "Reintenta",
     AuditAction.BY_HAND: "Pasa a codificación manual",
+    AuditAction.NOT_BY_HAND: "Deshace el paso a codificación manual",
     AuditAction.DISMISS: "Descarta",
     AuditAction.ORIGINAL: "Consulta el original",
     AuditAction.NEW_TEXT: "Recibe un texto nuevo",
@@ -139,6 +141,13 @@ AUDIT_ACTIONS = {
 def rule_names() -> dict[str, str]:
     rows = read_table(Path(__file__).with_name("rule_names.tsv"), ("rule", "name"))
     return {row["rule"]: row["name"] for row in rows}
+
+
+def audit_detail(action: AuditAction, detail: str) -> str:
+    """The words for a detail that the trail stores as an English key. Empty for any other."""
+    if action is AuditAction.DISMISS:
+        return DISMISSALS.get(detail, "")
+    return "Se ha corregido el paciente" if (action, detail) == (AuditAction.REOPEN, "another patient") else ""
 
 
 def age(years: float) -> str:

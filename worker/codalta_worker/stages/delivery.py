@@ -53,7 +53,9 @@ def _disputed(want: Wanted) -> Receipt | None:
     row, decisions = want.row, want.review.decisions if want.review else ()
     accepted = tuple(each.code for each in decisions if each.accepted)
     if want.request.standing.renamed and row.receipt and accepted:
-        return Receipt(kept=row.receipt.written + row.receipt.kept, kept_codes=accepted)
+        undoing = want.request.delivery.restoration
+        standing = row.receipt.written + row.receipt.kept or (undoing.references if undoing else ())
+        return Receipt(kept=standing, kept_codes=accepted)
     return None
 
 

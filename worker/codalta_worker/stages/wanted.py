@@ -31,7 +31,7 @@ _awaits_text = (_job.state == JobState.WAITING) | (_job.reason == JobReason(Unre
 _DOCUMENT = (
     sa.select(
         documents,
-        *tables.notes.c["withdrawn_by", "withdrawn_at"],
+        *tables.notes.c["withdrawn_by", "withdrawn_at", "withdrawn"],
         sa.exists().where(_own_job, _job.stage == Stage.READING).label("unread"),
         sa.exists().where(_own_job, _job.reason == JobReason.PURGED).label("lacks_text"),
         sa.exists().where(_own_job, _job.stage.in_(Queue.CODING.stages), _awaits_text).label("under_way"),
@@ -107,9 +107,13 @@ def load(settings: Settings, ledger: Ledger, document: int) -> Wanted:
 
 def _delivery(row: sa.Row[Any], sheet: Worksheet | None) -> Delivery:
     if sheet:
-        return replace(sheet.delivery(row.id, row.key), withdrawal=_withdrawal(row))
-    coding = without_quotes(row.coding or Coding(codes=(), pack=row.pack or "", edition=""))
-    return Delivery(key=row.key, text="", coding=coding, withdrawal=_withdrawal(row))
+        delivery = sheet.delivery(row.id, row.key)
+    else:
+        coding = without_quotes(row.coding or Coding(codes=(), pack=row.pack or "", edition=""))
+        delivery = Delivery(key=row.key, text="", coding=coding)
+    undoing = row.withdrawn and row.withdrawn.restoration
+    restoration = undoing if undoing and undoing.at >= row.changed_at else None
+    return replace(delivery, withdrawal=_withdrawal(row), restoration=restoration)
 
 
 def _withdrawal(row: sa.Row[Any]) -> Withdrawal | None:

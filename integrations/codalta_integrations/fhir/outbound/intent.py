@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from codalta_integrations.delivery import DeliveredCode, Delivery, Withdrawal, stay_key
+from codalta_integrations.delivery import DeliveredCode, Delivery, Restoration, Withdrawal, stay_key
 from codalta_integrations.fhir.client.lookup import Subject
 from codalta_integrations.fhir.elements import Json
 from codalta_integrations.fhir.outbound import resources
@@ -42,6 +42,7 @@ class Intent:
     # The Patient whom the document is about, if known. What stands for any other goes, even if a coder confirmed it.
     patient: str | None = None
     withdrawal: Withdrawal | None = None
+    restoration: Restoration | None = None
 
     @classmethod
     def to_write(cls, delivery: Delivery, subject: Subject, systems: CodeSystems) -> Self:
@@ -58,6 +59,7 @@ class Intent:
             content=Content(delivery=delivery, stay=stay, systems=systems),
             patient=subject.patient,
             withdrawal=delivery.withdrawal,
+            restoration=delivery.restoration,
         )
 
     @property

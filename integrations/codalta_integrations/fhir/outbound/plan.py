@@ -51,7 +51,7 @@ class Placed:
 def plan(intent: Intent, held: Held) -> Plan:
     text, placed = text_of(intent, held), placements(intent, held)
     ended = [*_withdrawn(intent, held, placed), *_retired(intent, held, text)]
-    writes: list[Change] = []
+    writes: list[Change] = [Update(each) for each in restored(intent, held)]
     if intent.content and text is None:
         writes.append(creation(intent.content.text))
     elif text:
@@ -97,6 +97,21 @@ def receipt(intent: Intent, before: Held, after: Held) -> Receipt:
     codings = (coding for each in kept for coding in after[each].get("code", {}).get("coding", [])[:1])
     codes = tuple(str(coding["code"]) for coding in codings if "code" in coding)
     return Receipt(written=tuple(written), retracted=tuple(retracted), kept=tuple(kept), kept_codes=codes)
+
+
+def restored(intent: Intent, held: Held) -> list[Json]:
+    """The codes of an undone withdrawal, confirmed again. Not those decided since, nor those that belong elsewhere."""
+    if not intent.restoration or intent.withdrawal:
+        return []
+    own, texts = tagged(intent.tag, held, *CODES), list(map(reference_to, tagged(intent.tag, held, TEXT)))
+    taken = [*(place.wanted for place in placements(intent, held)), *filter(is_in_force, own)]
+    return [
+        revision.restored(each, intent.tag, texts, intent.restoration.at)
+        for each in own
+        if reference_to(each) in intent.restoration.references and texts
+        if not (is_in_force(each) or revision.is_decided(each) or _belongs_elsewhere(each, intent))
+        if not any(resources.is_copy(each, other) for other in taken)
+    ]
 
 
 def tagged(tag: str, held: Held, *resource_types: str) -> list[Json]:
@@ -162,8 +177,7 @@ def _withdrawn(intent: Intent, held: Held, placed: list[Placed]) -> Iterator[Jso
         # Of several copies of a confirmed code that is no longer wanted, one stays.
         staying = [*(place.wanted for place in placed), *(other for other in confirmed if other["id"] < each["id"])]
         doubled = any(resources.is_copy(each, other) for other in staying)
-        elsewhere = intent.content is not None and not resources.belongs_to(each, intent.content.stay)
-        freely = bool(intent.withdrawal) or doubled or elsewhere or _is_another_patients(each, intent)
+        freely = bool(intent.withdrawal) or doubled or _belongs_elsewhere(each, intent)
         yield revision.unsupported(each, intent.tag, even_if_confirmed=freely)
 
 
@@ -176,6 +190,11 @@ def _retired(intent: Intent, held: Held, current: Json | None) -> Iterator[Json]
             yield each | {"status": "entered-in-error"}
         elif intent.content:
             yield each | {"status": "superseded"}
+
+
+def _belongs_elsewhere(resource: Json, intent: Intent) -> bool:
+    another_stay = intent.content is not None and not resources.belongs_to(resource, intent.content.stay)
+    return another_stay or _is_another_patients(resource, intent)
 
 
 def _is_another_patients(resource: Json, intent: Intent) -> bool:

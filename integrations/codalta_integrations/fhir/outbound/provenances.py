@@ -11,16 +11,18 @@ from codalta_integrations.submission import fingerprint
 
 
 def of_withdrawal(intent: Intent, held: Held) -> list[Json]:
-    """A coder's request to retract confirmed codes. Write it first: afterwards nothing shows which they were."""
-    withdrawal = intent.withdrawal
-    if not (withdrawal and withdrawal.person):
+    """A coder's retraction of confirmed codes, or its undoing. Write it first: afterwards nothing shows which."""
+    request = intent.withdrawal or intent.restoration
+    if not (request and request.person):
         return []
-    ended = (each.resource for each in plan.plan(intent, held).retractions if not is_in_force(each.resource))
-    codes = (reference_to(each) for each in ended if each["resourceType"] in CODES)
-    if not (targets := [each for each in codes if revision.is_decided(held[each])]):
-        return []
-    mark = fingerprint(intent.tag, withdrawal.at.isoformat())
-    return [resources.provenance(mark, targets, {"display": withdrawal.person}, None, withdrawal.at)]
+    if intent.withdrawal:
+        ended = (each.resource for each in plan.plan(intent, held).retractions if not is_in_force(each.resource))
+        codes = (reference_to(each) for each in ended if each["resourceType"] in CODES)
+        targets = [each for each in codes if revision.is_decided(held[each])]
+    else:
+        targets = list(map(reference_to, plan.restored(intent, held)))
+    mark = fingerprint(intent.tag, request.at.isoformat())
+    return [resources.provenance(mark, targets, {"display": request.person}, None, request.at)] if targets else []
 
 
 def of_outcome(intent: Intent, before: Held, after: Held, device: str) -> list[Json]:

@@ -176,10 +176,7 @@ def _code_concept(code: Code, edition: str, systems: CodeSystems) -> Json:
 def _support(item: DeliveredCode, tag: str, text: str) -> Json:
     """The extension that says that this document supports the code, with its own confidence, POA and principal flag."""
     code = item.code
-    parts: list[Json] = [
-        {"url": "document", "valueString": tag},
-        {"url": "text", "valueReference": {"reference": text}},
-    ]
+    parts: list[Json] = []
     if item.machine_made:
         parts.append({"url": "confidence", "valueDecimal": round(code.confidence, 3)})
     if item.verification:
@@ -188,7 +185,12 @@ def _support(item: DeliveredCode, tag: str, text: str) -> Json:
         parts.append({"url": "principal", "valueBoolean": True})
     if code.poa:
         parts.append({"url": "presentOnAdmission", "valueCode": code.poa})
-    return {"url": SUPPORT, "extension": parts}
+    return support_of(tag, text, parts)
+
+
+def support_of(tag: str, text: str, parts: Sequence[Json]) -> Json:
+    source = [{"url": "document", "valueString": tag}, {"url": "text", "valueReference": {"reference": text}}]
+    return {"url": SUPPORT, "extension": [*source, *parts]}
 
 
 def _fragments(evidence: Evidence, text: str) -> list[Json]:

@@ -5,10 +5,11 @@ intensive-care report and the ward's both give J18.9, cancelling one removes onl
 Cancelling the other too retracts the Condition.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from codalta_integrations.fhir.elements import DERIVATION, Json, extensions, filled, has_tag, part_value, relative
-from codalta_integrations.fhir.outbound.resources import SUPPORT
+from codalta_integrations.fhir.outbound.resources import SUPPORT, support_of
 from codalta_integrations.fhir.outbound.status import (
     LAST_WRITTEN,
     ResourceStatus,
@@ -60,6 +61,13 @@ def unsupported(existing: Json, tag: str, *, even_if_confirmed: bool) -> Json:
     # The evidence stays, to show what the retracted code rested on.
     rest = [each for each in existing["extension"] if each["url"] != SUPPORT]
     return with_status(existing | {"extension": rest}, ResourceStatus.RETRACTED)
+
+
+def restored(existing: Json, tag: str, texts: Sequence[str], at: datetime) -> Json:
+    """A retracted code, confirmed again on the one of the document's `texts` that it quotes."""
+    text = max(texts, key=lambda each: any(_quoting(existing, {each})))
+    own = support_of(tag, text, [{"url": "accepted", "valueBoolean": True}])
+    return with_status(existing | {"extension": [own, *existing["extension"]]}, ResourceStatus.CONFIRMED, at)
 
 
 def undecided(existing: Json, undone_at: datetime | None) -> Json:

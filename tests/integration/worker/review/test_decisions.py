@@ -5,6 +5,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from codalta_worker.ledger import requeue, retention, tables
+from tests.support.desk import SignableCoder
 from tests.support.fhir_server import add_patient, update
 from tests.support.messages import mdm, obx
 from tests.support.review import open_browser, problem, standings
@@ -114,6 +115,49 @@ def test_after_a_cancellation_a_coder_retracts_what_coders_confirmed(desk, brows
     browser.change(1, "withdraw")
     assert record() == {ASTHMA: RETRACTED, GOUT: "confirmed"}
     assert targets_by_person(fake) == [[ASTHMA, GOUT], [ASTHMA]]
+
+    # Pressed again for the code that only the record can change, it must not forget the first.
+    browser.change(1, "withdraw")
+    browser.change(1, "restore")
+    assert record() == {ASTHMA: "confirmed", GOUT: "confirmed"}
+    assert targets_by_person(fake)[2:] == [[ASTHMA]]
+    browser.change(1, "restore", status=422)
+    browser.change(1, "withdraw")
+    assert record() == {ASTHMA: RETRACTED, GOUT: "confirmed"}
+
+
+@pytest.mark.parametrize("since", ["rejected", "another patient"])
+def test_undoing_a_withdrawal_restores_nothing_that_was_settled_since(desk, browser, fake, record, since):
+    replacement = {"event": "T10", "document": "DOC-2", "parent": "DOC-1", "visit": "V"}
+    browser.sign(1, ASTHMA, GOUT)
+    record()
+    desk.take(mdm("Solo asma.", **replacement, **LATER))
+    browser.change(1, "withdraw")
+    assert record()[GOUT] == RETRACTED
+    patient = fake.of_type("Condition")[0]["subject"]["reference"]
+    if since == "rejected":
+        browser.change(2, "reject", code=GOUT)
+    else:
+        add_patient(fake.url, "2002")
+        desk.receive(mdm("Solo asma.", event="T08", document="DOC-2", patient="2002", time="20260303120000"))
+    desk.take()
+    browser.change(1, "restore")
+    assert record(patient)[GOUT] == RETRACTED
+
+
+def test_undoing_a_signature_makes_proposals_again_of_what_it_accepted(desk, browser, record):
+    desk.coder._code = SignableCoder()._code
+    requeue.recode(desk.ledger)
+    record()
+    browser.change(1, "accept", code=GOUT)
+    browser.change(1, "sign")
+    assert record() == {ASTHMA: "confirmed", GOUT: "confirmed"}
+    for action in ("reopen", "sign", "undo"):
+        browser.change(1, action)
+    assert record() == {ASTHMA: "unconfirmed", GOUT: "confirmed"}
+    assert (browser.listed(), desk.rows(tables.signatures)) == ([1], [])
+    browser.change(1, "undo")
+    assert record() == {ASTHMA: "unconfirmed", GOUT: "unconfirmed"}
 
 
 @pytest.mark.parametrize(("document", "remedy"), [(1, {"action": "withdraw"}), (2, {"action": "reject", "code": GOUT})])

@@ -1,10 +1,14 @@
 import re
+from datetime import timedelta
 
 import pytest
 
 from codalta_worker.exports import training
 from codalta_worker.exports.period import Period
-from codalta_worker.ledger import requeue, tables
+from codalta_worker.ledger import requeue, retention, tables
+from codalta_worker.ledger.database import now
+from tests.support.desk import standing
+from tests.support.fhir_server import add_patient
 from tests.support.messages import encapsulated, mdm, obx
 from tests.support.review import problem, standings
 
@@ -86,10 +90,61 @@ def test_a_dismissed_report_leaves_its_discharge_without_one_and_can_come_back(d
     assert (browser.listed(), browser.listed(tray="dismissed"), browser.stays(awaits_report=True)) == ([1], [], [])
 
 
-def test_one_that_the_record_has_not_taken_is_not_dismissed(desk, browser):
+def test_a_dismissed_one_is_not_counted_as_held_and_is_purged_a_retention_period_later(desk, browser):
+    held, day = 'codalta_stalled_documents{reason="corrupt",state="held"}', timedelta(days=1)
+    with desk.ledger.write() as connection:
+        connection.execute(tables.documents.update().values(changed_at=now(connection) - 2 * day))
+    assert (f"{held} 1.0" in browser.get("/metrics").text, retention.purge(desk.ledger, day, 9)) == (True, 0)
+    act(browser, "dismiss", why="coded_elsewhere")
+    assert (f"{held} 0.0" in browser.get("/metrics").text, desk.states()) == (True, {"DOC-1": "dismissed:corrupt"})
+    assert [stay["state"] for stay in browser.stays()] == ["dismissed"]
+    assert "Se ha codificado fuera" in act(browser, "trail").text
+    assert (retention.purge(desk.ledger, day, 9), retention.purge(desk.ledger, timedelta(), 9)) == (0, 1)
+    assert (browser.get("/review/1/original").status_code, requeue.retry(desk.ledger, [1])) == (404, 0)
+    assert "ya no se puede recuperar" in browser.get("/review/1").text
+
+
+def test_coding_by_hand_is_undone_and_its_decisions_wait(desk, browser):
+    assert act(browser, "not-by-hand").status_code == 409
+    act(browser, "by-hand")
+    desk.take()
+    browser.change(1, "add", new_code="I10")
+    act(browser, "not-by-hand")
+    desk.take()
+    assert (browser.listed(), browser.listed(tray="held")) == ([], [1])
+    act(browser, "by-hand")
+    desk.take()
+    assert standings(browser.get("/review/1")) == {"I10": "accepted"}
+
+
+def test_one_that_the_record_will_not_take_is_dismissed_unless_it_is_signed(desk, browser, fake):
+    desk.take(mdm("asma y gota", document="DOC-2", control_id="2", patient="404"))
+    browser.change(2, "reject", code="M10.9")
+    browser.sign(2, "J45.909")
+    desk.take()
+    assert "no se puede descartar" in problem(act(browser, "dismiss", 2, why="test"))
+    browser.change(2, "reopen")
+    desk.take()
+    act(browser, "dismiss", 2, why="test")
+    patient = add_patient(fake.url, "404")
+    desk.take()
+    assert [browser.listed(tray=tray) for tray in ("pending", "held", "dismissed")] == [[], [1], [2]]
+    assert (requeue.recode(desk.ledger), fake.of_type("Condition")) == (0, [])
+
+    browser.change(2, "retry")
+    desk.take()
+    assert standings(browser.get("/review/2")) == {"J45.909": "accepted", "M10.9": "rejected"}
+    assert standing(fake.of_type("Condition"), patient) == ["asma"]
+
+
+def test_a_dismissal_does_not_hide_a_retraction_that_is_stuck(desk, browser, fake):
     desk.take(mdm("asma", document="DOC-2", control_id="2", patient="404"))
-    assert "Descartar" not in browser.get("/review/2").text
-    assert "ya no está retenido" in problem(act(browser, "dismiss", 2, why="test"))
+    fake.down = True
+    act(browser, "dismiss", 2, why="test")
+    desk.take()
+    assert desk.states()["DOC-2"] == "delivery:unavailable"
+    assert "aún no se han podido retirar" in browser.get("/review/2").text
+    assert act(browser, "dismiss", 2, why="test").status_code == 409
 
 
 def test_a_cancellation_enters_the_trail(desk):

@@ -78,6 +78,9 @@ def test_they_stay_flagged_until_a_coder_retracts_them(server, signed, name, ide
     browser.change(1, "withdraw")
     desk.take()
     assert (on_record(server, patient), browser.listed(tray="flagged")) == ([], [])
+    browser.change(1, "restore")
+    desk.take()
+    assert (on_record(server, patient), browser.listed(tray="flagged")) == (BOTH_CODES, [1])
 
 
 def test_signing_the_amendment_ends_the_flag(server, signed, name):

@@ -59,8 +59,12 @@ class FhirTarget:
 
     def _intent(self, request: DeliveryRequest, *, learns: bool) -> Intent:
         if request.aim is not Aim.WRITE:
-            withdrawal = request.withdrawal(moved=request.standing.names_another_visit)
-            return Intent(tag=document_tag(request.delivery.key), keep=request.aim is Aim.KEEP, withdrawal=withdrawal)
+            return Intent(
+                tag=document_tag(request.delivery.key),
+                keep=request.aim is Aim.KEEP,
+                withdrawal=request.withdrawal(moved=request.standing.names_another_visit),
+                restoration=request.delivery.restoration,
+            )
         patient, encounter = request.header.patient, request.header.encounter
         try:
             subject = find_subject(self._client, patient, encounter, self._identifiers, partial(self._merged, patient))
@@ -102,7 +106,7 @@ class FhirTarget:
     def _observed(self, writer: Writer, intent: Intent, request: DeliveryRequest) -> Intent:
         """Have the writer read the server. If the document has anything there, the intent gains its patient."""
         writer.observe(intent)
-        if intent.patient or not writer.has_in_force(intent.tag):
+        if intent.patient or not (intent.restoration or writer.has_in_force(intent.tag)):
             return intent
         try:
             return replace(

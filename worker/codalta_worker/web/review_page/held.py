@@ -73,13 +73,22 @@ def code_by_hand(service: TheService, person: ThePerson, document: DocumentId) -
     return redirect(f"{ROOT}/{document}/outcome")
 
 
+@router.post("/not-by-hand")
+def hold_again(service: TheService, person: ThePerson, document: DocumentId) -> Response:
+    with _refusing():
+        holds.hold_again(service.ledger, person, document)
+    service.workers.nudge()
+    return redirect(f"{ROOT}/{document}/outcome")
+
+
 @router.post("/dismiss")
 def dismiss(
     service: TheService, person: ThePerson, document: DocumentId, why: Annotated[Dismissal, Form()]
 ) -> Response:
     with _refusing():
         holds.dismiss(service.ledger, person, document, why)
-    return redirect(f"{ROOT}/{document}")
+    service.workers.nudge()
+    return redirect(f"{ROOT}/{document}/outcome")
 
 
 @router.get("/outcome")

@@ -81,7 +81,7 @@ _templates.filters["figure"] = _figure
 # Goes in the static files' URLs, so that no browser runs a cached old script on a new page.
 _RELEASE = fingerprint(*(file.read_text("utf-8") for file in sorted(STATIC.iterdir())))[:8]
 _templates.globals |= {"spanish": spanish, "root": ROOT, "release": _RELEASE, "ordinary_waits": ORDINARY_WAITS}
-_templates.globals |= {"by_hand": BY_HAND, "can_be_coded_by_hand": holds.can_be_coded_by_hand}
+_templates.globals |= {"by_hand": BY_HAND, "holds": holds}
 
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:

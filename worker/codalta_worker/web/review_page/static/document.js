@@ -12,13 +12,13 @@ const KINDS = { diagnosis: "un diagnóstico", procedure: "un procedimiento" };
 
 const { isInText } = selection;
 const isEditable = () => "editable" in work().dataset;
+const isSigned = () => Boolean(document.querySelector("[data-command=reopen]"));
 const move = (step) => (isInText() ? selection.moveAmongMentions(step) : selection.moveAmongLines(step));
 const named = ({ dataset: { kind, code } }) => ({ kind, code });
 const settle = whenSaved(send);
 
 function mayEdit() {
-  const isSigned = document.querySelector("[data-command=reopen]");
-  if (!isEditable()) warn(isSigned ? "Está firmado: pulse Reabrir (O) para cambiarlo." : "Ahora no se puede cambiar.", "warn");
+  if (!isEditable()) warn(isSigned() ? "Está firmado: pulse Reabrir (O) para cambiarlo." : "Ahora no se puede cambiar.", "warn");
   return isEditable();
 }
 
@@ -65,8 +65,12 @@ function reorder(line, where) {
 }
 
 function undo() {
-  const { undo: line, ownSignature } = work().dataset;
-  if (ownSignature !== undefined) return send({ action: "reopen" }, () => warn("Firma deshecha.", "info"));
+  const { undo: line, ownSignature, reopened } = work().dataset;
+  if (ownSignature !== undefined) return send({ action: "undo" }, () => warn("Firma deshecha.", "info"));
+  // Only a new signature undoes a reopening.
+  if (reopened !== undefined) return offerSignature();
+  const button = !isEditable() && !isSigned() && document.querySelector("[data-undoes]");
+  if (button) return commands[button.dataset.command]();
   if (!mayEdit()) return;
   if (!line) return warn("No queda nada que deshacer.", "warn");
   return send({ action: "undo" }, () => {
@@ -123,9 +127,10 @@ const commands = {
   question: whenSaved(() => selection.moveToQuestion() || warn("No queda ningún código con dudas.", "info")),
   sign: whenSaved(offerSignature),
   confirm: sign,
-  reopen: whenSaved(() => document.querySelector("[data-command=reopen]") && send({ action: "reopen" })),
+  reopen: whenSaved(() => isSigned() && send({ action: "reopen" })),
   retry: () => send({ action: "retry" }, awaitOutcome),
-  withdraw: () => confirm("¿Retirar esos códigos de la historia clínica?") && send({ action: "withdraw" }, awaitOutcome),
+  withdraw: () => send({ action: "withdraw" }, awaitOutcome),
+  restore: () => send({ action: "restore" }, awaitOutcome),
   next: whenSaved(goToNext),
   back: whenSaved(() => byId("back").click()),
   trail: whenSaved(showTrail),
