@@ -88,6 +88,12 @@ def test_an_allergy_is_missed_only_where_allergies_are_coded(audit):
     assert set(audit(*TRUE, in_use={"Z88"})) == {(Fault.OMITTED, "Z88.0")}
 
 
+def test_a_cured_infection_is_missed_only_where_those_are_coded(audit):
+    text = REPORT.replace("Gota. No", "Gota. Hepatitis A en la infancia, curada. No")
+    assert audit(*TRUE, text=text) == {}
+    assert set(audit(*TRUE, text=text, in_use={"Z86"})) == {(Fault.OMITTED, "Z86.19")}
+
+
 def test_a_report_in_another_language_supports_and_denies_nothing(audit):
     text = "The patient was admitted with chest pain and was treated with aspirin. He has no history of diabetes. " * 5
     assert set(audit("I21.4", "I50", text=text)) == {(Fault.EDIT, "I50")}

@@ -23,8 +23,11 @@ _OMITTED_FROM, _UNSUPPORTED_FROM = 0.5, 0.08
 _OF_AN_EDIT = {Severity.IMPOSSIBLE: 1.0, Severity.DOUBTFUL: 0.5}
 # A code that the coder would only have reviewed is right less often than its confidence says.
 _SHARE_OF_REVIEWED = 0.7
-# Hospitals differ on whether to code these at all, as on routine tests: allergies, family history, absent organs.
-_DISCRETIONARY = CodeSet.parse("Z23 Z60 Z67 Z79.89 Z80-Z84 Z88-Z90 Z91.0 Z92 Z98.8")
+# Hospitals differ on whether to code these at all, as on routine tests: the body mass index, allergies, family history,
+# cured infections, absent organs.
+_DISCRETIONARY = CodeSet.parse(
+    "Y95 Z23 Z60 Z67 Z68 Z79.89 Z80-Z84 Z86.1 Z87.0 Z87.1 Z87.4 Z88-Z90 Z91.0 Z92 Z98.4 Z98.5 Z98.8"
+)
 _OF_THE_EDITION = (Cause.NOT_FINAL, Cause.NOT_IN_EDITION)
 # Categories that were final codes in some edition since 2016.
 _ONCE_FINAL = CodeSet.parse("D71 F42 F53 F78 G20 G35 G92 H36 J82 N61 N63 P09 R05 R51 T07 Z36")
@@ -141,8 +144,8 @@ class Auditor:
         covered = {*winners(names, sound, tables.superseded), *winners(names, sound, tables.symptoms)}
         covered.update(name for name in names for other in sound if reading.case.siblings.is_refinement(other, name))
         for code in candidates:
-            # A code that is in dispute with a recorded sibling is right only if that one is wrong.
-            disputed = [one.likelihood for key, one in challenges.items() if (key[0][:3], key[1]) == _category(code)]
+            # A code that is in dispute with a recorded one is right only if that one is wrong.
+            disputed = [one.likelihood for key, one in challenges.items() if _is_rival(code, key, one)]
             if disputed:
                 likelihood = sqrt(max(disputed) * code.confidence)
             else:
@@ -187,8 +190,11 @@ class Auditor:
         )
 
 
-def _category(code: Code) -> _Key:
-    return code.code[:3], code.kind
+def _is_rival(code: Code, recorded: _Key, against: Challenge) -> bool:
+    """Whether it is the recorded code's sibling, or another reading of the words that bear on that one."""
+    place, spans = against.place, (span for evidence in code.evidence for span in evidence.spans)
+    same_words = place is not None and any(span.start < place.end and place.start < span.end for span in spans)
+    return code.kind is recorded[1] and (same_words or code.code[:3] == recorded[0][:3])
 
 
 def _is_recorded(code: Code, recorded: dict[_Key, str]) -> bool:

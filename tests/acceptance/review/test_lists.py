@@ -9,7 +9,9 @@ from playwright.sync_api import expect
 from codalta_worker.domain.audit import AuditAction, Person
 from codalta_worker.ledger import audit
 from tests.support.chromium import Coder, serve
-from tests.support.desk import SignableCoder, open_desk
+from tests.support.desk import SignableCoder, open_desk, standing
+from tests.support.fake_fhir import FakeFhirServer
+from tests.support.fhir_server import add_encounter, add_patient
 from tests.support.messages import encapsulated, mdm
 
 LAST_MONTH = datetime.now().astimezone().date().replace(day=1) - timedelta(days=1)
@@ -18,8 +20,17 @@ STAYS = [("MIR", 3), ("MIR", 2), ("CAR", 2), ("MIR", 1), ("MIR", 45)]
 
 
 @pytest.fixture
-def desk(tmp_path):
-    with open_desk(tmp_path) as opened:
+def fake():
+    with FakeFhirServer() as server:
+        patient = add_patient(server.url, "1001")
+        for number in range(1, len(STAYS) + 1):
+            add_encounter(server.url, f"V{number}", patient)
+        yield server
+
+
+@pytest.fixture
+def desk(tmp_path, fake):
+    with open_desk(tmp_path, fhir_url=fake.url) as opened:
         opened.coder._code = SignableCoder()._code
         for number, (service, days) in enumerate(STAYS, 1):
             pv1 = {10: service, 45: f"{LAST_MONTH - timedelta(days=days):%Y%m%d}"}
@@ -114,6 +125,40 @@ def test_a_coder_works_down_a_filtered_list_and_the_head_sees_the_result(desk, c
     await_list(coder, "D3")
 
 
+def await_workers(desk, coder):
+    expect(coder.page.get_by_role("status")).to_contain_text("se está procesando")
+    desk.take()
+    coder.page.wait_for_url(re.compile(r"/review/\d+$"))
+
+
+def test_a_withdrawal_and_a_dismissal_are_undone(desk, coder, fake):
+    page = coder.page
+    coder.open("V1")
+    sign(coder)
+    desk.take()
+    desk.take(mdm(event="T11", document="D1", visit="V1", control_id="11", time="20260302120000"))
+    page.reload()
+    use(coder, "button", "Retirar")
+    await_workers(desk, coder)
+    expect(page.locator(".notices")).to_contain_text("Se ha pedido retirar")
+    assert len(standing(fake.of_type("Condition"))) == 8
+    coder.press("z")
+    await_workers(desk, coder)
+    expect(page.locator(".notice", has_text="conserva decisiones")).to_contain_text("M10.9")
+    assert len(standing(fake.of_type("Condition"))) == 10
+
+    desk.take(mdm("asma", document="D6", control_id="6", patient="404"))
+    page.goto(page.url.replace("/review/1", "/review/6"))
+    page.get_by_label("Motivo").select_option(label="Es una prueba")
+    page.get_by_role("button", name="Descartar").click()
+    await_workers(desk, coder)
+    expect(page.locator("#held")).to_contain_text("Descartado: Es una prueba")
+    coder.press("z")
+    await_workers(desk, coder)
+    expect(page.locator("#held")).to_contain_text("Retenido: No se encuentra el paciente")
+    expect(page.get_by_role("button", name="Firmar")).to_be_visible()
+
+
 def test_back_returns_to_a_searchs_results(coder):
     coder.press("/")
     coder.type("1001\n")
@@ -140,8 +185,7 @@ def test_held_documents_are_viewed_retried_dismissed_and_coded_by_hand(desk, cod
     popup.value.close()
 
     use(coder, "button", "Reintentar")
-    expect(page.get_by_role("status")).to_contain_text("se está procesando")
-    desk.take()
+    await_workers(desk, coder)
     expect(page.locator("#held")).to_contain_text("Retenido")
     tab_to(coder, page.get_by_label("Motivo"))
     coder.press("ArrowDown", "ArrowDown")
@@ -152,9 +196,7 @@ def test_held_documents_are_viewed_retried_dismissed_and_coded_by_hand(desk, cod
     coder.press("g")
     await_stay(coder, 6)
     use(coder, "button", "Codificar a mano")
-    expect(page.get_by_role("status")).to_contain_text("se está procesando")
-    desk.take()
-    await_stay(coder, 6)
+    await_workers(desk, coder)
     coder.press("+")
     coder.type("I10\n")
     coder.await_choice("I10")

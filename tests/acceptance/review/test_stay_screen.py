@@ -111,6 +111,18 @@ def test_an_impossible_code_blocks_the_signature_and_a_doubtful_one_needs_an_ove
     expect(page.locator("#trail tr", has_text="Mantiene pese al aviso")).to_contain_text("N18.4")
     coder.press("Escape", "z")
     expect(page.locator("#standing")).to_contain_text("con 1 aviso")
+    assert "I10 proposed POA S" in sheet(coder)
+
+
+def test_undoing_a_reopening_offers_the_signature_again(coder):
+    coder.press("f", "Enter")
+    expect(coder.page.locator("#standing")).to_contain_text("Firmado")
+    coder.press("o", "z")
+    expect(coder.page.locator("#signature")).to_be_visible()
+    coder.press("Enter")
+    expect(coder.page.locator("#standing")).to_contain_text("Firmado")
+    coder.page.get_by_role("button", name="Deshacer").click()
+    assert "I10 proposed POA S" in sheet(coder)
 
 
 def test_keys_act_in_their_turn_however_slow_the_server_and_each_can_be_undone(coder):

@@ -10,11 +10,12 @@ from codalta.codes import Kind
 from codalta.mentions.vocabulary import Vocabulary
 from codalta.search import Hit, Search
 from codalta.terminology import procedure_tables
-from codalta.terminology.catalogue import Catalogue, cited_codes
+from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.entry import Marker
 from codalta.terminology.notation import bare, shared_start, spell
 from codalta.text.document import Segmenter
 from codalta.text.patient import Patient, PatientReader
+from codalta_worker.review.code_notes import Instruction, instructions
 
 _MOST_FOUND = 40
 _MOST_SIBLINGS = 60
@@ -47,12 +48,11 @@ class Options:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Notes:
-    """What the catalogue says of a code. Its notes are in English, so only the codes that they cite are given."""
+    """What the catalogue says of a code."""
 
     title: str
     markers: list[Marker]
-    # Under each heading, the codes or ranges with their titles.
-    cited: dict[str, dict[str, str]]
+    instructions: list[Instruction]
     # A procedure's axes, with their values.
     axes: dict[str, str]
 
@@ -93,26 +93,11 @@ class Codebook:
         return reader.read(segmenter.segment(text[:_INTRODUCTION]), known.sex, known.age_years)
 
     def notes(self, code: str, kind: Kind) -> Notes:
-        lineage = self.catalogue.lineage(code) if kind is Kind.DIAGNOSIS else ()
-        headed = {
-            heading: cited_codes(notes)
-            for entry in lineage[-1:]
-            for heading, notes in (
-                ("Codifique primero", entry.code_first),
-                ("Utilice código adicional", entry.use_additional),
-                ("Excluye 1", entry.excludes1),
-                ("Excluye 2", entry.excludes2),
-            )
-        }
         axes = procedure_tables.describe(bare(code)) if kind is Kind.PROCEDURE else ()
         return Notes(
             title=self.title(code, kind),
             markers=sorted(self.catalogue.markers(code, kind)) if self.catalogue.is_final(code, kind) else [],
-            cited={
-                heading: {each: "" if "-" in each else self.title(each, kind) for each in codes}
-                for heading, codes in headed.items()
-                if codes
-            },
+            instructions=instructions(code, self.catalogue) if kind is Kind.DIAGNOSIS else [],
             axes={axis.spanish: value.label for axis, value in axes},
         )
 

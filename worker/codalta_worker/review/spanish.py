@@ -144,10 +144,10 @@ def rule_names() -> dict[str, str]:
 
 
 def audit_detail(action: AuditAction, detail: str) -> str:
-    """The words for a detail that the trail stores as an English key. Empty for any other."""
+    """Two details are stored as English keys."""
     if action is AuditAction.DISMISS:
-        return DISMISSALS.get(detail, "")
-    return "Se ha corregido el paciente" if (action, detail) == (AuditAction.REOPEN, "another patient") else ""
+        return DISMISSALS[detail]
+    return "Se ha corregido el paciente" if (action, detail) == (AuditAction.REOPEN, "another patient") else detail
 
 
 def age(years: float) -> str:

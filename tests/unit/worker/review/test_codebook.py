@@ -74,7 +74,20 @@ def test_a_final_code_opens_among_its_siblings():
 
 
 def test_a_codes_notes_are_given_by_the_codes_that_they_cite():
-    cited = codebook().notes("E11.9", D).cited
+    cited = {each.heading: each.cited for each in codebook().notes("E11.9", D).instructions}
     assert cited["Excluye 1"]["E10"] == "Diabetes mellitus tipo 1"
     assert "Z79.4" in cited["Utilice código adicional"]
     assert codebook().notes("0W9930Z", P).axes["Dispositivo"] == "Dispositivo de drenaje"
+
+
+@pytest.mark.parametrize(
+    ("code", "subject", "cited", "title"),
+    [
+        ("O24.410", "Las semanas de gestación, si se conocen", "Z3A", "emanas de gestación"),
+        ("L27.0", "El fármaco que lo causa, si es un efecto adverso", "T36-T50", "antibióticos"),
+        ("N39.0", None, "B95-B97", "De «Estreptococo"),
+    ],
+)
+def test_a_note_that_lists_no_single_code_is_shown_too(code, subject, cited, title):
+    (note,) = (each for each in codebook().notes(code, D).instructions if "adicional" in each.heading)
+    assert (next(iter(note.subjects), None), title in note.cited[cited]) == (subject, True)
