@@ -5,12 +5,21 @@ slower than this. The method is QuickScorer (Lucchese et al. 2015): every split 
 right strikes out the leaves on its left, and the first leaf that remains is the row's.
 """
 
+from collections.abc import Mapping, Sequence
+from itertools import chain, repeat
+
 import numpy as np
 from numpy.typing import NDArray
 
 # Bits of LightGBM's `decision_type`.
 _MISSING_GOES_LEFT, _KNOWS_MISSING = 2, 8
 _ROWS_AT_ONCE = 64
+
+
+def as_rows(described: Sequence[Mapping[str, float]], names: Sequence[str]) -> NDArray[np.float32]:
+    """A feature that a row lacks is missing, not zero."""
+    values = chain.from_iterable(map(features.get, names, repeat(np.nan)) for features in described)
+    return np.fromiter(values, np.float32, len(described) * len(names)).reshape(len(described), len(names))
 
 
 class Forest:

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from codalta.codes import Kind
 from codalta.mentions.mention import Mention, RankedCode
 from codalta.ranking.candidates import Candidate
-from codalta.ranking.forest import Forest
+from codalta.ranking.forest import Forest, as_rows
+from codalta.text.surroundings import offsets_in
 
 # A much weaker mention must not stand as evidence: it could outvote the negation of the real one.
 _EVIDENCE_SHARE = 0.6
 
 
 def feature_matrix(candidates: Sequence[Candidate], names: Sequence[str]) -> NDArray[np.float32]:
-    rows = [[candidate.features.get(name, np.nan) for name in names] for candidate in candidates]
-    return np.array(rows, dtype=np.float32).reshape(len(candidates), len(names))
+    return as_rows([candidate.features for candidate in candidates], names)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,26 +41,26 @@ class Ranker:
         return tuple(sorted(ranked, key=lambda code: (-code.confidence, code.code)))
 
     def _ranked(self, candidate: Candidate, confidence: float) -> RankedCode:
-        strong = [m for m in candidate.mentions if m.score >= _EVIDENCE_SHARE * candidate.mentions[0].score]
         return RankedCode(
             code=candidate.code,
             kind=candidate.kind,
             confidence=confidence,
             accepted=confidence >= self.thresholds[candidate.kind],
-            mentions=_one_per_place(strong),
+            mentions=_evidence(candidate.mentions),
             features=candidate.features,
             stages=tuple(sorted({mention.stage for mention in candidate.mentions})),
         )
 
 
-def _one_per_place(mentions: Sequence[Mention]) -> tuple[Mention, ...]:
-    if len(mentions) == 1:
-        return tuple(mentions)
+def _evidence(mentions: tuple[Mention, ...]) -> tuple[Mention, ...]:
+    """Of a code's mentions, best first: the strong ones, and one for each place."""
+    least = _EVIDENCE_SHARE * mentions[0].score
+    if len(mentions) == 1 or mentions[1].score < least:
+        return mentions[:1]
     taken: set[int] = set()
     kept = []
     for mention in mentions:
-        characters = {offset for start, end in mention.spans for offset in range(start, end)}
-        if taken.isdisjoint(characters):
-            taken |= characters
+        if mention.score >= least and taken.isdisjoint(offsets := offsets_in(mention.spans)):
+            taken |= offsets
             kept.append(mention)
     return tuple(kept)
