@@ -4,9 +4,10 @@ A logistic regression reads the words around the mention, its section and the cu
 network. Where a network has an assertion head, the two answers are blended.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, filterfalse, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -59,10 +60,10 @@ def describe(spans: Sequence[Span], context: Context, around: Surroundings) -> l
         f"just after {' '.join(first[:1])}",
         f"two after {' '.join(first)}",
         f"opens with {earlier[0].stem if 0 < len(earlier) < _FAR else ''}",
-        *(f"inside {word.stem}" for word in around.inside(start, end)),
-        *(f"{side} {word.stem}" for side, word in _sides(before, after)),
-        *(f"earlier {word.stem}" for word in earlier[: len(earlier) - len(before)]),
-        *(f"later {word.stem}" for word in later[len(after) :]),
+        *[f"inside {word.stem}" for word in around.inside(start, end)],
+        *_sides(before, after),
+        *[f"earlier {word.stem}" for word in earlier[: len(earlier) - len(before)]],
+        *[f"later {word.stem}" for word in later[len(after) :]],
     ]
     for name in _CUES:
         if cue := getattr(context, name):
@@ -70,9 +71,8 @@ def describe(spans: Sequence[Span], context: Context, around: Surroundings) -> l
     return features
 
 
-def _sides(before: Sequence[Word], after: Sequence[Word]) -> Iterator[tuple[str, Word]]:
-    yield from (("before", word) for word in before)
-    yield from (("after", word) for word in after)
+def _sides(before: Sequence[Word], after: Sequence[Word]) -> list[str]:
+    return [f"before {word.stem}" for word in before] + [f"after {word.stem}" for word in after]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,10 +88,11 @@ class AssertionModel:
         return {feature: row for row, feature in enumerate(self.features)}
 
     def logits(self, mentions: Sequence[Sequence[str]]) -> Logits:
-        known = self._rows
-        rows = [[-1, *{known[name]: None for name in features if name in known}] for features in mentions]
+        # An unknown feature falls on the intercept's row, and each row counts once.
+        rows = [dict.fromkeys([-1, *map(self._rows.get, features, repeat(-1))]) for features in mentions]
         starts = np.cumsum([0, *map(len, rows)])[:-1]
-        logits: Logits = np.add.reduceat(self.weights[[row for own in rows for row in own]], starts)
+        weights = self.weights.take(np.fromiter(chain.from_iterable(rows), np.intp), axis=0)
+        logits: Logits = np.add.reduceat(weights, starts)
         return logits
 
     def assess(self, mentions: Sequence[Sequence[str]], network: Logits | None = None) -> list[Assessment]:
@@ -106,16 +107,16 @@ class AssertionModel:
 
     def novelty(self, features: Sequence[str]) -> int:
         """How many of the words around a mention it never met there. It cannot know what they deny."""
-        known = self._rows
-        return sum([name.startswith(_AROUND) for name in features if name not in known])
+        return sum([name.startswith(_AROUND) for name in filterfalse(self._rows.__contains__, features)])
 
     def cue(self, assertion: Assertion, spans: Sequence[Span], around: Surroundings) -> Span:
         """The word nearby that speaks most for an assertion, or else the mention itself."""
         start, end, column = spans[0].start, spans[-1].end, ASSERTIONS.index(assertion)
+        before, after = around.clause_before(start, _NEAR), around.clause_after(end, _NEAR)
         weighed = [
             (float(self.weights[row, column] - self.weights[row, 0]), word.span)
-            for side, word in _sides(around.clause_before(start, _NEAR), around.clause_after(end, _NEAR))
-            if (row := self._rows.get(f"{side} {word.stem}")) is not None
+            for feature, word in zip(_sides(before, after), before + after, strict=True)
+            if (row := self._rows.get(feature)) is not None
         ]
         return max([(0.3, Span(start, end)), *weighed])[1]
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, repeat
 from typing import Self
 
 import numpy as np
@@ -13,15 +12,9 @@ from codalta.assertion.model import AssertionModel
 from codalta.episode.attribute_words import AttributeWords
 from codalta.episode.finding import Estimate
 from codalta.files.serialising import dump, dump_arrays, parse, parse_arrays
-from codalta.ranking.forest import Forest
+from codalta.ranking.forest import Forest, as_rows
 
 Features = Mapping[str, float]
-
-
-def as_rows(described: Sequence[Features], names: Sequence[str]) -> NDArray[np.float32]:
-    """A feature that a code lacks is missing, not zero."""
-    values = chain.from_iterable(map(features.get, names, repeat(np.nan)) for features in described)
-    return np.fromiter(values, np.float32, len(described) * len(names)).reshape(len(described), len(names))
 
 
 @dataclass(frozen=True)

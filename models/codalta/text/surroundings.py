@@ -1,9 +1,9 @@
 """The words before, inside and after a mention, within its clause or its sentence."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
-from itertools import starmap
+from itertools import accumulate, chain, pairwise, starmap
 
 from codalta.codes import Span
 from codalta.text.document import Document
@@ -23,30 +23,38 @@ class Surroundings:
     def __init__(self, document: Document) -> None:
         self._document = document
         self._cuts = [-1, *(cut.start() for cut in _CLAUSE_END.finditer(document.text)), len(document.text)]
+        own = [sentence.words for sentence in document.sentences]
+        self._words = tuple(chain.from_iterable(own))
+        self._starts, self._ends = [word.start for word in self._words], [word.end for word in self._words]
+        # Where each sentence's words begin and end among them all.
+        self._ranges = list(pairwise(accumulate(map(len, own), initial=0)))
 
     def inside(self, start: int, end: int) -> Words:
-        words = self._words(start)
-        return words[_count_before(words, start) : bisect_left(words, (end,))]
+        low, high = self._range(start)
+        return self._words[bisect_right(self._ends, start, low, high) : bisect_left(self._starts, end, low, high)]
 
     def after(self, end: int, limit: int = _REACH) -> Words:
-        words = self._words(end - 1)
-        first = bisect_left(words, (end,))
-        return words[first : first + limit]
+        low, high = self._range(end - 1)
+        first = bisect_left(self._starts, end, low, high)
+        return self._words[first : min(first + limit, high)]
 
     def before(self, start: int, limit: int = _REACH) -> Words:
-        words = self._words(start)
-        return words[: _count_before(words, start)][-limit:]
+        low, high = self._range(start)
+        stop = bisect_right(self._ends, start, low, high)
+        return self._words[max(stop - limit, low) : stop]
 
     def sentence(self, start: int, end: int) -> Words:
         return self.before(start) + self.inside(start, end) + self.after(end)
 
     def clause_after(self, end: int, limit: int = _REACH) -> Words:
-        words, cut = self._words(end - 1), self._cuts[bisect_left(self._cuts, end)]
-        return words[bisect_left(words, (end,)) : bisect_left(words, (cut,))][:limit]
+        low, high = self._range(end - 1)
+        first, cut = bisect_left(self._starts, end, low, high), self._cuts[bisect_left(self._cuts, end)]
+        return self._words[first : min(first + limit, bisect_left(self._starts, cut, first, high))]
 
     def clause_before(self, start: int, limit: int = _REACH) -> Words:
-        words, cut = self.before(start, limit), self._cuts[bisect_left(self._cuts, start) - 1]
-        return words[bisect_left(words, (cut,)) :]
+        low, high = self._range(start)
+        stop, cut = bisect_right(self._ends, start, low, high), self._cuts[bisect_left(self._cuts, start) - 1]
+        return self._words[max(stop - limit, bisect_left(self._starts, cut, low, stop)) : stop]
 
     def clause(self, start: int, end: int) -> Words:
         return self.clause_before(start) + self.inside(start, end) + self.clause_after(end)
@@ -60,16 +68,10 @@ class Surroundings:
         sentence = self._document.sentence_at(offset)
         return sentence.heading if sentence else None
 
-    def _words(self, offset: int) -> Words:
-        sentence = self._document.sentence_at(offset)
-        return sentence.words if sentence else ()
+    def _range(self, offset: int) -> tuple[int, int]:
+        index = self._document.sentence_index(offset)
+        return (0, 0) if index is None else self._ranges[index]
 
 
 def offsets_in(spans: Iterable[Span]) -> set[int]:
     return set[int]().union(*starmap(range, spans))
-
-
-def _count_before(words: Words, offset: int) -> int:
-    """How many words have ended by `offset`. Words sort by their start, so a 1-tuple finds a place among them."""
-    count = bisect_left(words, (offset,))
-    return count - 1 if count and words[count - 1].end > offset else count

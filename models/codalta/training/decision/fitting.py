@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from codalta.episode.decision_model import Features, as_rows
+from codalta.episode.decision_model import Features
+from codalta.ranking.forest import as_rows
 
 _FEWEST_OCCURRENCES = 3
 _PARAMETERS = {
