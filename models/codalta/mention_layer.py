@@ -10,9 +10,13 @@ from codalta.mentions.neural.runner import choose_runner, uses_gpu
 from codalta.mentions.neural.stages import NeuralStages
 from codalta.pack import Pack
 from codalta.ranking.cascade import cascade
-from codalta.ranking.fusion import fused_candidates
+from codalta.ranking.fusion import LexicalReading, fuse, read_lexically
 from codalta.text.document import Document
+from codalta.text.sentences import Sentence
 from codalta.threads import Threads
+
+# The network reads a sentence where the lexicon is this sure of a code, whatever the gate says.
+_LEAST_CLAIM = 0.05
 
 
 class MentionLayer:
@@ -40,15 +44,24 @@ class MentionLayer:
             return [Linked(codes=_as_ranked(own)) for own in terms]
         if self.stages is None or fusion is None:
             return [Linked(codes=codes) for codes in map(lexical.rank, documents, terms)]
-        found, logits = self.stages.read(documents)
-        entities = self.stages.link(documents, found)
         if self._method == "cascade":
-            return [Linked(codes=cascade(own, fusion.cascade["F1"])) for own in entities]
+            return [Linked(codes=cascade(own, fusion.cascade["F1"])) for own in self.stages.find(documents)]
+        readings = [read_lexically(*own, lexical) for own in zip(documents, terms, strict=True)]
+        found, logits = self.stages.read(documents, list(map(self._worth_reading, documents, terms, readings)))
+        entities = self.stages.link(documents, found)
         fused = (
-            fusion.ranker.rank(fused_candidates(*own, lexical, self._pack.keyphrases))
-            for own in zip(documents, terms, entities, strict=True)
+            fusion.ranker.rank(fuse(*own, self._pack.keyphrases))
+            for own in zip(documents, readings, entities, strict=True)
         )
         return [Linked(codes=codes, assertions=said or None) for codes, said in zip(fused, logits, strict=True)]
+
+    def _worth_reading(
+        self, document: Document, terms: Sequence[Mention], reading: LexicalReading
+    ) -> Sequence[Sentence]:
+        if self._pack.gate is None:
+            return document.sentences
+        claims = (*terms, *(mention for mention in reading.mentions if mention.score >= _LEAST_CLAIM))
+        return self._pack.gate.worth_reading(document, (claim.spans[0] for claim in claims))
 
 
 def _as_ranked(terms: Sequence[Mention]) -> tuple[RankedCode, ...]:

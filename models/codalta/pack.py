@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from codalta.episode.decision_model import DecisionModel
 from codalta.errors import InputError
+from codalta.mentions.gate import Gate
 from codalta.mentions.keyphrases import KnowledgeBase
 from codalta.mentions.neural.model import NeuralModel
 from codalta.ranking.documents import DischargeModel
@@ -28,10 +29,11 @@ _PARTS: dict[str, Any] = {
     "keyphrases": KnowledgeBase,
     "neural": NeuralModel,
     "fusion": Fusion,
+    "gate": Gate,
     "history": DischargeModel,
     "decision": DecisionModel,
 }
-_NETWORK_PARTS = frozenset({"keyphrases", "neural", "fusion"})
+_NETWORK_PARTS = frozenset({"keyphrases", "neural", "fusion", "gate"})
 
 
 def fingerprint(text: str) -> str:
@@ -59,6 +61,8 @@ class Pack:
     # These two come together.
     neural: NeuralModel | None = None
     fusion: Fusion | None = None
+    # Without it, the network reads every sentence.
+    gate: Gate | None = None
     history: DischargeModel | None = None
     # Without it, the shipped pack's decides, with no help from a network.
     decision: DecisionModel | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from codalta.codes import Kind
 from codalta.files.serialising import dump, parse
@@ -12,6 +12,7 @@ from codalta.mentions.neural.stages import LinkedEntity
 from codalta.ranking.candidates import Candidate, describe
 from codalta.ranking.cascade import Goal, Thresholds
 from codalta.ranking.lexical import LexicalModel
+from codalta.ranking.neighbours import Prior
 from codalta.ranking.ranker import Ranker
 from codalta.text.document import Document
 
@@ -34,6 +35,26 @@ class Fusion:
         return parse(cls, files["model.json.gz"])
 
 
+class LexicalReading(NamedTuple):
+    prior: Prior
+    # Scored by the first ranker.
+    mentions: list[Mention]
+
+
+def read_lexically(document: Document, terms: Sequence[Mention], lexical: LexicalModel) -> LexicalReading:
+    prior = lexical.prior(document)
+    return LexicalReading(prior, list(_rescored(lexical.candidates(document, terms, prior), lexical.ranker)))
+
+
+def fuse(
+    document: Document, reading: LexicalReading, entities: Sequence[LinkedEntity], keyphrases: KnowledgeBase | None
+) -> list[Candidate]:
+    mentions = [*reading.mentions, *(mention for linked in entities for mention in linked.mentions())]
+    if keyphrases:
+        mentions += (replace(found, score=_KEYPHRASE_WEIGHT * found.score) for found in keyphrases.find(document))
+    return describe(mentions, reading.prior)
+
+
 def fused_candidates(
     document: Document,
     terms: Sequence[Mention],
@@ -41,12 +62,7 @@ def fused_candidates(
     lexical: LexicalModel,
     keyphrases: KnowledgeBase | None,
 ) -> list[Candidate]:
-    prior = lexical.prior(document)
-    mentions = list(_rescored(lexical.candidates(document, terms, prior), lexical.ranker))
-    mentions += (mention for linked in entities for mention in linked.mentions())
-    if keyphrases:
-        mentions += (replace(found, score=_KEYPHRASE_WEIGHT * found.score) for found in keyphrases.find(document))
-    return describe(mentions, prior)
+    return fuse(document, read_lexically(document, terms, lexical), entities, keyphrases)
 
 
 def _rescored(candidates: Sequence[Candidate], ranker: Ranker) -> Iterator[Mention]:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from codalta.codes import Evidence, Kind
@@ -15,6 +15,7 @@ from codalta.mentions.neural.model import NeuralModel
 from codalta.mentions.neural.names import NameIndex, Names
 from codalta.mentions.neural.runner import OUTPUTS, Runner
 from codalta.text.document import Document
+from codalta.text.sentences import Sentence
 from codalta.text.spelling import roots, roots_of
 
 CLASSIFIER, SIMILARITY = "classifier", "similarity"
@@ -27,8 +28,27 @@ _PHRASES_AT_ONCE = 32
 _ENTITIES_AT_ONCE = 48
 
 
-# The assertion head's logits, by the offset at which each word starts.
-WordLogits = dict[int, Floats]
+class WordLogits(Mapping[int, Floats]):
+    """The assertion head's logits, by the offset at which each word starts.
+
+    A sentence that was passed over is read when one of its words is asked for.
+    """
+
+    def __init__(
+        self, document: Document, known: dict[int, Floats], read: Callable[[Document, Sentence], dict[int, Floats]]
+    ) -> None:
+        self._document, self._known, self._read = document, known, read
+
+    def __getitem__(self, start: int) -> Floats:
+        if start not in self._known and (sentence := self._document.sentence_at(start)):
+            self._known |= self._read(self._document, sentence)
+        return self._known[start]
+
+    def __iter__(self) -> Iterator[int]:
+        return (word.start for sentence in self._document.sentences for word in sentence.words)
+
+    def __len__(self) -> int:
+        return sum(len(sentence.words) for sentence in self._document.sentences)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -67,18 +87,35 @@ class NeuralStages:
         self._remembering = threading.Lock()
 
     def find(self, documents: Sequence[Document]) -> list[list[LinkedEntity]]:
-        return self.link(documents, self.read(documents)[0])
+        return self.link(documents, self._read(documents, [document.sentences for document in documents])[0])
 
-    def read(self, documents: Sequence[Document]) -> tuple[list[list[Entity]], list[WordLogits]]:
-        """Each document's entities and assertion logits. Sentences of all of them are batched together by length."""
+    def read(
+        self, documents: Sequence[Document], sentences: Sequence[Sequence[Sentence]]
+    ) -> tuple[list[list[Entity]], list[Mapping[int, Floats]]]:
+        """For each document, the entities in these sentences of it, and the assertion logits of all its words."""
+        entities, logits = self._read(documents, sentences)
+        return entities, [
+            WordLogits(document, known, self._read_late)
+            if self._asserts and len(own) < len(document.sentences)
+            else known
+            for document, own, known in zip(documents, sentences, logits, strict=True)
+        ]
+
+    def _read_late(self, document: Document, sentence: Sentence) -> dict[int, Floats]:
+        return self._read([document], [[sentence]])[1][0]
+
+    def _read(
+        self, documents: Sequence[Document], sentences: Sequence[Sequence[Sentence]]
+    ) -> tuple[list[list[Entity]], list[dict[int, Floats]]]:
+        """Sentences of all the documents are batched together by length."""
         windows = [
             (number, window)
             for number, document in enumerate(documents)
-            for sentence in document.sentences
+            for sentence in sentences[number]
             for window in self._encoding.windows(document.text, sentence)
         ]
         found: list[list[Entity]] = [[] for _ in documents]
-        logits: list[WordLogits] = [{} for _ in documents]
+        logits: list[dict[int, Floats]] = [{} for _ in documents]
         for group, (tags, grid, contexts, *rest) in self._run([window.pieces for _, window in windows]):
             for place, outputs in enumerate(zip(*probabilities(tags, grid), contexts, strict=True)):
                 number, window = windows[group[place]]
