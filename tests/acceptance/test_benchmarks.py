@@ -43,6 +43,18 @@ def test_the_command_times_each_report_once_beside_the_paper(reports):
     assert 100 < number(result.stdout, "MB") < 1000
 
 
+def test_the_product_for_cpus_without_vnni_can_be_forced(reports):
+    assert "without VNNI, forced" in run("codalta_worker", "benchmark", reports, "--without-vnni").stdout
+    refused = run("codalta_worker", "benchmark", reports, "--without-vnni", "--method", "lexicon")
+    assert (refused.returncode, "needs a network" in refused.stderr) == (1, True)
+
+
+def test_several_processes_are_timed_with_their_summed_memory(reports):
+    output = run("codalta_worker", "benchmark", reports, "--method", "lexicon", "--processes", 2).stdout
+    assert "2 processes" in output
+    assert number(output, "MB in all") > 1.5 * number(output, "MB")
+
+
 def test_the_lexicon_profile_has_no_network_to_time(reports):
     result = run("codalta_worker", "benchmark", reports, "--method", "lexicon")
     assert "Throughput" in result.stdout

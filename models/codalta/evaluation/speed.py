@@ -1,18 +1,23 @@
 """Measures the coder's speed and memory, and the speed of the three-stage paper's encoder as a yardstick."""
 
+import platform
 import re
 import resource
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from codalta.coder import Coder
-from codalta.codes import Coding, Report
+from codalta.codes import Report
+from codalta.errors import InputError
 from codalta.mentions.neural.code_space import Floats
 from codalta.mentions.neural.encoding import Batch
-from codalta.mentions.neural.runner import Runner
+from codalta.mentions.neural.runner import OnnxRunner, Runner
+
+Item = TypeVar("Item")
 
 _PASSES = 4
 _CHUNK = 512
@@ -38,6 +43,8 @@ class Speed:
     # For each thread. On a GPU, the rest of the time is what the device spends waiting for the CPU.
     network_seconds: float
     peak_bytes: int
+    # The codes that were proposed for each report.
+    proposed: Sequence[frozenset[str]] = ()
 
 
 def count_words(reports: Sequence[Report]) -> int:
@@ -52,8 +59,7 @@ def measure(coder: Coder, reports: Sequence[Report], batch_size: int) -> Speed:
         stages.runner = timed = _TimedRunner(stages.runner)
     started = time.perf_counter()
     try:
-        for start in range(0, len(reports), batch_size):
-            coder.code_batch(reports[start : start + batch_size])
+        proposed = list(_proposed(coder, reports, batch_size))
     finally:
         if stages and timed:
             stages.runner = timed.runner
@@ -61,13 +67,36 @@ def measure(coder: Coder, reports: Sequence[Report], batch_size: int) -> Speed:
         pace=Pace(documents=len(reports), words=count_words(reports), seconds=time.perf_counter() - started),
         network_seconds=sum(timed.seconds) / timed.threads if timed else 0,
         peak_bytes=_peak_bytes(),
+        proposed=proposed,
     )
 
 
-def agreement(one: Sequence[Coding], other: Sequence[Coding]) -> float:
-    """Of the codes that either coder proposes for a report, the share that both do."""
+def _proposed(coder: Coder, reports: Sequence[Report], batch_size: int) -> Iterator[frozenset[str]]:
+    for start in range(0, len(reports), batch_size):
+        for coding in coder.code_batch(reports[start : start + batch_size]):
+            yield frozenset(code.code for code in coding.proposed)
+
+
+def evenly_spaced(items: Sequence[Item], most: int) -> list[Item]:
+    count = min(most, len(items))
+    return [items[number * len(items) // count] for number in range(count)]
+
+
+def without_vnni(coder: Coder) -> None:
+    """Makes the coder multiply as it would on an x86 CPU without VNNI."""
+    stages, neural = coder.mentions.stages, coder.pack.neural
+    if not (stages and neural and coder.device == "cpu" and platform.machine() in ("x86_64", "AMD64")):
+        raise InputError("--without-vnni needs a network on an x86 CPU")
+    # First, or the peak memory would count both.
+    del stages.runner
+    stages.runner = OnnxRunner(neural.network, vnni=False)
+
+
+def agreement(proposed: Sequence[frozenset[str]], other: Coder, reports: Sequence[Report], batch_size: int) -> float:
+    """Of the codes that were `proposed` for a report or that the other coder proposes, the share that are both."""
     first, second = (
-        {(number, code.code) for number, own in enumerate(codings) for code in own.proposed} for codings in (one, other)
+        {(number, code) for number, codes in enumerate(own) for code in codes}
+        for own in (proposed, _proposed(other, reports, batch_size))
     )
     return len(first & second) / len(first | second) if first or second else 1.0
 
@@ -83,7 +112,7 @@ class _TimedRunner:
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.device, self.tokens_per_batch, self.threads = runner.device, runner.tokens_per_batch, runner.threads
-        self.most_padding = runner.most_padding
+        self.arithmetic, self.most_padding = runner.arithmetic, runner.most_padding
         self.seconds: list[float] = []
 
     def run(self, batch: Batch) -> list[Floats]:
@@ -93,6 +122,12 @@ class _TimedRunner:
         # A runner that runs out of memory asks for smaller batches.
         self.tokens_per_batch = self.runner.tokens_per_batch
         return outputs
+
+
+def paper_arithmetic(device: str) -> str:
+    import torch
+
+    return "32-bit floats" + (f" by {torch.backends.cpu.get_cpu_capability()}" if device == "cpu" else "")
 
 
 def measure_paper(reports: Sequence[Report], device: str, threads: int) -> Pace:

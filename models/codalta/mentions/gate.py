@@ -26,7 +26,8 @@ def _ends(folded: str) -> tuple[str, str]:
 
 def features(sentence: Sentence) -> set[str]:
     """Its section, and its words' stems, beginnings and endings."""
-    return {f"in {sentence.section}"}.union([word.stem for word in sentence.words], *map(_ends, sentence.folded))
+    words = sentence.words
+    return {f"in {sentence.section}"}.union([word.stem for word in words], *[_ends(word.folded) for word in words])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,9 +19,11 @@ from codalta.ranking.fusion import Fusion
 from codalta.text.document import Segmenter
 from codalta.training.decision import fit_decision
 from codalta.training.discharges.corpus import Readers
+from codalta.training.discharges.identifiers import Screen
 from codalta.training.discharges.keyphrases import fit_keyphrases
 from codalta.training.examples import Example, prepare
 from codalta.training.fusion import FUSED, fit_fusion
+from codalta.training.gate import fit_gate
 from codalta.training.lexical import fit_lexical
 from codalta.training.options import NeuralOptions, Progress
 from codalta.training.teaching import Teaching
@@ -102,7 +104,9 @@ class SpanTrainer:
         decision = self._decision(scored, teaching)
         replace(scored, decision=decision).save(scored_folder)
         texts = [*(one.text for one in teaching.documents), *(one.text for one in teaching.coded_cases)]
-        return _having_learned(replace(Pack.load(last_folder), decision=decision), texts)
+        screen = Screen(term.text for term in self.rulebook.vocabulary)
+        gate = fit_gate([one.labelled for one in fitted + held], teaching.documents, self.segmenter, screen)
+        return _having_learned(replace(Pack.load(last_folder), decision=decision, gate=gate or self.base.gate), texts)
 
     def _networks(self, fitted: list[Example], held: list[Example], options: NeuralOptions) -> Iterator[Pack]:
         """The pack that was scored on the held documents, and then the one that went on to learn them."""

@@ -9,7 +9,8 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from codalta import Coder, InputError
+from codalta import Coder, InputError, Report
+from codalta.evaluation.speed import agreement
 from codalta.mentions.neural.encoding import Encoding, pad
 from codalta.mentions.neural.runner import OnnxRunner, uses_gpu
 from codalta.mentions.neural.stages import NeuralStages
@@ -62,6 +63,17 @@ def test_a_row_does_not_depend_on_its_batch(pack):
     runner, encoding = OnnxRunner(pack.neural.network), Encoding(pack.neural.tokenizer)
     short, long = encoding.phrase("fiebre"), encoding.phrase(TEXTS[0])
     np.testing.assert_allclose(runner.run(pad([short]))[-1][0], runner.run(pad([short, long]))[-1][0], atol=0.02)
+
+
+def test_both_integer_products_give_the_same_codes(pack):
+    usual, unsigned = (codes(pack, OnnxRunner(pack.neural.network, vnni=vnni)) for vnni in (True, False))
+    assert unsigned == [pytest.approx(own, abs=0.01) for own in usual]
+
+
+def test_agreement_is_the_share_of_codes_that_both_coders_propose():
+    coder, reports = Coder.load(method="lexicon"), [Report(text="Juicio clínico: hipertensión arterial.")]
+    assert agreement([frozenset({"I10"})], coder, reports, 16) == 1
+    assert agreement([frozenset({"I10", "R50.9"})], coder, reports, 16) == 0.5
 
 
 def test_integer_products_are_exact_on_a_cpu_without_vnni(pack, tmp_path):

@@ -11,10 +11,13 @@ from codalta.errors import InputError
 from codalta_worker.cli.arguments import PackFolder
 
 if TYPE_CHECKING:
-    from codalta.evaluation.speed import Pace
+    from codalta.evaluation.speed import Pace, Speed
     from codalta_worker.settings import Settings
 
 commands = typer.Typer()
+
+# So many of a GPU's reports are coded on the CPU too.
+_COMPARED = 100
 
 
 @commands.command()
@@ -28,49 +31,56 @@ def benchmark(
     processes: Annotated[
         int | None, typer.Option(min=0, help="Also time this many coder processes together; 0 for as many as a worker.")
     ] = None,
+    without_vnni: Annotated[
+        bool, typer.Option("--without-vnni", help="Multiply as an x86 CPU without VNNI would, though this one has it.")
+    ] = False,
 ) -> None:
     """Measure the coder's speed and memory on this machine, with your own reports. A GPU's codes are checked too."""
     from codalta.coder import Coder
-    from codalta.evaluation.speed import agreement, count_words, measure, measure_paper
+    from codalta.evaluation import speed
     from codalta_worker.settings import Settings
 
     if paper and not (find_spec("torch") and find_spec("transformers")):
         raise InputError("--paper needs torch and transformers; install the `gpu` extra")
+    if without_vnni and processes is not None:
+        raise InputError("--without-vnni times one process; leave out --processes")
     settings = Settings.load()
     method = method or settings.method
     reports = _read(paths, settings)
     coder = Coder.load(pack or settings.pack, settings.site, settings.device, method)
-    threads = coder.mentions.stages.runner.threads if coder.mentions.stages else 1
-    _show("Reports", f"{len(reports):,}, of {count_words(reports) / len(reports):,.0f} words on average")
+    if without_vnni:
+        speed.without_vnni(coder)
+    threads = coder.mentions.threads.count
+    _show("Reports", f"{len(reports):,}, of {speed.count_words(reports) / len(reports):,.0f} words on average")
     _show("Coder", f"pack {coder.pack_id}, {method}, on {coder.device}; threads: {threads}")
-    speed = measure(coder, reports, settings.batch_size)
-    _show("Throughput", _rates(speed.pace))
-    if speed.network_seconds:
-        _show("In the network", f"{speed.network_seconds / speed.pace.seconds:.0%} of the time")
-    _show("Peak memory", f"{speed.peak_bytes / 1e6:,.0f} MB")
+    if coder.mentions.stages:
+        _show("Arithmetic", coder.mentions.stages.runner.arithmetic + (", forced" if without_vnni else ""))
+    own = speed.measure(coder, reports, settings.batch_size)
+    _show("Throughput", _rates(own.pace))
+    _show_use(own)
     if coder.device == "cuda":
-        batches = [
-            reports[start : start + settings.batch_size] for start in range(0, len(reports), settings.batch_size)
-        ]
-        on_cpu = Coder(coder.pack, settings.site, "cpu", method)
-        share = agreement(
-            *([coding for batch in batches for coding in one.code_batch(batch)] for one in (coder, on_cpu))
-        )
-        _show("Agreement", f"{share:.1%} of the proposed codes are the same on the CPU")
+        proposed, sample = speed.evenly_spaced(own.proposed, _COMPARED), speed.evenly_spaced(reports, _COMPARED)
+        share = speed.agreement(proposed, Coder(coder.pack, settings.site, "cpu", method), sample, settings.batch_size)
+        _show("Agreement", f"{share:.1%} of the proposed codes are the same on the CPU, in {len(sample)} reports")
     if paper:
-        count = min(paper, len(reports))
-        sample = [reports[number * len(reports) // count] for number in range(count)]
-        baseline = measure_paper(sample, coder.device, threads)
-        _show("The paper's", f"{_rates(baseline)}, on {count} of them")
-        _show("Ratio", f"{speed.pace.words_per_second / baseline.words_per_second:.1f} times as many words a second")
+        baseline = speed.measure_paper(speed.evenly_spaced(reports, paper), coder.device, threads)
+        arithmetic = speed.paper_arithmetic(coder.device)
+        _show("The paper's", f"{_rates(baseline)}, on {baseline.documents} of them, in {arithmetic}")
+        _show("Ratio", f"{own.pace.words_per_second / baseline.words_per_second:.1f} times as many words a second")
     if processes is not None:
         from codalta_worker.runtime.throughput import measure_processes
 
         chosen = {"pack": pack or settings.pack, "coder_processes": processes or settings.coder_processes}
-        count, pace = measure_processes(settings.model_copy(update=chosen), reports, method)
-        _show(
-            f"{count} processes", f"{_rates(pace)}, {pace.words_per_second / speed.pace.words_per_second:.1f} times one"
-        )
+        count, together = measure_processes(settings.model_copy(update=chosen), reports, method)
+        times = together.pace.words_per_second / own.pace.words_per_second
+        _show(f"{count} processes", f"{_rates(together.pace)}, {times:.1f} times one")
+        _show_use(together, " of each", " in all")
+
+
+def _show_use(speed: "Speed", whose: str = "", summed: str = "") -> None:
+    if speed.network_seconds:
+        _show("In the network", f"{speed.network_seconds / speed.pace.seconds:.0%} of the time{whose}")
+    _show("Peak memory", f"{speed.peak_bytes / 1e6:,.0f} MB{summed}")
 
 
 def _read(paths: list[Path], settings: "Settings") -> list[Report]:

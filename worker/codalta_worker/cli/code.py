@@ -45,7 +45,6 @@ def code(
     """Code reports in files. Nothing is sent anywhere."""
     from functools import partial
 
-    from codalta.coder import Coder
     from codalta_worker.coding_files.output import Run, fhir_line, json_line
     from codalta_worker.coding_files.reading import read_paths
     from codalta_worker.settings import Settings
@@ -54,8 +53,9 @@ def code(
     if stay and form not in (CodeFormat.TABLE, CodeFormat.JSON):
         raise InputError("--stay needs --format table or json")
     settings = Settings.load()
-    coder = Coder.load(pack or settings.pack, site or settings.site, settings.device, method or settings.method)
-    run = Run(coder, read_paths(paths, settings, any_type=stay), as_stay=stay)
+    method = method or settings.method
+    chosen = {"pack": pack or settings.pack, "site": site or settings.site, "method": method, "backfill_method": method}
+    run = Run(settings.model_copy(update=chosen), read_paths(paths, settings, any_type=stay), as_stay=stay)
     try:
         if out:
             out.mkdir(parents=True, exist_ok=True)

@@ -19,6 +19,7 @@ from codalta.mentions.mention import RankedCode
 from codalta.stays import leading_first
 from codalta_integrations.attachments.notes import Note, notes_of
 from codalta_integrations.submission import fingerprint
+from codalta_worker.coding_files.batches import Batch, Result, Work, in_order
 from codalta_worker.coding_files.reading import FileReport, Notice
 from codalta_worker.coding_files.stay import MAX_NOTES, as_notes
 from codalta_worker.coding_files.table import print_coding, printable
@@ -64,9 +65,19 @@ def _line(record: object) -> bytes:
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode() + b"\n"
 
 
+def _coded(coder: Coder, batch: Batch) -> list[Coding]:
+    return list(map(flagged, coder.code_batch([each.report for each in batch])))
+
+
+def _ranked(coder: Coder, batch: Batch) -> list[tuple[RankedCode, ...]]:
+    # CodiEsp's format has no room for a mended text, so its offsets point into the file.
+    return coder.rank([each.saved or each.report.text for each in batch])
+
+
 class Run:
-    def __init__(self, coder: Coder, items: Iterable[FileReport | Notice], *, as_stay: bool = False) -> None:
-        self._coder, self._as_stay = coder, as_stay
+    def __init__(self, settings: Settings, items: Iterable[FileReport | Notice], *, as_stay: bool = False) -> None:
+        self._settings, self._as_stay = settings, as_stay
+        self._coder = Coder.load(settings.pack, settings.site, settings.device, settings.method)
         self._reports = self._without_notices(items)
         self.failed = False
 
@@ -88,21 +99,15 @@ class Run:
         from codalta.evaluation.codiesp import write_predictions  # The other formats need no scorer.
 
         predictions: dict[str, tuple[RankedCode, ...]] = {}
-        for batch in self._batches():
-            # This format has no room for a mended text, so its offsets point into the file.
-            texts = [each.saved or each.report.text for each in batch]
-            for source, ranked in zip(batch, self._coder.rank(texts), strict=True):
-                if source.name in predictions or not source.name.isprintable():
-                    self._tell(Notice(f"{source.path}: this format needs a unique, printable name", failure=True))
-                else:
-                    predictions[source.name] = ranked
+        for source, ranked in self._in_batches(_ranked):
+            if source.name in predictions or not source.name.isprintable():
+                self._tell(Notice(f"{source.path}: this format needs a unique, printable name", failure=True))
+            else:
+                predictions[source.name] = ranked
         write_predictions(folder, predictions)
 
     def _codings(self) -> Iterator[tuple[FileReport, Coding]]:
-        if self._as_stay:
-            yield from self._stay()
-        for batch in self._batches():
-            yield from zip(batch, map(flagged, self._coder.code_batch([each.report for each in batch])), strict=True)
+        return self._stay() if self._as_stay else self._in_batches(_coded)
 
     def _stay(self) -> Iterator[tuple[FileReport, Coding]]:
         sources = list(islice(self._reports, MAX_NOTES + 1))
@@ -116,9 +121,9 @@ class Run:
             lead = notes[leading_first([note.report.kind for note in notes])[0]]
             yield replace(lead, notes=tuple(notes)), flagged(self._coder.code_stay([note.report for note in notes]))
 
-    def _batches(self) -> Iterator[list[FileReport]]:
-        while batch := list(islice(self._reports, _BATCH_SIZE)):
-            yield batch
+    def _in_batches(self, work: Work[Result]) -> Iterator[tuple[FileReport, Result]]:
+        batches = iter(lambda: list(islice(self._reports, _BATCH_SIZE)), [])
+        return in_order(work, batches, self._coder, self._settings)
 
     def _without_notices(self, items: Iterable[FileReport | Notice]) -> Iterator[FileReport]:
         for item in items:

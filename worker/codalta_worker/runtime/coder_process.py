@@ -6,9 +6,9 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection, Pipe
@@ -31,6 +31,8 @@ Answer = TypeVar("Answer")
 
 COMMAND = [sys.executable, "-P", "-m", __name__]
 _GRACE_SECONDS = 5
+# For a command's task, which has no lease to keep.
+PATIENCE_SECONDS = 86_400
 
 
 class CoderProcess:
@@ -109,6 +111,18 @@ def start_coders(settings: Settings) -> list[CoderProcess]:
     logger.info("coders ready", extra={"processes": len(processes), "threads": layout.threads})
     metrics.observe_coder(processes[0].pack, processes[0].device, lambda: sum(each.memory for each in processes))
     return processes
+
+
+@contextmanager
+def running_coders(settings: Settings, method: Method) -> Iterator[list[CoderProcess]]:
+    """As many processes as a worker would start, for a command that codes by one method."""
+    chosen = {"method": method, "backfill_method": method, "log_level": "warning"}
+    processes = start_coders(settings.model_copy(update=chosen))
+    try:
+        yield processes
+    finally:
+        for process in processes:
+            process.stop()
 
 
 @dataclass(frozen=True, slots=True)

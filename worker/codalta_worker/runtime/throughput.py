@@ -3,31 +3,30 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from statistics import mean
 
 from codalta.codes import Method, Report
-from codalta.evaluation.speed import Pace, count_words
-from codalta_worker.runtime.coder_process import CoderProcess, start_coders
+from codalta.evaluation.speed import Pace, Speed, count_words, measure
+from codalta_worker.runtime.coder_process import PATIENCE_SECONDS, running_coders
 from codalta_worker.settings import Settings
+from codalta_worker.stages.coding import LoadedCoders
 
 
-def measure_processes(settings: Settings, reports: Sequence[Report], method: Method) -> tuple[int, Pace]:
-    """How many processes the settings give, and their pace. Each codes every report, so that all are kept busy."""
-    chosen = {"method": method, "backfill_method": method, "log_level": "warning"}
-    processes = start_coders(settings.model_copy(update=chosen))
-    size = settings.batch_size
-    batches = [[[report] for report in reports[start : start + size]] for start in range(0, len(reports), size)]
+def measure_processes(settings: Settings, reports: Sequence[Report], method: Method) -> tuple[int, Speed]:
+    """How many processes the settings give, and their speed. Each codes every report, so that all are kept busy."""
+    task = partial(_measure, method, reports, settings.batch_size)
+    with running_coders(settings, method) as processes, ThreadPoolExecutor(len(processes)) as threads:
+        started = time.perf_counter()
+        speeds = list(threads.map(lambda process: process.run(task, PATIENCE_SECONDS), processes))
+        seconds = time.perf_counter() - started
+    count = len(speeds)
+    return count, Speed(
+        pace=Pace(documents=count * len(reports), words=count * count_words(reports), seconds=seconds),
+        network_seconds=mean(speed.network_seconds for speed in speeds),
+        peak_bytes=sum(speed.peak_bytes for speed in speeds),
+    )
 
-    def code_all(process: CoderProcess) -> None:
-        for batch in batches:
-            process.code_stays(method, batch)
 
-    try:
-        with ThreadPoolExecutor(len(processes)) as threads:
-            started = time.perf_counter()
-            list(threads.map(code_all, processes))
-            seconds = time.perf_counter() - started
-    finally:
-        for process in processes:
-            process.stop()
-    count = len(processes)
-    return count, Pace(documents=count * len(reports), words=count * count_words(reports), seconds=seconds)
+def _measure(method: Method, reports: Sequence[Report], batch_size: int, coders: LoadedCoders) -> Speed:
+    return measure(coders[method], reports, batch_size)

@@ -33,6 +33,8 @@ class StoredNetwork:
 
 class Runner(Protocol):
     device: str
+    # How it multiplies, in words.
+    arithmetic: str
     tokens_per_batch: int
     # With more padding than this, in tokens, two batches are quicker than one.
     most_padding: float
@@ -49,15 +51,18 @@ class OnnxRunner:
     tokens_per_batch = 384
     most_padding = 24.0
 
-    def __init__(self, network: StoredNetwork) -> None:
+    def __init__(self, network: StoredNetwork, *, vnni: bool = True) -> None:
+        """Without `vnni`, it takes the integer product of a CPU that has none."""
         self.threads = _thread_count()
         # The first release's networks have no assertion head.
         self._outputs = OUTPUTS if "assertions.weight" in network.weights else OUTPUTS[:-1]
-        self._session = _session(network, unsigned=False)
+        unsigned = not vnni
+        self._session = _session(network, unsigned=unsigned)
         # Without VNNI, x86's product of signed and unsigned bytes overflows. The unsigned one takes twice as long.
-        if self._session.run([OVERFLOW], pad([Pieces((0, 0), ((0,),))])._asdict())[0].any():
+        if vnni and (unsigned := self._session.run([OVERFLOW], pad([Pieces((0, 0), ((0,),))])._asdict())[0].any()):
             del self._session
             self._session = _session(network, unsigned=True)
+        self.arithmetic = "8-bit integers" + (", the slower product for x86 without VNNI" if unsigned else "")
 
     def run(self, batch: Batch) -> list[Floats]:
         return list(self._session.run(self._outputs, batch._asdict()))
@@ -80,7 +85,8 @@ def _session(network: StoredNetwork, *, unsigned: bool) -> Any:
 
 def _thread_count() -> int:
     threads = os.environ.get("OMP_NUM_THREADS", "")
-    return int(threads) if threads.isdigit() and int(threads) else min(os.cpu_count() or 1, _MOST_THREADS)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(threads) if threads.isdigit() and int(threads) else min(cores, _MOST_THREADS)
 
 
 def choose_runner(network: StoredNetwork, device: Device) -> Runner:

@@ -45,6 +45,7 @@ class TorchRunner:
         """Runs the network where it is, in the precision that it has."""
         self.network = network.eval()
         self.device = network.phrase.weight.device.type
+        self.arithmetic = f"{torch.finfo(network.phrase.weight.dtype).bits}-bit floats"
 
     def run(self, batch: Batch) -> list[Floats]:
         try:
