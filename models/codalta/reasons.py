@@ -23,6 +23,7 @@ class Rule(Hyphenated):
 
     ACTIVE_CANCER = auto()
     ADVERSE_EFFECT = auto()
+    AFTERCARE = auto()
     AGE_CONFLICT = auto()
     ALLERGY = auto()
     AMBIGUOUS_TERM = auto()

@@ -10,7 +10,7 @@ from codalta.episode.decision_model import DecisionModel, Features
 from codalta.episode.finding import Finding
 from codalta.episode.groups import Group
 from codalta.episode.present_on_admission import arose_chances, present_on_admission
-from codalta.episode.principal import Diagnoses, choose_principal, principal_chances
+from codalta.episode.principal import Diagnoses, by_treatment, choose_principal, principal_chances
 from codalta.episode.roles import Roles
 from codalta.episode.signing import Signer, may_be_overruled, worth_showing
 from codalta.mentions.mention import RankedCode
@@ -76,7 +76,8 @@ def describe_roles(findings: Sequence[Finding], case: Case) -> tuple[Diagnoses, 
 
 def _with_roles(findings: Sequence[Finding], case: Case, model: DecisionModel) -> Weighed:
     diagnoses, described = describe_roles(findings, case)
-    return Weighed(findings, principal_chances(diagnoses, described, case, model), arose_chances(described, model))
+    principal = by_treatment(principal_chances(diagnoses, described, case, model), findings, case)
+    return Weighed(findings, principal, arose_chances(described, model))
 
 
 def _is_vetoed(code: str, findings: Sequence[Finding]) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from codalta.episode.case import Case
 from codalta.episode.chapters import (
+    aftercare,
     diabetes,
     infections,
     injuries,
@@ -91,6 +92,7 @@ COMBINATION: Phase = (
     neoplasms.spread_of_lymphoma,
     neoplasms.neoplastic_fracture,
     neoplasms.admitted_for_therapy,
+    aftercare.admitted_for_aftercare,
     injuries.loss_of_consciousness,
     injuries.healing,
     injuries.external_cause,

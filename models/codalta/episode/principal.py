@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from codalta.episode.case import Case
+from codalta.episode.chapters.neoplasms import treated_site
 from codalta.episode.columns import Within
 from codalta.episode.decision_model import DecisionModel, Features
 from codalta.episode.finding import Finding
@@ -57,6 +58,17 @@ def principal_chances(
         if opening and (first := sequenced(max(opening, key=odds.__getitem__), diagnoses, case, late)):
             chances[first] = _CHOSEN_FROM + _NEGLIGIBLE
     return {code: moved(chance, model.offsets, code, PRINCIPAL) for code, chance in chances.items()}
+
+
+def by_treatment(chances: Mapping[str, float], findings: Sequence[Finding], case: Case) -> dict[str, float]:
+    """A primary cancer's chance goes to its metastasis, if the stay treats only that."""
+    proposed = [one for one in findings if one.is_proposed]
+    diagnoses = [one.code for one in proposed if one.is_diagnosis]
+    procedures = [one.code for one in proposed if not one.is_diagnosis]
+    moved_to: dict[str, float] = defaultdict(float)
+    for code, chance in chances.items():
+        moved_to[treated_site(code, diagnoses, procedures, case)] += chance
+    return dict(moved_to)
 
 
 def _is_ruled_out(features: Features) -> bool:

@@ -67,6 +67,14 @@ class Precedence:
     scope: Within
 
 
+@dataclass(frozen=True, kw_only=True, slots=True, eq=False)
+class CancerSite:
+    # Each is the first, second and fourth character of a procedure's code.
+    body_parts: CodeSet
+    # They follow the word for a radiotherapy.
+    words: Phrases
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Qualifiers:
     """The words that add detail to one kind of code."""
@@ -93,6 +101,8 @@ class RuleTables:
     sequencing: CodeRows[Precedence]
     inspections: CodeRows[Precedence]
     masses: CodeRows[Precedence]
+    cancer_sites: CodeRows[CancerSite]
+    aftercare: PhraseRows[str]
     implied_procedures: CodeRows[Conversion]
 
     @classmethod
@@ -117,6 +127,10 @@ class RuleTables:
             sequencing=_precedences(rows("sequencing", "codes", "yieldsto")),
             inspections=_precedences(rows("inspections", "codes", "yieldsto")),
             masses=_precedences(rows("masses", "codes", "yieldsto")),
+            cancer_sites=_cancer_sites(rows("cancer_sites", "codes", "bodyparts")),
+            aftercare=PhraseRows(
+                [(_words(row), _gives(row, catalogue)) for row in rows("aftercare", "words", "gives")]
+            ),
             implied_procedures=_conversions(implied, catalogue, Kind.PROCEDURE),
         )
 
@@ -216,6 +230,13 @@ def _qualifiers(rows: Iterable[Row]) -> dict[Kind, Qualifiers]:
 def _precedences(rows: Iterable[Row]) -> CodeRows[Precedence]:
     return CodeRows(
         (_codes(row, "codes"), Precedence(yields_to=_codes(row, "yieldsto"), scope=_scope(row))) for row in rows
+    )
+
+
+def _cancer_sites(rows: Iterable[Row]) -> CodeRows[CancerSite]:
+    return CodeRows(
+        (_codes(row, "codes"), CancerSite(body_parts=_codes(row, "bodyparts"), words=Phrases(_words(row))))
+        for row in rows
     )
 
 

@@ -1,7 +1,8 @@
 """Cancer: where it has spread, what it causes, and a stay for its treatment (guidelines I.C.2)."""
 
+import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from codalta.codes import Kind, Span, Status
@@ -15,6 +16,7 @@ from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.phrases import Phrases
 from codalta.text.sections import ADVICE_SECTIONS, HISTORY_SECTIONS
+from codalta.text.surroundings import Words
 
 _MALIGNANT = CodeSet.parse("C00-C96")
 _SOLID = CodeSet.parse("C00-C76 C7A C80")
@@ -27,6 +29,9 @@ _BETWEEN_SITES = WORDS["join secondary sites"]
 _BEFORE_THERAPY = WORDS["lead up to a therapy"]
 _ANOTHER_ADMISSION = Phrases(WORDS["another admission"])
 _REACH = 12
+# The root operations that treat a tumour: destruction, excision and resection, and in a bone its repair too.
+_AGAINST_TUMOUR, _OF_A_BONE, _BONES = "5BT", "HRSU", ("0N", "0P", "0Q")
+_SYSTEMIC = re.compile(r"3E0[34].05")
 
 
 @only_with("C")
@@ -115,7 +120,7 @@ def secondary_sites(findings: Sequence[Finding], case: Case) -> Iterator[Finding
     """Each site of a list has its code: "estadio IV con afectación ósea, hepática y cerebral" (I.C.2.b)."""
     primaries = [one for one in findings if one.is_diagnosis and one.code in _SOLID and one.stands]
     for finding in findings:
-        origin = _origin_taken_for_site(finding, case)
+        origin = _origin_taken_for_site(finding, case) or _site_of_primary(finding, primaries, case)
         yield finding.excluded(Reason(Cause.PRIMARY_SITE, case.quote(origin))) if origin else finding
     by_statement = {case.around.statement(one.start): one for one in reversed(primaries)}
     for signal in (Signal.SPREADS, Signal.INVOLVES) if primaries else ():
@@ -153,12 +158,30 @@ def _origin_taken_for_site(finding: Finding, case: Case) -> Span | None:
         return None
     following = case.around.clause_after(opening[0].end, 6)
     origin = case.signal(Signal.ORIGIN, following[:2])
-    rows = (row for row in case.tables.conversions[Occasion.SPREAD].of("C80.1") if row.gives[:5] == finding.code[:5])
-    site = next(filter(None, (row.words.find(following) for row in rows)), None) if origin else None
+    site = next(_sites_named(finding, following, case), None) if origin else None
     # "Metástasis de melanoma en pulmón" does name its site.
     if origin and site and not any(word.folded == "en" for word in case.around.inside(origin.end, site.start)):
         return Span(origin.start, site.end)
     return None
+
+
+def _site_of_primary(finding: Finding, primaries: Sequence[Finding], case: Case) -> Span | None:
+    """A model may read "cáncer de pulmón con metástasis" as a metastasis in the lung."""
+    if (
+        not (finding.is_guess and finding.is_diagnosis and finding.code in _SECONDARY)
+        or finding.status is Status.EXCLUDED
+    ):
+        return None
+    site = max(_sites_named(finding, case.around.inside(finding.start, finding.end), case), default=None)
+    if site is None or not any(word.folded == "con" for word in case.around.inside(site.end, finding.end)):
+        return None
+    return site if any(one.start <= site.start < one.end for one in primaries) else None
+
+
+def _sites_named(secondary: Finding, words: Words, case: Case) -> Iterator[Span]:
+    for row in case.tables.conversions[Occasion.SPREAD].of("C80.1"):
+        if row.gives[:5] == secondary.code[:5]:
+            yield from row.words.find_all(words)
 
 
 @only_with("C8", "C9")
@@ -192,7 +215,7 @@ def admitted_for_therapy(findings: Sequence[Finding], case: Case) -> Iterator[Fi
     yield from findings
     for cue in case.everywhere(Signal.FOR_THERAPY) if any(one.proposes(_MALIGNANT) for one in findings) else ():
         context = case.contexts.of((cue,))
-        if context.section in HISTORY_SECTIONS | ADVICE_SECTIONS or not _is_this_admission(cue, case):
+        if context.section in HISTORY_SECTIONS | ADVICE_SECTIONS or not is_this_admission(cue, case):
             continue
         words = case.around.clause_after(cue.end, _REACH)
         for signal, code in _THERAPIES:
@@ -203,8 +226,35 @@ def admitted_for_therapy(findings: Sequence[Finding], case: Case) -> Iterator[Fi
                 break
 
 
-def _is_this_admission(cue: Span, case: Case) -> bool:
+def is_this_admission(cue: Span, case: Case) -> bool:
     """Not "ingresará para", "ingresó en marzo para" or "próximo ingreso para"."""
     verb = case.around.inside(*cue)[0].folded
     is_another = _ANOTHER_ADMISSION.find(case.around.sentence(*cue))
     return not (verb.startswith("ingresar") or is_another or case.is_negated(cue))
+
+
+def treated_site(diagnosis: str, diagnoses: Collection[str], procedures: Collection[str], case: Case) -> str:
+    """The code that leads in place of a primary cancer: its metastasis, if only that is treated (I.C.2.b)."""
+    secondaries = [code for code in diagnoses if code in _SECONDARY] if diagnosis in _SOLID else []
+    if not secondaries or any(map(_SYSTEMIC.match, procedures)):
+        return diagnosis
+    parts = [code[:2] + code[3] for code in procedures if _treats_tumour(code)]
+    irradiated = [
+        case.around.clause_after(cue.end, _REACH)
+        for cue in case.everywhere(Signal.RADIOTHERAPY)
+        if case.is_current(cue) and case.contexts.of((cue,)).section not in HISTORY_SECTIONS | ADVICE_SECTIONS
+    ]
+
+    def is_treated(code: str) -> bool:
+        sites = case.tables.cancer_sites.of(code)
+        return any(part in site.body_parts for site in sites for part in parts) or any(
+            site.words.find(words) for site in sites for words in irradiated
+        )
+
+    return diagnosis if is_treated(diagnosis) else next(filter(is_treated, secondaries), diagnosis)
+
+
+def _treats_tumour(procedure: str) -> bool:
+    """A biopsy does not."""
+    operations = _AGAINST_TUMOUR + _OF_A_BONE * procedure.startswith(_BONES)
+    return len(procedure) > 3 and procedure[0] == "0" and procedure[2] in operations and procedure[6:] != "X"

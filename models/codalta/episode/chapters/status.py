@@ -16,6 +16,7 @@ from codalta.text.sentences import Sentence
 from codalta.text.surroundings import Words
 
 _USUAL = HISTORY_SECTIONS - {Section.ALLERGIES, Section.FAMILY_HISTORY}
+_MAY_LIST_ALLERGIES = HISTORY_SECTIONS - {Section.USUAL_TREATMENT}
 _INTRODUCTION = DIAGNOSIS_SECTIONS | {Section.UNKNOWN, Section.HEADER, Section.PRESENT_ILLNESS}
 _LIST_LENGTH = 10
 _DEVICE = CodeSet.parse("Z93 Z95-Z97 Z99")
@@ -32,7 +33,7 @@ def allergies(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     with_cue = case.statements_with(Signal.ALLERGY)
     for finding in findings:
         # A model may take any list of drugs for allergies, such as an antibiogram.
-        is_told = finding.section in HISTORY_SECTIONS or case.around.statement(finding.start) in with_cue
+        is_told = finding.section in _MAY_LIST_ALLERGIES or case.around.statement(finding.start) in with_cue
         is_bare = finding.is_guess and finding.code.startswith("Z88") and finding.is_proposed and not is_told
         yield finding.excluded(Reason(Cause.NO_CONDITION, case.quote(finding.spans[0]))) if is_bare else finding
     listed = _under_the_heading(case)

@@ -33,6 +33,8 @@ class Built:
     side_distance: int
     support: tuple[Span, ...]
     rules: tuple[Rule, ...]
+    # It began by endoscopy, and ended open.
+    converted: bool = False
 
     @property
     def strength(self) -> float:
@@ -46,7 +48,7 @@ def build(reading: Reading) -> dict[str, list[Built]]:
         for built in _of_one(reading, operation, sides):
             if opened := conversions.opened(operation, built.target, built.code):
                 code = max(completions(reading, operation, opened), key=lambda ending: ending[1])[0]
-                by_code[code].append(replace(built, code=code, rules=(*built.rules, Rule.APPROACH)))
+                by_code[code].append(replace(built, code=code, rules=(*built.rules, Rule.APPROACH), converted=True))
             else:
                 by_code[built.code].append(built)
     return {code: sorted(own, key=lambda built: -built.strength) for code, own in by_code.items()}

@@ -1,4 +1,4 @@
-"""An endoscopic operation that was converted to an open one is coded as open (guideline B3.2d)."""
+"""An endoscopic operation that was converted to an open one is coded as open, with an inspection (guideline B3.2d)."""
 
 from functools import cached_property
 
@@ -40,3 +40,10 @@ class Conversions:
         follows = any(at + on in self._sentences for at in told for on in range(_SENTENCES_ON + 1))
         prefix = code[:TARGET_LENGTH] + _OPEN
         return prefix if follows and matching_codes(prefix) else None
+
+
+def inspection(converted: str) -> str:
+    """The endoscopic inspection of its body part. Where the table has no such part, a coder chooses one."""
+    table = converted[:2] + _INSPECTION
+    codes = matching_codes(table + converted[3] + _ENDOSCOPIC)
+    return codes[0] if codes else table

@@ -16,6 +16,7 @@ from codalta.episode.offsets import moved
 from codalta.episode.procedures.axes import TARGET_LENGTH
 from codalta.episode.procedures.building import Built, build
 from codalta.episode.procedures.conventions import drop_named_in_diagnosis
+from codalta.episode.procedures.conversion import inspection
 from codalta.episode.procedures.describing import probabilities
 from codalta.episode.procedures.model import ProcedureModel, shipped_model
 from codalta.episode.procedures.operations import STAGE, Reading
@@ -47,6 +48,7 @@ def with_operations(findings: Sequence[Finding], case: Case, linked: Linked, mod
     chances = zip(by_code, probabilities(reading, by_code), strict=True)
     signed = {code: moved(chance, model.offsets, code, Kind.PROCEDURE) for code, chance in chances}
     built = list(hold_undone(list(as_findings(by_code, signed)), case))
+    built += _inspections(built, by_code)
     return sorted([*_others(findings, built, reading), *built], key=lambda finding: finding.start)
 
 
@@ -130,6 +132,12 @@ def _finding(built: Built, probability: float) -> Finding:
     if why and (why.cause in _NOT_OVERRULED or not _is_doubted(operation.finding)):
         return finding.for_review(why)
     return finding.for_review(None if probability >= PROPOSE_FROM else why or Reason(Cause.SELDOM_SIGNED))
+
+
+def _inspections(findings: Sequence[Finding], by_code: Mapping[str, Sequence[Built]]) -> list[Finding]:
+    """One for a conversion, however many codes the operation has."""
+    converted = [one for one in findings if one.is_proposed and any(built.converted for built in by_code[one.code])]
+    return [one.recoded(Rule.IMPLIED_PROCEDURE, inspection(one.code)) for one in converted[:1]]
 
 
 def _holds(outer: Span, inner: Span) -> bool:

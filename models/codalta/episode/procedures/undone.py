@@ -23,6 +23,7 @@ _CALLED_OFF = Phrases(
 )
 _INTENDED, _ATTEMPTED, _FAILED = _phrases("intended"), _phrases("attempted"), _phrases("failed")
 _RETURNS, _AFTER, _WITHIN = _phrases("comes back"), _phrases("after"), _phrases("this hospital")
+_WHO_ARRIVES = _phrases("who arrives")
 _COMES_FROM, _THERE, _ELSEWHERE = _phrases("comes from"), _phrases("there"), _phrases("done elsewhere")
 _ALSO_A_FINDING, _DONE = _phrases("also a finding"), _phrases("shows it was done")
 _ANAESTHESIA, _BLEEDING = _phrases("anaesthesia"), _phrases("bleeding")
@@ -63,13 +64,14 @@ def _abandoned(finding: Finding, case: Case, called_off: Span | None) -> Span | 
 
 
 def _before_the_stay(finding: Finding, case: Case) -> Span | None:
-    """`Reingresa a los diez días de una...`, or `procede de otro hospital, donde...`."""
+    """`Reingresa a los diez días de una...`, `procede de otro hospital, donde...`, or `con una..., que acude`."""
     before = case.around.before(finding.start, _SENTENCE)
     after_it, there = _AFTER.find(before[-_LEAD_IN:]), _THERE.find(before)
     cue = (after_it and _RETURNS.find(before)) or (there and _COMES_FROM.find(before))
     if cue and not _WITHIN.find(case.around.inside(cue.start, finding.start)):
         return cue
-    return _ELSEWHERE.find(case.around.clause_after(finding.start, 2 * _LEAD_IN))
+    arrives = None if _INTENDED.find(before) else _WHO_ARRIVES.find(case.around.after(finding.start, _SENTENCE))
+    return arrives or _ELSEWHERE.find(case.around.clause_after(finding.start, 2 * _LEAD_IN))
 
 
 def _is_a_finding(finding: Finding, case: Case) -> bool:

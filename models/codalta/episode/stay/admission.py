@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from codalta.codes import Code, Evidence, Kind, NoteKind, PresentOnAdmission, Status
+from codalta.episode.chapters.neoplasms import treated_site
 from codalta.episode.columns import Within
 from codalta.episode.groups import Group
 from codalta.episode.signals import Signal
@@ -24,6 +25,7 @@ def choose_principal(stay: Stay) -> str | None:
     chosen = next((name for name in (stay.successor(name) for name in named) if name in eligible), None)
     if chosen is None:
         return None
+    chosen = treated_site(chosen, eligible, stay.proposed(Kind.PROCEDURE), stay.case)
     rows = [row for row in reversed(stay.tables.sequencing.of(chosen)) if row.scope is Within.REPORT]
     return next((name for row in rows for name in eligible if name in row.yields_to), chosen)
 
