@@ -19,7 +19,7 @@ from codalta.mention_layer import MentionLayer
 from codalta.mentions.mention import Linked, Mention, RankedCode
 from codalta.pack import Pack, shipped_decision
 from codalta.reasons import Reason
-from codalta.stays import joined, leading_first, named
+from codalta.stays import leading_first, named
 from codalta.text.document import Document, Segmenter
 from codalta.text.language import language_problem
 
@@ -55,28 +55,35 @@ class Coder:
         """One set of codes, with one principal diagnosis, for a stay's notes. Give them oldest first."""
         return self.code_stays([notes])[0]
 
+    @collection_paused()
     def code_stays(self, stays: Sequence[Sequence[Report]]) -> list[Coding]:
         every = [self._of_one_patient(named(notes)) for notes in stays]
-        codings = iter(self.code_batch([note for notes in every for note in notes]))
-        return [self._together(notes, [next(codings) for _ in notes]) for notes in every]
+        cases = [case for own in every for case in own]
+        codings = iter(self.mentions.threads.map(self._code, [len(case.report.text) for case in cases], cases))
+        return [code_together([Note(case, next(codings)) for case in own]) for own in every]
 
     @collection_paused()
     def code_batch(self, reports: Sequence[Report]) -> list[Coding]:
-        return self.mentions.threads.map(self._code, [len(report.text) for report in reports], reports)
+        lengths = [len(report.text) for report in reports]
+        return self.mentions.threads.map(lambda group: self._code(list(map(self._case, group))), lengths, reports)
 
-    def _code(self, reports: Sequence[Report]) -> list[Coding]:
+    def _case(self, report: Report) -> Case:
         # Segment: sections, sentences and words, as spans into a text that never changes.
-        documents = [self._segment(report.text) for report in reports]
+        return self.rulebook.case(report, self._segment(report.text))
+
+    def _code(self, cases: Sequence[Case]) -> list[Coding]:
+        documents = [case.document for case in cases]
         # Find: the ward vocabulary's terms. The pack's own finders run with the next step, which shares their encoder.
         terms = [self.vocabulary.find(document) for document in documents]
         # Link: every code that is mentioned, negated or not, with a confidence.
-        linked = self.link(documents, terms)
-        return list(map(self.code_mentions, reports, documents, terms, linked))
+        return list(map(self._decide, cases, terms, self.link(documents, terms)))
 
     def code_mentions(self, report: Report, document: Document, terms: Sequence[Mention], linked: Linked) -> Coding:
-        if problem := language_problem(document):
+        return self._decide(self.rulebook.case(report, document), terms, linked)
+
+    def _decide(self, case: Case, terms: Sequence[Mention], linked: Linked) -> Coding:
+        if problem := language_problem(case.document):
             return Coding(codes=(), why=Reason(problem), pack=self.pack_id, edition=self.catalogue.edition)
-        case = self.rulebook.case(report, document)
         codes = decide(self.weigh(case, terms, linked), linked.ranked, case)
         return Coding(codes=codes, pack=self.pack_id, edition=self.catalogue.edition)
 
@@ -103,28 +110,15 @@ class Coder:
         again = self.pack.history.rank(documents, [one.codes for one in linked], self.rulebook.reader.negated_spans)
         return [replace(one, by_hospital=codes) for one, codes in zip(linked, again, strict=True)]
 
-    def _of_one_patient(self, notes: list[Report]) -> list[Report]:
+    def _of_one_patient(self, notes: Sequence[Report]) -> list[Case]:
         """An operation note seldom says who its patient is, so it takes the sex and age of the final report."""
-        if len(notes) == 1:
-            return notes
-        lead = notes[leading_first([note.kind for note in notes])[0]]
-        patient = self.rulebook.case(lead, self._segment(lead.text)).patient
-        return [
-            replace(
-                note,
-                sex=note.sex or patient.sex,
-                age_years=patient.age_years if note.age_years is None else note.age_years,
-            )
-            if note is not lead
-            else note
-            for note in notes
-        ]
+        lead = self._case(notes[leading_first([note.kind for note in notes])[0]])
 
-    def _together(self, notes: Sequence[Report], codings: Sequence[Coding]) -> Coding:
-        if len(notes) == 1:
-            return joined({notes[0].name: codings[0]})
-        cases = [self.rulebook.case(note, self._segment(note.text)) for note in notes]
-        return code_together(list(map(Note, cases, codings)))
+        def completed(note: Report) -> Report:
+            age = lead.patient.age_years if note.age_years is None else note.age_years
+            return replace(note, sex=note.sex or lead.patient.sex, age_years=age)
+
+        return [lead if note is lead.report else self._case(completed(note)) for note in notes]
 
     def _segment(self, text: str) -> Document:
         if len(text) > MAX_TEXT_LENGTH:

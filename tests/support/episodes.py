@@ -6,8 +6,9 @@ So a rule's test does not depend on a fitted threshold: whatever no rule sets as
 from dataclasses import replace
 from functools import cache
 
-from codalta import Coder, Report, Status
-from codalta.mentions.mention import Linked
+from codalta import Coder, Kind, Report, Status
+from codalta.codes import Span
+from codalta.mentions.mention import Linked, Mention, RankedCode
 from codalta.pack import Manifest, Pack, shipped_decision
 
 
@@ -38,3 +39,12 @@ def is_set_aside(text, code):
     """Whether the code was found and then not proposed. A text in which nothing is found does not pass."""
     found = codes_of(text).get(code)
     return found is not None and found.status is not Status.PROPOSED
+
+
+def guess(code, text, words):
+    """A diagnosis that a model reads in these words of the text."""
+    span = Span(text.index(words), text.index(words) + len(words))
+    mention = Mention(code=code, kind=Kind.DIAGNOSIS, spans=(span,), score=0.9, stage="classifier")
+    return RankedCode(
+        code=code, kind=Kind.DIAGNOSIS, confidence=0.9, accepted=True, mentions=(mention,), stages=("classifier",)
+    )

@@ -115,7 +115,7 @@ def network_logits(case: Case, places: Sequence[Sequence[Span]], by_word: Mappin
     words = [[by_word[word.start] for span in own for word in case.around.inside(*span)] or nothing for own in places]
     counts = np.array(list(map(len, words)), np.int32)
     sums = np.add.reduceat(np.array(list(chain.from_iterable(words))), counts.cumsum() - counts)
-    means: Logits = sums / counts[:, None].astype(np.float32)
+    means: Logits = np.divide(sums, counts[:, None], dtype=np.float32)
     return means
 
 

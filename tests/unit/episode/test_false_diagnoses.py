@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.episodes import codes_of, decide, is_set_aside, proposed
+from tests.support.episodes import codes_of, decide, guess, is_set_aside, proposed
 
 AP = "Antecedentes personales: "
 DX = "\nDiagnósticos al alta: "
@@ -82,3 +82,9 @@ def test_los_previos_revives_nothing_that_is_over():
 def test_a_few_words_keep_a_code_from_being_derived(text, without, code):
     assert code in proposed(text.replace(without, ""))
     assert code not in proposed(text)
+
+
+@pytest.mark.parametrize(("heading", "status"), [("Tratamiento habitual", "excluded"), ("Alergias", "proposed")])
+def test_a_usual_drug_is_no_allergy(heading, status):
+    text = f"{heading}: diclofenaco." + GOUT
+    assert codes_of(text, ranked=[guess("Z88.6", text, "diclofenaco")])["Z88.6"].status == status

@@ -128,16 +128,27 @@ def test_the_side_of_another_body_part_is_not_the_operations(text, code):
 
 
 @pytest.mark.parametrize(
-    ("text", "code"),
+    ("text", "codes"),
     [
-        ("Por sangrado es preciso convertir a laparotomía media.", "0DTJ0ZZ"),
-        ("Hay un plastrón. Se reconvierte a cirugía abierta.", "0DTJ0ZZ"),
+        # The table of inspections has no appendix, so a coder chooses the part.
+        ("Por sangrado es preciso convertir a laparotomía media.", "0DTJ0ZZ 0DJ"),
+        ("Hay un plastrón. Se reconvierte a cirugía abierta.", "0DTJ0ZZ 0DJ"),
         ("No fue preciso convertir a laparotomía.", "0DTJ4ZZ"),
         ("Se le informó del riesgo de conversión a cirugía abierta.", "0DTJ4ZZ"),
     ],
 )
-def test_a_converted_operation_is_open(text, code):
-    assert procedures(f"{COURSE}Se realiza apendicectomía laparoscópica. {text}") == {code}
+def test_a_converted_operation_is_open(text, codes):
+    assert procedures(f"{COURSE}Se realiza apendicectomía laparoscópica. {text}") == set(codes.split())
+
+
+def test_a_conversion_adds_the_endoscopic_inspection():
+    text = LISTED + "colecistectomía laparoscópica que se reconvierte a cirugía abierta."
+    assert procedures(text) == {"0FT40ZZ", "0FJ44ZZ"}
+
+
+def test_an_operation_that_the_patient_arrives_with_is_not_proposed():
+    assert not procedures("Paciente con colecistectomía y apendicectomía que acude por fiebre." + DX + "Neumonía.")
+    assert procedures("Paciente que acude por dolor, y se realiza colecistectomía laparoscópica.") == {"0FT44ZZ"}
 
 
 @pytest.mark.parametrize(

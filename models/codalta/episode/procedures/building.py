@@ -46,11 +46,11 @@ def build(reading: Reading) -> dict[str, list[Built]]:
     sides, conversions, by_code = Sides(reading), Conversions(reading), defaultdict(list)
     for operation in (one for one in reading.operations if one.presence >= _LEAST_PRESENCE):
         for built in _of_one(reading, operation, sides):
-            if opened := conversions.opened(operation, built.target, built.code):
+            opened = conversions.opened(operation, built.target, built.code)
+            if opened and not built.code.startswith(opened):
                 code = max(completions(reading, operation, opened), key=lambda ending: ending[1])[0]
-                by_code[code].append(replace(built, code=code, rules=(*built.rules, Rule.APPROACH), converted=True))
-            else:
-                by_code[built.code].append(built)
+                built = replace(built, code=code, rules=(*built.rules, Rule.APPROACH))
+            by_code[built.code].append(replace(built, converted=True) if opened else built)
     return {code: sorted(own, key=lambda built: -built.strength) for code, own in by_code.items()}
 
 

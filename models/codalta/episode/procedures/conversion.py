@@ -32,7 +32,11 @@ class Conversions:
 
     def opened(self, operation: Operation, target: int, code: str) -> str | None:
         """The code's prefix with the open approach, if a conversion follows any mention of the operation."""
-        if code[0] != "0" or code[2] == _INSPECTION or code[TARGET_LENGTH : TARGET_LENGTH + 1] != _ENDOSCOPIC:
+        if (
+            code[0] != "0"
+            or code[2] == _INSPECTION
+            or code[TARGET_LENGTH : TARGET_LENGTH + 1] not in (_ENDOSCOPIC, _OPEN)
+        ):
             return None
         if not self._sentences:
             return None

@@ -11,6 +11,7 @@ from codalta.codes import Coding, Kind, Status
 from codalta.episode.stay import diagnoses, operations
 from codalta.episode.stay.admission import choose_principal, with_poa
 from codalta.episode.stay.notes import Note, Stay
+from codalta.stays import joined
 
 _STEPS = (
     operations.prefer_operation_notes,
@@ -25,6 +26,8 @@ _STEPS = (
 
 def code_together(notes: Sequence[Note]) -> Coding:
     """`notes` are given oldest first, each with a name of its own."""
+    if len(notes) == 1:
+        return joined({notes[0].name: notes[0].coding})
     stay = Stay(notes)
     for step in _STEPS:
         step(stay)
