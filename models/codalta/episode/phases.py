@@ -113,6 +113,7 @@ CHAPTERS: Phase = (
     # The obstetric codes that were just added may be vaguer than one that the report gave.
     precedence.prefer_specific,
     procedures.add_implied,
+    procedures.count_arteries_once,
     procedures.prefer_complete,
     history.status_of_this_stay,
     procedures.leave_out_unreported,

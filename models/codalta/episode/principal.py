@@ -63,8 +63,8 @@ def principal_chances(
 def by_treatment(chances: Mapping[str, float], findings: Sequence[Finding], case: Case) -> dict[str, float]:
     """A primary cancer's chance goes to its metastasis, if the stay treats only that."""
     proposed = [one for one in findings if one.is_proposed]
-    diagnoses = [one.code for one in proposed if one.is_diagnosis]
-    procedures = [one.code for one in proposed if not one.is_diagnosis]
+    diagnoses = {one.code: None for one in proposed if one.is_diagnosis}
+    procedures = {one.code for one in proposed if not one.is_diagnosis}
     moved_to: dict[str, float] = defaultdict(float)
     for code, chance in chances.items():
         moved_to[treated_site(code, diagnoses, procedures, case)] += chance

@@ -141,6 +141,11 @@ def test_a_converted_operation_is_open(text, codes):
     assert procedures(f"{COURSE}Se realiza apendicectomía laparoscópica. {text}") == set(codes.split())
 
 
+def test_two_stents_in_two_arteries_are_one_code():
+    text = "angioplastia con un stent farmacoactivo en la descendente anterior y otro stent farmacoactivo en la CD."
+    assert procedures(LISTED + text) == {"027135Z"}
+
+
 def test_a_conversion_adds_the_endoscopic_inspection():
     text = LISTED + "colecistectomía laparoscópica que se reconvierte a cirugía abierta."
     assert procedures(text) == {"0FT40ZZ", "0FJ44ZZ"}

@@ -147,3 +147,13 @@ def test_whole_stays_quote_their_notes_exactly_and_survive_being_stored_by_note(
 def test_a_stay_needs_notes_with_different_names(notes):
     with pytest.raises(InputError, match="different name"):
         shipped().code_stay(notes)
+
+
+@pytest.mark.parametrize(("heading", "is_status"), [("Evolución", False), ("Antecedentes personales", True)])
+def test_the_stent_of_this_stay_leaves_no_status(heading, is_status):
+    codes = stay(
+        operation="Procedimientos: angioplastia con stent farmacoactivo en la descendente anterior.",
+        discharge=f"{heading}: portador de stent coronario.\nJuicio clínico: angina inestable.",
+    )
+    assert "027034Z" in proposed(codes)
+    assert (codes["Z95.5"].status is Status.PROPOSED) == is_status

@@ -16,7 +16,7 @@ from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.code_sets import CodeSet
 from codalta.text.phrases import Phrases
 from codalta.text.sections import ADVICE_SECTIONS, HISTORY_SECTIONS
-from codalta.text.surroundings import Words
+from codalta.text.surroundings import Words, offsets_in
 
 _MALIGNANT = CodeSet.parse("C00-C96")
 _SOLID = CodeSet.parse("C00-C76 C7A C80")
@@ -119,8 +119,9 @@ def _relapse(cancer: Finding, case: Case) -> Span | None:
 def secondary_sites(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
     """Each site of a list has its code: "estadio IV con afectación ósea, hepática y cerebral" (I.C.2.b)."""
     primaries = [one for one in findings if one.is_diagnosis and one.code in _SOLID and one.stands]
+    of_primaries = offsets_in(span for one in primaries for span in one.spans)
     for finding in findings:
-        origin = _origin_taken_for_site(finding, case) or _site_of_primary(finding, primaries, case)
+        origin = _origin_taken_for_site(finding, case) or _site_of_primary(finding, of_primaries, case)
         yield finding.excluded(Reason(Cause.PRIMARY_SITE, case.quote(origin))) if origin else finding
     by_statement = {case.around.statement(one.start): one for one in reversed(primaries)}
     for signal in (Signal.SPREADS, Signal.INVOLVES) if primaries else ():
@@ -165,7 +166,7 @@ def _origin_taken_for_site(finding: Finding, case: Case) -> Span | None:
     return None
 
 
-def _site_of_primary(finding: Finding, primaries: Sequence[Finding], case: Case) -> Span | None:
+def _site_of_primary(finding: Finding, of_primaries: Collection[int], case: Case) -> Span | None:
     """A model may read "cáncer de pulmón con metástasis" as a metastasis in the lung."""
     if (
         not (finding.is_guess and finding.is_diagnosis and finding.code in _SECONDARY)
@@ -175,7 +176,7 @@ def _site_of_primary(finding: Finding, primaries: Sequence[Finding], case: Case)
     site = max(_sites_named(finding, case.around.inside(finding.start, finding.end), case), default=None)
     if site is None or not any(word.folded == "con" for word in case.around.inside(site.end, finding.end)):
         return None
-    return site if any(one.start <= site.start < one.end for one in primaries) else None
+    return site if site.start in of_primaries else None
 
 
 def _sites_named(secondary: Finding, words: Words, case: Case) -> Iterator[Span]:

@@ -11,10 +11,13 @@ from codalta.episode.columns import Occasion
 from codalta.episode.finding import Finding
 from codalta.episode.groups import Group
 from codalta.episode.procedures.axes import TARGET_LENGTH
+from codalta.episode.procedures.coronary import DILATIONS
+from codalta.episode.rules import only_with
 from codalta.episode.rules.precedence import winners
 from codalta.reasons import Cause, Reason, Rule
 from codalta.terminology.attributes import Side
 from codalta.terminology.procedure_tables import AXIS_COUNT, matching_codes
+from codalta.text.surroundings import offsets_in
 
 
 def drop_named_in_diagnosis(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -82,6 +85,17 @@ def prefer_complete(findings: Sequence[Finding], case: Case) -> Iterator[Finding
             yield finding.excluded(Reason(Cause.INTEGRAL_INSPECTION, code=treatment))
         else:
             yield finding
+
+
+@only_with(*DILATIONS[1:])
+def count_arteries_once(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
+    """`Un stent en la DA y otro en la CD` is one code, so the second stent has none of its own (B4.4)."""
+    several = (one for one in findings if one.is_proposed and one.code.startswith(DILATIONS[1:]))
+    counted = {at: one.code for one in several for spans in one.support for at in offsets_in(spans)}
+    for finding in findings:
+        is_single = finding.code.startswith(DILATIONS[0]) and finding.status is not Status.EXCLUDED
+        code = next(filter(None, map(counted.get, range(finding.start, finding.end))), None) if is_single else None
+        yield finding.excluded(Reason(Cause.REPLACED, code=code), Rule.CORONARY_ARTERIES) if code else finding
 
 
 def leave_out_unreported(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:

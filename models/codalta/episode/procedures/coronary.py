@@ -7,7 +7,7 @@ from codalta.episode.procedures import WORDS
 from codalta.episode.procedures.operations import Operation, Reading
 from codalta.text.phrases import Phrases
 
-_DILATIONS = ("0270", "0271", "0272", "0273")
+DILATIONS = ("0270", "0271", "0272", "0273")
 _ARTERIES = [
     Phrases(WORDS.in_order(name)) for name in ("anterior descending", "right coronary", "circumflex", "left main")
 ]
@@ -25,12 +25,12 @@ class Counted(NamedTuple):
         for devices in _STENTS:
             if device and device in devices:
                 device = devices[max(devices.index(device), count - 1)]
-        return f"{_DILATIONS[count - 1]}{code[4:5]}{device}{code[6:]}"
+        return f"{DILATIONS[count - 1]}{code[4:5]}{device}{code[6:]}"
 
 
 def counted(reading: Reading, operation: Operation, prefix: str) -> Counted | None:
     """Those of its clause. With `en cada una`, those that were named before it."""
-    if prefix not in _DILATIONS:
+    if prefix not in DILATIONS:
         return None
     around, (start, end) = reading.case.around, operation.span
     words = around.inside(start, end) + around.clause_after(end)

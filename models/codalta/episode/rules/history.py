@@ -14,7 +14,7 @@ from codalta.text.surroundings import offsets_in
 
 # A mention is past from this probability, and an operation with a cue of the past from a lower one.
 _OVER, _WITH_A_CUE = 0.5, 0.1
-_BEFORE_THE_STAY = HISTORY_SECTIONS | {Section.REASON, Section.PRESENT_ILLNESS, Section.HEADER}
+BEFORE_THE_STAY = HISTORY_SECTIONS | {Section.REASON, Section.PRESENT_ILLNESS, Section.HEADER}
 
 
 def family_history(findings: Sequence[Finding], case: Case) -> Iterator[Finding]:
@@ -107,7 +107,7 @@ def status_of_this_stay(findings: Sequence[Finding], case: Case) -> Iterator[Fin
     """A final `colecistitis intervenida` tells of this stay's operation, which leaves no status yet (I.C.21.c.3)."""
     operations = [one for one in findings if one.is_proposed and case.is_in(one, Group.SURGERY)]
     left = {code[:5] for one in operations if (code := case.conversion(Occasion.OPERATION, one))}
-    known = {one.code for one in findings if one.section in _BEFORE_THE_STAY and one.is_proposed}
+    known = {one.code for one in findings if one.section in BEFORE_THE_STAY and one.is_proposed}
     done = offsets_in([span for one in findings if one.is_proposed and not one.is_diagnosis for span in one.spans])
     for finding in findings:
         is_new = finding.code[0] == "Z" and finding.code[:5] in left and finding.code not in known

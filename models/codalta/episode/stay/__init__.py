@@ -16,6 +16,7 @@ from codalta.stays import joined
 _STEPS = (
     operations.prefer_operation_notes,
     operations.drop_inspections,
+    operations.drop_new_statuses,
     diagnoses.combine,
     diagnoses.merge_details,
     diagnoses.prefer_specific,

@@ -1,8 +1,11 @@
-"""One code for an operation that several notes tell of."""
+"""One code for an operation that several notes tell of, and none for the status that it leaves."""
 
 from collections.abc import Sequence
 
 from codalta.codes import Code, Kind, NoteKind, Status
+from codalta.episode.columns import Occasion
+from codalta.episode.groups import Group
+from codalta.episode.rules.history import BEFORE_THE_STAY
 from codalta.episode.stay.notes import Stay, notes_of
 from codalta.reasons import Cause, Reason, Rule
 from codalta.text.words import fold
@@ -45,6 +48,19 @@ def drop_inspections(stay: Stay) -> None:
             is_through_it = (other.code[:2], other.code[4]) == (look.code[:2], look.code[4])
             if is_through_it and other.code[2] != _INSPECTION and notes_of(look).isdisjoint(notes_of(other)):
                 stay.set_aside(look, Status.REVIEW, Reason(Cause.INTEGRAL_INSPECTION, code=other.code))
+
+
+def drop_new_statuses(stay: Stay) -> None:
+    """A stent that one note implants is no status in another, unless that tells of an earlier one (I.C.21.c.3)."""
+    table = stay.tables.conversions[Occasion.OPERATION]
+    operations = [code for code in stay.proposed(Kind.PROCEDURE).values() if stay.lead.is_in(code, Group.SURGERY)]
+    left = {row.gives[:5] for code in operations for row in table.of(code.code)}
+    by_name = {note.name: note for note in stay.notes}
+    for name, code in stay.proposed().items():
+        if name[:5] in left:
+            contexts = (by_name[one.note or ""].case.context(one.spans, code.kind) for one in code.evidence)
+            if not any(one.past or one.section in BEFORE_THE_STAY for one in contexts):
+                stay.set_aside(code, Status.REVIEW, Reason(Cause.LEFT_BY_THIS_STAY))
 
 
 def _is_same_operation(one: Code, other: Code) -> bool:
