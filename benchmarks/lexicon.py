@@ -12,6 +12,7 @@ process of its own, so it finds no word remembered from the matching. CHECKOUT i
 """
 
 import argparse
+import gc
 import json
 import os
 import subprocess
@@ -170,6 +171,8 @@ def main() -> None:
         for name, path in ({_PROFILE: Path(__file__).parents[1]} | others).items():
             timers[name] = children.enter_context(profile_timer(path))
         throughputs(timers, [document.text for document in train])
+        # Otherwise one system would now and then pay for a collection that walks all the others' tables.
+        gc.freeze()
         # Timed before it is scored, so that no system has seen the texts.
         speeds = {corpus: throughputs(timers, texts) for corpus, texts in corpora.items()}
     print(f"{len(phrases):,} phrases\n\nF1 on {arguments.dev.name}")

@@ -1,11 +1,12 @@
 """Phrases that coders gave as evidence, matched in any order and across gaps."""
 
 import math
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress, count
+from itertools import chain, compress, count
 from typing import NamedTuple
 
 from codalta.codes import Kind, Span
@@ -15,6 +16,7 @@ from codalta.text.words import STOP_WORDS, Word, join_words
 
 STAGE = "lexicon"
 MAX_GAP = 14
+_GAP, _PUNCTUATION = "lexicon.gap", "lexicon.punctuation"
 
 
 def phrase_key(words: Iterable[Word]) -> str:
@@ -44,7 +46,7 @@ class Match(NamedTuple):
 
 
 class _Reading(NamedTuple):
-    """What a phrase says of one of its codes, wherever it is found."""
+    """What a phrase says of one of its codes, where its words stand together."""
 
     code: str
     kind: Kind
@@ -65,11 +67,15 @@ class Lexicon:
     phrases: dict[str, LexiconEntry] = field(default_factory=dict)
 
     @cached_property
-    def _by_rarest_stem(self) -> dict[str, list[tuple[str, frozenset[str]]]]:
-        frequency = Counter(stem for key in self.phrases for stem in key.split())
+    def _by_rarest_stem(self) -> dict[str, list[tuple[str, str, tuple[str, ...]]]]:
+        """Each phrase's next rarest stem, which rules out most phrases at once; then its key, and all its stems."""
+        # Interned, a stem is one object for all its phrases.
+        stems = {key: list(map(sys.intern, key.split())) for key in self.phrases}
+        frequency = Counter(chain.from_iterable(stems.values()))
         index = defaultdict(list)
-        for key in self.phrases:
-            index[min(key.split(), key=frequency.__getitem__)].append((key, frozenset(key.split())))
+        for key, own in stems.items():
+            own.sort(key=frequency.__getitem__)
+            index[own[0]].append((own[:2][-1], key, tuple(own)))
         return dict(index)
 
     @cached_property
@@ -84,10 +90,12 @@ class Lexicon:
             stems = [word.stem for word in words]
             present = set(stems)
             for anchor in compress(count(), map(index.__contains__, stems)):
-                for key, wanted in index[stems[anchor]]:
+                for partner, key, wanted in index[stems[anchor]]:
+                    if partner not in present:
+                        continue
                     if len(wanted) == 1:
                         yield Match(key, (words[anchor].span,), 0, 0)
-                    elif wanted <= present and (found := _nearest(stems, anchor, wanted)):
+                    elif present.issuperset(wanted) and (found := _nearest(stems, anchor, wanted)):
                         yield _match(document.text, key, words, found)
 
     def find(self, document: Document, own: OwnCounts | None = None) -> list[Mention]:
@@ -99,7 +107,7 @@ class Lexicon:
                 spans=spans,
                 score=score / (1 + 0.15 * gap + 0.2 * punctuation),
                 stage=STAGE,
-                signals={**signals, "lexicon.gap": gap, "lexicon.punctuation": punctuation},
+                signals=signals | {_GAP: gap, _PUNCTUATION: punctuation} if gap or punctuation else signals,
             )
             for key, spans, gap, punctuation in self.match(document)
             for code, kind, score, signals in known.get(key) or known.setdefault(key, self._read(key, own))
@@ -127,12 +135,14 @@ class Lexicon:
                 "lexicon.meant_rate": meant / (matched + 1),
                 "lexicon.any_meant_rate": any_meant / (matched + 1),
                 "lexicon.stems": key.count(" ") + 1,
+                _GAP: 0,
+                _PUNCTUATION: 0,
             }
             readings.append(_Reading(code, usage.kind, math.sqrt(precision * share), signals))
         return readings
 
 
-def _nearest(stems: Sequence[str], anchor: int, wanted: frozenset[str]) -> list[int] | None:
+def _nearest(stems: Sequence[str], anchor: int, wanted: Sequence[str]) -> list[int] | None:
     """The positions of the wanted stems closest to the anchor, if they fit within the gap."""
     found = {stems[anchor]: anchor}
     for distance in range(1, MAX_GAP + len(wanted)):

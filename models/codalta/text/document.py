@@ -13,6 +13,7 @@ from codalta.text.headings import Heading, Headings
 from codalta.text.layout import LINE_BREAK, Layout
 from codalta.text.sections import DIAGNOSIS_SECTIONS, HISTORY_SECTIONS, Section
 from codalta.text.sentences import Boundaries, Sentence, SentenceSplitter
+from codalta.text.words import per_word
 
 # Text with no punctuation is cut here, so that later stages can afford to look at a whole sentence.
 MAX_SENTENCE_WORDS = 300
@@ -175,10 +176,9 @@ class _Outline:
 def _own_signs(layout: Layout, start: int, end: int) -> tuple[str, str]:
     """The signs that open a sentence, and those that close it."""
     before, after = layout.gaps[start], layout.gaps[end]
-    opening = _opening_signs(before)
+    opening, closing = _opening_signs(before), _closing_signs(after)
     if start and opening == before:
         opening = ""
-    closing = found.group() if (found := _CLOSING.match(after)) else ""
     if not layout.starts_line(end):
         closing = closing.rstrip("- ")
     if end < len(layout.words):
@@ -186,8 +186,14 @@ def _own_signs(layout: Layout, start: int, end: int) -> tuple[str, str]:
     return opening, closing
 
 
+@per_word
 def _opening_signs(gap: str) -> str:
     return gap[len(gap.rstrip(_OPENING)) :][-4:]
+
+
+@per_word
+def _closing_signs(gap: str) -> str:
+    return found.group() if (found := _CLOSING.match(gap)) else ""
 
 
 def _under_free_titles(text: str, sentences: Sequence[Sentence], headings: Headings) -> Iterator[Sentence]:

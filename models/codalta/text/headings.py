@@ -85,7 +85,7 @@ class Headings:
 
     def at(self, layout: Layout, start: int, opens_sentence: bool, current: Section) -> Heading | None:
         """The heading that begins at a word, given the section that is open."""
-        if not opens_sentence and not _may_interrupt(layout, start):
+        if not self._phrases.may_start(layout.folded[start]) or not (opens_sentence or _may_interrupt(layout, start)):
             return None
         phrases = list(self._phrases_at(layout, start))
         for phrase_end, meanings in reversed(phrases):
@@ -180,9 +180,11 @@ def _runs_on(layout: Layout, index: int) -> bool:
 
 def _may_interrupt(layout: Layout, start: int) -> bool:
     """Whether a heading could begin here although no sentence has ended, as when line breaks are lost."""
-    labels_line = layout.starts_line(start) and _COLON.match(layout.gaps[start + 1]) is not None
+    stands_out = layout.written[start][0].isupper() or (
+        layout.starts_line(start) and _COLON.match(layout.gaps[start + 1]) is not None
+    )
     return (
-        (labels_line or layout.written[start][0].isupper())
+        stands_out
         and layout.gaps[start][-1].isspace()
         and "(" not in layout.gaps[start]
         and not layout.links(start - 1)

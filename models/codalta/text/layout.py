@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import median
 
 from codalta.text import WORDS
-from codalta.text.words import STOP_WORDS, split_text
+from codalta.text.words import STOP_WORDS, per_word, split_text
 
 LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
 BULLETS = "-‐‑–—−•·▪■●○◦►▶➢➤✓✔*#>\uf0b7\uf0a7"  # The last two are Word's bullets, in the Symbol font.
@@ -19,6 +19,7 @@ _FIELD = re.compile(r"[^:.,]{1,30}:")
 _ITEM = re.compile(rf"[{re.escape(BULLETS)}]|\d{{1,2}}(?:[.)]-?\s|\.?-\s?[^\W\d])|[a-z]\)")
 _ANSWER = re.compile(r"(?:no|s[ií]|niega|ningun[oa]|(?:nega|posi)tiv[oa]s?)\.?", re.IGNORECASE)
 _FULL_STOP = re.compile(r"\.(?:\s|$)")
+_has_break = per_word(lambda gap: LINE_BREAK.search(gap) is not None)
 
 
 class Layout:
@@ -31,7 +32,7 @@ class Layout:
         self.punctuated = [index for index, gap in enumerate(self.gaps[1:-1], 1) if gap != " "]
         self.in_capitals = 2 * sum(map(str.isupper, self.written)) > len(self.written)
         self.in_small_letters = text.islower()
-        broken = (index for index in self.punctuated if LINE_BREAK.search(self.gaps[index]))
+        broken = [index for index in self.punctuated if _has_break(self.gaps[index])]
         self._line_edges = [0, *broken, len(self.words)] if self.words else [0]
         self._line_starts = frozenset(self._line_edges)
         self.wrapped = self._wrapped_lines()

@@ -83,6 +83,9 @@ class PhraseTree(Generic[_Value]):
             return compress(count(), map(self._children.__contains__, words))
         return compress(count(), map(not_, map(self._children.keys().isdisjoint, map(_WILDCARDS.tokens_of, words))))
 
+    def may_start(self, word: str) -> bool:
+        return self._opens_with_wildcard or word in self._children
+
     def matches(self, words: Sequence[str], start: int) -> list[tuple[int, list[_Value]]]:
         """The end and the values of each phrase that begins at `start`, shortest first."""
         found = []

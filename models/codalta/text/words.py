@@ -13,7 +13,7 @@ from codalta.codes import Span
 from codalta.text import WORDS
 
 # Combining accents belong to their word, so decomposed text gives the same words as composed text.
-_WORD = re.compile(r"([^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*)")
+_WORD = re.compile(r"([^\W_]++(?:[\u0300-\u036f]++[^\W_]*+)*+)")
 _ACCENT = re.compile(r"[\u0300-\u034e]")
 _STEMMER = Stemmer.Stemmer("spanish", 0)
 _STEMMER_LOCK = threading.Lock()

@@ -7,7 +7,7 @@ from itertools import chain, pairwise, starmap
 from pathlib import Path
 from typing import Self
 
-from codalta.codes import Kind, Span
+from codalta.codes import Kind
 from codalta.files.tables import read_with_site
 from codalta.mentions.mention import Mention
 from codalta.mentions.vocabulary.matching import TermMatcher, TermPattern
@@ -76,9 +76,8 @@ class Vocabulary:
                     readings.setdefault(place, []).append((phrase, term))
         if not readings:
             return
-        edges = tokens.edges(offset)
         for place in _longest(readings):
-            spans = tuple([Span(edges[2 * first], edges[2 * last + 1]) for first, last in _runs(tokens, place)])
+            spans = tuple([tokens.span(first, last, offset) for first, last in _runs(tokens, place)])
             terms = _closest(readings[place], tokens, place)
             for code, kind, score in _meanings(terms):
                 if code != NO_CODE:
@@ -131,11 +130,11 @@ def _longest(places: Collection[_Place]) -> list[_Place]:
     covering: dict[int, list[set[int]]] = defaultdict(list)
     kept = []
     for place in sorted(places, key=len, reverse=True):
-        others = covering.get(place[0])
-        if not (others and any(map(set(place).issubset, others))):
+        own = set(place)
+        if not any(map(own.issubset, covering[place[0]])):
             kept.append(place)
             for index in place:
-                covering[index].append(set(place))
+                covering[index].append(own)
     return sorted(kept)
 
 

@@ -17,6 +17,7 @@ from codalta.text.words import fold
 _WORDS = WordLists(__file__)
 
 _WINDOW = 16
+_NONE: frozenset[int] = frozenset()
 _JOINING = frozenset({"", "-", "–", "/", "(", ")", "'", "’", "´", "+", '"', "º", "°"})
 # Up to this many unlisted adjectives may stand inside a term: "quiste (tabicado) de ovario".
 _MAX_UNKNOWN = 2
@@ -83,8 +84,10 @@ class TermMatcher:
     def matches(self, tokens: Tokens, *, loosely: bool) -> list[TermMatch]:
         """`loosely` lets a phrase pass over words that belong to no other: `rotura (en asa de cubo) del menisco`."""
         nearby = self._nearby(tokens)
-        found = [match for at in nearby for match in self._matches_at(tokens, *at, frozenset())]
-        if not loosely:
+        found: list[TermMatch] = []
+        for head, phrases in nearby:
+            found += self._matches_at(tokens, head, phrases, _NONE)
+        if not (loosely and nearby):
             return found
         taken = {index for match in found for index in match.tokens}
         free = {index for index, key in enumerate(tokens.keys) if not _NEVER_PASSED.fullmatch(key)} - taken
@@ -96,10 +99,12 @@ class TermMatcher:
         keys, nearby = tokens.keys, []
         for head in compress(count(), map(self._index.__contains__, keys)):
             by_rarest, window = self._index[keys[head]], keys[head : head + _WINDOW]
-            if not by_rarest.keys().isdisjoint(window):
-                present = set(window)
-                numbers = sorted(chain.from_iterable(filter(None, map(by_rarest.get, present))))
-                phrases = [one for one in map(self._phrases.__getitem__, numbers) if present.issuperset(one.keys)]
+            if rarest := by_rarest.keys() & window:
+                numbers = by_rarest[rarest.pop()]
+                for key in rarest:
+                    numbers = sorted(numbers + by_rarest[key])
+                is_nearby = set(window).issuperset
+                phrases = [phrase for number in numbers if is_nearby((phrase := self._phrases[number]).keys)]
                 if phrases and not _is_measured(tokens, head):
                     nearby.append((head, phrases))
         return nearby

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
+from codalta.codes import Span
 from codalta.text.sentences import Sentence
 from codalta.text.word_lists import WordLists
 from codalta.text.words import fold, per_word
@@ -54,9 +54,10 @@ class Tokens(NamedTuple):
     def touches_next(self, index: int) -> bool:
         return index + 1 < len(self.keys) and not self.pieces[2 * index + 2]
 
-    def edges(self, offset: int) -> list[int]:
-        """Token `i` lies between edges `2 * i` and `2 * i + 1`, in a text where the stretch starts at `offset`."""
-        return list(accumulate(map(len, self.pieces), initial=offset))[1:]
+    def span(self, first: int, last: int, offset: int) -> Span:
+        """From one token to another, in a text where the stretch starts at `offset`."""
+        start = offset + len("".join(self.pieces[: 2 * first + 1]))
+        return Span(start, start + len("".join(self.pieces[2 * first + 1 : 2 * last + 2])))
 
 
 class Tokenizer:
