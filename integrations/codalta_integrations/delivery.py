@@ -1,11 +1,14 @@
 """What is sent to a delivery target, and the receipt that comes back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from codalta.codes import Code, Coding, Kind
 from codalta_integrations.submission import fingerprint
+
+# How often one procedure may be counted in a stay.
+MOST_TIMES = 9
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -16,6 +19,8 @@ class Verification:
     accepted: bool
     person: str
     at: datetime
+    # How often a procedure was done.
+    times: int = 1
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -45,6 +50,8 @@ class DeliveredCode:
     # False for a code that a coder added and that the model had not found.
     machine_made: bool = True
     undone_at: datetime | None = None
+    # Which of the times that a procedure was done. Each is a resource of its own.
+    occurrence: int = 1
 
     @property
     def rejected(self) -> bool:
@@ -73,7 +80,13 @@ class Delivery:
         for verification in sorted(self.verifications, key=lambda each: each.at):
             name = verification.code.kind, verification.code.code
             items[name] = DeliveredCode(code=verification.code, verification=verification, machine_made=name in found)
-        return list(items.values())
+        repeats = (
+            replace(item, occurrence=occurrence, machine_made=False)
+            for item in items.values()
+            if item.verification and item.verification.accepted
+            for occurrence in range(2, item.verification.times + 1)
+        )
+        return [*items.values(), *repeats]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

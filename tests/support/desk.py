@@ -127,7 +127,8 @@ def open_desk(folder, **chosen):
     with ExitStack() as stack:
         ledger = stack.enter_context(Ledger(settings.ledger_url))
         migrate(ledger)
-        yield Desk(settings, ledger, stack.enter_context(JobContext(settings, ledger)))
+        client = stack.enter_context(options.fhir_client(settings)) if settings.fhir_url else None
+        yield Desk(settings, ledger, JobContext(settings, ledger, client))
 
 
 def standing(conditions, patient=None):

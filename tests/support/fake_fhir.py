@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import threading
+import time
 from collections import defaultdict
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -17,6 +18,8 @@ class FakeFhirServer:
         self.resources = {}
         # Method, path and headers of each request.
         self.requests = []
+        # Seconds that each answer takes over a socket. Others are answered meanwhile.
+        self.latency = 0
         # Answers 503 to everything.
         self.down = False
         # So many writes are carried out and then not answered.
@@ -39,7 +42,7 @@ class FakeFhirServer:
         self._unindexed, self._late = [], []
         self._index = defaultdict(dict)
         self._lock = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
+        self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.fake = self
         self._server.handle_error = lambda *_: None  # Clients are killed on purpose.
         if tls:
@@ -193,12 +196,17 @@ class FakeFhirServer:
         }
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
     def _serve(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        time.sleep(self.server.fake.latency)
         answer = self.server.fake.answer(self.command, self.path, self.headers, body)
         if answer is None:
             self.close_connection = True

@@ -26,5 +26,5 @@ def retract(client, key, withdrawal=None):
 
 def _carry_out(client, intent):
     writer = Writer(client, NoReceipts())
-    writer.observe(intent)
-    return writer.settle(intent)
+    writer.observe([intent])
+    return writer.settle([intent])[0]

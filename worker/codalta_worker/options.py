@@ -1,7 +1,5 @@
 """Builds the integrations' options and the FHIR client from the settings."""
 
-from collections.abc import Callable
-
 from codalta.errors import InputError
 from codalta_integrations.fhir.client.auth import Auth, BearerToken, ClientCredentials, SmartBackend
 from codalta_integrations.fhir.client.rest import FhirClient, FhirOptions
@@ -48,7 +46,7 @@ def code_systems(settings: Settings) -> CodeSystems:
     )
 
 
-def fhir_client(settings: Settings, before_request: Callable[[], None] | None = None) -> FhirClient:
+def fhir_client(settings: Settings) -> FhirClient:
     if not settings.fhir_url:
         raise InputError("set CODALTA_FHIR_URL to the FHIR server's base address")
     options = FhirOptions(
@@ -57,7 +55,7 @@ def fhir_client(settings: Settings, before_request: Callable[[], None] | None = 
         timeout_seconds=settings.fhir_timeout_seconds,
         ca_file=settings.fhir_ca_file,
     )
-    return FhirClient(options, before_request)
+    return FhirClient(options)
 
 
 def _credentials(settings: Settings) -> Auth | None:

@@ -174,6 +174,7 @@ class Settings(BaseSettings):
     oidc_scope: str = "openid profile"
 
     coder_processes: Annotated[int, Field(ge=1, le=64)] | None = None
+    stays_in_flight: Annotated[int, Field(ge=1, le=128)] = 16
     batch_size: PositiveInt = 16
     lease_seconds: PositiveFloat = 120
     # At least two, since the first may be spent in a batch that another document broke.

@@ -194,7 +194,9 @@ class Worksheet:
             if line.is_decided and (decision := line.decision):
                 code = _quoting(line.code, document)
                 verifications.append(
-                    Verification(code=code, accepted=decision.accepted, person=decision.person, at=decision.at)
+                    Verification(
+                        code=code, accepted=decision.accepted, person=decision.person, at=decision.at, times=line.times
+                    )
                 )
         proposed = {name for name, line in self.lines.items() if line.status is LineStatus.PROPOSED}
         undone = {key_of(decision): decision.at for decision in self.workings.undone if key_of(decision) in proposed}

@@ -69,6 +69,9 @@ def write(period: Period, file: Path) -> int:
 def contacts(period: Period) -> Iterator[Contact]:
     catalogue = Catalogue.load(period.settings.site)
     for stay, accepted in period.signed_stays():
+        if any(note.has_foreign_visit for note in stay.counted):
+            period.notice("left out, as their encounter is another patient's on the FHIR server", stay)
+            continue
         final = [each for each in accepted if catalogue.is_final(each.code, each.kind)]
         if not any(each.principal for each in final):
             period.notice("left out, as the principal diagnosis is not a final code of the catalogue in force", stay)

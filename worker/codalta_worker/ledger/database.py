@@ -32,13 +32,16 @@ class Exclusive(IntEnum):
     MIGRATING = 0xC0DA17A0
     # Whatever may change more than one document, or a stay.
     FILING = 0xC0DA17A1
+    # Or two threads could each take one of a stay's deliveries.
+    CLAIMING = 0xC0DA17A2
 
 
 class Ledger:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, connections: int = 15) -> None:
+        """`connections` is the most that this process opens to PostgreSQL."""
         self.url = sa.make_url(url)
         self._is_sqlite = self.url.get_backend_name() == "sqlite"
-        self._engine = _sqlite_engine(self.url) if self._is_sqlite else _postgresql_engine(self.url)
+        self._engine = _sqlite_engine(self.url) if self._is_sqlite else _postgresql_engine(self.url, connections)
         # SQLite's busy handler polls, and would let one thread starve another.
         self._turn = threading.Lock() if self._is_sqlite else nullcontext()
 
@@ -123,12 +126,15 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     return engine
 
 
-def _postgresql_engine(url: sa.URL) -> sa.Engine:
+def _postgresql_engine(url: sa.URL, connections: int) -> sa.Engine:
     network = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
     engine = sa.create_engine(
         url.set(drivername="postgresql+psycopg"),
         hide_parameters=True,
         pool_pre_ping=True,
+        pool_size=connections,
+        max_overflow=0,
+        pool_use_lifo=True,
         pool_timeout=10,
         connect_args={name: value for name, value in network.items() if name not in url.query} | _UTF8_CLIENT,
     )

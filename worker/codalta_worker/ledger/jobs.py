@@ -13,7 +13,7 @@ from codalta_integrations.submission import fingerprint
 from codalta_worker.domain.states import JobReason, JobState, Queue, Stage
 from codalta_worker.ledger import timestamps
 from codalta_worker.ledger.database import now, upsert
-from codalta_worker.ledger.tables import documents, jobs, locks
+from codalta_worker.ledger.tables import documents, jobs, locks, notes
 from codalta_worker.ledger.timestamps import Timestamp
 
 # The document id of a periodic job.
@@ -23,6 +23,7 @@ PAUSES = {
     **dict.fromkeys((Stage.DELIVERY, Stage.POLLING, Stage.RECONCILING), Timestamp.PAUSED_UNTIL),
     Stage.SENDING: Timestamp.SENDING_PAUSED_UNTIL,
 }
+_OUTAGES_IN_COMPANY = 2
 _LIVE_THEN_BACKFILL = (False, True)
 _RESET = {"attempts": 0, "postponements": 0, "reason": None, "detail": None, "failed_at": None, "dismissal": None}
 
@@ -43,6 +44,19 @@ _NEXT_DUE = {
     for backfill in _LIVE_THEN_BACKFILL
 }
 _EVERY_NEXT_DUE = sa.select(*(each.scalar_subquery() for each in _NEXT_DUE.values()))
+_own_stay = sa.select(notes.c.stay_id).where(notes.c.document_id == sa.bindparam("document")).scalar_subquery()
+_FELLOWS = (
+    sa.select(jobs)
+    .where(
+        _at_stage,
+        jobs.c.document_id.in_(sa.select(notes.c.document_id).where(notes.c.stay_id == _own_stay)),
+        jobs.c.document_id != sa.bindparam("document"),
+        jobs.c.state == JobState.WAITING,
+        jobs.c.token.is_(None),
+    )
+    .order_by(jobs.c.document_id)
+    .with_for_update(skip_locked=True)
+)
 _TAKE = jobs.update().where(_at_stage, jobs.c.document_id == sa.bindparam("document"))
 _LOCK_DOCUMENT = (
     sa.select(documents.c.id).where(documents.c.id == sa.bindparam("document")).with_for_update(key_share=True)
@@ -71,6 +85,11 @@ class Claim:
     reason: JobReason | None
     failed_at: datetime | None
     waited: timedelta
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the job itself may be what goes wrong: it has used an attempt, or keeps meeting an outage."""
+        return self.attempts > 1 or (self.reason is JobReason.UNAVAILABLE and self.postponements >= _OUTAGES_IN_COMPANY)
 
 
 def enqueue(connection: sa.Connection, stage: Stage, document: int = NO_DOCUMENT, *, backfill: bool = False) -> None:
@@ -119,7 +138,10 @@ def due_stages(connection: sa.Connection) -> set[Stage]:
 
 
 def claim(connection: sa.Connection, stage: Stage, lease: timedelta, limit: int = 1) -> list[Claim]:
-    """Claim due live jobs, or else due backfill jobs. A batch never mixes them, which would slow the live ones."""
+    """Claim due live jobs, or else due backfill jobs. A batch never mixes them, which would slow the live ones.
+
+    A delivery takes along the waiting deliveries of its stay's other notes.
+    """
     moment = now(connection)
     if _paused(connection, stage, moment):
         return []
@@ -132,6 +154,9 @@ def claim(connection: sa.Connection, stage: Stage, lease: timedelta, limit: int 
     # A job that has failed before runs alone, so that a document that breaks the coder fails its batch only once.
     rows = rows[:1] if rows[0].attempts else [row for row in rows if not row.attempts]
     claims = [_new_claim(row, moment) for row in rows]
+    if stage is Stage.DELIVERY and not claims[0].has_failed:
+        fellows = connection.execute(_FELLOWS, {"at_stage": stage, "document": claims[0].document})
+        claims += [each for row in fellows if not (each := _new_claim(row, moment)).has_failed]
     leased = {"at_stage": stage, "due_at": moment + lease, "again": False}
     connection.execute(
         _TAKE, [leased | {"document": each.document, "token": each.token, "attempts": each.attempts} for each in claims]

@@ -7,6 +7,7 @@ from datetime import datetime
 from codalta.codes import Kind, PresentOnAdmission
 from codalta.terminology.edits import barred_as_principal, is_poa_exempt, not_final
 from codalta.terminology.notation import spell
+from codalta_integrations.delivery import MOST_TIMES
 from codalta_worker.domain.decisions import CodeKey, Place, ReviewDecision, key_of, places_of
 from codalta_worker.domain.worksheet import Line, LineStatus, Worksheet
 from codalta_worker.review import checking
@@ -14,7 +15,6 @@ from codalta_worker.review.codebook import Codebook
 from codalta_worker.review.spanish import GAPS
 
 SIGNED = "Está firmado: reábralo para cambiarlo."
-_MOST_TIMES = 9
 
 
 class ChangeRefusedError(Exception):
@@ -144,8 +144,8 @@ class Editor:
         return words
 
     def _done(self, decision: ReviewDecision, times: int) -> ReviewDecision:
-        if not 1 <= times <= _MOST_TIMES:
-            raise ChangeRefusedError(f"Un procedimiento consta entre 1 y {_MOST_TIMES} veces.")
+        if not 1 <= times <= MOST_TIMES:
+            raise ChangeRefusedError(f"Un procedimiento consta entre 1 y {MOST_TIMES} veces.")
         return replace(decision, times=times)
 
     def _decision(self, line: Line, *, accepted: bool) -> ReviewDecision:

@@ -29,6 +29,8 @@ logger = logging.getLogger(__name__)
 
 _HEARTBEAT_SECONDS = 5
 _FULL_SECONDS = 1
+# No thread holds one while it waits for a coder or the FHIR server, so many share a few.
+_CONNECTIONS = 6
 # The child is spawned, not forked, so it learns its queues from its environment.
 _QUEUES_VARIABLE = "_CODALTA_WORKER_QUEUES"
 _CHILD_FAILED = signal.SIGUSR2
@@ -61,7 +63,7 @@ def run(settings: Settings, queues: Sequence[Queue]) -> int:
 class _WorkerProcess:
     def __init__(self, settings: Settings, queues: Sequence[Queue]) -> None:
         # Nothing here is closed: Celery ends its children abruptly, and the ledger is made to survive that.
-        ledger = Ledger(settings.ledger_url)
+        ledger = Ledger(settings.ledger_url, _CONNECTIONS)
         self._sweeper = Sweeper(broker.celery_app(settings), ledger)
         self._workers = LocalWorkers(settings, ledger, queues, self._sweeper.nudge)
         self._is_stopping = False

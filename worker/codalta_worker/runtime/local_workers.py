@@ -1,6 +1,7 @@
 """The threads that do a process's work, in `codalta serve` and in a Celery worker.
 
 Each coding thread has a coder process of its own, so that neither a GPU nor the other cores wait for one's Python.
+Each delivery thread has one stay in flight, and one more thread does the delivery queue's other stages.
 """
 
 import logging
@@ -8,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
+from codalta_worker import options
 from codalta_worker.domain.states import Queue, Stage
 from codalta_worker.ledger.database import Ledger
 from codalta_worker.runtime.coder_process import start_coders
@@ -20,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _CLOSING_SECONDS = 10
+_LOCK_SECONDS = 5
 # A turn is a coding batch and the reading before it, or a poll, which may page through a long outage's documents.
 _TURN_LEASES = {Queue.CODING: 3, Queue.DELIVERY: 30}
 
@@ -40,7 +43,7 @@ class _Crew:
         self._is_stopping = False
 
     def add(self, context: JobContext, coders: Coders) -> None:
-        arguments = len(self.threads), context, JobRunner(context, coders, self.wake)
+        arguments = len(self.threads), JobRunner(context, coders, self.wake)
         self.threads.append(threading.Thread(target=self._run, args=arguments, name=self._stages[-1], daemon=True))
 
     def wake(self) -> None:
@@ -53,11 +56,10 @@ class _Crew:
             self._is_stopping = True
             self._changed.notify_all()
 
-    def _run(self, number: int, context: JobContext, runner: JobRunner) -> None:
-        with context:
-            while self._await_call(_POLL_SECONDS if self._polls and not number else None):
-                while not self._is_stopping and self._turn(number, runner):
-                    self._on_progress()
+    def _run(self, number: int, runner: JobRunner) -> None:
+        while self._await_call(_POLL_SECONDS if self._polls and not number else None):
+            while not self._is_stopping and self._turn(number, runner):
+                self._on_progress()
 
     def _await_call(self, seconds: float | None) -> bool:
         with self._changed:
@@ -86,6 +88,7 @@ class LocalWorkers:
     ) -> None:
         """Returns once every coder is warm. Without `wake_others` there is no broker, and the threads poll."""
         self._settings = settings
+        self._client = options.fhir_client(settings) if settings.fhir_url else None
         self._coders = start_coders(settings) if Queue.CODING in queues else []
         self._crews: list[_Crew] = []
 
@@ -94,15 +97,17 @@ class LocalWorkers:
             if wake_others:
                 wake_others()
 
-        def hire(queue: Queue, stages: Sequence[Stage], each: Sequence[Coders], then: Callable[[], None]) -> None:
-            self._crews.append(crew := _Crew(queue, stages, then, polls=not wake_others))
+        def hire(queue: Queue, stages: Sequence[Stage], each: Sequence[Coders]) -> None:
+            self._crews.append(crew := _Crew(queue, stages, pass_on, polls=not wake_others))
             for coders in each:
-                crew.add(JobContext(settings, ledger), coders)
+                crew.add(JobContext(settings, ledger, self._client, _LOCK_SECONDS), coders)
 
         if Queue.CODING in queues:
-            hire(Queue.CODING, Queue.CODING.stages, [process.coders for process in self._coders], pass_on)
+            hire(Queue.CODING, Queue.CODING.stages, [process.coders for process in self._coders])
         if Queue.DELIVERY in queues:
-            hire(Queue.DELIVERY, Queue.DELIVERY.stages, [{}], pass_on)
+            # The outbox keeps no thread waiting.
+            hire(Queue.DELIVERY, [Stage.DELIVERY], [{}] * (settings.stays_in_flight if self._client else 1))
+            hire(Queue.DELIVERY, [stage for stage in Queue.DELIVERY.stages if stage is not Stage.DELIVERY], [{}])
 
     def start(self) -> None:
         for thread in self._threads(*Queue):
@@ -116,6 +121,8 @@ class LocalWorkers:
         for process in self._coders:
             process.stop()
         _join(self._threads(*Queue), self._settings.lease_seconds)
+        if self._client:
+            self._client.close()
 
     def nudge(self, *queues: Queue) -> None:
         for crew in self._crews:

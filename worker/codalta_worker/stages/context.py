@@ -1,10 +1,10 @@
 """What a stage works with, and how it says that it cannot finish."""
 
 import time
+from collections.abc import Sequence
 from datetime import timedelta
-from typing import Self
 
-from codalta_worker import options
+from codalta_integrations.fhir.client.rest import FhirClient
 from codalta_worker.domain.states import JobReason
 from codalta_worker.ledger import jobs
 from codalta_worker.ledger.database import Ledger
@@ -25,31 +25,29 @@ class NotYetError(Exception):
 
 
 class JobContext:
-    """The settings, the ledger, the FHIR client and the running job's lease. For one thread at a time."""
+    """The settings, the ledger, the FHIR client and the running jobs' lease. For one thread at a time."""
 
-    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+    def __init__(
+        self, settings: Settings, ledger: Ledger, client: FhirClient | None, patience_seconds: float = 0
+    ) -> None:
+        """All of a process's threads share `client`. `patience_seconds` is how long a job may wait for a lock."""
         self.settings = settings
         self.ledger = ledger
         self.lease = timedelta(seconds=settings.lease_seconds)
-        self.client = options.fhir_client(settings, self.keep_lease) if settings.fhir_url else None
-        self._claim: Claim | None = None
+        self.client = client.for_thread(self.keep_lease) if client else None
+        self.patience_seconds = patience_seconds
+        self.claims: Sequence[Claim] = ()
         self._renewed_at = 0.0
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.client:
-            self.client.close()
-
-    def begin(self, claim: Claim, asked_at: float) -> None:
-        """Start timing the claim's lease. `asked_at` is the monotonic time just before the claim."""
-        self._claim, self._renewed_at = claim, asked_at
+    def begin(self, claims: Sequence[Claim], asked_at: float) -> None:
+        """Start timing the claims' lease. `asked_at` is the monotonic time just before they were made."""
+        self.claims, self._renewed_at = claims, asked_at
 
     def keep_lease(self) -> None:
         """Renew the lease if needed, so that the next step may take half a lease. Raises LeaseLostError."""
         asked_at = time.monotonic()
-        if self._claim and asked_at - self._renewed_at > self.settings.lease_seconds / 4:
-            with self.ledger.write() as connection:
-                jobs.renew(connection, self._claim, self.lease)
+        if asked_at - self._renewed_at > self.settings.lease_seconds / 4:
+            for claim in self.claims:
+                with self.ledger.write() as connection:
+                    jobs.renew(connection, claim, self.lease)
             self._renewed_at = asked_at

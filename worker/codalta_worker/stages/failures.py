@@ -128,11 +128,9 @@ def record(connection: sa.Connection, claim: Claim, failure: JobFailure, setting
     else:
         jobs.postpone(connection, claim, delay, reason, detail)
     if failure.pause_seconds:
-        timestamps.put(
-            connection,
-            jobs.PAUSES.get(claim.stage, Timestamp.PAUSED_UNTIL),
-            now(connection) + timedelta(seconds=failure.pause_seconds),
-        )
+        pause = jobs.PAUSES.get(claim.stage, Timestamp.PAUSED_UNTIL)
+        until = now(connection) + timedelta(seconds=failure.pause_seconds)
+        timestamps.put(connection, pause, max(until, timestamps.get(connection, pause) or until))
     metrics.ERRORS.labels(claim.stage, reason).inc()
     facts = {"stage": claim.stage, "document": claim.document or None, "reason": reason, "detail": detail}
     logger.warning("job %s", "postponed" if failure.state is JobState.WAITING else failure.state, extra=facts)

@@ -28,11 +28,12 @@ from codalta_worker.monitoring import metrics
 from codalta_worker.settings import Settings
 from codalta_worker.stages import wanted
 from codalta_worker.stages.context import JobContext
-from codalta_worker.stages.targets.fhir import FhirTarget, SubjectError
+from codalta_worker.stages.targets.fhir import FhirTarget
+from codalta_worker.stages.targets.target import SubjectError
 
 logger = logging.getLogger(__name__)
 
-# Live deliveries wait while a chunk is compared.
+# Signed stays and the poll wait while a chunk is compared.
 _CHUNK = 10
 _TIMES = ("changed_at", "delivered_at")
 
@@ -72,11 +73,11 @@ class Reconciler:
         for document in sorted(chosen):
             self.compare(document)
         for tag, text in texts.items():
-            writer, intent = Writer(self._client, LedgerReceipts(self._ledger, None)), Intent(tag=tag)
-            writer.observe(intent)
+            writer, intent = Writer(self._client, LedgerReceipts(self._ledger, {})), Intent(tag=tag)
+            writer.observe([intent])
             if writer.differences(intent):
                 self.found.unknown.append(text)
-                self.found.kept += writer.settle(intent).kept if self._mend and retract_unknown else ()
+                self.found.kept += writer.settle([intent])[0].kept if self._mend and retract_unknown else ()
 
     def compare(self, document: int) -> bool:
         """Compare one document, and mend it if so asked. False if it is to be delivered, and compared after that."""

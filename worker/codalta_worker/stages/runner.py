@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -28,13 +28,15 @@ _PAUSE_PER_SECOND_LOST = 4
 
 class JobRunner:
     def __init__(self, context: JobContext, coders: coding.Coders, on_claim: Callable[[], None] = lambda: None) -> None:
+        """`on_claim` may wake another thread. It is not called in an outage, which they would only hammer."""
         self._context = context
         self._coders = coders
         self._on_claim = on_claim
+        self._target = configured_target(context)
+        self._met_outage = False
         hl7 = Hl7Target(context.settings) if context.settings.hl7_target else None
         self._steps: dict[Stage, Callable[[JobContext, Claim], None]] = {
             Stage.READING: reading.read,
-            Stage.DELIVERY: partial(delivery.deliver, configured_target(context)),
             Stage.SENDING: partial(sending.send, hl7),
             Stage.POLLING: periodic.poll,
             Stage.PURGING: periodic.purge,
@@ -71,31 +73,38 @@ class JobRunner:
     def _attempt(self, stage: Stage, limit: int) -> bool:
         """Claim and run one batch. False if nothing was due, or the destination is down."""
         context, started = self._context, time.monotonic()
-        with context.ledger.write() as connection:
+        with context.ledger.write(Exclusive.CLAIMING if stage is Stage.DELIVERY else None) as connection:
             claims = jobs.claim(connection, stage, context.lease, limit)
         if not claims:
             return False
-        self._on_claim()
-        context.begin(claims[0], started)
+        if not self._met_outage:
+            self._on_claim()
+        context.begin(claims, started)
         try:
-            self._run(stage, claims)
+            errors = self._run(stage, claims)
         except LedgerUnavailableError:
             raise
         except Exception as error:
-            spent = time.monotonic() - started
-            outages = [self._record_failure(claim, error, spent, alone=len(claims) == 1) for claim in claims]
-            return not any(outages)
-        for _ in claims:
-            metrics.STAGE_SECONDS.labels(stage).observe((time.monotonic() - started) / len(claims))
-        return True
+            errors = dict.fromkeys(claims, error)
+        spent = time.monotonic() - started
+        alone = stage is not Stage.CODING or len(claims) == 1
+        outages = [self._record_failure(claim, error, spent, alone=alone) for claim, error in errors.items()]
+        for _ in range(len(claims) - len(errors)):
+            metrics.STAGE_SECONDS.labels(stage).observe(spent / len(claims))
+        self._met_outage = any(outages)
+        return not self._met_outage
 
-    def _run(self, stage: Stage, claims: Sequence[Claim]) -> None:
+    def _run(self, stage: Stage, claims: Sequence[Claim]) -> Mapping[Claim, Exception]:
+        """The jobs that did not finish while others did, each with its cause."""
         if stage in DOCUMENT_STAGES and claims[0].attempts > self._context.settings.max_attempts:
             raise failures.CrashedError
+        if stage is Stage.DELIVERY:
+            return delivery.deliver(self._target, self._context, claims)
         if stage is Stage.CODING:
             coding.code(self._context, self._coders, claims)
         else:
             self._steps[stage](self._context, claims[0])
+        return {}
 
     def _record_failure(self, claim: Claim, error: Exception, spent: float, *, alone: bool) -> bool:
         """Reschedule, hold or fail the job. True if the cause is an outage."""

@@ -1,6 +1,7 @@
 """Access tokens for the FHIR server."""
 
 import secrets
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -49,36 +50,49 @@ class SmartBackend:
 
 OAuth = ClientCredentials | SmartBackend
 Auth = BearerToken | OAuth
+Send = Callable[[httpx2.Request], httpx2.Response]
 
 
 class TokenSource:
-    """OAuth access tokens: requests one when first needed, and another shortly before it expires."""
+    """OAuth access tokens: requests one when first needed, and another shortly before it expires. For any thread."""
 
-    def __init__(self, auth: OAuth, server: str, send: Callable[[httpx2.Request], httpx2.Response]) -> None:
+    def __init__(self, auth: OAuth, server: str, timeout_seconds: float) -> None:
         self._auth = auth
         self._server = server
-        self._send = send
+        self._timeout_seconds = timeout_seconds
+        self._turn = threading.Lock()
         self._key = _load_key(auth.private_key) if isinstance(auth, SmartBackend) else None
         self._token = ""
         self._renew_at = 0.0
 
-    def token(self) -> str:
-        if not self._token or time.monotonic() >= self._renew_at:
-            response = self._send(self._token_request(self._auth.token_url or self._discover()))
-            try:
-                grant = response.raise_for_status().json()
-                self._token, seconds = str(grant["access_token"]), float(grant.get("expires_in", 300))
-            except (httpx2.HTTPStatusError, ValueError, KeyError, TypeError):
-                raise UnavailableError(f"the token endpoint gave no token (HTTP {response.status_code})") from None
-            self._renew_at = time.monotonic() + 0.9 * seconds
-        return self._token
+    def token(self, send: Send) -> str:
+        # One thread asks and the others wait for it, but not for a whole queue of time-outs.
+        if not self._turn.acquire(timeout=self._timeout_seconds):
+            raise UnavailableError("the token endpoint answers too slowly")
+        try:
+            if time.monotonic() >= self._renew_at:
+                self._renew(send)
+            return self._token
+        finally:
+            self._turn.release()
 
-    def forget(self) -> None:
-        self._token = ""
+    def forget(self, refused: str) -> None:
+        """Another thread may have replaced that token already."""
+        if refused == self._token:
+            self._renew_at = 0.0
 
-    def _discover(self) -> str:
+    def _renew(self, send: Send) -> None:
+        response = send(self._token_request(self._auth.token_url or self._discover(send)))
+        try:
+            grant = response.raise_for_status().json()
+            self._token, seconds = str(grant["access_token"]), float(grant.get("expires_in", 300))
+        except (httpx2.HTTPStatusError, ValueError, KeyError, TypeError):
+            raise UnavailableError(f"the token endpoint gave no token (HTTP {response.status_code})") from None
+        self._renew_at = time.monotonic() + 0.9 * seconds
+
+    def _discover(self, send: Send) -> str:
         address = f"{self._server}/.well-known/smart-configuration"
-        response = self._send(httpx2.Request("GET", address, headers={"Accept": "application/json"}))
+        response = send(httpx2.Request("GET", address, headers={"Accept": "application/json"}))
         try:
             endpoint = httpx2.URL(response.raise_for_status().json()["token_endpoint"])
         except (httpx2.HTTPStatusError, httpx2.InvalidURL, ValueError, KeyError, TypeError):

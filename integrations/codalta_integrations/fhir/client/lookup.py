@@ -1,12 +1,13 @@
 """Finds the patient and the encounter on the server. Neither is ever created or changed."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
-from codalta_integrations.fhir.client.rest import FhirClient
+from codalta_integrations.fhir.client.rest import FhirClient, Read, Search
 from codalta_integrations.fhir.elements import Json, reference_to, relative, token
-from codalta_integrations.fhir.errors import AmbiguousError, ForeignEncounterError, NoMatchError
+from codalta_integrations.fhir.errors import AmbiguousError, ForeignEncounterError, NoMatchError, RejectedError
 from codalta_integrations.fhir.identifiers import IdentifierSystems, IdentifierToken
 from codalta_integrations.submission import Reference
 
@@ -30,20 +31,57 @@ class Subject:
     retired: tuple[Json, ...] = field(default=(), compare=False)
 
 
+class Directory:
+    """The server's patients and encounters, for one job. Nothing is asked twice."""
+
+    def __init__(self, client: FhirClient) -> None:
+        self.local = client.local
+        self._client = client
+        self._answers: dict[Read | Search, list[Json]] = {}
+
+    def prefetch(self, subjects: Iterable[tuple[Reference, Reference]], systems: IdentifierSystems) -> None:
+        """Ask for these patients and encounters in one batch. What fails in it is asked for by itself when needed."""
+        questions: dict[Read | Search, None] = {}
+        for patient, encounter in subjects:
+            questions |= dict.fromkeys(self.questions("Patient", patient, systems.patient_tokens(patient)))
+            questions |= dict.fromkeys(self.questions("Encounter", encounter, systems.encounter_tokens(encounter)))
+        if len(new := [each for each in questions if each not in self._answers]) > 1:
+            with suppress(RejectedError):
+                answers = zip(new, self._client.exchange(new)[0], strict=True)
+                self._answers |= {question: answer for question, answer in answers if isinstance(answer, list)}
+
+    def questions(self, resource_type: str, named: Reference, tokens: Sequence[IdentifierToken]) -> list[Read | Search]:
+        reference = self.local(named.reference or "", resource_type)
+        searches = (Search(resource_type, (("identifier", token(*each)),), _MOST_MATCHES) for each in tokens)
+        return [*([Read(reference)] if reference else []), *searches]
+
+    def answer(self, question: Read | Search) -> list[Json]:
+        if question not in self._answers:
+            if isinstance(question, Read):
+                found = list(filter(None, [self._client.read(question.reference)]))
+            else:
+                found = list(islice(self._client.search(question.resource_type, question.query), question.most))
+            self._answers[question] = found
+        return self._answers[question]
+
+    def read(self, reference: str) -> Json | None:
+        return next(iter(self.answer(Read(reference))), None)
+
+
 def find_subject(
-    client: FhirClient,
+    directory: Directory,
     patient: Reference,
     encounter: Reference,
     systems: IdentifierSystems,
     merged: Callable[[], Iterable[Reference]] = tuple,
 ) -> Subject:
     """`merged` gives the records that are known to have been merged into the patient's, whatever the server says."""
-    person, retired = _find_patient(client, patient, systems)
+    person, retired = _find_patient(directory, patient, systems)
     found = reference_to(person)
-    visit = find(client, "Encounter", encounter, systems.encounter_tokens(encounter))
+    visit = find(directory, "Encounter", encounter, systems.encounter_tokens(encounter))
     owner = relative((visit or {}).get("subject", {}).get("reference", found))
     # A server may leave a merged patient's encounters as they were.
-    if owner != found and not _is_merged(client, owner, found, merged(), systems):
+    if owner != found and not _is_merged(directory, owner, found, merged(), systems):
         raise ForeignEncounterError("the encounter is another patient's")
     on_server = (each["value"] for each in (visit or {}).get("identifier", []) if "value" in each)
     return Subject(
@@ -57,20 +95,22 @@ def find_subject(
     )
 
 
-def find_patient(client: FhirClient, patient: Reference, systems: IdentifierSystems) -> str:
-    return reference_to(_find_patient(client, patient, systems)[0])
+def find_patient(directory: Directory, patient: Reference, systems: IdentifierSystems) -> str:
+    return reference_to(_find_patient(directory, patient, systems)[0])
 
 
-def find(client: FhirClient, resource_type: str, named: Reference, tokens: Sequence[IdentifierToken]) -> Json | None:
+def find(directory: Directory, resource_type: str, named: Reference, tokens: Sequence[IdentifierToken]) -> Json | None:
     """The one resource that matches; raises if none or several do. None if there is nothing to search by.
 
     A Patient who has been merged stands for the one who replaces them.
     """
-    return _find(client, resource_type, named, tokens)[0]
+    return _find(directory, resource_type, named, tokens)[0]
 
 
-def _find_patient(client: FhirClient, patient: Reference, systems: IdentifierSystems) -> tuple[Json, tuple[Json, ...]]:
-    person, retired = _find(client, "Patient", patient, systems.patient_tokens(patient))
+def _find_patient(
+    directory: Directory, patient: Reference, systems: IdentifierSystems
+) -> tuple[Json, tuple[Json, ...]]:
+    person, retired = _find(directory, "Patient", patient, systems.patient_tokens(patient))
     if person is None:
         raise AmbiguousError(
             "no identifier of the patient has a known system; set the patient system, or map the assigning authorities"
@@ -79,19 +119,20 @@ def _find_patient(client: FhirClient, patient: Reference, systems: IdentifierSys
 
 
 def _find(
-    client: FhirClient, resource_type: str, named: Reference, tokens: Sequence[IdentifierToken]
+    directory: Directory, resource_type: str, named: Reference, tokens: Sequence[IdentifierToken]
 ) -> tuple[Json | None, tuple[Json, ...]]:
     """The resource, and the matches that it replaces."""
     name = resource_type.lower()
-    reference = client.local(named.reference or "", resource_type)
-    if not reference and not tokens:
+    if not (questions := directory.questions(resource_type, named, tokens)):
         return None, ()
-    matches = [resource] if reference and (resource := client.read(reference)) else []
-    for system, value in tokens:
+    matches = [
+        each
+        for question in questions
+        for each in directory.answer(question)
         # A server may ignore letter case, or the whole parameter.
-        found = islice(client.search(resource_type, [("identifier", token(system, value))]), _MOST_MATCHES)
-        matches += [each for each in found if _has_identifier(each, system, value)]
-    current = [_survivor(client, each) for each in matches]
+        if isinstance(question, Read) or any(_has_identifier(each, *pair) for pair in tokens)
+    ]
+    current = [_survivor(directory, each) for each in matches]
     usable = {each["id"]: each for each in current if each and each.get("status") != "entered-in-error"}
     if len(usable) > 1:
         raise AmbiguousError(f"several {name}s on the FHIR server match the document")
@@ -107,11 +148,11 @@ def _has_identifier(resource: Json, system: str, value: str) -> bool:
 
 
 def _is_merged(
-    client: FhirClient, patient: str, into: str, known: Iterable[Reference], systems: IdentifierSystems
+    directory: Directory, patient: str, into: str, known: Iterable[Reference], systems: IdentifierSystems
 ) -> bool:
-    if not (resource := client.read(patient) if client.local(patient, "Patient") else None):
+    if not (resource := directory.read(patient) if directory.local(patient, "Patient") else None):
         return False
-    survivor = _survivor(client, resource)
+    survivor = _survivor(directory, resource)
     return (survivor is not None and reference_to(survivor) == into) or any(
         relative(each.reference or "") == patient
         or any(_has_identifier(resource, *pair) for pair in systems.patient_tokens(each))
@@ -119,15 +160,15 @@ def _is_merged(
     )
 
 
-def _survivor(client: FhirClient, resource: Json) -> Json | None:
+def _survivor(directory: Directory, resource: Json) -> Json | None:
     """The resource at the end of its `replaced-by` links. None if they fork, go round or leave the server."""
     for _ in range(_MOST_MERGES):
         links = (link for link in resource.get("link", []) if link.get("type") == "replaced-by")
-        others = {client.local(link.get("other", {}).get("reference", ""), "Patient") for link in links}
+        others = {directory.local(link.get("other", {}).get("reference", ""), "Patient") for link in links}
         if not others:
             return resource
         following = others.pop()
-        if others or not following or not (found := client.read(following)):
+        if others or not following or not (found := directory.read(following)):
             return None
         resource = found
     return None

@@ -1,5 +1,6 @@
 """HTTP to one FHIR server. Nothing is requested, and no token is sent, outside its base address."""
 
+import copy
 import logging
 import re
 import ssl
@@ -7,8 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from itertools import islice
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote, urlencode
@@ -17,6 +17,7 @@ import httpx2
 
 from codalta.errors import InputError
 from codalta_integrations.fhir.client.auth import Auth, BearerToken, OAuth, TokenSource
+from codalta_integrations.fhir.client.throttle import Throttle, retry_after_in
 from codalta_integrations.fhir.elements import Json, reference_to, relative
 from codalta_integrations.fhir.errors import FhirError, RejectedError, SeveralCopiesError, UnavailableError
 
@@ -27,12 +28,9 @@ for _name in ("httpx2", "httpcore2"):
 MAX_RESPONSE_BYTES = 64_000_000
 FHIR_JSON = "application/fhir+json"
 
-_BATCH_SIZE = 50
-_LONGEST_RETRY_AFTER = 3600
+_BATCH_SIZE = 100
 _NOT_THE_DOCUMENTS_FAULT = {401, 403, 407, 408, 429}
-_TRIES = 3
-# A longer Retry-After is raised to the caller, whose lease would run out during the wait.
-_LONGEST_WAIT_SECONDS = 3
+_TRIES = 5
 
 Query = Sequence[tuple[str, str]]
 
@@ -76,6 +74,8 @@ class Read:
 class Search:
     resource_type: str
     query: Query
+    # No more pages are read than give this many resources.
+    most: int | None = None
 
 
 class FhirClient:
@@ -85,12 +85,21 @@ class FhirClient:
         self._options = options
         self._before_request = before_request
         auth = options.auth
-        self._tokens = TokenSource(auth, self._base, self._send) if isinstance(auth, OAuth) else None
+        self._tokens = TokenSource(auth, self._base, options.timeout_seconds) if isinstance(auth, OAuth) else None
         try:
             verify = ssl.create_default_context(cafile=options.ca_file) if options.ca_file else True
         except OSError as error:
             raise InputError(f"{options.ca_file}: {error.strerror}") from None
-        self._http = httpx2.Client(verify=verify, trust_env=False)
+        # The caller's threads are the only limit.
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
+        self._http = httpx2.Client(verify=verify, trust_env=False, limits=limits)
+        self._throttle = Throttle()
+
+    def for_thread(self, before_request: Callable[[], None]) -> Self:
+        """A client with the same connections, token and pauses. Closing either closes both."""
+        other = copy.copy(self)
+        other._before_request = before_request
+        return other
 
     def __enter__(self) -> Self:
         return self
@@ -123,22 +132,22 @@ class FhirClient:
     def search(self, resource_type: str, query: Query) -> Iterator[Json]:
         yield from self._pages(self._page(f"{resource_type}?{encode(query)}", resource_type), resource_type)
 
-    def fetch_all(self, requests: Sequence[Read | Search]) -> list[list[Json] | FhirError]:
-        """What each read or search finds, from one batch. Any of them may fail by itself."""
+    def exchange(
+        self, requests: Sequence[Read | Search], changes: Sequence[Create | Update] = ()
+    ) -> tuple[list[list[Json] | FhirError], list[Stored | FhirError]]:
+        """What each read or search finds, and what becomes of each change, from one batch. Any may fail by itself."""
         urls = (
             each.reference if isinstance(each, Read) else f"{each.resource_type}?{encode(each.query)}"
             for each in requests
         )
-        answers = self._batch([{"request": {"method": "GET", "url": url}} for url in urls])
-        return [self._fetched(request, answer) for request, answer in zip(requests, answers, strict=True)]
-
-    def store_all(self, changes: Sequence[Create | Update]) -> list[Stored | FhirError]:
-        """Make the changes in one batch. Any of them may fail by itself."""
-        answers = self._batch([{"resource": each.resource, "request": _entry_request(each)} for each in changes])
-        return [_stored(answer, change) for change, answer in zip(changes, answers, strict=True)]
+        entries: list[Json] = [{"request": {"method": "GET", "url": url}} for url in urls]
+        entries += [{"resource": each.resource, "request": _entry_request(each)} for each in changes]
+        answers = iter(self._batch(entries))
+        found = [self._fetched(request, next(answers)) for request in requests]
+        return found, [_stored(next(answers), change) for change in changes]
 
     def store(self, change: Create | Update) -> Stored:
-        (result,) = self.store_all([change])
+        _, (result,) = self.exchange([], [change])
         if isinstance(result, FhirError):
             raise result
         return result
@@ -152,6 +161,8 @@ class FhirClient:
             if len(answered) != len(part):
                 raise UnavailableError("the FHIR server answered only part of a batch")
             answers += answered
+            for answer in answered:
+                self._throttle.notice(_entry_status(answer))
         return answers
 
     def _fetched(self, request: Read | Search, answer: Json) -> list[Json] | FhirError:
@@ -164,7 +175,7 @@ class FhirClient:
                 return [resource]
             return _entry_failure(answer, f"a read of a {resource_type}")
         if status < 300 and resource.get("resourceType") == "Bundle":
-            return list(self._pages(resource, request.resource_type))
+            return list(islice(self._pages(resource, request.resource_type), request.most))
         return _entry_failure(answer, f"a search for {request.resource_type}")
 
     def _pages(self, page: Json, resource_type: str) -> Iterator[Json]:
@@ -202,23 +213,25 @@ class FhirClient:
         headers = {"Accept": FHIR_JSON, "Cache-Control": "no-cache"}
         if body is not None:
             headers["Content-Type"] = f"{FHIR_JSON}; charset=utf-8"
-        for attempt in range(1, _TRIES + 1):
-            response = self._send(httpx2.Request(method, url, json=body, headers=headers | self._authorization()))
-            wait = _retry_after_in(response) if response.status_code == 429 else None
-            if response.status_code == 401 and self._tokens and attempt == 1:
-                self._tokens.forget()
-            elif wait is not None and wait <= _LONGEST_WAIT_SECONDS and attempt < _TRIES:
-                time.sleep(wait)
-            else:
+        may_renew = True
+        for _ in range(_TRIES):
+            token = self._token()
+            authorization = {"Authorization": f"Bearer {token}"} if token else {}
+            response = self._send(httpx2.Request(method, url, json=body, headers=headers | authorization))
+            if response.status_code == 401 and self._tokens and may_renew:
+                self._tokens.forget(token)
+                may_renew = False
+            elif retry_after_in(response) is None:
                 break
         return response
 
-    def _authorization(self) -> dict[str, str]:
+    def _token(self) -> str:
         if isinstance(self._options.auth, BearerToken):
-            return {"Authorization": f"Bearer {self._options.auth.token}"}
-        return {"Authorization": f"Bearer {self._tokens.token()}"} if self._tokens else {}
+            return self._options.auth.token
+        return self._tokens.token(self._send) if self._tokens else ""
 
     def _send(self, request: httpx2.Request) -> httpx2.Response:
+        self._throttle.wait()
         if self._before_request:
             self._before_request()
         seconds = self._options.timeout_seconds
@@ -236,6 +249,7 @@ class FhirClient:
         except httpx2.HTTPError as error:
             raise UnavailableError(f"cannot reach {request.url.host}: {type(error).__name__}") from None
         headers = {name: value for name, value in response.headers.items() if name in {"content-type", "retry-after"}}
+        self._throttle.notice(response.status_code, retry_after_in(response))
         return httpx2.Response(response.status_code, headers=headers, content=bytes(body), request=request)
 
 
@@ -246,7 +260,7 @@ def encode(query: Query) -> str:
 def _checked(response: httpx2.Response, what: str) -> httpx2.Response:
     if response.is_success:
         return response
-    raise _failure(response.status_code, what, _json(response), _retry_after_in(response))
+    raise _failure(response.status_code, what, _json(response), retry_after_in(response))
 
 
 def _failure(status: int, what: str, outcome: Json, retry_after: float | None = None) -> FhirError:
@@ -314,16 +328,3 @@ def _resource_in(response: httpx2.Response, resource_type: str) -> Json:
     if resource.get("resourceType") != resource_type:
         raise UnavailableError(f"the answer is not a FHIR {resource_type}: check the FHIR server's address")
     return resource
-
-
-def _retry_after_in(response: httpx2.Response) -> float | None:
-    value = response.headers.get("Retry-After", "").strip()
-    try:
-        seconds = int(value) if value.isdecimal() else _seconds_until(value)
-    except (ValueError, TypeError):
-        return None
-    return min(max(seconds, 0), _LONGEST_RETRY_AFTER)
-
-
-def _seconds_until(http_date: str) -> float:
-    return (parsedate_to_datetime(http_date) - datetime.now(UTC)).total_seconds()

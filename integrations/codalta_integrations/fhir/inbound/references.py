@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from codalta_integrations.admissions import MergedPatient
 from codalta_integrations.attachments.errors import Unreadable, UnreadableError
 from codalta_integrations.attachments.formats import from_base64
-from codalta_integrations.fhir.client.lookup import Subject, find
+from codalta_integrations.fhir.client.lookup import Directory, Subject, find
 from codalta_integrations.fhir.client.rest import FhirClient
 from codalta_integrations.fhir.elements import reference_to
 from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError
@@ -30,12 +30,13 @@ def resolve_references(client: FhirClient | None, submission: Submission, option
     except RefusalError as error:
         raise UnreadableError(Unreadable.TOO_LARGE, str(error)) from None
     described = replace(fetched, sent_at=submission.sent_at or submission.changed_at or datetime.now(UTC))
-    stated = IdentifierSystems()
+    stated, directory = IdentifierSystems(), Directory(client)
+    directory.prefetch([(submission.patient, submission.encounter)], stated)
     # A patient who cannot be found holds up delivery, but not coding.
     with suppress(NoMatchError, AmbiguousError, ValidationError):
-        if person := find(client, "Patient", submission.patient, stated.patient_tokens(submission.patient)):
+        if person := find(directory, "Patient", submission.patient, stated.patient_tokens(submission.patient)):
             described = replace(with_patient(described, person), patient=with_numbers(submission.patient, person))
-        if visit := find(client, "Encounter", submission.encounter, stated.encounter_tokens(submission.encounter)):
+        if visit := find(directory, "Encounter", submission.encounter, stated.encounter_tokens(submission.encounter)):
             described = replace(with_encounter(described, visit), encounter=with_numbers(submission.encounter, visit))
     return replace(described, sent_at=submission.sent_at)
 

@@ -177,8 +177,16 @@ def _withdrawn(intent: Intent, held: Held, placed: list[Placed]) -> Iterator[Jso
         # Of several copies of a confirmed code that is no longer wanted, one stays.
         staying = [*(place.wanted for place in placed), *(other for other in confirmed if other["id"] < each["id"])]
         doubled = any(resources.is_copy(each, other) for other in staying)
-        freely = bool(intent.withdrawal) or doubled or _belongs_elsewhere(each, intent)
+        is_spare = doubled or _is_spare_repeat(each, placed)
+        freely = bool(intent.withdrawal) or is_spare or _belongs_elsewhere(each, intent)
         yield revision.unsupported(each, intent.tag, even_if_confirmed=freely)
+
+
+def _is_spare_repeat(resource: Json, placed: list[Placed]) -> bool:
+    """Whether a coder has since decided that the procedure was done fewer times, or has undone the count."""
+    codes = {coding.get("code") for coding in resource.get("code", {}).get("coding", [])}
+    decided = (place.item.code.code for place in placed if place.item.verification or place.item.undone_at)
+    return resource["resourceType"] == "Procedure" and not codes.isdisjoint(decided)
 
 
 def _retired(intent: Intent, held: Held, current: Json | None) -> Iterator[Json]:

@@ -8,7 +8,7 @@ from functools import cache
 from importlib.metadata import version
 
 from codalta.codes import Code, Evidence, Kind
-from codalta_integrations.delivery import DeliveredCode, Delivery
+from codalta_integrations.delivery import MOST_TIMES, DeliveredCode, Delivery
 from codalta_integrations.fhir.elements import (
     DELIVERY_TAG,
     DERIVATION,
@@ -78,7 +78,7 @@ def coded_resource(item: DeliveredCode, delivery: Delivery, stay: Stay, text: st
     security = [_MACHINE_MADE] if item.machine_made else None
     shared: Json = {
         "meta": filled({"security": security, "tag": [{"system": DOCUMENT_TAG, "code": tag}]}),
-        "identifier": [_identifier(name) for name in _code_names(stay, code.kind, code.code)],
+        "identifier": [_identifier(name) for name in _code_names(stay, code.kind, code.code, item.occurrence)],
         "code": _code_concept(code, delivery.coding.edition, systems),
         "subject": stay.patient,
         "encounter": stay.encounter,
@@ -107,7 +107,8 @@ def belongs_to(resource: Json, stay: Stay) -> bool:
     """Whether a Condition or Procedure, unchanged since Codalta wrote it, was written for this stay."""
     kind = Kind.DIAGNOSIS if resource["resourceType"] == "Condition" else Kind.PROCEDURE
     codes = (coding.get("code", "") for coding in resource.get("code", {}).get("coding", []))
-    names = [_identifier(name) for code in codes for name in _code_names(stay, kind, code)]
+    occurrences = range(1, MOST_TIMES + 1) if kind is Kind.PROCEDURE else [1]
+    names = [_identifier(name) for code in codes for nth in occurrences for name in _code_names(stay, kind, code, nth)]
     return is_copy(resource, {"identifier": names, "encounter": stay.encounter})
 
 
@@ -159,8 +160,9 @@ def _identifier(name: str) -> Json:
     return {"system": IDENTIFIER_SYSTEM, "value": name}
 
 
-def _code_names(stay: Stay, kind: Kind, code: str) -> list[str]:
-    return [fingerprint("code", key, kind, code) for key in dict.fromkeys((stay.key, *stay.other_keys))]
+def _code_names(stay: Stay, kind: Kind, code: str, occurrence: int) -> list[str]:
+    repeat = [str(occurrence)] * (occurrence > 1)
+    return [fingerprint("code", key, kind, code, *repeat) for key in dict.fromkeys((stay.key, *stay.other_keys))]
 
 
 def _code_concept(code: Code, edition: str, systems: CodeSystems) -> Json:

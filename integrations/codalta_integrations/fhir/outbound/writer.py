@@ -1,15 +1,19 @@
-"""Carries out a document's plan on a FHIR server. It can be repeated after any failure.
+"""Carries out the plans of a stay's notes on a FHIR server. It can be repeated after any failure.
 
 A server's search may lag behind its writes. So a search only discovers ids; every resource is then read by its id, as
 is each one that the receipts name, and the plan is made from those reads.
+
+A delivery takes three batches: the reads with the new texts, then the codes, then the Provenances. A cautious one sends
+the reads, the retractions and the texts each by themselves, so that nothing on which the server chokes can leave a
+wrong code in force.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Protocol
 
 from codalta_integrations.delivery import Receipt
-from codalta_integrations.fhir.client.rest import Create, FhirClient, Read, Search, Stored
+from codalta_integrations.fhir.client.rest import Create, FhirClient, Read, Search, Stored, Update
 from codalta_integrations.fhir.elements import (
     DOCUMENT_TAG,
     IDENTIFIER_SYSTEM,
@@ -23,6 +27,7 @@ from codalta_integrations.fhir.elements import (
 from codalta_integrations.fhir.errors import FhirError, RejectedError, SeveralCopiesError
 from codalta_integrations.fhir.outbound import plan, provenances, revision
 from codalta_integrations.fhir.outbound.intent import Intent
+from codalta_integrations.fhir.outbound.merging import merged_changes
 from codalta_integrations.fhir.outbound.plan import CODES, TEXT, Change
 from codalta_integrations.fhir.outbound.resources import names_of
 from codalta_integrations.fhir.outbound.status import changed_on_server, is_in_force
@@ -34,43 +39,65 @@ _PAGE = ("_count", "200")
 
 
 class Receipts(Protocol):
-    """Where one document's resources are on the server. It outlasts the process."""
+    """Where some documents' resources are on the server. It outlasts the process."""
 
-    def own(self) -> Collection[str]:
-        """The references of all that the document has written or supported."""
+    def own(self) -> Collection[tuple[str, str]]:
+        """All that the documents have written or supported: a document's tag, and the resource's reference."""
 
     def named(self, names: Collection[str]) -> Collection[tuple[str, str]]:
         """Those names that any document has written a resource under, each with the resource's reference."""
 
-    def add(self, entries: Collection[tuple[str, str]]) -> None:
-        """Keep these names and references."""
+    def add(self, entries: Collection[tuple[str, str, str]]) -> None:
+        """Keep these tags, names and references."""
 
 
 class Writer:
     """One delivery. Run one at a time for a patient: servers let parallel conditional creates make duplicates."""
 
-    def __init__(self, client: FhirClient, receipts: Receipts) -> None:
+    def __init__(self, client: FhirClient, receipts: Receipts, *, cautious: bool = True) -> None:
         self._client = client
         self._receipts = receipts
+        self._cautious = cautious
         self._held: dict[str, Json] = {}
-        self._noted: set[str] = set()
+        # Written since they were read, so their versions are not known.
+        self._unversioned: set[str] = set()
+        self._noted: set[tuple[str, str]] = set()
+        # The tags of the documents, and of the one that each Provenance is about, by its name.
+        self._tags: list[str] = []
+        self._about: dict[str, str] = {}
         # What the server would not read or store, by reference or name. The rest goes on, and then the first is raised.
         self._failures: dict[str, FhirError] = {}
 
-    def observe(self, intent: Intent) -> None:
-        """Read all that the document has on the server, and all that it would share. Call this first."""
-        wanted = [intent.device]
-        if intent.content:
-            wanted += [intent.content.text, *(each for _, each in intent.content.codes(""))]
+    def observe(self, intents: Sequence[Intent]) -> None:
+        """Read all that the documents have on the server, and all that they would share. Call this first.
+
+        Unless the writer is cautious, the texts that no receipt names are created in the same batch.
+        """
+        self._tags = [intent.tag for intent in intents]
+        contents = [intent.content for intent in intents if intent.content]
+        first = [*(content.text for content in contents), *(each.device for each in intents if each.content)]
+        codes = (each for content in contents for _, each in content.codes(""))
+        wanted = [*first, *(intent.device for intent in intents), *codes]
         names = {name for each in wanted for name in names_of(each)}
         self._noted = set(self._receipts.own())
-        known = self._noted | {reference for _, reference in self._receipts.named(names)}
-        found = self._fetch(known, list(_searches(intent.tag, wanted)))
+        named = self._receipts.named(names)
+        known = {reference for _, reference in (*self._noted, *named)}
+        written = {name for name, _ in named}
+        new = [] if self._cautious else _creations(each for each in first if names_of(each)[0] not in written)
+        found = self._exchange(known, list(_searches(self._tags, wanted)), new)
+        # The plan tries these again, knowing what the server holds.
+        for each in new:
+            self._failures.pop(_label(each), None)
         # A server may ignore a search's parameters.
-        ours = (each for each in found if has_tag(each, DOCUMENT_TAG, intent.tag) or names.intersection(names_of(each)))
-        self._fetch(set(map(reference_to, ours)) - known)
-        adopted = filter(changed_on_server, plan.tagged(intent.tag, self._held, *CODES))
-        self._fetch({text for each in adopted for text in revision.other_texts(each, intent.tag)} - self._held.keys())
+        ours = (each for each in found if self._owners(each) or names.intersection(names_of(each)))
+        self._exchange(set(map(reference_to, ours)) - known - self._held.keys())
+        texts = {
+            text
+            for tag in self._tags
+            for each in filter(changed_on_server, plan.tagged(tag, self._held, *CODES))
+            for text in revision.other_texts(each, tag)
+        }
+        self._exchange(texts - self._held.keys())
 
     def has_in_force(self, tag: str) -> bool:
         return any(map(is_in_force, plan.tagged(tag, self._held, TEXT, *CODES)))
@@ -79,37 +106,50 @@ class Writer:
         self._raise_failure()
         return plan.differences(intent, self._held, flagged=flagged)
 
-    def settle(self, intent: Intent) -> Receipt:
-        """Make the server agree with the intent, as far as it will."""
+    def settle(self, intents: Sequence[Intent]) -> list[Receipt]:
+        """Make the server agree with the intents, as far as it will."""
         before = dict(self._held)
-        self._note(plan.tagged(intent.tag, before, TEXT, *CODES))
-        self._record(provenances.of_withdrawal(intent, before))
+        self._note(before.values())
+        self._record({intent.tag: provenances.of_withdrawal(intent, before) for intent in intents})
         for _ in range(_MOST_BATCHES):
-            if not (changes := self._next_batch(intent)):
+            if not (changes := self._next_batch(intents)):
                 break
-            self._store(changes)
+            updated = {reference_to(each.resource) for each in changes if isinstance(each, Update)}
+            if stale := updated & self._unversioned:
+                self._exchange(stale)
+            else:
+                self._store(changes)
         else:
             raise RejectedError("a resource keeps changing on the FHIR server")
-        if device := plan.copy_of(intent.device, self._held, intent.tag):
-            self._note([device])
-            self._record(provenances.of_outcome(intent, before, self._held, reference_to(device)))
+        outcomes = {}
+        for intent in intents:
+            if device := plan.copy_of(intent.device, self._held, intent.tag):
+                outcomes[intent.tag] = provenances.of_outcome(intent, before, self._held, reference_to(device))
+        self._record(outcomes)
         self._raise_failure()
-        return plan.receipt(intent, before, self._held)
+        return [plan.receipt(intent, before, self._held) for intent in intents]
 
-    def _next_batch(self, intent: Intent) -> Sequence[Change]:
-        planned = plan.plan(intent, self._held)
-        writes = planned.writes
-        acts = intent.content or (not intent.keep and plan.tagged(intent.tag, self._held, TEXT))
-        if acts and not plan.copy_of(intent.device, self._held, intent.tag):
-            writes = [*writes, plan.creation(intent.device)]
-        return self._untried(planned.retractions) or self._untried(writes)
+    def _next_batch(self, intents: Sequence[Intent]) -> Sequence[Change]:
+        if self._cautious:
+            for intent in intents:
+                if retractions := list(filter(self._is_untried, plan.plan(intent, self._held).retractions)):
+                    return retractions
+        acting = (each for each in intents if each.content or (not each.keep and self._has_text(each.tag)))
+        devices = _creations(each.device for each in acting if not plan.copy_of(each.device, self._held, each.tag))
+        return [*merged_changes(intents, self._held, self._is_untried), *filter(self._is_untried, devices)]
 
-    def _untried(self, changes: Sequence[Change]) -> list[Change]:
-        return [each for each in changes if _label(each) not in self._failures]
+    def _has_text(self, tag: str) -> bool:
+        return bool(plan.tagged(tag, self._held, TEXT))
 
-    def _record(self, wanted: Sequence[Json]) -> None:
-        written = dict(self._receipts.named([names_of(each)[0] for each in wanted]))
-        creations = [plan.creation(each) for each in wanted if names_of(each)[0] not in written]
+    def _is_untried(self, change: Change) -> bool:
+        return _label(change) not in self._failures
+
+    def _record(self, wanted: Mapping[str, Sequence[Json]]) -> None:
+        """Write Provenances, given by the tag of the document that they are about."""
+        about = {names_of(each)[0]: tag for tag, own in wanted.items() for each in own}
+        self._about |= about
+        written = dict(self._receipts.named(about))
+        creations = _creations(each for own in wanted.values() for each in own if names_of(each)[0] not in written)
         self._store(creations)
         # Google's conditional create takes only an identifier, which a Provenance lacks. Its receipt keeps it single.
         refused = [each for each in creations if isinstance(self._failures.get(_label(each)), RejectedError)]
@@ -118,11 +158,38 @@ class Writer:
         self._store([Create(each.resource, []) for each in refused])
 
     def _store(self, changes: Sequence[Change]) -> None:
-        results: Sequence[Stored | FhirError]
         try:
-            results = self._client.store_all(changes)
+            self._exchange(changes=changes)
         except RejectedError as error:
-            results = [error] * len(changes)
+            if not self._cautious:
+                raise
+            self._failures |= dict.fromkeys(map(_label, changes), error)
+
+    def _exchange(
+        self, references: Collection[str] = (), searches: Sequence[Search] = (), changes: Sequence[Change] = ()
+    ) -> list[Json]:
+        """In one batch, read the references into `_held` and make the changes. Returns what the searches find."""
+        kinds = (TEXT, *CODES, "Device")
+        reads = [Read(each) for each in sorted(references) if any(self._client.local(each, kind) for kind in kinds)]
+        requests: list[Read | Search] = [*reads, *searches]
+        answers, results = self._client.exchange(requests, changes)
+        found = []
+        for request, answer in zip(requests, answers, strict=True):
+            if isinstance(answer, FhirError):
+                self._failures[request.reference if isinstance(request, Read) else request.resource_type] = answer
+            elif isinstance(request, Search):
+                found += answer
+            elif answer:
+                self._held[request.reference] = answer[0]
+                self._unversioned.discard(request.reference)
+            else:
+                self._held.pop(request.reference, None)
+        if unread := self._take_in(changes, results):
+            self._exchange(unread)
+        return found
+
+    def _take_in(self, changes: Sequence[Change], results: Sequence[Stored | FhirError]) -> set[str]:
+        """Note what was stored. Returns the resources that turned out to be there already, or to have changed."""
         stored, unread = [], set()
         for change, result in zip(changes, results, strict=True):
             if isinstance(result, SeveralCopiesError) and change.resource["resourceType"] == "Provenance":
@@ -134,33 +201,29 @@ class Writer:
             stored.append(change.resource | {"id": result.reference.partition("/")[2]})
             if result.written:
                 self._held[result.reference] = stored[-1]
+                self._unversioned.add(result.reference)
             elif change.resource["resourceType"] != "Provenance":
                 unread.add(result.reference)
         self._note(stored)
-        self._fetch(unread)
+        return unread
+
+    def _owners(self, resource: Json) -> list[str]:
+        """The tags of those of the documents that the resource belongs to."""
+        if resource["resourceType"] == "Provenance":
+            return [self._about[name] for name in names_of(resource) if name in self._about]
+        return [tag for tag in self._tags if has_tag(resource, DOCUMENT_TAG, tag)]
 
     def _note(self, found: Iterable[Json]) -> None:
-        new = [each for each in found if reference_to(each) not in self._noted]
-        if entries := [(name, reference_to(each)) for each in new for name in names_of(each)]:
+        entries = [
+            (tag, name, reference_to(each))
+            for each in found
+            for tag in (self._tags[:1] if each["resourceType"] == "Device" else self._owners(each))
+            if (tag, reference_to(each)) not in self._noted
+            for name in names_of(each)
+        ]
+        if entries:
             self._receipts.add(entries)
-        self._noted.update(map(reference_to, new))
-
-    def _fetch(self, references: Collection[str], searches: Sequence[Search] = ()) -> list[Json]:
-        """Read the references into `_held`, and return what the searches find."""
-        kinds = (TEXT, *CODES, "Device")
-        reads = [Read(each) for each in sorted(references) if any(self._client.local(each, kind) for kind in kinds)]
-        requests: list[Read | Search] = [*reads, *searches]
-        found = []
-        for request, result in zip(requests, self._client.fetch_all(requests), strict=True):
-            if isinstance(result, FhirError):
-                self._failures[request.reference if isinstance(request, Read) else request.resource_type] = result
-            elif isinstance(request, Search):
-                found += result
-            elif result:
-                self._held[request.reference] = result[0]
-            else:
-                self._held.pop(request.reference, None)
-        return found
+        self._noted.update((tag, reference) for tag, _, reference in entries)
 
     def _raise_failure(self) -> None:
         for error in self._failures.values():
@@ -179,14 +242,23 @@ def texts_changed(client: FhirClient, since: datetime | None, until: datetime | 
     }
 
 
-def _searches(tag: str, wanted: Sequence[Json]) -> Iterator[Search]:
+def _searches(tags: Sequence[str], wanted: Sequence[Json]) -> Iterator[Search]:
     for resource_type in (TEXT, *CODES):
-        yield Search(resource_type, [("_tag", token(DOCUMENT_TAG, tag)), _PAGE])
+        yield from _any_of(resource_type, "_tag", (token(DOCUMENT_TAG, tag) for tag in tags))
     for resource_type in (TEXT, *CODES, "Device"):
-        own = (each for each in wanted if each["resourceType"] == resource_type)
-        tokens = [token(IDENTIFIER_SYSTEM, name) for each in own for name in names_of(each)]
-        for start in range(0, len(tokens), _NAMES_IN_A_SEARCH):
-            yield Search(resource_type, [("identifier", ",".join(tokens[start : start + _NAMES_IN_A_SEARCH])), _PAGE])
+        names = (name for each in wanted if each["resourceType"] == resource_type for name in names_of(each))
+        yield from _any_of(resource_type, "identifier", (token(IDENTIFIER_SYSTEM, name) for name in names))
+
+
+def _any_of(resource_type: str, parameter: str, tokens: Iterable[str]) -> Iterator[Search]:
+    distinct = list(dict.fromkeys(tokens))
+    for start in range(0, len(distinct), _NAMES_IN_A_SEARCH):
+        yield Search(resource_type, [(parameter, ",".join(distinct[start : start + _NAMES_IN_A_SEARCH])), _PAGE])
+
+
+def _creations(resources: Iterable[Json]) -> list[Create]:
+    """One for each name."""
+    return [plan.creation(each) for each in {names_of(each)[0]: each for each in resources}.values()]
 
 
 def _label(change: Change) -> str:

@@ -4,6 +4,7 @@ import base64
 import logging
 import ssl
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from itertools import count
@@ -17,7 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from codalta.errors import InputError
 from codalta_integrations.attachments.errors import Unreadable, UnreadableError
 from codalta_integrations.fhir.client.auth import BearerToken, ClientCredentials, SmartBackend
-from codalta_integrations.fhir.client.lookup import Subject, find_subject
+from codalta_integrations.fhir.client.lookup import Directory, Subject, find_subject
 from codalta_integrations.fhir.client.rest import FhirClient, FhirOptions
 from codalta_integrations.fhir.errors import RejectedError, UnavailableError
 from codalta_integrations.fhir.identifiers import IdentifierSystems
@@ -88,11 +89,25 @@ def test_a_short_retry_after_is_waited_for_and_a_long_one_handed_back(fake):
     with connect(fake) as client:
         fake.scripted += [(429, {"Retry-After": "0"})] * 2
         assert patients(client) == []
-        for value in ("120", format_datetime(datetime.now(UTC) + timedelta(seconds=120), usegmt=True)):
-            fake.scripted.append((429, {"Retry-After": value}))
-            with pytest.raises(UnavailableError) as error:
-                patients(client)
-            assert 60 < error.value.retry_after <= 120
+    for value in ("120", format_datetime(datetime.now(UTC) + timedelta(seconds=120), usegmt=True)):
+        fake.scripted.append((429, {"Retry-After": value}))
+        before = len(fake.requests)
+        with connect(fake) as client:
+            for each in (client, client.for_thread(lambda: None)):
+                with pytest.raises(UnavailableError) as error:
+                    patients(each)
+                assert 60 < error.value.retry_after <= 120
+        assert len(fake.requests) == before + 1
+
+
+def test_threads_share_one_token_and_renew_it_once(fake):
+    fake.grant = lambda *_: True
+    with connect(fake, ClientCredentials(client_id="codalta", client_secret="a")) as client:
+        for _ in range(2):
+            fake.tokens.clear()
+            with ThreadPoolExecutor(8) as threads:
+                assert list(threads.map(patients, [client.for_thread(lambda: None) for _ in range(8)])) == [[]] * 8
+            assert len(fake.tokens) == 1
 
 
 @pytest.mark.parametrize("status", [200, 401, 403, 404, 500, 503])
@@ -107,7 +122,10 @@ def test_awkward_identifiers_are_found_and_never_logged(fake, caplog):
     value = "PRUEBA|a,b$c\\d"
     patient, link = add_patient(fake.url, value), Reference(identifiers=(Identifier(value=value),))
     with connect(fake) as client:
-        assert find_subject(client, link, Reference(), IdentifierSystems(patient=PATIENT_SYSTEM)).patient == patient
+        assert (
+            find_subject(Directory(client), link, Reference(), IdentifierSystems(patient=PATIENT_SYSTEM)).patient
+            == patient
+        )
     assert "PRUEBA" not in caplog.text
 
 

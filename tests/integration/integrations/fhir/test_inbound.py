@@ -6,7 +6,7 @@ import pytest
 from codalta.codes import Sex
 from codalta_integrations.attachments.errors import UnreadableError
 from codalta_integrations.attachments.extraction import extract_text
-from codalta_integrations.fhir.client.lookup import find_subject
+from codalta_integrations.fhir.client.lookup import Directory, find_subject
 from codalta_integrations.fhir.client.rest import FhirClient, FhirOptions
 from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, RejectedError
 from codalta_integrations.fhir.identifiers import IdentifierSystems
@@ -46,16 +46,19 @@ def test_patient_and_encounter_are_found_by_identifier_or_reference(client, url)
         (number("1"), number("V1")),
         (Reference(reference=f"{url}/{patient}"), Reference(reference=encounter)),
     ):
-        subject = find_subject(client, *links, SYSTEMS)
+        subject = find_subject(Directory(client), *links, SYSTEMS)
         assert (subject.patient, subject.encounter) == (patient, encounter)
-    assert find_subject(client, number("1"), number("V1"), IdentifierSystems(patient=PATIENT_SYSTEM)).encounter is None
+    assert (
+        find_subject(Directory(client), number("1"), number("V1"), IdentifierSystems(patient=PATIENT_SYSTEM)).encounter
+        is None
+    )
 
 
 @pytest.mark.parametrize("value", ["2,3", "a b&c=d#e+ñ%"])
 def test_an_identifier_stays_one_value_in_a_search(client, url, value):
     add_patient(url, value[0])
     patient = add_patient(url, value)
-    assert find_subject(client, number(value), Reference(), SYSTEMS).patient == patient
+    assert find_subject(Directory(client), number(value), Reference(), SYSTEMS).patient == patient
 
 
 def replaced_by(patient):
@@ -67,7 +70,7 @@ def test_a_merged_patient_stands_for_the_survivor(client, url):
     first = add_patient(url, "M1", link=replaced_by(add_patient(url, "M2", link=replaced_by(survivor))))
     left, moved = add_encounter(url, "VM1", first), add_encounter(url, "VM3", survivor)
     for person in (number("M1"), number("M3"), Reference(reference=first, identifiers=number("M3").identifiers)):
-        subjects = [find_subject(client, person, number(visit), SYSTEMS) for visit in ("VM1", "VM3")]
+        subjects = [find_subject(Directory(client), person, number(visit), SYSTEMS) for visit in ("VM1", "VM3")]
         assert [(each.patient, each.encounter) for each in subjects] == [(survivor, left), (survivor, moved)]
 
 
@@ -97,7 +100,7 @@ def test_nothing_is_guessed(client, url):
     ]
     for person, visit, error, words in cases:
         with pytest.raises(error, match=words):
-            find_subject(client, person, visit, SYSTEMS)
+            find_subject(Directory(client), person, visit, SYSTEMS)
 
 
 def linked(address, **elements):

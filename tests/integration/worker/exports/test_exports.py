@@ -208,3 +208,14 @@ def test_a_failed_export_leaves_the_earlier_file(export, monkeypatch, tmp_path):
             export("cmbd", name)
     assert (tmp_path / "cmbd.csv").read_bytes() == before
     assert not list(tmp_path.glob(".*"))
+
+
+def test_a_stay_whose_encounter_is_another_patient_s_is_left_out_until_that_is_mended(desk, browser, fake, export):
+    encounter = add_encounter(fake.url, "W", add_patient(fake.url, "2002"))
+    desk.take(mdm("asma", visit="W"))
+    browser.sign(1, ASTHMA)
+    path, notices = export("cmbd", "held.csv")
+    assert (filled(path), "another patient's" in notices) == ([], True)
+    fake.resources[encounter]["subject"] = {"reference": "Patient/1"}
+    desk.take()
+    assert [row["D1"] for row in filled(export("cmbd", "mended.csv")[0])] == [ASTHMA]

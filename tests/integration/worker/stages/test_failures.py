@@ -89,12 +89,14 @@ def test_documents_that_the_server_fails_on_do_not_end_the_turn_of_others(desk, 
     assert desk.states()["NEXT"] == "written"
 
 
-def test_retry_after_pauses_every_delivery(desk, fake):
-    fake.scripted = [(429, {"Retry-After": "900"})]
-    desk.take(mdm("asma"))
+@pytest.mark.parametrize("status", [429, 503])
+def test_retry_after_pauses_every_worker_and_uses_no_attempt(tmp_path, desk, fake, status):
+    fake.scripted = [(status, {"Retry-After": "900"})]
+    with open_desk(tmp_path, database_url=desk.settings.ledger_url, fhir_url=fake.url) as other:
+        other.take(mdm("asma"))
     requests = len(fake.requests)
     desk.take(mdm("gota", document="DOC-2"))
-    assert len(fake.requests) == requests
+    assert (len(fake.requests), {job.attempts for job in desk.rows(tables.jobs)}) == (requests, {0})
     with desk.ledger.write() as connection:
         timestamps.put(connection, timestamps.Timestamp.PAUSED_UNTIL, now(connection))
     desk.take()

@@ -1,6 +1,7 @@
 """Delivery to a folder of FHIR Bundles, for a site with no server."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,12 +22,15 @@ class OutboxTarget:
         self._is_off = settings.outbox is False
         self._systems = options.identifier_systems(settings), options.code_systems(settings)
 
-    def deliver(self, request: DeliveryRequest, lock: Lock) -> Receipt | None:
+    def deliver(self, requests: Sequence[DeliveryRequest], lock: Lock, *, cautious: bool) -> list[Receipt | None]:
+        return [self._deliver(request, lock) for request in requests]
+
+    def _deliver(self, request: DeliveryRequest, lock: Lock) -> Receipt | None:
         if self._is_off:
             return Receipt()
         delivery, standing = request.delivery, request.standing
         if request.aim is Aim.WRITE:
-            lock([])
+            lock([request], list)
             return Receipt(written=(str(self._store(request, retracted=False)),))
         moved = standing.names_another_patient or standing.names_another_visit
         if (request.aim is Aim.KEEP and not moved) or not (standing.written_for or self._has_file(delivery.key)):

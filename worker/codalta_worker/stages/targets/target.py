@@ -1,6 +1,6 @@
 """What the delivery stage and the reconciler ask of a target."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -10,8 +10,13 @@ from codalta_integrations.submission import Submission
 from codalta_worker.domain.aim import Aim, Standing
 from codalta_worker.domain.stays import OnServer
 
-# Takes the named locks until the job ends, or raises.
-Lock = Callable[[list[str]], None]
+
+class SubjectError(Exception):
+    """The patient or the encounter to write for cannot be found. `cause` says why."""
+
+    def __init__(self, cause: Exception) -> None:
+        super().__init__()
+        self.cause = cause
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -30,6 +35,15 @@ class DeliveryRequest:
         return self.delivery.withdrawal or (Withdrawal(person=None, at=self.changed_at) if moved else None)
 
 
+# Takes locks for those requests until their jobs end, or raises. It asks for the locks' names again at each try.
+Lock = Callable[[Sequence[DeliveryRequest], Callable[[], list[str]]], None]
+
+
 class DeliveryTarget(Protocol):
-    def deliver(self, request: DeliveryRequest, lock: Lock) -> Receipt | None:
-        """Make the target agree with the request's aim. None if it had nothing to end or to report. Safe to repeat."""
+    def deliver(
+        self, requests: Sequence[DeliveryRequest], lock: Lock, *, cautious: bool
+    ) -> Sequence[Receipt | SubjectError | None]:
+        """Make the target agree with the aims of one stay's notes. Safe to repeat.
+
+        None is for a note that had nothing to end or to report. `cautious` says that an earlier try has failed.
+        """
