@@ -194,7 +194,7 @@ def test_only_a_backfill_takes_the_backfill_method_and_recoding_undoes_it(tmp_pa
 
 
 def test_one_patient_has_one_writer_at_a_time(desk, fake):
-    desk.receive(mdm("asma", document="A", visit="V"), mdm("asma", document="B", visit="V"))
+    desk.receive(mdm("asma", document="A", visit="V"), mdm("asma", document="B"))
     desk.work(Queue.CODING)
     with desk.ledger.write() as connection:
         (rival,) = jobs.claim(connection, Stage.DELIVERY, timedelta(hours=1))
@@ -202,10 +202,10 @@ def test_one_patient_has_one_writer_at_a_time(desk, fake):
     desk.runner.turn(Queue.DELIVERY)
     assert fake.of_type("DocumentReference") == []
     desk.take()
-    assert (desk.states(), standing(fake.of_type("Condition"))) == ({"A": "written", "B": "written"}, ["asma"])
+    assert (desk.states(), standing(fake.of_type("Condition"))) == ({"A": "written", "B": "written"}, ["asma"] * 2)
 
 
-@pytest.mark.parametrize("requests_before_freezing", [1, 2, 3, 4])
+@pytest.mark.parametrize("requests_before_freezing", [0, 1, 2, 3])
 def test_a_writer_that_wakes_after_losing_its_lease_leaves_no_cancelled_code(
     tmp_path, fake, monkeypatch, requests_before_freezing
 ):
