@@ -16,7 +16,7 @@ from typing import NamedTuple
 from codalta.audit import Auditor, Fault
 from codalta.audit.support import WEIGHTS, Reading
 from codalta.coder import Coder
-from codalta.codes import Assertion, Kind
+from codalta.codes import Assertion, Kind, Report
 from codalta.corpus import CodedStay, Label, LabelledDocument, TeachingDocument, read_reports
 from codalta.pack import fingerprint
 from codalta.terminology.attributes import Side
@@ -151,7 +151,7 @@ def main() -> None:
     examples = []
     for start in range(0, len(reports), _BATCH):
         batch = reports[start : start + _BATCH]
-        for report, reading in zip(batch, auditor.read([one.text for one in batch]), strict=True):
+        for report, reading in zip(batch, auditor.read([Report(text=one.text) for one in batch]), strict=True):
             assert report.stay
             for trial in (
                 one for seed in range(arguments.rounds) for one in trials(report, common, coder.catalogue, seed)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from codalta.codes import Assertion, Kind, NoteKind, Report, Span
+from codalta.codes import Assertion, Kind, NoteKind, Report, Sex, Span
 from codalta.errors import InputError
 from codalta.files.tables import read_text
 
@@ -29,6 +29,8 @@ class LabelledDocument:
     labels: tuple[Label, ...]
     principal: str | None = None
     patient: str | None = None
+    sex: Sex | None = None
+    age_years: float | None = None
 
     def codes(self, kind: Kind) -> frozenset[str]:
         return frozenset(label.code for label in self.labels if label.kind is kind)

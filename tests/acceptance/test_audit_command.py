@@ -22,6 +22,7 @@ ROWS = [
     ["007", "Varón de 70 años. Diagnóstico: gota.", "M10.9", ""],
     ["007", "", "", "O80"],
 ]
+PATIENTS = [["man", "H", "30"], ["old", "M", "81 años"], ["young", "M", "30"]]
 
 
 def run(*arguments):
@@ -72,6 +73,40 @@ def test_findings_are_written_likeliest_first_and_as_text(audited, tmp_path, suf
     likelihoods = [int(row["likelihood"]) for row in rows]
     assert likelihoods == sorted(likelihoods, reverse=True)
     assert out.stat().st_mode & 0o077 == 0
+
+
+def test_a_workbook_can_be_read_sorted_and_filtered_as_it_opens(audited, tmp_path):
+    audited.write(out := tmp_path / "findings.xlsx")
+    sheet = openpyxl.load_workbook(out).active
+    assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["E2"].value) == ("A2", sheet.dimensions, 100)
+    assert sheet.column_dimensions["G"].width > sheet.column_dimensions["A"].width
+
+
+def test_the_tables_sex_and_age_count_and_it_omits_no_procedure_if_it_has_no_column_for_them(tmp_path):
+    text = "Diagnóstico: parto eutócico. Apendicitis aguda.\nProcedimientos: apendicectomía laparoscópica."
+    rows = [["id", "Sexo", "Edad", "Texto", "D1", "D2"], *([*own, text, "K35.80", "O80"] for own in PATIENTS)]
+    result = run(write(tmp_path / "altas.csv", rows), "--out", out := tmp_path / "findings.jsonl")
+    assert "only diagnoses were audited" in result.stderr
+    assert {row["id"] for row in read(out) if row["likelihood"] == 100 and row["finding"] == "edit"} == {"man", "old"}
+    assert "0DTJ4ZZ" not in {row["code"] for row in read(out)}
+
+
+@pytest.mark.parametrize(
+    ("cells", "sexes"),
+    [
+        ("1 2.0 9", ["male", "female", None]),
+        ("Varón MUJER", ["male", "female"]),
+        ("H M", ["male", "female"]),
+        ("V H", ["male", "female"]),
+        ("M F", ["male", "female"]),
+        ("M M", [None, None]),
+        ("0 1", [None, None]),
+    ],
+)
+def test_a_sex_is_read_only_where_its_column_leaves_no_doubt(tmp_path, cells, sexes):
+    rows = [["Sexo", "Texto", "D1"], *([cell, "Gota.", "M10.9"] for cell in cells.split())]
+    export = read_export(write(tmp_path / "altas.csv", rows), Catalogue.load())
+    assert [each.sex for each in export.documents] == sexes
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from codalta import Coder
 from codalta.audit import Auditor, Fault
-from codalta.codes import Kind
+from codalta.codes import Kind, Report
 from codalta.corpus import Label, LabelledDocument
 
 REPORT = """\
@@ -28,7 +28,7 @@ def audit(auditor):
     def findings(*codes, text=REPORT, in_use=()):
         labels = tuple(Label(code=code, kind=Kind.PROCEDURE if code[0] == "0" else Kind.DIAGNOSIS) for code in codes)
         record = LabelledDocument(id="1", text=text, labels=labels, principal=codes[0])
-        found = auditor.audit(record, auditor.read([text])[0], in_use)
+        found = auditor.audit(record, auditor.read([Report(text=text)])[0], in_use)
         return {(one.fault, one.code): one for one in found}
 
     return findings

@@ -12,13 +12,14 @@ from typing import Any
 
 from codalta.audit import AuditFinding, Auditor
 from codalta.coder import Coder
-from codalta.codes import Kind
+from codalta.codes import Kind, Report, Sex
 from codalta.corpus import Label, LabelledDocument
 from codalta.errors import InputError
 from codalta.pack import fingerprint
 from codalta_worker.exports.files import write_lines, write_table
 
-COLUMNS = ("id", "finding", "code", "title", "likelihood", "reason", "evidence")
+# With their widths in a sheet, in characters.
+COLUMNS = {"id": 14, "finding": 13, "code": 10, "title": 50, "likelihood": 12, "reason": 45, "evidence": 100}
 _SUFFIXES = (".csv", ".xlsx", ".jsonl")
 # What a sheet holds below its header.
 _SHEET_ROWS = 1_048_575
@@ -42,6 +43,11 @@ def check_destination(out: Path, source: Path) -> None:
         raise InputError("--out names the source, which would be lost")
 
 
+def _cell(value: str | int) -> str | int:
+    """JSON Lines may hold half a character, which no table can."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
 class Records(MutableMapping[str, LabelledDocument]):
     """Coded discharges by id, in the order of their first rows."""
 
@@ -53,12 +59,15 @@ class Records(MutableMapping[str, LabelledDocument]):
         row = self._database.execute("SELECT fields FROM records WHERE id = ?", [json.dumps(name)]).fetchone()
         if row is None:
             raise KeyError(name)
-        text, codes, principal = json.loads(row[0])
+        text, codes, principal, sex, age = json.loads(row[0])
         labels = tuple(Label(code=code, kind=Kind(kind)) for code, kind in codes)
-        return LabelledDocument(id=name, text=text, labels=labels, principal=principal)
+        return LabelledDocument(
+            id=name, text=text, labels=labels, principal=principal, sex=sex and Sex(sex), age_years=age
+        )
 
     def __setitem__(self, name: str, record: LabelledDocument) -> None:
-        fields = json.dumps([record.text, [(label.code, label.kind) for label in record.labels], record.principal])
+        codes = [(label.code, label.kind) for label in record.labels]
+        fields = json.dumps([record.text, codes, record.principal, record.sex, record.age_years])
         self._database.execute(
             "INSERT INTO records VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET fields = excluded.fields",
             [json.dumps(name), fields],
@@ -82,17 +91,21 @@ class Audit:
         self.counts: Counter[str] = Counter()
         self.notices: list[str] = []
 
-    def run(self, records: Records, progress: Callable[[int, int], None]) -> None:
+    def run(self, records: Records, progress: Callable[[int, int], None], *, has_procedures: bool = True) -> None:
         in_use = self._auditor.categories_in_use(label for record in records.values() for label in record.labels)
         waiting, total, done, unread, learned = iter(records.values()), len(records), 0, 0, 0
         progress(0, total)
         while batch := list(islice(waiting, _BATCH_SIZE)):
-            for record, reading in zip(batch, self._auditor.read([one.text for one in batch]), strict=True):
+            reports = [Report(text=one.text, sex=one.sex, age_years=one.age_years) for one in batch]
+            for record, reading in zip(batch, self._auditor.read(reports), strict=True):
                 unread += reading.coding.why is not None
                 learned += fingerprint(record.text) in self._learned
                 for finding in self._auditor.audit(record, reading, in_use):
-                    self._keep(finding)
+                    if has_procedures or finding.kind is Kind.DIAGNOSIS:
+                        self._keep(finding)
             progress(done := done + len(batch), total)
+        if not has_procedures:
+            self.notices.append("the table has no column of procedures, so only diagnoses were audited")
         if unread:
             self.notices.append(f"{unread:,} reports are not in Spanish, so only their edits were checked")
         if learned:
@@ -107,8 +120,8 @@ class Audit:
         if out.suffix.lower() == ".xlsx" and self.counts.total() > _SHEET_ROWS:
             self.notices.append(f"a sheet holds only the likeliest {_SHEET_ROWS:,} findings; a .csv holds them all")
             rows = islice(rows, _SHEET_ROWS)
-        cells = ({name: str(value).encode(errors="replace").decode() for name, value in row.items()} for row in rows)
-        write_table(out, {name: itemgetter(name) for name in COLUMNS}, cells)
+        cells = ({name: _cell(value) for name, value in row.items()} for row in rows)
+        write_table(out, {name: itemgetter(name) for name in COLUMNS}, cells, list(COLUMNS.values()))
 
     def _keep(self, one: AuditFinding) -> None:
         percent = round(100 * one.likelihood)

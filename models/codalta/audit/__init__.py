@@ -62,18 +62,20 @@ class Auditor:
         self._coder, self._catalogue = coder, coder.catalogue
         self._wording = Wording(coder.catalogue, coder.vocabulary)
 
-    def read(self, texts: Sequence[str]) -> list[Reading]:
+    def read(self, reports: Sequence[Report]) -> list[Reading]:
         coder = self._coder
-        documents = [coder.segmenter.segment(text) for text in texts]
+        documents = [coder.segmenter.segment(report.text) for report in reports]
         terms = [coder.vocabulary.find(document) for document in documents]
         return [
             Reading(
-                case=coder.rulebook.case(Report(text=document.text), document),
-                coding=coder.code_mentions(Report(text=document.text), document, own, linked),
+                case=coder.rulebook.case(report, document),
+                coding=coder.code_mentions(report, document, own, linked),
                 ranked=linked.ranked,
                 passages=self._wording.passages(document),
             )
-            for document, own, linked in zip(documents, terms, coder.link(documents, terms), strict=True)
+            for report, document, own, linked in zip(
+                reports, documents, terms, coder.link(documents, terms), strict=True
+            )
         ]
 
     def categories_in_use(self, labels: Iterable[Label]) -> set[str]:

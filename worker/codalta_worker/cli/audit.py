@@ -49,7 +49,9 @@ def audit(
                 typer.echo(line, err=True)
             work, total = Audit(coder, database), len(records)
             with shown_progress(every_tenth=True) as progress:
-                work.run(records, lambda done, total: progress("Auditing", done, total))
+                work.run(
+                    records, lambda done, total: progress("Auditing", done, total), has_procedures=export.has_procedures
+                )
             work.write(out)
     except sqlite3.OperationalError as error:
         raise InputError(f"no room to work in the temporary folder ({error}); set TMPDIR to a larger one") from None

@@ -15,7 +15,7 @@ from itertools import product
 from pathlib import Path, PureWindowsPath
 from typing import Self
 
-from codalta.codes import MAX_TEXT_LENGTH, Kind
+from codalta.codes import MAX_TEXT_LENGTH, Kind, Sex
 from codalta.corpus import Label, LabelledDocument
 from codalta.errors import InputError
 from codalta.files.tables import Row, column_key, read_lines, read_table, read_text
@@ -34,6 +34,15 @@ _ID = ("id|idinforme", *(_NUMBER_OF + word for word in ("episodio", "icu", "cont
 _PATIENT = ("patient(id)?|idpaciente", _NUMBER_OF + "(n?hc|historia(clinica)?)", "cip(a|sns)?", _NUMBER_OF + "paciente")
 _TEXT = ("texto?|report|epicrisis|texto(del?)?alta|(texto(del?)?)?informe(clinico)?((del?)?alta)?",)
 _FILE = ("file|(nombre(del?)?)?(fichero|archivo)|ruta",)
+_SEX, _AGE = ("sexo?|genero",), ("age(years)?|edad((en)?anos)?",)
+# 1 and 2 are the CMBD's.
+_SEXES = {
+    **dict.fromkeys(("1", "v", "hombre", "varon", "masculino", "male"), Sex.MALE),
+    **dict.fromkeys(("2", "f", "mujer", "femenino", "female"), Sex.FEMALE),
+}
+# A man's letter and a woman's. H may be `hombre` or `hembra`, and M `mujer` or `masculino`, so it takes both to tell.
+_SEX_LETTERS = (("h", "m"), ("v", "m"), ("v", "h"), ("m", "f"))
+_OLDEST = 120
 
 _CODE_OF = ("", "cod", "codigo", "cie", "cie10", "cie10es")
 _DIAGNOSIS = ("d", "dx", "dg", "diag", "diagn", "diagnostico")
@@ -89,6 +98,8 @@ class Columns:
 
     id: tuple[str, ...]
     patient: tuple[str, ...]
+    sex: tuple[str, ...]
+    age: tuple[str, ...]
     text: tuple[str, ...]
     file: tuple[str, ...]
     principal: tuple[str, ...]
@@ -106,6 +117,8 @@ class Columns:
         read = {
             "id": matching(*_ID),
             "patient": matching(*_PATIENT),
+            "sex": matching(*_SEX),
+            "age": matching(*_AGE),
             "text": matching(*_TEXT),
             "file": matching(*_FILE),
             "principal": matching(PRINCIPAL),
@@ -120,6 +133,7 @@ class Columns:
         held = {
             "id": self.id,
             "patient": self.patient,
+            **{what: keys for what, keys in (("sex", self.sex), ("age", self.age)) if keys},
             "text": self.text or self.file,
             "diagnoses": self.principal + self.diagnoses,
             "procedures": self.procedures,
@@ -205,6 +219,8 @@ class Export:
     notices: tuple[str, ...] = ()
     # How each table's columns were understood.
     layouts: tuple[str, ...] = ()
+    # False for a table with no column for them.
+    has_procedures: bool = True
 
 
 def read_export(path: Path, catalogue: Catalogue, texts: Path | None = None) -> Export:
@@ -228,12 +244,31 @@ def _read(
         if len(own := samples.setdefault(key, [])) < _SAMPLED_CELLS and cell:
             own.append(cell)
     columns = Columns.of(samples)
-    reader = _Reader(path, columns, catalogue, _ReportFiles(texts or path.parent), store)
+    sexes = _sexes(cell for key in columns.sex for cell in samples[key])
+    reader = _Reader(path, columns, sexes, catalogue, _ReportFiles(texts or path.parent), store)
     for row in rows():
         reader.add(row)
     reader.finish()
     overlooked = (f"{path}: column {key} {_UNREAD}" for key in columns.unread if _holds_codes(samples[key], catalogue))
-    return Export(documents=(), notices=(*overlooked, *reader.notices()), layouts=(f"{path}: {columns.describe()}",))
+    return Export(
+        documents=(),
+        notices=(*overlooked, *reader.notices()),
+        layouts=(f"{path}: {columns.describe()}",),
+        has_procedures=bool(columns.procedures),
+    )
+
+
+def _sexes(cells: Iterable[str]) -> dict[str, Sex]:
+    """What each value of a table's column means. A column with a 0 is coded in some other way, so it is not read."""
+    seen = {column_key(plain_identifier(cell)) for cell in cells}
+    pairs = [{man: Sex.MALE, woman: Sex.FEMALE} for man, woman in _SEX_LETTERS if {man, woman} <= seen]
+    return {} if "0" in seen else _SEXES | (pairs[0] if len(pairs) == 1 else {})
+
+
+def _age(cell: str) -> float | None:
+    """An age of 0 years does not say whether a baby is newborn, which its report does."""
+    years = re.fullmatch(r"(\d{1,3})(?:[.,]\d+)?(?: ?años?)?", cell.lower())
+    return int(years[1]) if years and 0 < int(years[1]) <= _OLDEST else None
 
 
 def _holds_codes(cells: Sequence[str], catalogue: Catalogue) -> bool:
@@ -281,9 +316,17 @@ def _listing(items: Sequence[object]) -> str:
 
 
 class _Reader:
-    def __init__(self, path: Path, columns: Columns, catalogue: Catalogue, files: _ReportFiles, store: Store) -> None:
+    def __init__(
+        self,
+        path: Path,
+        columns: Columns,
+        sexes: dict[str, Sex],
+        catalogue: Catalogue,
+        files: _ReportFiles,
+        store: Store,
+    ) -> None:
         self._path, self._columns, self._catalogue, self._files = path, columns, catalogue, files
-        self._documents = store
+        self._sexes, self._documents = sexes, store
         self._first_line: dict[str, int] = {}
         # By problem, its lines in order and once each.
         self._lines: defaultdict[str, dict[int, None]] = defaultdict(dict)
@@ -302,6 +345,8 @@ class _Reader:
             labels=tuple(dict.fromkeys(principal + diagnoses + procedures)),
             principal=principal[0].code if principal else None,
             patient=plain_identifier(_first(row, columns.patient)) or None,
+            sex=self._sexes.get(column_key(plain_identifier(_first(row, columns.sex)))),
+            age_years=_age(_first(row, columns.age)),
         )
         self._first_line.setdefault(name, row.line)
         self._documents[name] = self._merge(row, self._documents[name], found) if name in self._documents else found
