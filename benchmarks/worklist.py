@@ -157,6 +157,8 @@ class Stopwatch:
     def report(self) -> None:
         print(f"{'':22}{'first ms':>9}{'median ms':>11}{'slowest ms':>12}{'CPU ms':>8}{'median / target':>17}")
         for case, (first, *later) in self._times.items():
+            if not later:
+                continue
             clock, processor = ([1000 * each for each in times] for times in zip(*later, strict=True))
             median, target = statistics.median(clock), FIGURES_TARGET_MS if "figures" in case else TARGET_MS
             times = f"{1000 * first[0]:9.0f}{median:11.0f}{max(clock):12.0f}{statistics.median(processor):8.0f}"
@@ -215,6 +217,16 @@ def work(watch: Stopwatch) -> None:
         watch.ask("trail", f"{path}/trail", {})
 
 
+def set_aside(watch: Stopwatch) -> None:
+    """Dismiss held documents that no coder has touched, and bring them back."""
+    for _ in range(1 + REQUESTS):
+        path = watch.ask("next held", "/review/next?tray=held&coder=-").headers["location"]
+        if "?" in path:  # The list itself: a small ledger has few.
+            return
+        watch.ask("dismiss", f"{path}/dismiss", {"why": "test"})
+        watch.ask("retry", path, {"action": "retry", "version": "0"})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--documents", type=int, default=100_000)
@@ -232,6 +244,7 @@ def main() -> None:
                 watch = Stopwatch(client)
                 look(watch, arguments.documents)
                 work(watch)
+                set_aside(watch)
                 watch.report()
 
 

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from codalta_worker.domain.audit import AuditAction, Person
 from codalta_worker.ledger import audit
+from codalta_worker.review import worklist
 from tests.support.chromium import Coder, serve
 from tests.support.desk import SignableCoder, open_desk, standing
 from tests.support.fake_fhir import FakeFhirServer
@@ -140,7 +141,7 @@ def test_a_withdrawal_and_a_dismissal_are_undone(desk, coder, fake):
     page.reload()
     use(coder, "button", "Retirar")
     await_workers(desk, coder)
-    expect(page.locator(".notices")).to_contain_text("Se ha pedido retirar")
+    expect(page.locator(".notices")).to_contain_text("ha pedido retirar")
     assert len(standing(fake.of_type("Condition"))) == 8
     coder.press("z")
     await_workers(desk, coder)
@@ -157,6 +158,17 @@ def test_a_withdrawal_and_a_dismissal_are_undone(desk, coder, fake):
     await_workers(desk, coder)
     expect(page.locator("#held")).to_contain_text("Retenido: No se encuentra el paciente")
     expect(page.get_by_role("button", name="Firmar")).to_be_visible()
+
+
+def test_next_goes_on_past_the_lists_first_page(desk, coder, monkeypatch):
+    monkeypatch.setattr(worklist, "PAGE_SIZE", 2)
+    coder.page.goto(f"{coder.page.url}?order=oldest")
+    await_list(coder, "D5", "D1")
+    coder.press("ArrowDown", "Enter")
+    for document in (1, 2, 3):
+        await_stay(coder, document)
+        coder.press("g")
+    await_stay(coder, 4)
 
 
 def test_back_returns_to_a_searchs_results(coder):

@@ -7,7 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from codalta.codes import Kind, Status
-from codalta_worker.ledger import tables
+from codalta_worker.domain.audit import TOKEN_HOLDER, AuditAction
+from codalta_worker.ledger import audit, tables
 from tests.support.chromium import Coder, serve
 from tests.support.desk import FakeCoder, open_desk
 from tests.support.messages import mdm
@@ -222,12 +223,26 @@ def test_the_picker_shows_notes_and_siblings_and_only_the_values_that_fit(coder)
     coder.await_choice("0FT44ZZ")
 
 
+def test_the_trail_is_whole_and_a_patient_has_their_age_on_their_birthday(coder, desk):
+    birthday = MAN_OF_81 | {"pv1": {44: "202602200830"}, "time": "20260220120000"}
+    desk.take(mdm(REPORT, document="DOC-2", control_id="2", patient="2002", visit="V2", **birthday))
+    with desk.ledger.write() as connection:
+        for number in range(120):
+            audit.record(connection, TOKEN_HOLDER, AuditAction.ADD, 2, f"cambio {number}")
+    coder.page.goto(coder.page.url.partition("/review")[0])
+    coder.open("2002")
+    expect(coder.page.locator("#facts")).to_contain_text("81 años")
+    coder.press("h")
+    expect(coder.page.locator("#trail tr", has_text="cambio")).to_have_count(120)
+
+
 def test_an_amendment_shows_what_changed(coder, desk):
     coder.press("f", "Enter")
     expect(coder.page.locator("#standing")).to_contain_text("Firmado")
-    amended = REPORT.replace("Gota.", "Artrosis de rodilla.")
+    amended = REPORT.replace("Gota.", "Artrosis de rodilla." + "\n" * 50)
     desk.take(mdm(amended, event="T08", visit="V1", control_id="2", time="20260302120000", **MAN_OF_81))
     coder.page.reload()
     expect(coder.page.locator(".changes :is(del, ins)")).to_have_text(["Gota.", "Artrosis de rodilla."])
+    expect(coder.page.locator(".changes")).to_be_in_viewport()
     coder.press("Space", "Space")
     expect(coder.chosen).to_contain_text("Decidir de nuevo")

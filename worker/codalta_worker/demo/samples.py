@@ -31,11 +31,12 @@ def _message(number: int, name: str, text: str) -> bytes:
     now = datetime.now(UTC)
     given, sex, age, service, days = _PATIENTS[name]
     discharged = now - timedelta(days=days)
+    admitted = discharged - timedelta(days=4)
     born = discharged - timedelta(days=365.25 * (age + 0.5))
     segments = [
         rf"MSH|^~\&|HIS|DEMO|CODALTA|DEMO|{now:%Y%m%d%H%M%S%z}||MDM^T02|{number}|P|2.5||||||8859/1",
         f"PID|1||{1000 + number}^^^DEMO^MR||PRUEBA^{given}||{born:%Y%m%d}|{sex}",
-        f"PV1|1|I{'|' * 8}{service}{'|' * 9}{5000 + number}{'|' * 26}{discharged:%Y%m%d%H%M%z}",
+        f"PV1|1|I{'|' * 8}{service}{'|' * 9}{5000 + number}{'|' * 25}{admitted:%Y%m%d%H%M%z}|{discharged:%Y%m%d%H%M%z}",
         f"TXA|1|DS{'|' * 10}{name}{'|' * 5}AU",
         *(f"OBX|{at}|TX|18842-5^^LN||{line}||||||F" for at, line in enumerate(text.splitlines(), 1)),
     ]

@@ -7,6 +7,7 @@ from codalta_integrations.delivery import Restoration
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Withdrawn:
+    person: str
     # The resources on the FHIR server, and their codes.
     references: tuple[str, ...] = ()
     codes: tuple[str, ...] = ()

@@ -25,10 +25,11 @@ def request(connection: sa.Connection, receipts: Mapping[int, Receipt], person: 
     """Ask to retract what each document's receipt has kept. A second request adds to the first."""
     earlier, asked = standing(connection, receipts), {"withdrawn_by": person, "withdrawn_at": now(connection)}
     for document, receipt in receipts.items():
-        known = earlier.get(document, Withdrawn())
+        known = earlier.get(document, Withdrawn(person=person))
         # Without a FHIR server, a receipt names a file.
         references = (each for each in receipt.kept if each.startswith(_FHIR_CODES))
         withdrawn = Withdrawn(
+            person=person,
             references=tuple(dict.fromkeys((*known.references, *references))),
             codes=tuple(dict.fromkeys((*known.codes, *receipt.kept_codes))),
         )

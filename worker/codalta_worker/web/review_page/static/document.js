@@ -209,4 +209,6 @@ byId("letters").checked = localStorage.getItem("letters") !== "false";
 byId("letters").addEventListener("change", ({ target }) => localStorage.setItem("letters", target.checked));
 byId("back").search = list;
 selection.choose(selection.lines()[0]);
+// What an amendment changed comes before the first code's words.
+document.querySelector(".changes")?.scrollIntoView();
 if (isEditable()) warmUp();
