@@ -11,6 +11,7 @@ from codalta.assertion.cues import read_cues
 from codalta.mentions.vocabulary.tokens import PLAIN
 from codalta.text.document import Segmenter
 from codalta.text.patient import Patient
+from codalta.text.surroundings import Surroundings
 from codalta.text.words import per_word
 
 SEGMENTER = Segmenter()
@@ -48,6 +49,22 @@ def test_no_sentence_with_a_scope_is_passed_over(monkeypatch):
 def test_a_sentence_has_the_tokens_of_its_text(text):
     for sentence in SEGMENTER.segment(text).sentences:
         assert PLAIN.split_sentence(text, sentence) == PLAIN.split(text[slice(*sentence.span)])
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(st.lists(st.sampled_from(["Tos ", "sin ", "asma", "; ", ". "]), max_size=14).map("".join), st.integers(1, 3))
+def test_the_words_around_any_place_are_its_sentences_own(text, limit):
+    document = SEGMENTER.segment(text)
+    around = Surroundings(document)
+    for offset in range(len(text)):
+        words = sentence.words if (sentence := document.sentence_at(offset)) else ()
+        before = [word for word in words if word.end <= offset][-limit:]
+        after = [word for word in words if word.start > offset][:limit]
+        assert list(around.before(offset, limit)) == before
+        assert list(around.after(offset + 1, limit)) == after
+        assert list(around.inside(offset, offset + 5)) == [w for w in words if offset < w.end and w.start < offset + 5]
+        assert list(around.clause_before(offset, limit)) == [w for w in before if ";" not in text[w.end : offset]]
+        assert list(around.clause_after(offset + 1, limit)) == [w for w in after if ";" not in text[offset + 1 : w.end]]
 
 
 def test_a_memo_keeps_neither_long_words_nor_too_many():
