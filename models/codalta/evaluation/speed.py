@@ -1,6 +1,5 @@
 """Measures the coder's speed and memory, and the speed of the three-stage paper's encoder as a yardstick."""
 
-import platform
 import re
 import resource
 import sys
@@ -12,10 +11,9 @@ from typing import TypeVar
 
 from codalta.coder import Coder
 from codalta.codes import Report
-from codalta.errors import InputError
 from codalta.mentions.neural.code_space import Floats
 from codalta.mentions.neural.encoding import Batch
-from codalta.mentions.neural.runner import OnnxRunner, Runner
+from codalta.mentions.neural.runner import Runner
 
 Item = TypeVar("Item")
 
@@ -80,16 +78,6 @@ def _proposed(coder: Coder, reports: Sequence[Report], batch_size: int) -> Itera
 def evenly_spaced(items: Sequence[Item], most: int) -> list[Item]:
     count = min(most, len(items))
     return [items[number * len(items) // count] for number in range(count)]
-
-
-def without_vnni(coder: Coder) -> None:
-    """Makes the coder multiply as it would on an x86 CPU without VNNI."""
-    stages, neural = coder.mentions.stages, coder.pack.neural
-    if not (stages and neural and coder.device == "cpu" and platform.machine() in ("x86_64", "AMD64")):
-        raise InputError("--without-vnni needs a network on an x86 CPU")
-    # First, or the peak memory would count both.
-    del stages.runner
-    stages.runner = OnnxRunner(neural.network, vnni=False)
 
 
 def agreement(proposed: Sequence[frozenset[str]], other: Coder, reports: Sequence[Report], batch_size: int) -> float:

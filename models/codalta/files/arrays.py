@@ -55,8 +55,8 @@ def join(tables: list[Value]) -> Value:
 def expand(starts: Array, stops: Array) -> tuple[Array, Array]:
     """Every number of every range, after its range's position: 3 to 5 and 7 to 8 give [0, 0, 1] and [3, 4, 7]."""
     sizes = stops - starts
-    positions = np.repeat(np.arange(len(starts)), sizes)
-    return positions, np.arange(len(positions)) - np.repeat(np.cumsum(sizes) - sizes - starts, sizes)
+    positions = np.arange(len(starts)).repeat(sizes)
+    return positions, np.arange(len(positions)) - (sizes.cumsum() - stops).take(positions)
 
 
 def ranks_within(groups: Array, scores: Array) -> Array:
@@ -102,8 +102,6 @@ class Runs:
 def top(values: Array, count: int) -> Array:
     """The positions of the highest values, highest first. Ties keep their order."""
     high = (
-        np.flatnonzero(values >= np.partition(values, -count)[-count])
-        if len(values) > count
-        else np.arange(len(values))
+        (values >= np.partition(values, -count)[-count]).nonzero()[0] if len(values) > count else np.arange(len(values))
     )
-    return high[np.argsort(-values[high], kind="stable")[:count]]
+    return high[(-values[high]).argsort(kind="stable")[:count]]

@@ -22,7 +22,7 @@ NAMES = Names.build(
 
 def nearest(phrase, names=NAMES):
     index = NameIndex(names, {roots("hígado")[0]: {roots("liver")[0]: 0.9}})
-    return index.codes[index.compare(roots(phrase), [], 1)[0]].tolist()
+    return index.codes[index.compare([roots(phrase)], [[]], 1)[0][0]].tolist()
 
 
 @pytest.mark.parametrize(

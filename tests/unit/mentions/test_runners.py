@@ -8,10 +8,13 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from scipy.special import log_softmax
 
 from codalta import Coder, InputError, Report
 from codalta.evaluation.speed import agreement
 from codalta.mentions.neural.encoding import Encoding, pad
+from codalta.mentions.neural.integers import LogSoftmax, without_vnni
+from codalta.mentions.neural.quantisation import quantise_rows
 from codalta.mentions.neural.runner import OnnxRunner, uses_gpu
 from codalta.mentions.neural.stages import NeuralStages
 from codalta.pack import Pack
@@ -66,8 +69,17 @@ def test_a_row_does_not_depend_on_its_batch(pack):
 
 
 def test_both_integer_products_give_the_same_codes(pack):
-    usual, unsigned = (codes(pack, OnnxRunner(pack.neural.network, vnni=vnni)) for vnni in (True, False))
+    usual = codes(pack, OnnxRunner(pack.neural.network))
+    with without_vnni():
+        unsigned = codes(pack, OnnxRunner(pack.neural.network))
     assert unsigned == [pytest.approx(own, abs=0.01) for own in usual]
+
+
+def test_the_log_softmax_in_integers_is_near_the_exact_one():
+    random = np.random.default_rng(0)
+    matrix, vectors = random.normal(0, 0.2, (300, 256)).astype("f4"), random.normal(0, 0.5, (5, 256)).astype("f4")
+    found = LogSoftmax(*quantise_rows(matrix))(vectors)
+    np.testing.assert_allclose(found, log_softmax(vectors @ matrix.T, axis=1), atol=0.08)
 
 
 def test_agreement_is_the_share_of_codes_that_both_coders_propose():

@@ -1,5 +1,7 @@
 """`codalta benchmark`: how many reports this machine codes."""
 
+import platform
+from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -38,6 +40,7 @@ def benchmark(
     """Measure the coder's speed and memory on this machine, with your own reports. A GPU's codes are checked too."""
     from codalta.coder import Coder
     from codalta.evaluation import speed
+    from codalta.mentions.neural import integers
     from codalta_worker.settings import Settings
 
     if paper and not (find_spec("torch") and find_spec("transformers")):
@@ -47,9 +50,10 @@ def benchmark(
     settings = Settings.load()
     method = method or settings.method
     reports = _read(paths, settings)
-    coder = Coder.load(pack or settings.pack, settings.site, settings.device, method)
-    if without_vnni:
-        speed.without_vnni(coder)
+    with integers.without_vnni() if without_vnni else nullcontext():
+        coder = Coder.load(pack or settings.pack, settings.site, settings.device, method)
+    if without_vnni and not (coder.mentions.stages and coder.device == "cpu" and platform.machine() == "x86_64"):
+        raise InputError("--without-vnni needs a network on an x86 CPU")
     threads = coder.mentions.threads.count
     _show("Reports", f"{len(reports):,}, of {speed.count_words(reports) / len(reports):,.0f} words on average")
     _show("Coder", f"pack {coder.pack_id}, {method}, on {coder.device}; threads: {threads}")

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from codalta.mentions.neural.quantisation import quantise_blocks, restore
+from codalta.mentions.neural.quantisation import quantise_blocks, quantise_rows, restore
 
 Floats = NDArray[np.float32]
 
@@ -32,24 +32,13 @@ class CodeSpace:
     def rows(self) -> dict[str, int]:
         return {code: row for row, code in enumerate(self.codes)}
 
-    @cached_property
-    def seen_rows(self) -> NDArray[np.intp]:
-        return np.flatnonzero(self.seen)
-
-    def logits(self, phrases: Floats) -> Floats:
-        """One row for each phrase vector, one column for each code."""
-        by_code = self.composition @ (self.vectors @ phrases.T)
-        logits = np.empty(by_code.shape[::-1], np.float32)
-        # Transposing it whole would miss the cache at every step.
-        for start in range(0, len(by_code), _CODES_AT_ONCE):
-            logits[:, start : start + _CODES_AT_ONCE] = by_code[start : start + _CODES_AT_ONCE].T
-        return logits
-
-    def logits_of(self, rows: NDArray[np.int32], phrases: Floats, owners: NDArray[np.intp]) -> Floats:
-        """For each pair of a code's row and a phrase's position."""
-        distinct, places = np.unique(rows, return_inverse=True)
-        logits: Floats = (self.composition[distinct] @ self.vectors @ phrases.T)[places, owners]
-        return logits
+    def composed(self) -> tuple[NDArray[np.int8], Floats]:
+        """Each code's vector, in eight bits with a scale."""
+        blocks = (
+            self.composition[start : start + _CODES_AT_ONCE] for start in range(0, len(self.codes), _CODES_AT_ONCE)
+        )
+        steps, scales = zip(*(quantise_rows(block @ self.vectors) for block in blocks), strict=True)
+        return np.concatenate(steps), np.concatenate(scales)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         vectors, scales = quantise_blocks(self.vectors)

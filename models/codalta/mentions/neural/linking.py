@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from codalta.files.arrays import Runs, ranks_within, top
 from codalta.mentions.neural.code_space import CodeSpace, Floats
+from codalta.mentions.neural.integers import LogSoftmax
 from codalta.mentions.neural.names import NameIndex, Overlap
 from codalta.text.spelling import roots
 
@@ -62,40 +64,51 @@ class Query(NamedTuple):
 
 class Linker:
     def __init__(self, space: CodeSpace, index: NameIndex) -> None:
-        self.space, self.index = space, index
+        self.index = index
+        self._steps, self._scales = space.composed()
+        self._log_softmax = LogSoftmax(self._steps, self._scales)
+        self._is_seen, self._seen = space.seen, np.flatnonzero(space.seen)
         # From a code's row in the space to its number in the index, and back. Either may be -1.
         self._numbers = index.numbers(space.codes)
         self._rows = np.full(len(index.codes), -1, np.int32)
         named = np.flatnonzero(self._numbers >= 0)
         self._rows[self._numbers[named]] = named
 
-    def shortlists(self, phrases: Sequence[str], vectors: Sequence[Floats]) -> list[Shortlist]:
-        return list(map(self._shortlist, phrases, self.space.logits(np.stack(vectors))))
-
-    def _shortlist(self, phrase: str, logits: Floats) -> Shortlist:
-        seen = self.space.seen_rows
-        of_seen = logits.take(seen)
-        best_seen = top(of_seen, _FROM_NETWORK)
-        # The best of all are no worse than the best of those seen, which spares sorting the catalogue.
-        least = of_seen[best_seen[-1]] if len(best_seen) == _FROM_NETWORK else -np.inf
-        high = (logits >= least).nonzero()[0]
-        best = np.concatenate([high[top(logits[high], _FROM_NETWORK)], seen[best_seen[:_FROM_CLASSIFIER]]])
-        words = roots(phrase)
-        numbers, overlap = self.index.compare(words, self._numbers[best].tolist(), _FROM_NAMES)
+    def shortlists(self, phrases: Sequence[str], vectors: Sequence[Floats]) -> Iterator[Shortlist]:
+        logs = self._log_softmax(np.stack(vectors))
+        of_seen = logs.take(self._seen, axis=1)
+        best = list(self._best(logs, of_seen))
+        words = list(map(roots, phrases))
+        found, overlaps = self.index.compare(words, (self._numbers[own].tolist() for own in best), _FROM_NAMES)
+        numbers, sizes = np.fromiter(chain.from_iterable(found), np.intp), list(map(len, found))
+        rows, owners = self._rows[numbers], np.arange(len(phrases)).repeat(sizes)
+        highest = logs[np.arange(len(phrases)), [own[0] for own in best]]
+        own = np.where(rows >= 0, logs[owners, rows], highest[owners] - _UNKNOWN_PENALTY)
+        among_seen = np.where((rows >= 0) & self._is_seen[rows], own, -np.inf)
+        classifier = np.exp(among_seen - _log_totals(of_seen)[owners])
         # Many shortlists are kept, and they share their codes.
-        codes, rows = list(map(sys.intern, self.index.codes[numbers].tolist())), self._rows[numbers]
-        own = np.where(rows >= 0, logits[rows], logits[best[0]] - _UNKNOWN_PENALTY)
-        among_seen = np.where((rows >= 0) & self.space.seen[rows], own, -np.inf)
-        firsts: dict[str, int] = {}
-        return Shortlist(
-            codes=codes,
-            rows=rows,
-            categories=np.array([firsts.setdefault(code[:3], place) for place, code in enumerate(codes)], np.intp),
-            log_probability=own - _log_total(logits),
-            classifier=np.exp(among_seen - _log_total(of_seen)),
-            words=words,
-            overlap=overlap,
-        )
+        codes = list(map(sys.intern, self.index.codes[numbers].tolist()))
+        for number, (start, stop) in enumerate(pairwise(accumulate(sizes, initial=0))):
+            firsts: dict[str, int] = {}
+            categories = [firsts.setdefault(code[:3], place) for place, code in enumerate(codes[start:stop])]
+            yield Shortlist(
+                codes=codes[start:stop],
+                rows=rows[start:stop].copy(),
+                categories=np.array(categories, np.intp),
+                log_probability=own[start:stop].copy(),
+                classifier=classifier[start:stop].copy(),
+                words=words[number],
+                overlap=overlaps[number],
+            )
+
+    def _best(self, logs: Floats, of_seen: Floats) -> Iterator[NDArray[np.intp]]:
+        """For each phrase, the rows of its best codes, and then of the best of those seen."""
+        for of_all, own in zip(logs, of_seen, strict=True):
+            best_seen = top(own, _FROM_NETWORK)
+            # The best of all are no worse than the best of those seen, which spares sorting the catalogue.
+            least = own[best_seen[-1]] if len(best_seen) == _FROM_NETWORK else -np.inf
+            high = (of_all >= least).nonzero()[0]
+            yield np.concatenate([high[top(of_all[high], _FROM_NETWORK)], self._seen[best_seen[:_FROM_CLASSIFIER]]])
 
     def links(self, queries: Sequence[Query], document: Floats) -> list[list[Link]]:
         """For each entity, best first. Every shortlist has a code. `document` says which roots the text holds."""
@@ -147,7 +160,7 @@ class Linker:
         rows: dict[Sequence[str], int] = {}
         alone = np.array([rows.setdefault(query.shortlist.words, len(rows)) for query in queries])
         near = np.array([rows.setdefault(query.sentence, len(rows)) for query in queries])
-        covers = np.stack([*map(self.index.resemblance.cover, rows), document])
+        covers = np.concatenate([self.index.resemblance.covers(rows), document])
         overlaps = [query.shortlist.overlap for query in queries]
         return self.index.fits(overlaps, covers, [alone, near, np.full(len(queries), len(rows))])
 
@@ -157,7 +170,9 @@ class Linker:
         if len(contexts) < len(queries):
             return phrase
         rows = np.concatenate([query.shortlist.rows for query in queries])
-        logits = self.space.logits_of(rows, np.stack(contexts), runs.owners)
+        distinct, places = np.unique(rows, return_inverse=True)
+        products = self._steps.take(distinct, axis=0).astype(np.float32) @ np.stack(contexts).T
+        logits = products[places, runs.owners] * self._scales[rows]
         return np.where(rows >= 0, _log_shares(np.where(rows >= 0, logits, _NEVER), runs), phrase)
 
 
@@ -167,7 +182,9 @@ def _log_shares(logits: Floats, runs: Runs) -> Floats:
     return shares
 
 
-def _log_total(logits: Floats) -> np.float32:
-    highest = logits.max(initial=-np.inf)
-    shifted = logits - highest
-    return np.float32(highest + np.log(np.exp(shifted, out=shifted).sum()) if len(logits) else 0)
+def _log_totals(logits: Floats) -> Floats:
+    if not logits.size:
+        return np.zeros(len(logits), np.float32)
+    highest = logits.max(axis=1)
+    totals: Floats = highest + np.log(np.exp(logits - highest[:, None]).sum(axis=1))
+    return totals

@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
-from typing import Any, Self
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,12 +61,14 @@ class Resemblance:
         best = sorted(found, key=found.__getitem__)[-_MOST_ALIKE:]
         return np.array(best, np.intp), np.array([found[number] for number in best], np.float32)
 
-    def cover(self, words: Sequence[str]) -> Floats:
-        """For each known root, its resemblance to the closest of these."""
-        covered = np.zeros(len(self.numbers), np.float32)
-        if words:
-            numbers, strengths = map(np.concatenate, zip(*map(self.alike, words), strict=True))
-            np.maximum.at(covered, numbers, strengths)
+    def covers(self, texts: Collection[Sequence[str]]) -> Floats:
+        """A row for each text: each known root's resemblance to the closest of its words."""
+        covered = np.zeros((len(texts), len(self.numbers)), np.float32)
+        if alike := [self.alike(word) for words in texts for word in words]:
+            numbers, strengths = zip(*alike, strict=True)
+            offsets = (len(self.numbers) * np.arange(len(texts))).repeat(list(map(len, texts)))
+            cells = np.concatenate(numbers) + offsets.repeat(list(map(len, numbers)))
+            np.maximum.at(covered.ravel(), cells, np.concatenate(strengths))
         return covered
 
 
@@ -125,6 +127,13 @@ class Overlap:
     explained: Floats
 
 
+class _Touched(NamedTuple):
+    """The names that hold some of a phrase's words, in order, and the share of them that each holds."""
+
+    rows: NDArray[np.intp]
+    explained: Floats
+
+
 class NameIndex:
     """It knows a code by its position in `codes`."""
 
@@ -148,18 +157,28 @@ class NameIndex:
         places = self.codes.searchsorted(wanted).astype(np.int32)
         return np.where(np.append(self.codes, "")[places] == wanted, places, -1)
 
-    def compare(self, words: Sequence[str], given: Iterable[int], more: int) -> tuple[NDArray[np.intp], Overlap]:
-        """The `given` codes that have a name, then the `more` codes that are named most like the words."""
-        explained, near = self._explained(words)
-        found: Iterable[int] = ()
-        if len(near):
-            names, cells = expand(self._bounds[near], self._bounds[near + 1])
-            columns = self._roots.take(cells)
-            covered = np.bincount(names, self._rarity.take(columns) * self.resemblance.cover(words).take(columns))
-            fit = _harmonic(explained[near], _share(covered, self._totals[near]))
-            found = islice(dict.fromkeys(self._owners[near[top(fit, 4 * more)]].tolist()), more)
-        numbers = np.array([number for number in dict.fromkeys([*given, *found]) if number >= 0], np.intp)
-        return numbers, self._overlap(numbers, explained)
+    def compare(
+        self, phrases: Sequence[Sequence[str]], given: Iterable[Iterable[int]], more: int
+    ) -> tuple[list[list[int]], list[Overlap]]:
+        """For each phrase's words: its `given` codes that have a name, then the `more` that are named most alike."""
+        scratch = np.zeros(len(self._totals), np.float32)
+        touched = [self._explained(words, scratch) for words in phrases]
+        numbers = [
+            [number for number in dict.fromkeys([*own, *found]) if number >= 0]
+            for own, found in zip(given, self._nearest(phrases, touched, more), strict=True)
+        ]
+        return numbers, list(self._overlaps(numbers, touched, scratch))
+
+    def _nearest(self, phrases: Sequence[Sequence[str]], touched: Sequence[_Touched], most: int) -> Iterator[list[int]]:
+        near = [(own.explained > 0.5 * own.explained.max(initial=0)).nonzero()[0] for own in touched]
+        rows = np.concatenate([own.rows.take(places) for own, places in zip(touched, near, strict=True)])
+        explained = np.concatenate([own.explained.take(places) for own, places in zip(touched, near, strict=True)])
+        sizes = list(map(len, near))
+        [covered] = self._covered(rows, sizes, self.resemblance.covers(phrases), [np.arange(len(phrases))])
+        fit = _harmonic(explained, covered)
+        for start, stop in pairwise(accumulate(sizes, initial=0)):
+            best = rows[start:stop][top(fit[start:stop], 4 * most)]
+            yield list(dict.fromkeys(self._owners[best].tolist()))[:most]
 
     def fits(
         self, overlaps: Sequence[Overlap], covers: Floats, contexts: Sequence[NDArray[np.intp]]
@@ -170,45 +189,57 @@ class NameIndex:
         """
         rows, explained = np.concatenate([o.rows for o in overlaps]), np.concatenate([o.explained for o in overlaps])
         by_code = Runs(np.concatenate([overlap.sizes for overlap in overlaps]))
-        names, cells = expand(self._bounds[rows], self._bounds[rows + 1])
-        owners = np.repeat(np.arange(len(overlaps)), [len(overlap.rows) for overlap in overlaps])[names]
-        columns = self._roots.take(cells)
-        rarity, totals = self._rarity.take(columns), self._totals[rows]
-        for context in contexts:
-            found = covers.take((context * covers.shape[1]).take(owners) + columns)
-            covered = _share(np.bincount(names, rarity * found), totals)
+        for covered in self._covered(rows, [len(overlap.rows) for overlap in overlaps], covers, contexts):
             fit = _harmonic(explained, covered)
             best = by_code.best(fit)
             yield fit[best], explained[best], covered[best]
 
-    def _overlap(self, numbers: NDArray[np.intp], explained: Floats) -> Overlap:
+    def _covered(
+        self, rows: NDArray[Any], sizes: Sequence[int], covers: Floats, contexts: Iterable[NDArray[np.intp]]
+    ) -> Iterator[Floats]:
+        """For each context, the share of each name that stands there. `rows` come in runs of these `sizes`."""
+        names, cells = expand(self._bounds.take(rows), self._bounds.take(rows + 1))
+        columns = self._roots.take(cells).astype(np.intp)
+        rarity, totals = self._rarity.take(columns), self._totals.take(rows)
+        for context in contexts:
+            found = covers.take((context * covers.shape[1]).repeat(sizes).take(names) + columns)
+            # Rounded, so that names which are equally covered tie.
+            yield (np.bincount(names, rarity * found) / totals).astype(np.float32)
+
+    def _overlaps(self, codes: Sequence[list[int]], touched: Sequence[_Touched], scratch: Floats) -> Iterator[Overlap]:
+        numbers = np.fromiter(chain.from_iterable(codes), np.intp)
         first = self._starts[numbers]
         owners, rows = expand(first, self._starts[numbers + 1])
+        bounds = list(accumulate(map(len, codes), initial=0))
+        explained = np.empty(len(rows), np.float32)
+        for own, (start, stop) in zip(touched, pairwise(owners.searchsorted(bounds).tolist()), strict=True):
+            scratch[own.rows] = own.explained
+            explained[start:stop] = scratch.take(rows[start:stop])
+            scratch[own.rows] = 0
         # A name that holds none of the words fits no better than the code's first.
-        kept = (explained[rows] > 0) | (rows == first[owners])
-        rows = rows[kept]
-        return Overlap(rows=rows.astype(np.int32), sizes=np.bincount(owners[kept]), explained=explained[rows])
+        kept = ((explained > 0) | (rows == first[owners])).nonzero()[0]
+        owners, rows, explained = owners[kept], rows[kept].astype(np.int32), explained[kept]
+        sizes, edges = np.bincount(owners), owners.searchsorted(bounds).tolist()
+        for (low, high), (start, stop) in zip(pairwise(bounds), pairwise(edges), strict=True):
+            # Copies, as one may be kept for much longer than the others.
+            yield Overlap(
+                rows=rows[start:stop].copy(), sizes=sizes[low:high].copy(), explained=explained[start:stop].copy()
+            )
 
-    def _explained(self, words: Sequence[str]) -> tuple[Floats, NDArray[np.intp]]:
-        """The share of the words that each name holds, and the names that hold more than half of the most."""
+    def _explained(self, words: Sequence[str], scratch: Floats) -> _Touched:
+        """`scratch` has a zero for each name, and is left so."""
         alike = list(map(self.resemblance.alike, words))
-        weights = [float(self._rarity[known[-1]]) if len(known) else self._usual_rarity for known, _ in alike]
-        explained, highest = np.zeros(len(self._totals), np.float32), 0.0
+        weights = [self._rarity.item(known[-1]) if len(known) else self._usual_rarity for known, _ in alike]
         firsts, total = self._first_holders, sum(weights)
         for (known, strengths), weight in zip(alike, weights, strict=True):
             if holders := [self._holders[firsts[root] : firsts[root + 1]] for root in known.tolist()]:
                 names = np.concatenate(holders, dtype=np.intp)
                 # Of a name's roots that are like the word, only the last counts, and that is the most alike.
-                shares = explained.take(names) + (strengths * (weight / total)).repeat(list(map(len, holders)))
-                explained[names] = shares
-                highest = max(highest, shares.max())
-        return explained, (explained > 0.5 * highest).nonzero()[0]
-
-
-def _share(part: NDArray[Any], whole: NDArray[Any]) -> Floats:
-    """Rounded, so that names which are equally covered tie."""
-    share: Floats = (part / whole).astype(np.float32)
-    return share
+                scratch[names] = scratch.take(names) + (strengths * (weight / total)).repeat(list(map(len, holders)))
+        rows = (scratch > 0).nonzero()[0]
+        touched = _Touched(rows, scratch.take(rows))
+        scratch[rows] = 0
+        return touched
 
 
 def _harmonic(one: Floats, other: Floats) -> Floats:

@@ -17,14 +17,19 @@ def quantise_blocks(table: NDArray[np.float32]) -> tuple[NDArray[np.uint8], NDAr
     return (steps + ZERO).astype(np.uint8), scales
 
 
+def quantise_rows(matrix: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    steps, scales = _steps(matrix)
+    return steps.astype(np.int8), scales
+
+
 def quantise_linear(weight: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
     """Signed and transposed, which is what a CPU's fastest integer product takes."""
-    steps, scales = _steps(weight)
-    return np.ascontiguousarray(steps.T, np.int8), scales
+    steps, scales = quantise_rows(weight)
+    return np.ascontiguousarray(steps.T), scales
 
 
 def restore(stored: NDArray[Any], scales: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The matrix that either function above was given, but for rounding."""
+    """The matrix that `quantise_blocks` or `quantise_linear` was given, but for rounding."""
     steps = stored.T.astype(np.float32) if stored.dtype == np.int8 else stored - np.float32(ZERO)
     steps *= scales[..., None]
     matrix: NDArray[np.float32] = steps.reshape(len(scales), -1)

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from codalta.codes import Device
 from codalta.errors import InputError
 from codalta.mentions.neural.code_space import Floats
-from codalta.mentions.neural.encoding import Batch, Pieces, pad
+from codalta.mentions.neural.encoding import Batch
+from codalta.mentions.neural.integers import session, takes_slower_product
 
 OUTPUTS = ("tags", "grid", "context", "phrase", "assertion")
-# The graph's test of the CPU: zeros where the product of the largest bytes comes out right.
-OVERFLOW = "overflow"
 # A container sees all its host's cores, and past a few threads the rest of the pipeline sets the pace.
 _MOST_THREADS = 4
 # Read at import. Otherwise transformers fetches kernels from its hub, and torch compiles some with a C compiler.
@@ -51,36 +50,16 @@ class OnnxRunner:
     tokens_per_batch = 384
     most_padding = 24.0
 
-    def __init__(self, network: StoredNetwork, *, vnni: bool = True) -> None:
-        """Without `vnni`, it takes the integer product of a CPU that has none."""
+    def __init__(self, network: StoredNetwork) -> None:
         self.threads = _thread_count()
         # The first release's networks have no assertion head.
         self._outputs = OUTPUTS if "assertions.weight" in network.weights else OUTPUTS[:-1]
-        unsigned = not vnni
-        self._session = _session(network, unsigned=unsigned)
-        # Without VNNI, x86's product of signed and unsigned bytes overflows. The unsigned one takes twice as long.
-        if vnni and (unsigned := self._session.run([OVERFLOW], pad([Pieces((0, 0), ((0,),))])._asdict())[0].any()):
-            del self._session
-            self._session = _session(network, unsigned=True)
-        self.arithmetic = "8-bit integers" + (", the slower product for x86 without VNNI" if unsigned else "")
+        self._session = session(network.graph, network.weights)
+        slower = takes_slower_product()
+        self.arithmetic = "8-bit integers" + (", the slower product for x86 without VNNI" if slower else "")
 
     def run(self, batch: Batch) -> list[Floats]:
         return list(self._session.run(self._outputs, batch._asdict()))
-
-
-def _session(network: StoredNetwork, *, unsigned: bool) -> Any:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read at import.
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    # The layers are too small to share out, so each thread takes whole reports.
-    options.intra_op_num_threads = 1
-    # Nearly every batch has another shape, and a plan of memory would be kept for each.
-    options.enable_mem_pattern = False
-    options.add_session_config_entry("session.x64quantprecision", str(int(unsigned)))
-    values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in network.weights.values()]
-    options.add_external_initializers(list(network.weights), values)
-    return onnxruntime.InferenceSession(network.graph, options, providers=["CPUExecutionProvider"])
 
 
 def _thread_count() -> int:

@@ -147,7 +147,7 @@ class NeuralStages:
                 if entity.kind is kind and shortlist.codes
                 for place in [document.sentence_index(entity.spans[0].start)]
             }
-            numbers, in_document = list(queries), linker.index.resemblance.cover(everything if queries else ())
+            numbers, in_document = list(queries), linker.index.resemblance.covers([everything if queries else ()])
             for start in range(0, len(numbers), _ENTITIES_AT_ONCE):
                 chunk = numbers[start : start + _ENTITIES_AT_ONCE]
                 links.update(zip(chunk, linker.links([queries[number] for number in chunk], in_document), strict=True))

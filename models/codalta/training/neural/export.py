@@ -14,16 +14,18 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from codalta.mentions.neural.encoding import Batch, Pieces, pad
 from codalta.mentions.neural.network import Network
+from codalta.mentions.neural.onnx_format import RUNTIME_DOMAIN
 from codalta.mentions.neural.quantisation import LIMIT, SCALE_SUFFIX, ZERO, quantise_blocks, quantise_linear
-from codalta.mentions.neural.runner import OUTPUTS, OVERFLOW, StoredNetwork
+from codalta.mentions.neural.runner import OUTPUTS, StoredNetwork
 
-RUNTIME_DOMAIN = "com.microsoft"
+_TRACED_VERSION = 20
 # A narrower layer costs nothing in floating point, and gives the logits.
 _FEWEST_OUTPUTS = 16
 _CONSTANTS = {
     "last axis": np.array([-1]),
     "joined blocks": np.array([0, 0, -1]),
     "smallest peak": np.array(1e-12, np.float32),
+    "depth of gelu": np.array(0.17, np.float32),
     "step": np.array(1 / LIMIT, np.float32),
     "zero": np.array(ZERO, np.uint8),
 }
@@ -36,10 +38,12 @@ def export(network: Network) -> StoredNetwork:
     state = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
     used = {name for node in graph.node for name in node.input}
     weights = {name: array for name, array in state.items() if name in used}
-    nodes = [*quantise_nodes(graph.node, weights), *overflow_test(OVERFLOW)]
+    nodes = quantise_nodes(graph.node, weights)
     inputs = [value for value in graph.input if value.name in Batch._fields]
-    outputs = [*graph.output, helper.make_tensor_value_info(OVERFLOW, onnx.TensorProto.INT32, None)]
+    outputs = list(graph.output)
     model.graph.CopyFrom(helper.make_graph(nodes, "codalta", inputs, outputs, list(map(_stub, weights.items()))))
+    # For a scale to each token. The tracer stops at the version before, whose operators all mean the same.
+    model.opset_import[0].version = _TRACED_VERSION + 1
     model.opset_import.append(helper.make_opsetid(RUNTIME_DOMAIN, 1))
     config = {name: value for name, value in network.encoder.config.to_dict().items() if not name.startswith("_")}
     return StoredNetwork(config=json.dumps(config), graph=model.SerializeToString(), weights=weights)
@@ -61,7 +65,7 @@ def _trace(network: Network) -> onnx.ModelProto:
             dynamo=False,
             export_params=False,
             do_constant_folding=False,
-            opset_version=20,
+            opset_version=_TRACED_VERSION,
             input_names=Batch._fields,
             output_names=OUTPUTS,
             dynamic_axes=axes,
@@ -88,13 +92,14 @@ def quantise_nodes(nodes: Sequence[NodeProto], weights: dict[str, NDArray[Any]])
         if node.op_type == "Transpose" and len(matrices.get(node.input[0], ())) >= _FEWEST_OUTPUTS
     }
     rewritten = [_constant(name, value) for name, value in _CONSTANTS.items()]
+    activations = {node.output[0] for node in nodes if node.op_type == "Gelu"}
     scaled: set[str] = set()
     for node in nodes:
         if node.op_type == "MatMul" and node.input[1] in transposed:
             source, name = node.input[0], transposed[node.input[1]]
             weights[name], weights[name + SCALE_SUFFIX] = quantise_linear(matrices[name])
             if source not in scaled:
-                rewritten += _to_bytes(source)
+                rewritten += _to_bytes(source, len(weights[name]), after_gelu=source in activations)
                 scaled.add(source)
             rewritten += _linear(source, name, node.output[0])
         elif node.op_type == "Gather" and (name := node.input[0]) in matrices:
@@ -105,26 +110,20 @@ def quantise_nodes(nodes: Sequence[NodeProto], weights: dict[str, NDArray[Any]])
     return rewritten
 
 
-def overflow_test(result: str) -> Iterator[NodeProto]:
-    size = 16
-    constants: dict[str, NDArray[Any]] = {
-        "inputs": np.full((size, size), ZERO + LIMIT, np.uint8),
-        "weights": np.full((size, size), LIMIT, np.int8),
-        "expected": np.array(size * (ZERO + LIMIT) * LIMIT, np.int32),
-    }
-    yield from (_constant(f"{result}/{name}", value) for name, value in constants.items())
-    yield _node("MatMulInteger", [f"{result}/inputs", f"{result}/weights"], f"{result}/found")
-    yield _node("Sub", [f"{result}/found", f"{result}/expected"], result)
-
-
-def _to_bytes(source: str) -> Iterator[NodeProto]:
+def _to_bytes(source: str, width: int, *, after_gelu: bool) -> Iterator[NodeProto]:
     """Each token is scaled by its own peak. With one scale for the batch, a report's codes would depend on others."""
     yield _node("ReduceMax", [source, "last axis"], f"{source}/highest")
-    yield _node("ReduceMin", [source, "last axis"], f"{source}/lowest")
-    yield _node("Neg", [f"{source}/lowest"], f"{source}/depth")
-    yield _node("Max", [f"{source}/highest", f"{source}/depth", "smallest peak"], f"{source}/peak")
-    yield _node("Div", [source, f"{source}/peak"], f"{source}/scaled")
-    yield _node("QuantizeLinear", [f"{source}/scaled", "step", "zero"], f"{source}/bytes")
+    if after_gelu:
+        yield _node("Max", [f"{source}/highest", "depth of gelu"], f"{source}/peak")
+    else:
+        yield _node("ReduceMin", [source, "last axis"], f"{source}/lowest")
+        yield _node("Neg", [f"{source}/lowest"], f"{source}/depth")
+        yield _node("Max", [f"{source}/highest", f"{source}/depth", "smallest peak"], f"{source}/peak")
+    yield _node("Mul", [f"{source}/peak", "step"], f"{source}/steps")
+    yield _node("Shape", [f"{source}/peak"], f"{source}/tokens")
+    yield _node("Expand", ["zero", f"{source}/tokens"], f"{source}/zeros")
+    scales = [f"{source}/steps", f"{source}/zeros"]
+    yield _node("QuantizeLinear", [source, *scales], f"{source}/bytes", axis=-1, block_size=width)
 
 
 def _linear(source: str, weight: str, result: str) -> Iterator[NodeProto]:
