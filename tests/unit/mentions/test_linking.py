@@ -1,11 +1,13 @@
 """The index of names and the cascade's decision."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from codalta.codes import Kind, Span
 from codalta.mentions.neural.entities import Entity
 from codalta.mentions.neural.linking import Link
-from codalta.mentions.neural.names import NameIndex, Names
+from codalta.mentions.neural.names import NameIndex, Names, Resemblance
 from codalta.mentions.neural.stages import LinkedEntity
 from codalta.ranking.cascade import Thresholds, cascade, simple_ner
 from codalta.text.spelling import roots
@@ -31,6 +33,17 @@ def nearest(phrase, names=NAMES):
 )
 def test_spanish_finds_english_titles_by_cognates_and_translations(phrase, codes):
     assert nearest(phrase) == codes
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.text("abñ", min_size=1, max_size=9), unique=True), st.text("abñ", min_size=4, max_size=9))
+def test_roots_resemble_each_other_by_the_trigrams_that_they_share(known, root):
+    def dice(*pair):
+        one, other = ({f"^^{own}$"[start : start + 3] for start in range(len(own) + 1)} for own in pair)
+        return 2 * len(one & other) / (len(one) + len(other))
+
+    expected = sorted((share - 0.3) / 0.7 for other in known if (share := dice(root, other)) >= 0.55)
+    assert Resemblance(known, {}).alike(root)[1].tolist() == pytest.approx(expected[-12:])
 
 
 def test_added_names_join_the_old_ones():

@@ -65,15 +65,27 @@ def _overflows() -> bool:
     return bool((found != size * (ZERO + LIMIT) * LIMIT).any())
 
 
-def _session(graph: bytes, weights: Mapping[str, NDArray[Any]], *, unsigned: bool) -> Any:
+@cache
+def _runtime() -> Any:
+    """With one arena for all sessions, each of which would otherwise keep the memory of its own largest batch."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read at import.
     import onnxruntime
 
+    arena = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    memory = onnxruntime.OrtMemoryInfo("Cpu", arena, 0, onnxruntime.OrtMemType.DEFAULT)
+    onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
+    return onnxruntime
+
+
+def _session(graph: bytes, weights: Mapping[str, NDArray[Any]], *, unsigned: bool) -> Any:
+    onnxruntime = _runtime()
     options = onnxruntime.SessionOptions()
     # The layers are too small to share out, so each thread takes whole reports.
     options.intra_op_num_threads = 1
     # Nearly every batch has another shape, and a plan of memory would be kept for each.
     options.enable_mem_pattern = False
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
     options.add_session_config_entry("session.x64quantprecision", str(int(unsigned)))
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
     options.add_external_initializers(list(weights), values)

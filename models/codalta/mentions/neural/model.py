@@ -1,7 +1,7 @@
 """What a pack stores of the neural stages."""
 
 import gzip
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,6 +18,22 @@ class _Texts:
     config: str
     translations: dict[str, dict[str, float]]
     asserts: bool = False
+
+
+class _StoredSpaces(Mapping[Kind, CodeSpace]):
+    """Unpacks a space each time that it is asked for. A coder asks once, and keeps only a part of it."""
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._stored = {kind: files[f"{kind}-codes.npz"] for kind in Kind}
+
+    def __getitem__(self, kind: Kind) -> CodeSpace:
+        return CodeSpace.from_arrays(parse_arrays(self._stored[kind]))
+
+    def __iter__(self) -> Iterator[Kind]:
+        return iter(self._stored)
+
+    def __len__(self) -> int:
+        return len(self._stored)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +65,7 @@ class NeuralModel:
         return cls(
             network=StoredNetwork(config=texts.config, graph=graph, weights=weights),
             tokenizer=texts.tokenizer,
-            spaces={kind: CodeSpace.from_arrays(parse_arrays(files[f"{kind}-codes.npz"])) for kind in Kind},
+            spaces=_StoredSpaces(files),
             names={kind: Names.from_arrays(parse_arrays(files[f"{kind}-names.npz"])) for kind in Kind},
             translations=texts.translations,
             asserts=texts.asserts,

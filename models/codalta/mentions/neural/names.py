@@ -1,7 +1,6 @@
 """An index of every name that a code has: titles, inclusion terms, vocabulary and keyphrases, as bags of roots."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
@@ -29,19 +28,31 @@ def _trigrams(root: str) -> set[str]:
     return {padded[start : start + 3] for start in range(len(padded) - 2)}
 
 
+def _by_trigram(known: Sequence[str]) -> tuple[dict[str, NDArray[np.intp]], NDArray[np.intp]]:
+    """The numbers of the roots that hold each of their `_trigrams`, and how many each root has."""
+    text = "".join([f"^^{root}$" for root in known])
+    letters = np.frombuffer(text.encode("utf-32-le"), np.uint32).astype(np.int64)
+    lengths = np.array(list(map(len, known)), np.intp) + 3
+    owners, starts = expand(lengths.cumsum() - lengths, lengths.cumsum() - 2)
+    # A code point has 21 bits.
+    keys = letters[starts] << 42 | letters[starts + 1] << 21 | letters[starts + 2]
+    order = keys.argsort(kind="stable")
+    keys, owners, starts = keys[order], owners[order], starts[order]
+    is_first = np.diff(keys, prepend=-1) != 0
+    is_new = is_first | (np.diff(owners, prepend=-1) != 0)
+    owners, edges = owners[is_new], [*np.flatnonzero(is_first[is_new]).tolist(), None]
+    grams = (text[start : start + 3] for start in starts[is_first].tolist())
+    holders = {gram: owners[low:high] for gram, (low, high) in zip(grams, pairwise(edges), strict=True)}
+    return holders, np.bincount(owners)
+
+
 class Resemblance:
     """Finds, among known roots, the cognates and translations of any root."""
 
     def __init__(self, known: Sequence[str], translations: Mapping[str, Mapping[str, float]]) -> None:
         self.numbers = {root: number for number, root in enumerate(known)}
         self._translations = translations
-        self._sizes = np.empty(len(known), np.intp)
-        holders = defaultdict(list)
-        for number, grams in enumerate(map(_trigrams, known)):
-            self._sizes[number] = len(grams)
-            for gram in grams:
-                holders[gram].append(number)
-        self._holders = {gram: np.array(numbers) for gram, numbers in holders.items()}
+        self._holders, self._sizes = _by_trigram(known)
         self.alike = per_word(self._alike)
 
     def _alike(self, root: str) -> Alike:
