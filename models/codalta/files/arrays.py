@@ -59,6 +59,14 @@ def expand(starts: Array, stops: Array) -> tuple[Array, Array]:
     return positions, np.arange(len(positions)) - (sizes.cumsum() - stops).take(positions)
 
 
+def distinct(values: Array) -> Array:
+    """As `np.unique`, whose hashing is slower for a few thousand integers."""
+    ordered = np.sort(values)
+    is_new = np.ones(len(ordered), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    return ordered.compress(is_new)
+
+
 def ranks_within(groups: Array, scores: Array) -> Array:
     """Each item's place in its group, from 0 for the highest score. Ties keep their order."""
     order = np.lexsort((-scores, groups))

@@ -1,6 +1,5 @@
 """Stages 2 and 3: which codes an entity may mean, by the classifier and by similarity over the catalogue."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
@@ -42,11 +41,8 @@ class Link:
 class Shortlist:
     """All that follows from a phrase alone, so it can be kept for the next time that the phrase turns up."""
 
-    codes: list[str]
-    # Each code's row in the code space, or -1 if the network does not know it.
-    rows: NDArray[np.int32]
-    # Equal for the codes of one category.
-    categories: NDArray[np.intp]
+    # By their numbers in the index of names.
+    codes: NDArray[np.intp]
     log_probability: Floats
     classifier: Floats
     words: Sequence[str]
@@ -73,6 +69,9 @@ class Linker:
         self._rows = np.full(len(index.codes), -1, np.int32)
         named = np.flatnonzero(self._numbers >= 0)
         self._rows[self._numbers[named]] = named
+        # Equal for the codes of one category.
+        categories = index.codes.astype("U3")
+        self._categories = np.append(0, np.cumsum(categories[1:] != categories[:-1], dtype=np.int32))
 
     def shortlists(self, phrases: Sequence[str], vectors: Sequence[Floats]) -> Iterator[Shortlist]:
         logs = self._log_softmax(np.stack(vectors))
@@ -86,15 +85,10 @@ class Linker:
         own = np.where(rows >= 0, logs[owners, rows], highest[owners] - _UNKNOWN_PENALTY)
         among_seen = np.where((rows >= 0) & self._is_seen[rows], own, -np.inf)
         classifier = np.exp(among_seen - _log_totals(of_seen)[owners])
-        # Many shortlists are kept, and they share their codes.
-        codes = list(map(sys.intern, self.index.codes[numbers].tolist()))
         for number, (start, stop) in enumerate(pairwise(accumulate(sizes, initial=0))):
-            firsts: dict[str, int] = {}
-            categories = [firsts.setdefault(code[:3], place) for place, code in enumerate(codes[start:stop])]
+            # Copies, as one may be kept for much longer than the others.
             yield Shortlist(
-                codes=codes[start:stop],
-                rows=rows[start:stop].copy(),
-                categories=np.array(categories, np.intp),
+                codes=numbers[start:stop].copy(),
                 log_probability=own[start:stop].copy(),
                 classifier=classifier[start:stop].copy(),
                 words=words[number],
@@ -116,11 +110,12 @@ class Linker:
         runs = Runs(np.array([len(shortlist.codes) for shortlist in shortlists]))
         phrase = np.concatenate([shortlist.log_probability for shortlist in shortlists])
         classifier = np.concatenate([shortlist.classifier for shortlist in shortlists])
-        read = self._read(queries, runs, phrase)
+        numbers = np.concatenate([shortlist.codes for shortlist in shortlists])
+        read = self._read(queries, self._rows[numbers], runs, phrase)
         alone, near, anywhere = self._name_fits(queries, document)
         (fit, explained, covered), in_sentence, in_document = alone, near[0], anywhere[0]
         belief = np.exp(_log_shares(_PHRASE * phrase + _READER * read + _NAME * (fit + in_sentence) / 2, runs))
-        categories = np.concatenate([shortlist.categories for shortlist in shortlists]) + runs.starts[runs.owners]
+        _, categories = np.unique(self._categories[numbers] * len(queries) + runs.owners, return_inverse=True)
         signals = {
             "link.belief": belief,
             "link.category": np.bincount(categories, belief)[categories],
@@ -145,13 +140,13 @@ class Linker:
         is_kept[runs.best(classifier)] = is_kept[runs.best(similarity)] = True
         kept = np.flatnonzero(is_kept)
         kept = kept[np.argsort(places[kept], kind="stable")]
-        codes = [code for shortlist in shortlists for code in shortlist.codes]
+        codes = self.index.codes[numbers[kept]].tolist()
         links: list[list[Link]] = [[] for _ in queries]
         columns = np.array([column[kept] for column in (classifier, similarity, belief, *signals.values())])
-        for index, owner, values in zip(kept.tolist(), runs.owners[kept].tolist(), columns.T.tolist(), strict=True):
+        for code, owner, values in zip(codes, runs.owners[kept].tolist(), columns.T.tolist(), strict=True):
             own = dict(zip(signals, values[3:], strict=True))
             links[owner].append(
-                Link(code=codes[index], classifier=values[0], similarity=values[1], belief=values[2], signals=own)
+                Link(code=code, classifier=values[0], similarity=values[1], belief=values[2], signals=own)
             )
         return links
 
@@ -164,12 +159,11 @@ class Linker:
         overlaps = [query.shortlist.overlap for query in queries]
         return self.index.fits(overlaps, covers, [alone, near, np.full(len(queries), len(rows))])
 
-    def _read(self, queries: Sequence[Query], runs: Runs, phrase: Floats) -> Floats:
+    def _read(self, queries: Sequence[Query], rows: NDArray[np.int32], runs: Runs, phrase: Floats) -> Floats:
         """Log probabilities by the phrase in its sentence, or by the phrase alone where the network cannot tell."""
         contexts = [query.context for query in queries if query.context is not None]
         if len(contexts) < len(queries):
             return phrase
-        rows = np.concatenate([query.shortlist.rows for query in queries])
         distinct, places = np.unique(rows, return_inverse=True)
         products = self._steps.take(distinct, axis=0).astype(np.float32) @ np.stack(contexts).T
         logits = products[places, runs.owners] * self._scales[rows]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from codalta.files.arrays import Runs, expand, top
+from codalta.files.arrays import Runs, distinct, expand, top
 from codalta.mentions.neural.code_space import Floats
 from codalta.text.spelling import roots
 from codalta.text.words import per_word
@@ -242,12 +242,14 @@ class NameIndex:
         alike = list(map(self.resemblance.alike, words))
         weights = [self._rarity.item(known[-1]) if len(known) else self._usual_rarity for known, _ in alike]
         firsts, total = self._first_holders, sum(weights)
+        every = [self._holders[:0]]
         for (known, strengths), weight in zip(alike, weights, strict=True):
             if holders := [self._holders[firsts[root] : firsts[root + 1]] for root in known.tolist()]:
+                every += holders
                 names = np.concatenate(holders, dtype=np.intp)
                 # Of a name's roots that are like the word, only the last counts, and that is the most alike.
                 scratch[names] = scratch.take(names) + (strengths * (weight / total)).repeat(list(map(len, holders)))
-        rows = (scratch > 0).nonzero()[0]
+        rows = distinct(np.concatenate(every)).astype(np.intp)
         touched = _Touched(rows, scratch.take(rows))
         scratch[rows] = 0
         return touched

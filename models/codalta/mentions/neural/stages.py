@@ -144,7 +144,7 @@ class NeuralStages:
             queries = {
                 number: Query(shortlist, entity.context, everything if place is None else by_sentence[place])
                 for number, (entity, shortlist) in enumerate(zip(entities, shortlists, strict=True))
-                if entity.kind is kind and shortlist.codes
+                if entity.kind is kind and len(shortlist.codes)
                 for place in [document.sentence_index(entity.spans[0].start)]
             }
             numbers, in_document = list(queries), linker.index.resemblance.covers([everything if queries else ()])
