@@ -40,7 +40,11 @@ class LogSoftmax:
     """The log softmax of a vector's products with every row of a matrix, which is given as by `quantise_rows`."""
 
     def __init__(self, steps: NDArray[np.int8], scales: NDArray[np.float32]) -> None:
-        weights = {"steps": np.ascontiguousarray(steps.T), "scales": scales, "zero": np.array([ZERO], np.uint8)}
+        weights: dict[str, NDArray[Any]] = {
+            "steps": np.ascontiguousarray(steps.T),
+            "scales": scales,
+            "zero": np.array([ZERO], np.uint8),
+        }
         nodes = [
             onnx_format.node("MatMulIntegerToFloat", ["bytes", "steps", "peaks", "scales", "zero"], "logits"),
             onnx_format.node("LogSoftmax", ["logits"], "result"),
