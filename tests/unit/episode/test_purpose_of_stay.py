@@ -33,6 +33,13 @@ def test_a_metastasis_leads_if_only_it_is_treated(text, code):
     assert principal(decide(text)) == code
 
 
+def test_a_guess_that_opens_with_the_primary_does_not_lead():
+    words = "Cáncer de pulmón estadio IV con afectación ósea y hepática"
+    found = codes_of(DX + words, ranked=[guess("C78.7", DX + words, words)])
+    assert found["C34.90"].principal
+    assert [one.text for one in found["C78.7"].evidence] == ["afectación ósea y hepática"]
+
+
 def test_the_operation_on_the_metastasis_may_be_in_another_note():
     operation = Report(text=DONE + "hepatectomía derecha abierta.", kind=NoteKind.OPERATION)
     assert principal(shipped().code_stay([operation, Report(text=COLON)])) == "C78.7"

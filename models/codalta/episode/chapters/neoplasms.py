@@ -120,9 +120,17 @@ def secondary_sites(findings: Sequence[Finding], case: Case) -> Iterator[Finding
     """Each site of a list has its code: "estadio IV con afectación ósea, hepática y cerebral" (I.C.2.b)."""
     primaries = [one for one in findings if one.is_diagnosis and one.code in _SOLID and one.stands]
     of_primaries = offsets_in(span for one in primaries for span in one.spans)
+    listed = list(_all_listed(primaries, case))
+    named = {one.code for one in (*findings, *listed) if one.code in _SECONDARY and not one.is_guess}
     for finding in findings:
-        origin = _origin_taken_for_site(finding, case) or _site_of_primary(finding, of_primaries, case)
-        yield finding.excluded(Reason(Cause.PRIMARY_SITE, case.quote(origin))) if origin else finding
+        # A model's mention that opens with the primary's words would take its place at the head of the diagnoses.
+        if not (finding.is_guess and finding.code in named and finding.start in of_primaries):
+            origin = _origin_taken_for_site(finding, case) or _site_of_primary(finding, of_primaries, case)
+            yield finding.excluded(Reason(Cause.PRIMARY_SITE, case.quote(origin))) if origin else finding
+    yield from listed
+
+
+def _all_listed(primaries: Sequence[Finding], case: Case) -> Iterator[Finding]:
     by_statement = {case.around.statement(one.start): one for one in reversed(primaries)}
     for signal in (Signal.SPREADS, Signal.INVOLVES) if primaries else ():
         for cue in case.everywhere(signal):
