@@ -40,8 +40,9 @@ _TAKE_SUBTITLES = frozenset({Section.COURSE, Section.TREATMENT})
 class Document:
     text: str
     sentences: tuple[Sentence, ...]
-    # Every word as the text spells it, those of headings too.
+    # Every word as the text spells it, and folded, those of headings too.
     written: Sequence[str]
+    folded: Sequence[str]
 
     @cached_property
     def _sentence_starts(self) -> list[int]:
@@ -69,7 +70,7 @@ class Segmenter:
         sentences = list(self._sentences(layout, self._splitter.split(layout)))
         sentences = list(_under_free_titles(text, sentences, self._headings))
         closed = _close_plans(_close_histories(text, sentences))
-        return Document(text=text, sentences=tuple(closed), written=layout.written)
+        return Document(text=text, sentences=tuple(closed), written=layout.written, folded=layout.folded)
 
     def _sentences(self, layout: Layout, boundaries: Boundaries) -> Iterator[Sentence]:
         outline = _Outline(layout)

@@ -5,9 +5,10 @@
 
 import re
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from codalta.text import WORDS
-from codalta.text.words import STOP_WORDS, Word, per_word, split_words
+from codalta.text.words import STOP_WORDS, folded_words, per_word
 
 # With these gone, the bare name of a disease matches the title of its "unspecified" code in full.
 _EMPTY_WORDS = STOP_WORDS | WORDS["empty in a title"]
@@ -38,9 +39,9 @@ def root(folded: str) -> str:
 
 
 def roots(text: str) -> tuple[str, ...]:
-    return roots_of(split_words(text))
+    return roots_of(folded_words(text))
 
 
-def roots_of(words: Iterable[Word]) -> tuple[str, ...]:
-    found = (root(word.folded) for word in words if word.folded not in _EMPTY_WORDS)
-    return tuple(dict.fromkeys(filter(None, found)))
+def roots_of(folded: Iterable[str]) -> tuple[str, ...]:
+    """Each root once, in order."""
+    return tuple(dict.fromkeys(filter(None, map(root, filterfalse(_EMPTY_WORDS.__contains__, folded)))))

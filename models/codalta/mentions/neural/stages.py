@@ -16,7 +16,7 @@ from codalta.mentions.neural.names import NameIndex, Names
 from codalta.mentions.neural.runner import OUTPUTS, Runner
 from codalta.text.document import Document
 from codalta.text.sentences import Sentence
-from codalta.text.spelling import roots, roots_of
+from codalta.text.spelling import roots_of
 
 CLASSIFIER, SIMILARITY = "classifier", "similarity"
 _PHRASE = OUTPUTS.index("phrase")
@@ -137,8 +137,8 @@ class NeuralStages:
     def _link_document(
         self, document: Document, entities: Sequence[Entity], shortlists: Sequence[Shortlist]
     ) -> list[LinkedEntity]:
-        by_sentence = [roots_of(sentence.words) for sentence in document.sentences]
-        everything = roots(document.text)
+        by_sentence = [roots_of(sentence.folded) for sentence in document.sentences]
+        everything = roots_of(document.folded)
         links: dict[int, list[Link]] = {}
         for kind, linker in self._linkers.items():
             queries = {
