@@ -11,6 +11,8 @@ from codalta_integrations.attachments.pages.page import Phrase, Row
 _ITEM = re.compile(r"[•·▪■●○◦*–—☐☒\uf0b7\uf0a7-]|\d{1,2}[.)]-? |[a-z]\) ")
 _FIELD = re.compile(r"[^:.,]{1,40}:")
 _SPLIT = re.compile(r"([^\W\d]{2,40})[-‐]")
+# In capitals, only its end shows that a line is wrapped. Single letters are left out: "GRIPE A".
+_UNFINISHED = re.compile(r"(,| (DEL?|CON|SIN|POR|PARA|EN|EL|LAS?|LOS|UNA?|QUE|NI|Y))$")
 _NARROWEST_PROSE = 28
 # A gap between baselines, as a share of the type's size.
 _PARAGRAPH_GAP = 1.9
@@ -21,7 +23,7 @@ def column_text(rows: Sequence[Row], edge: float) -> str:
     lines = [reduce(Phrase.followed_by, row) for row in rows]
     pitches = [below.baseline - above.baseline for above, below in pairwise(lines) if above.page == below.page]
     pitch = sorted(pitches)[len(pitches) // 4] if pitches else 0
-    is_prose = any(_is_full(above, below, edge) and below.text[0].islower() for above, below in pairwise(lines))
+    is_prose = any(_is_full(above, below, edge) and _is_cut(above.text, below.text) for above, below in pairwise(lines))
     pieces = [line.text for line in lines[:1]]
     for above, below in pairwise(lines):
         gap = below.baseline - above.baseline if above.page == below.page else pitch
@@ -79,6 +81,11 @@ def _is_full(above: Phrase, below: Phrase, edge: float) -> bool:
     return above.right + 1.15 * first_word * (below.right - below.left) / len(below.text) > edge
 
 
+def _is_cut(above: str, below: str) -> bool:
+    """Whether the words show that the line ends inside a sentence."""
+    return below[0].islower() or (above.isupper() and bool(_UNFINISHED.search(above)))
+
+
 def _may_wrap(above: str, below: str, in_prose: bool) -> bool:
     if _ITEM.match(below) or "\n" in above:
         return False
@@ -86,4 +93,5 @@ def _may_wrap(above: str, below: str, in_prose: bool) -> bool:
         return not is_heading(above) or is_heading(f"{above} {below}")
     if above.endswith((".", ":", "?", "!")) or _FIELD.match(below) or is_heading(below):
         return is_heading(f"{above} {below}") and not is_heading(above)
-    return is_heading(f"{above} {below}") or (in_prose and len(above) >= _NARROWEST_PROSE and not is_heading(above))
+    wraps = _is_cut(above, below) or (in_prose and len(above) >= _NARROWEST_PROSE)
+    return is_heading(f"{above} {below}") or (wraps and not is_heading(above))

@@ -57,6 +57,12 @@ LAYOUTS = {
         + column(300, 150, "cáncer de colon.", "DIAGNÓSTICO", "Asma."),
         f"{AP}/Gota./{AF}/Sin interés, salvo que su padre murió a los 60 por un cáncer de colon./DIAGNÓSTICO/Asma.",
     ),
+    "wrapped lines in capitals": (
+        column(50, 150, AF, "- MADRE Y DOS HERMANAS MAYORES", "DIABÉTICAS. UN TÍO MURIÓ JOVEN DE", "CÁNCER.", "- GOTA")
+        + column(250, 150, "DIAGNÓSTICO", "GRIPE A", "ASMA"),
+        f"{AF}/- MADRE Y DOS HERMANAS MAYORES DIABÉTICAS. UN TÍO MURIÓ JOVEN DE CÁNCER./- GOTA"
+        "/DIAGNÓSTICO/GRIPE A/ASMA",
+    ),
     "sections side by side, and one below": (
         column(50, 150, AP, "Gota.", "Asma.", "EVOLUCIÓN", "Buena.") + column(300, 150, AF, "Cáncer."),
         f"{AP}/Gota./Asma./{AF}/Cáncer./EVOLUCIÓN/Buena.",
