@@ -18,6 +18,8 @@ from codalta_worker.ledger import filing, mergers, numbers, placing, settling, s
 from codalta_worker.ledger.database import Exclusive, Ledger, now
 from codalta_worker.ledger.tables import documents, notes
 
+_LATEST_REPORTS = 100
+
 
 def file_visit(ledger: Ledger, news: VisitNews) -> bool | None:
     """Whether the news changed its stay. None if it is not stored. Only the latest of each fact is kept."""
@@ -85,15 +87,28 @@ def _spellings(connection: sa.Connection, pair: MergedPatient, systems: Identifi
 
     given = retired_numbers(pair.retired, pair.survivor, systems.patient)
     searched = [Reference(identifiers=tuple(given))] if given else []
-    headers = sa.select(documents.c.header).where(documents.c.id.in_(_documents_of(connection, searched)))
+    concerned = _documents_of(connection, searched)
+    headers = sa.select(documents.c.header).where(documents.c.id.in_(concerned))
     known = [*_stays_of(connection, searched).values(), *map(PatientVisit.of, connection.scalars(headers))]
+
+    named_as_ours = {
+        key.partition("^")[0].casefold() for key, to in systems.authorities.items() if to == (systems.patient or to)
+    }
+
+    def is_ours(number: Identifier) -> bool:
+        """Whether the settings or the stored reports name its issuer, if the merge names one."""
+        issuer = (number.authority or (record_number(pair.survivor.identifiers) or number).authority).casefold()
+        return not issuer or issuer in named_as_ours or issuer in _issuers_of_reports(connection, concerned)
 
     def has_one_issuer(number: Identifier) -> bool:
         """If the merge or a stored document names a second issuer, the default system cannot be that of both."""
         namesakes = (each.patient for each in known if number.value in each.patient.values)
         return all(shares_issuer(number, patient) for patient in (pair.survivor, *namesakes))
 
-    retired = {token for number in given for token in tokens(number, by_default=has_one_issuer(number))}
+    ours = list(filter(is_ours, given))
+    retired = {token for each in given for token in tokens(each, by_default=each in ours and has_one_issuer(each))}
+    # A bare number of another hospital's would match any report that names no issuer.
+    given = [number for number in given if number.authority or number.system or number in ours]
     spelt = [*given, *(Identifier(value=value, system=system) for system, value in sorted(retired))]
     references = [pair.retired.reference]
     for patient in (each.patient for each in known):
@@ -102,6 +117,13 @@ def _spellings(connection: sa.Connection, pair: MergedPatient, systems: Identifi
         references += [patient.reference] if same and patient.reference != pair.survivor.reference else []
     names = [Reference(identifiers=(number,)) for number in spelt if number not in pair.survivor.identifiers]
     return list(dict.fromkeys([*names, *(Reference(reference=each) for each in references if each)]))
+
+
+def _issuers_of_reports(connection: sa.Connection, concerned: list[int]) -> set[str]:
+    """Who issued the record numbers of those documents and of the latest ones. An ADT feed may be a whole region's."""
+    latest = connection.scalars(sa.select(documents.c.id).order_by(documents.c.id.desc()).limit(_LATEST_REPORTS))
+    headers = connection.scalars(sa.select(documents.c.header).where(documents.c.id.in_([*concerned, *latest])))
+    return {number.authority.casefold() for each in headers if (number := record_number(each.patient.identifiers))}
 
 
 def _stays_of(connection: sa.Connection, patients: Iterable[Reference]) -> dict[int, PatientVisit]:

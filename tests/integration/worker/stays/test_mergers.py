@@ -8,9 +8,10 @@ import pytest
 from codalta_worker.ledger import retention
 from codalta_worker.stages.reconciling import Reconciler
 from tests.support.fhir_server import add_patient, update
-from tests.support.messages import adt, document_reference, mdm
+from tests.support.messages import PATIENT_SYSTEM, adt, document_reference, mdm
 
 REPORTS = mdm("gota", document="UCI", visit="V"), mdm("asma", document="PLANTA", visit="V", time="20260302120000")
+OUR_ISSUER = {"authorities": {"HOSPITAL": PATIENT_SYSTEM}}
 SIGNED = ["asma*!", "gota!"]
 
 
@@ -77,6 +78,7 @@ def test_two_signed_halves_of_a_visit_become_one_signed_stay(desk, browser, reco
     assert browser.stays()[0]["discharged"].startswith("2026-03-02")
 
 
+@pytest.mark.parametrize("chosen", [OUR_ISSUER])
 def test_a_document_that_names_only_the_patient_s_resource_follows_an_a40(desk, record, survivor):
     named = {"subject": {"reference": "Patient/1"}}
     desk.post(document_reference("asma", id="before", **named))
@@ -85,6 +87,7 @@ def test_a_document_that_names_only_the_patient_s_resource_follows_an_a40(desk, 
     assert (record(), record(survivor)) == ([], ["asma*", "gota*"])
 
 
+@pytest.mark.parametrize("chosen", [OUR_ISSUER])
 def test_it_follows_one_that_came_first(desk, record, survivor):
     desk.take(merge())
     desk.post(document_reference("asma", id="a", subject={"reference": "Patient/1"}))
@@ -125,3 +128,20 @@ def test_another_hospital_s_merger_of_the_same_numbers_moves_nothing(desk, brows
     for message in reversed(messages) if merger_first else messages:
         desk.take(message)
     assert (record(), record(survivor), stays(browser)) == (["asma*"], [], [("1001", "pending", 1)])
+
+
+@pytest.mark.parametrize("retired", ["1001^^^{}^MR", "1001"])
+@pytest.mark.parametrize(("issuer", "reports_name"), [("OTRO", "HOSPITAL"), ("OTRO", ""), ("HOSPITAL", "HOSPITAL")])
+def test_a_report_that_names_no_issuer_follows_only_the_mergers_of_one_that_reports_name(
+    desk, browser, fake, record, survivor, issuer, reports_name, retired
+):
+    add_patient(fake.url, "7")
+    desk.take(mdm("gota", pid={3: f"7^^^{reports_name}^MR"}))
+    desk.post(document_reference("asma", id="before"))
+    desk.take(adt("A40", visit="", pid={3: f"2002^^^{issuer}^MR"}, body=[f"MRG|{retired.format(issuer)}"]))
+    desk.post(document_reference("anemia", id="after"))
+    if issuer != reports_name:
+        desk.take(mdm(document="BARE", text="alta", pid={3: "1001"}))
+        assert "2002" not in [each[0] for each in stays(browser)]
+    both = ["anemia*", "asma*"]
+    assert (record(), record(survivor)) == (([], both) if issuer == reports_name else (both, []))
