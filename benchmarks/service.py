@@ -6,7 +6,7 @@
     python -m benchmarks.service --part ledger
 
 The coder gets one thread, which leaves the other core of a small machine to everything else. PostgreSQL commits to
-disk. The FHIR server is the tests' fake, which validates nothing: a real one needs more delivery workers.
+disk. The FHIR server is the tests' fake, which answers at once; `benchmarks.delivery` times a slow one.
 """
 
 import argparse
