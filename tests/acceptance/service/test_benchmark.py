@@ -6,7 +6,7 @@ import re
 from contextlib import nullcontext
 from itertools import islice
 
-from benchmarks import service, service_traffic
+from benchmarks import delivery, service, service_traffic
 from benchmarks.corpus import read_corpus, recombined
 from benchmarks.service_site import running_site
 from codalta_worker.demo.samples import reports
@@ -33,3 +33,8 @@ def test_a_corpus_gives_distinct_texts_that_mllp_can_carry(tmp_path):
     corpus = read_corpus(tmp_path / "corpus.jsonl.gz")
     assert corpus == [text.replace("\x1c", " ") for text in texts]
     assert len(set(islice(recombined(corpus), 10)) - set(corpus)) > 5
+
+
+def test_the_delivery_benchmark_counts_requests_and_codes():
+    run = delivery.measure(delivery.HERE, "worker", stays=2, notes=2, latency=0.01)
+    assert (run.requests_a_stay, run.codes_a_stay > 5) == (4, True)

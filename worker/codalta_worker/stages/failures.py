@@ -2,7 +2,7 @@
 
 import logging
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -125,6 +125,9 @@ def record(connection: sa.Connection, claim: Claim, failure: JobFailure, setting
             settling.settle_stay_of(connection, claim.document, backfill=claim.backfill)
     elif failure.uses_attempt:
         jobs.retry(connection, claim, delay, reason, detail)
+    elif failure.pause_seconds and claim.stage is Stage.DELIVERY:
+        # The pause is its back-off. Counting it would soon have each note go alone, in more requests.
+        jobs.postpone(connection, replace(claim, postponements=claim.postponements - 1), delay, reason, detail)
     else:
         jobs.postpone(connection, claim, delay, reason, detail)
     if failure.pause_seconds:

@@ -3,6 +3,8 @@
 import pytest
 
 from codalta_worker.domain.states import Queue
+from codalta_worker.ledger import timestamps
+from codalta_worker.ledger.database import now
 from tests.support import fhir_server
 from tests.support.desk import SignableCoder, open_desk, standing
 from tests.support.messages import mdm
@@ -99,3 +101,17 @@ def test_a_text_on_which_the_server_chokes_keeps_no_old_code_in_force(tmp_path, 
         monkeypatch.setattr(fake, "answer", choke)
         desk.take(mdm("gota", event="T08"), rounds=3)
         assert (standing(fake.of_type("Condition")), desk.summaries()["DOC-1"].state) == ([], "delivery")
+
+
+def test_a_stay_that_has_been_told_to_wait_many_times_still_goes_whole(tmp_path, fake):
+    notes = [mdm(text, document=name, visit="V") for name, text in NOTES.items()]
+    fake.scripted = [(429, {"Retry-After": "900"})] * 3
+    for _ in range(4):
+        # Each time a worker that has not heard of the pause, once that has ended.
+        with open_desk(tmp_path, fhir_url=fake.url) as desk:
+            with desk.ledger.write() as connection:
+                timestamps.put(connection, timestamps.Timestamp.PAUSED_UNTIL, now(connection))
+            fake.requests.clear()
+            desk.take(*notes)
+            states = set(desk.states().values())
+    assert (states, len(fake.requests)) == ({"written"}, 4)
