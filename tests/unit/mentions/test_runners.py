@@ -12,7 +12,7 @@ from scipy.special import log_softmax
 
 from codalta import Coder, InputError, Report
 from codalta.evaluation.speed import agreement
-from codalta.mentions.neural.encoding import Encoding, pad
+from codalta.mentions.neural.encoding import Encoding, Pieces, pad
 from codalta.mentions.neural.integers import LogSoftmax, without_vnni
 from codalta.mentions.neural.quantisation import quantise_rows
 from codalta.mentions.neural.runner import OnnxRunner, uses_gpu
@@ -60,6 +60,27 @@ def test_torch_and_onnx_runtime_agree(pack, torch, device):
     expected = codes(pack, OnnxRunner(pack.neural.network))
     assert {"R50.9", "BW40ZZZ"} <= expected[0].keys()
     assert codes(pack, torch_runner(pack, device)) == [pytest.approx(own, abs=0.03) for own in expected]
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "electra"])
+def test_an_exported_graph_computes_what_its_network_does(torch, kind):
+    from transformers import AutoConfig, AutoModel
+
+    from codalta.mentions.neural.network import Network
+    from codalta.mentions.neural.torch_runner import TorchRunner, restore_network
+    from codalta.training.neural.export import export
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 3, "intermediate_size": 64}
+    network = Network(AutoModel.from_config(AutoConfig.for_model(kind, vocab_size=20, initializer_range=0.2, **sizes)))
+    for name, bias in network.encoder.named_parameters():
+        if name.endswith("bias"):
+            torch.nn.init.normal_(bias, std=0.3)
+    batch = pad([Pieces(tuple(range(3, 3 + size)), ((1,), (size - 1,))) for size in (4, 9, 2, 7)])
+    stored = export(network)
+    for runner in (OnnxRunner(stored), TorchRunner(restore_network(stored))):
+        for found, expected in zip(runner.run(batch), TorchRunner(network).run(batch), strict=True):
+            np.testing.assert_allclose(found, expected, atol=0.12)
 
 
 def test_a_row_does_not_depend_on_its_batch(pack):

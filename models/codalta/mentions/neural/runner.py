@@ -48,7 +48,7 @@ class OnnxRunner:
     device = "cpu"
     # More would pad more, and spill the activations out of the cache.
     tokens_per_batch = 384
-    most_padding = 24.0
+    most_padding = 48.0
 
     def __init__(self, network: StoredNetwork) -> None:
         self.threads = _thread_count()

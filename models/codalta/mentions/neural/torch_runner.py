@@ -27,7 +27,7 @@ def restore_network(stored: StoredNetwork) -> Network:
             weights[name] = torch.tensor(array if scales is None else restore(array, scales))
     # The first release stored it with an axis for the three words.
     weights["neighbourhood.weight"] = weights["neighbourhood.weight"].flatten(1)
-    # Only what the graph uses is stored; the encoder's own pooler is not.
+    # Only what the graph uses is stored; the encoder's own pooler is not, nor the keys' bias, which has no effect.
     network.load_state_dict(weights, strict=False)
     return network.eval()
 

@@ -17,6 +17,7 @@ from codalta.mentions.neural.network import Network
 from codalta.mentions.neural.onnx_format import RUNTIME_DOMAIN
 from codalta.mentions.neural.quantisation import LIMIT, SCALE_SUFFIX, ZERO, quantise_blocks, quantise_linear
 from codalta.mentions.neural.runner import OUTPUTS, StoredNetwork
+from codalta.training.neural.unpadded import unpadded
 
 _TRACED_VERSION = 20
 # A narrower layer costs nothing in floating point, and gives the logits.
@@ -38,7 +39,8 @@ def export(network: Network) -> StoredNetwork:
     state = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
     used = {name for node in graph.node for name in node.input}
     weights = {name: array for name, array in state.items() if name in used}
-    nodes = quantise_nodes(graph.node, weights)
+    # The tracer defines a weight as a copy of any other that happens to equal it.
+    nodes = quantise_nodes([node for node in graph.node if node.output[0] not in state], weights)
     inputs = [value for value in graph.input if value.name in Batch._fields]
     outputs = list(graph.output)
     model.graph.CopyFrom(helper.make_graph(nodes, "codalta", inputs, outputs, list(map(_stub, weights.items()))))
@@ -55,7 +57,7 @@ def _trace(network: Network) -> onnx.ModelProto:
     axes = {"ids": {0: "rows", 1: "pieces"}, "mask": {0: "rows", 1: "pieces"}}
     axes |= {"pooling": {0: "rows", 1: "units", 2: "pieces"}} | {name: {0: "rows", 1: "units"} for name in OUTPUTS}
     buffer: Any = io.BytesIO()
-    with warnings.catch_warnings(), torch.no_grad():
+    with warnings.catch_warnings(), torch.no_grad(), unpadded(network):
         # The tracer warns of every Python branch on a shape. A test compares the graph with torch on other shapes.
         warnings.simplefilter("ignore")
         torch.onnx.export(
