@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from codalta.assertion import WORDS
 from codalta.assertion.cues import Meaning, Reach
-from codalta.assertion.passage import AND, OR, Mark, Passage
+from codalta.assertion.passage import AND, ARTICLES, OR, Mark, Passage
 
 # A finding described in such detail is present, although a comma puts it after a negated one.
 _AFFIRMING = re.compile(rf"{WORDS.any_of('affirming adjectives')}(?:e?s)?|\d+|{WORDS.any_of('affirming words')}")
@@ -84,7 +84,9 @@ def _opens_list(passage: Passage, mark: Mark, first: int, end: int) -> bool:
     cue = passage.word(mark.start)
     if any(word == cue and "," in passage.gaps[index] for index, word in enumerate(passage.words)):
         return False
-    return mark.start == 0 or ":" in passage.gaps[mark.start] or first > mark.end
+    # An article singles out one item: "con imposibilidad para la micción, dolor y edema".
+    is_governed = first > mark.end and passage.words[first - 1] not in ARTICLES
+    return mark.start == 0 or ":" in passage.gaps[mark.start] or is_governed
 
 
 def is_bare(passage: Passage, start: int, stop: int, followed: bool = False) -> bool:
