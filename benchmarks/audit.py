@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from codalta.audit import Auditor, Fault
+from codalta.audit import Auditor, Fault, categories_in_use
 from codalta.audit.support import WEIGHTS, Reading
 from codalta.coder import Coder
 from codalta.codes import Assertion, Kind, Report
@@ -146,7 +146,7 @@ def main() -> None:
     auditor = Auditor(coder)
     # With repeats, so that a code is planted as often as it is true elsewhere.
     common = [label for one in reports if one.stay for label in _labels(one.stay)]
-    in_use = auditor.categories_in_use(common)
+    in_use = categories_in_use(common, coder.rulebook)
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     examples = []
     for start in range(0, len(reports), _BATCH):

@@ -15,6 +15,7 @@ from codalta import Coder
 from codalta.terminology.catalogue import Catalogue
 from codalta.training.discharges.exports import read_export, spool_export
 from codalta_worker.auditing import Audit, Records, temporary_database
+from codalta_worker.settings import Settings
 
 ROWS = [
     ["Nº episodio", "Informe de alta", "D1", "D2"],
@@ -51,7 +52,9 @@ def audited(tmp_path_factory):
     coder, source = Coder.load(method="lexicon"), write(tmp_path_factory.mktemp("audit") / "altas.csv", ROWS)
     with closing(temporary_database()) as database:
         spool_export(source, coder.catalogue, None, records := Records(database))
-        (audit := Audit(coder, database)).run(records, lambda done, total: None)
+        (audit := Audit(coder, Settings.model_construct(method="lexicon"), database)).run(
+            records, lambda done, total: None
+        )
         yield audit
 
 

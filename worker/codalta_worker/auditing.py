@@ -4,26 +4,31 @@ import json
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Container, Iterator, MutableMapping, Sequence
+from functools import lru_cache, partial
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from codalta.audit import AuditFinding, Auditor
+from codalta.audit import AuditFinding, Auditor, categories_in_use
 from codalta.coder import Coder
 from codalta.codes import Kind, Report, Sex
 from codalta.corpus import Label, LabelledDocument
 from codalta.errors import InputError
+from codalta.garbage import collection_paused
 from codalta.pack import fingerprint
 from codalta_worker.exports.files import write_lines, write_table
+from codalta_worker.runtime.batches import in_order
+from codalta_worker.settings import Settings
 
 # With their widths in a sheet, in characters.
 COLUMNS = {"id": 14, "finding": 13, "code": 10, "title": 50, "likelihood": 12, "reason": 45, "evidence": 100}
 _SUFFIXES = (".csv", ".xlsx", ".jsonl")
 # What a sheet holds below its header.
 _SHEET_ROWS = 1_048_575
-_BATCH_SIZE = 16
+# Each process builds its own once.
+_auditor_of = lru_cache(1)(Auditor)
 
 
 def temporary_database() -> sqlite3.Connection:
@@ -83,27 +88,44 @@ class Records(MutableMapping[str, LabelledDocument]):
         return int(self._database.execute("SELECT count(*) FROM records").fetchone()[0])
 
 
+class _Audited(NamedTuple):
+    findings: list[AuditFinding]
+    is_read: bool
+
+
+@collection_paused()
+def _audit_batch(in_use: Container[str], coder: Coder, batch: Sequence[LabelledDocument]) -> list[_Audited]:
+    auditor = _auditor_of(coder)
+
+    def audit(records: Sequence[LabelledDocument]) -> Iterator[_Audited]:
+        readings = auditor.read([Report(text=one.text, sex=one.sex, age_years=one.age_years) for one in records])
+        for record, reading in zip(records, readings, strict=True):
+            yield _Audited(auditor.audit(record, reading, in_use), reading.coding.why is None)
+
+    return coder.mentions.threads.map(audit, [len(record.text) for record in batch], batch)
+
+
 class Audit:
-    def __init__(self, coder: Coder, database: sqlite3.Connection) -> None:
-        self._auditor, self._database = Auditor(coder), database
+    def __init__(self, coder: Coder, settings: Settings, database: sqlite3.Connection) -> None:
+        """`settings` are those that the coder was loaded by."""
+        self._coder, self._settings, self._database = coder, settings, database
         self._learned = set(coder.pack.manifest.fitted_on)
         database.execute("CREATE TABLE findings (likelihood REAL, cells TEXT)")
         self.counts: Counter[str] = Counter()
         self.notices: list[str] = []
 
     def run(self, records: Records, progress: Callable[[int, int], None], *, has_procedures: bool = True) -> None:
-        in_use = self._auditor.categories_in_use(label for record in records.values() for label in record.labels)
-        waiting, total, done, unread, learned = iter(records.values()), len(records), 0, 0, 0
+        in_use = categories_in_use((label for one in records.values() for label in one.labels), self._coder.rulebook)
+        work, total, unread, learned = partial(_audit_batch, in_use), len(records), 0, 0
         progress(0, total)
-        while batch := list(islice(waiting, _BATCH_SIZE)):
-            reports = [Report(text=one.text, sex=one.sex, age_years=one.age_years) for one in batch]
-            for record, reading in zip(batch, self._auditor.read(reports), strict=True):
-                unread += reading.coding.why is not None
-                learned += fingerprint(record.text) in self._learned
-                for finding in self._auditor.audit(record, reading, in_use):
-                    if has_procedures or finding.kind is Kind.DIAGNOSIS:
-                        self._keep(finding)
-            progress(done := done + len(batch), total)
+        results = in_order(work, iter(records.values()), lambda record: record.id, self._coder, self._settings)
+        for done, (record, (findings, is_read)) in enumerate(results, 1):
+            unread += not is_read
+            learned += fingerprint(record.text) in self._learned
+            for finding in findings:
+                if has_procedures or finding.kind is Kind.DIAGNOSIS:
+                    self._keep(finding)
+            progress(done, total)
         if not has_procedures:
             self.notices.append("the table has no column of procedures, so only diagnoses were audited")
         if unread:

@@ -211,6 +211,11 @@ class Settings(BaseSettings):
     def outbox_dir(self) -> Path:
         return self.data_dir / "outbox"
 
+    def overridden(self, pack: Path | None, site: Path | None, method: str | None = None) -> Self:
+        """With those of a command's options that were given. A command has no backfill."""
+        given = {"pack": pack, "site_dir": site, "method": method, "backfill_method": method or self.method}
+        return self.model_copy(update={name: value for name, value in given.items() if value})
+
     @field_validator(*_SCHEMES)
     @classmethod
     def _known_scheme(cls, value: str | SecretStr | None, info: ValidationInfo) -> str | SecretStr | None:

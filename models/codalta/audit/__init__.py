@@ -10,6 +10,7 @@ from codalta.audit.wording import Wording
 from codalta.coder import Coder
 from codalta.codes import Code, Kind, Report, Span, Status
 from codalta.corpus import Label, LabelledDocument
+from codalta.episode.case import Rulebook
 from codalta.episode.groups import Group
 from codalta.episode.rules.precedence import winners
 from codalta.reasons import Cause, Reason
@@ -78,10 +79,6 @@ class Auditor:
             )
         ]
 
-    def categories_in_use(self, labels: Iterable[Label]) -> set[str]:
-        """Those of the discretionary codes among a hospital's. Only such a category can be missed there."""
-        return {label.code[:3] for label in labels if self._is_discretionary(label.code, label.kind)}
-
     def audit(self, record: LabelledDocument, reading: Reading, in_use: Container[str] = ()) -> list[AuditFinding]:
         """The likeliest first. A report that could not be coded, such as one in Catalan, gets only the edits."""
         findings = list(self._edits(record, reading))
@@ -90,7 +87,7 @@ class Auditor:
             findings += self._unsupported(record, reading, challenges)
             omitted = self._omitted(record, reading, challenges)
             findings += (
-                one for one in omitted if one.code[:3] in in_use or not self._is_discretionary(one.code, one.kind)
+                one for one in omitted if one.code[:3] in in_use or not _is_discretionary(one, self._coder.rulebook)
             )
         return sorted(findings, key=lambda finding: -finding.likelihood)
 
@@ -104,11 +101,6 @@ class Auditor:
             for (written, kind), current in recorded.items()
             if not any(_is_recorded(code, {(written, kind): current}) for code in proposed)
         }
-
-    def _is_discretionary(self, code: str, kind: Kind) -> bool:
-        if kind is Kind.DIAGNOSIS:
-            return code in _DISCRETIONARY
-        return Group.ROUTINE_TEST in self._coder.rulebook.tables.groups[kind].of(code)
 
     def _recorded(self, record: LabelledDocument) -> dict[_Key, str]:
         """Each code as written, with what it is in the edition in force."""
@@ -190,6 +182,17 @@ class Auditor:
         return AuditFinding(
             id=record.id, fault=fault, code=code, kind=kind, title=title, likelihood=likelihood, why=why, evidence=quote
         )
+
+
+def categories_in_use(labels: Iterable[Label], rulebook: Rulebook) -> set[str]:
+    """Those of the discretionary codes among a hospital's. Only such a category can be missed there."""
+    return {label.code[:3] for label in labels if _is_discretionary(label, rulebook)}
+
+
+def _is_discretionary(one: Label | AuditFinding, rulebook: Rulebook) -> bool:
+    if one.kind is Kind.DIAGNOSIS:
+        return one.code in _DISCRETIONARY
+    return Group.ROUTINE_TEST in rulebook.tables.groups[one.kind].of(one.code)
 
 
 def _is_rival(code: Code, recorded: _Key, against: Challenge) -> bool:

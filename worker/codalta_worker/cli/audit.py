@@ -37,8 +37,8 @@ def audit(
     from codalta_worker.settings import Settings
 
     check_destination(out, source)
-    settings = Settings.load()
-    coder = Coder.load(pack or settings.pack, site or settings.site, settings.device, settings.method)
+    settings = Settings.load().overridden(pack, site)
+    coder = Coder.load(settings.pack, settings.site, settings.device, settings.method)
     try:
         with closing(temporary_database()) as database:
             records = Records(database)
@@ -47,7 +47,7 @@ def audit(
             records.update((document.id, document) for document in export.documents)
             for line in (*export.layouts, *export.notices):
                 typer.echo(line, err=True)
-            work, total = Audit(coder, database), len(records)
+            work, total = Audit(coder, settings, database), len(records)
             with shown_progress(every_tenth=True) as progress:
                 work.run(
                     records, lambda done, total: progress("Auditing", done, total), has_procedures=export.has_procedures

@@ -52,10 +52,8 @@ def code(
     _check_out(form, out)
     if stay and form not in (CodeFormat.TABLE, CodeFormat.JSON):
         raise InputError("--stay needs --format table or json")
-    settings = Settings.load()
-    method = method or settings.method
-    chosen = {"pack": pack or settings.pack, "site": site or settings.site, "method": method, "backfill_method": method}
-    run = Run(settings.model_copy(update=chosen), read_paths(paths, settings, any_type=stay), as_stay=stay)
+    settings = Settings.load().overridden(pack, site, method)
+    run = Run(settings, read_paths(paths, settings, any_type=stay), as_stay=stay)
     try:
         if out:
             out.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from io import TextIOWrapper
@@ -19,14 +19,13 @@ from codalta.mentions.mention import RankedCode
 from codalta.stays import leading_first
 from codalta_integrations.attachments.notes import Note, notes_of
 from codalta_integrations.submission import fingerprint
-from codalta_worker.coding_files.batches import Batch, Result, Work, in_order
 from codalta_worker.coding_files.reading import FileReport, Notice
 from codalta_worker.coding_files.stay import MAX_NOTES, as_notes
 from codalta_worker.coding_files.table import print_coding, printable
 from codalta_worker.exports.results import about_text, as_record, flagged
+from codalta_worker.runtime.batches import Result, Work, in_order
 from codalta_worker.settings import Settings
 
-_BATCH_SIZE = 16
 _NOTES = {
     Note.RECOGNISED: "its text was recognised in a scan",
     Note.UNREAD_ATTACHMENT: "an attachment beside the report could not be read",
@@ -65,11 +64,11 @@ def _line(record: object) -> bytes:
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode() + b"\n"
 
 
-def _coded(coder: Coder, batch: Batch) -> list[Coding]:
+def _coded(coder: Coder, batch: Sequence[FileReport]) -> list[Coding]:
     return list(map(flagged, coder.code_batch([each.report for each in batch])))
 
 
-def _ranked(coder: Coder, batch: Batch) -> list[tuple[RankedCode, ...]]:
+def _ranked(coder: Coder, batch: Sequence[FileReport]) -> list[tuple[RankedCode, ...]]:
     # CodiEsp's format has no room for a mended text, so its offsets point into the file.
     return coder.rank([each.saved or each.report.text for each in batch])
 
@@ -121,9 +120,8 @@ class Run:
             lead = notes[leading_first([note.report.kind for note in notes])[0]]
             yield replace(lead, notes=tuple(notes)), flagged(self._coder.code_stay([note.report for note in notes]))
 
-    def _in_batches(self, work: Work[Result]) -> Iterator[tuple[FileReport, Result]]:
-        batches = iter(lambda: list(islice(self._reports, _BATCH_SIZE)), [])
-        return in_order(work, batches, self._coder, self._settings)
+    def _in_batches(self, work: Work[FileReport, Result]) -> Iterator[tuple[FileReport, Result]]:
+        return in_order(work, self._reports, lambda source: source.path, self._coder, self._settings)
 
     def _without_notices(self, items: Iterable[FileReport | Notice]) -> Iterator[FileReport]:
         for item in items:

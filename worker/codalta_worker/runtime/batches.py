@@ -1,4 +1,4 @@
-"""Codes the batches of `codalta code`: in this process at first, and in several once the job has proved long."""
+"""Codes a command's reports in batches: in this process at first, and in several once the job has proved long."""
 
 import time
 from collections import deque
@@ -6,21 +6,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from itertools import chain, cycle
+from itertools import chain, cycle, islice
 from typing import TypeVar
 
 from codalta.coder import Coder
 from codalta.codes import Method
 from codalta.errors import InputError
-from codalta_worker.coding_files.reading import FileReport
 from codalta_worker.runtime import capacity
 from codalta_worker.settings import Settings
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
-Batch = Sequence[FileReport]
 # A module's function, so that it can be sent to another process.
-Work = Callable[[Coder, Batch], Sequence[Result]]
+Work = Callable[[Coder, Sequence[Item]], Sequence[Result]]
 
+_BATCH_SIZE = 16
 # Processes take a few seconds to start, which a shorter job would not win back.
 _SECONDS_ALONE = 5.0
 # One process keeps this many cores busy with a network. With more, its threads wait for the interpreter.
@@ -28,15 +28,15 @@ _USEFUL_THREADS = 2
 
 
 def in_order(
-    work: Work[Result], batches: Iterator[Batch], coder: Coder, settings: Settings
-) -> Iterator[tuple[FileReport, Result]]:
-    """`settings` are those that the coder was loaded by."""
+    work: Work[Item, Result], items: Iterator[Item], name: Callable[[Item], object], coder: Coder, settings: Settings
+) -> Iterator[tuple[Item, Result]]:
+    """`settings` are those that the coder was loaded by. `name` tells the user where a failure came."""
     processes = capacity.layout(settings, capacity.this_machine()).processes
     would_gain = processes > min(coder.mentions.threads.count, _USEFUL_THREADS)
-    seconds = 0.0
+    batches, seconds = iter(lambda: list(islice(items, _BATCH_SIZE)), []), 0.0
     for batch in batches:
         if would_gain and seconds >= _SECONDS_ALONE:
-            yield from _in_processes(work, chain([batch], batches), settings)
+            yield from _in_processes(work, chain([batch], batches), name, settings)
             return
         started = time.monotonic()
         results = work(coder, batch)
@@ -45,20 +45,20 @@ def in_order(
 
 
 def _in_processes(
-    work: Work[Result], batches: Iterable[Batch], settings: Settings
-) -> Iterator[tuple[FileReport, Result]]:
+    work: Work[Item, Result], batches: Iterable[Sequence[Item]], name: Callable[[Item], object], settings: Settings
+) -> Iterator[tuple[Item, Result]]:
     # Slow to import, and a short job needs none of it.
     from codalta_worker.runtime.coder_process import PATIENCE_SECONDS, running_coders
     from codalta_worker.stages.failures import CoderError
 
-    running: deque[tuple[Batch, Future[Sequence[Result]]]] = deque()
+    running: deque[tuple[Sequence[Item], Future[Sequence[Result]]]] = deque()
 
-    def oldest() -> Iterator[tuple[FileReport, Result]]:
+    def oldest() -> Iterator[tuple[Item, Result]]:
         batch, future = running.popleft()
         try:
             return zip(batch, future.result(), strict=True)
         except CoderError as error:
-            raise InputError(f"coding stopped at {batch[0].path}: {error}") from None
+            raise InputError(f"coding stopped at {name(batch[0])}: {error}") from None
 
     # The processes stop first, which ends any thread that still waits for one.
     with ExitStack() as threads, running_coders(settings, settings.method) as processes:
@@ -77,5 +77,7 @@ def _in_processes(
                 future.cancel()
 
 
-def _apply(work: Work[Result], method: Method, batch: Batch, coders: Mapping[Method, Coder]) -> Sequence[Result]:
+def _apply(
+    work: Work[Item, Result], method: Method, batch: Sequence[Item], coders: Mapping[Method, Coder]
+) -> Sequence[Result]:
     return work(coders[method], batch)
