@@ -20,7 +20,9 @@ from codalta.files.arrays import ranks_within
 from codalta.pack import Manifest, Pack
 from codalta.ranking.documents import FUSIONS, RANKERS
 from codalta.ranking.documents.shortlist import ANCHORS, RANKER_DEPTH, UNRANKED
-from codalta.training.discharges.fit import HistoryOptions, readers_of, study_history
+from codalta.training.decision.adapting import Adaptation
+from codalta.training.discharges.corpus import Readers
+from codalta.training.discharges.fit import HistoryOptions, study_history
 from codalta.training.discharges.fusions import choose_members, fit_fusion
 from codalta.training.discharges.sources import read_codiesp_codes
 
@@ -52,7 +54,8 @@ def main() -> None:
     parser.add_argument("--rankers", type=str.split, default=list(RANKERS), help="to score beside the default ones")
     arguments = parser.parse_args()
     train, test = (read_codiesp_codes(folder).documents for folder in arguments.folders)
-    readers, base = readers_of(Coder(Pack(manifest=Manifest(edition="", credits=(), fitted_on=()))))
+    coder = Coder(Pack(manifest=Manifest(edition="", credits=(), fitted_on=())))
+    readers, base = Readers.of(coder.segmenter, coder.rulebook), Adaptation(coder, ()).rank
     if arguments.without_vocabulary:
         readers, base = replace(readers, tag=lambda document: ()), lambda documents: [()] * len(documents)
 

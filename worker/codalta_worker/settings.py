@@ -138,6 +138,7 @@ class Settings(BaseSettings):
     parse_seconds: PositiveFloat = 30
     code_requests: Annotated[int, Field(ge=0)] = 16
     code_seconds: PositiveFloat = 30
+    code_warm: bool = False
 
     outbox: bool | None = None
     fhir_url: str | None = None

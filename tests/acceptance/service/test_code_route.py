@@ -93,6 +93,13 @@ def test_a_coder_that_hangs_blocks_no_listener_and_is_replaced(listen):
         assert not coder.is_running()
 
 
+def test_a_warm_listener_has_its_coder_before_the_first_text(listen):
+    with listen(code_warm=True) as listener:
+        (coder,) = psutil.Process(listener.process.pid).children()
+        assert "J18.9" in proposed(code(listener))
+        assert psutil.Process(listener.process.pid).children() == [coder]
+
+
 def test_a_pack_that_does_not_load_fails_only_this_route(listen, tmp_path):
     with listen(pack=tmp_path / "no-such-pack") as listener:
         assert code(listener).status_code == 503

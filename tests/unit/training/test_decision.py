@@ -9,7 +9,7 @@ from codalta.episode.decision_model import DecisionModel
 from codalta.errors import InputError
 from codalta.pack import Pack, fingerprint
 from codalta.training.decision import fit_decision
-from codalta.training.decision.adapting import adapt
+from codalta.training.decision.adapting import Adaptation
 from codalta.training.teaching import read_teaching
 
 CORPUS = Path(__file__).parents[3] / "models/corpus"
@@ -29,7 +29,7 @@ def test_a_hospitals_corrections_change_what_is_proposed(pack):
     coder = Coder(pack, method="lexicon")
     labels = tuple(Label(code=code, kind=Kind.DIAGNOSIS) for code in ("M10.9", "R01.1"))
     signed = [LabelledDocument(id=str(n), text=TEXT.format(f"Camina {n} km."), labels=labels) for n in range(30)]
-    adapted = DecisionModel.from_files(adapt(coder, signed).to_files())
+    adapted = DecisionModel.from_files(Adaptation(coder, signed).decision().to_files())
     assert proposed(coder, TEXT.format("")) == {"M10.9", "E03.9"}
     assert proposed(Coder(replace(pack, decision=adapted), method="lexicon"), TEXT.format("")) == {"M10.9", "R01.1"}
 
@@ -45,7 +45,10 @@ def test_a_hospitals_principal_diagnoses_and_markers_are_learned(pack):
     signed = [LabelledDocument(id=str(n), text=text.format(n), labels=labels, principal="K85.90") for n in range(30)]
     coder = Coder(pack, method="lexicon")
     assert roles(coder) == ("A46", set())
-    assert roles(Coder(replace(pack, decision=adapt(coder, signed)), method="lexicon")) == ("K85.90", {"E87.1"})
+    assert roles(Coder(replace(pack, decision=Adaptation(coder, signed).decision()), method="lexicon")) == (
+        "K85.90",
+        {"E87.1"},
+    )
 
 
 def test_a_decision_is_fitted_on_labelled_reports_and_holds_for_others(pack):

@@ -13,6 +13,8 @@ from codalta_worker.exports.files import write_lines
 from codalta_worker.exports.period import Period
 from codalta_worker.ledger.tables import documents
 
+_TEXTS = sa.select(*documents.c["id", "key", "report"]).where(documents.c.id.in_(sa.bindparam("ids", expanding=True)))
+
 
 def write(period: Period, file: Path) -> int:
     return write_lines(file, _lines(period))
@@ -21,8 +23,7 @@ def write(period: Period, file: Path) -> int:
 def _lines(period: Period) -> Iterator[str]:
     for stay, codes in period.signed_stays():
         with period.ledger.read() as connection:
-            own = sa.select(*documents.c["id", "key", "report"]).where(documents.c.id.in_(stay.basis))
-            rows = {row.id: row for row in connection.execute(own)}
+            rows = {row.id: row for row in connection.execute(_TEXTS, {"ids": list(stay.basis)})}
         if not all(row.report for row in rows.values()):
             period.notice("left out, as their text has been purged", stay)
             continue

@@ -69,7 +69,8 @@ _Titled = TypeVar("_Titled", Code, ReviewDecision)
 
 def _titled_in_spanish(stored: tuple[_Titled, ...]) -> tuple[_Titled, ...]:
     """Older rows hold English titles. They are changed as they are read, and the rows stay as they are."""
-    return tuple(replace(one, title=in_spanish(one.code, one.kind, one.title)) for one in stored)
+    titles = ((one, in_spanish(one.code, one.kind, one.title)) for one in stored)
+    return tuple(one if title == one.title else replace(one, title=title) for one, title in titles)
 
 
 def _coding_in_spanish(coding: Coding) -> Coding:

@@ -1,6 +1,7 @@
-"""Codes the texts of `POST /api/code`, one at a time, in a child of the listener that the first of them starts.
+"""Codes the texts of `POST /api/code`, one at a time, in a child of the listener.
 
-So a text reaches neither the ledger nor the broker, and waits behind no backlog.
+So a text reaches neither the ledger nor the broker, and waits behind no backlog. The child is as large as a coding
+worker and few listeners need it, so by default the first text starts it.
 """
 
 import threading
@@ -26,7 +27,7 @@ class ChildTextCoder:
         self._settings = settings.model_copy(update={"backfill_method": settings.method})
         self._places = threading.Semaphore(settings.code_requests)
         self._turns = ThreadPoolExecutor(1, "text-coder")
-        self._process: CoderProcess | None = None
+        self._process: CoderProcess | None = CoderProcess(self._settings) if settings.code_warm else None
 
     def submit(self, report: Report) -> "Future[dict[str, Any]] | None":
         if not self._places.acquire(blocking=False):

@@ -23,7 +23,7 @@ from codalta.ranking.documents import FUSIONS, RANKERS, DischargeModel
 from codalta.ranking.documents.rankers import Terms
 from codalta.ranking.documents.shortlist import ANCHORS, Ensemble
 from codalta.text.document import Document
-from codalta.training.decision.adapting import adapt
+from codalta.training.decision.adapting import Adaptation
 from codalta.training.discharges.corpus import MIN_PATIENTS, Corpus, Readers, read_corpus
 from codalta.training.discharges.fusions import HeldOut, calibrate, choose_members, fit_fusion, merit
 from codalta.training.discharges.keyphrases import Affinity, Sections, choose_sections, fit_sections, keep_sections
@@ -186,21 +186,12 @@ def add_history(
     if left_out := len(documents) - len(fresh):
         progress(f"Leaving out {left_out:,} reports that the pack to build on was fitted on")
     coder = Coder(base, site, device)
-    history, validation = fit_history(fresh, *readers_of(coder), options, progress)
+    readers, adaptation = Readers.of(coder.segmenter, coder.rulebook), Adaptation(coder, fresh)
+    history, validation = fit_history(fresh, readers, adaptation.rank, options, progress)
     progress("Adapting the decision")
-    decision = adapt(coder, fresh)
+    decision = adaptation.decision()
     fitted_on = tuple(sorted(known | {fingerprint(document.text) for document in fresh}))
     diagnoses, procedures = validation.quality[history.fusion_name]
     scores = {"history, on the reports that chose its members": {"D": {"MAP": diagnoses}, "P": {"MAP": procedures}}}
     manifest = replace(base.manifest, fitted_on=fitted_on, scores=scores)
     return replace(base, history=history, decision=decision, manifest=manifest), validation
-
-
-def readers_of(coder: Coder) -> tuple[Readers, Base]:
-    """The coder's own ways of reading, so that training sees a report as serving will."""
-
-    def base(documents: Sequence[Document]) -> list[tuple[RankedCode, ...]]:
-        terms = [coder.vocabulary.find(document) for document in documents]
-        return [linked.ranked for linked in coder.mentions.link(documents, terms)]
-
-    return Readers.of(coder.segmenter, coder.rulebook), base
