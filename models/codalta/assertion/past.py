@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from codalta.assertion import WORDS
 from codalta.assertion.cues import CueRule, Direction, Meaning, Reach
-from codalta.assertion.passage import Passage
+from codalta.assertion.passage import ARTICLES, Passage
 from codalta.text.document import Document
 from codalta.text.quantities import MONTHS, date_at, dates_in
 from codalta.text.sections import HISTORY_SECTIONS, Section
@@ -14,6 +14,9 @@ from codalta.text.sentences import Sentence
 
 _MEASURES = WORDS.in_order("ends of measures in the thousands")
 _UNITS = WORDS["units of a number like a year"]
+_PLACED = WORDS.in_order("starts of participles of placing")
+_DEVICES = WORDS.in_order("starts of words for devices")
+_COMPLICATIONS = WORDS.in_order("starts of words for a device's complications")
 
 _ADMISSION = re.compile(
     r"(?:fecha|f\.)\s{0,3}(?:del?\s{1,3})?(?:ingreso|admisi[oó]n)\W{0,4}|\bingreso:[ \xa0]{0,3}", re.I
@@ -76,6 +79,18 @@ def mark_dates(passage: Passage, earliest_current: Callable[[], date | None]) ->
             passage.add(start, end, CueRule(meaning=Meaning.PAST, reach=Reach.SENTENCE))
         else:
             passage.add(start, end, CueRule(meaning=Meaning.PAST, direction=Direction.BOTH, reach=Reach.CLAUSE))
+
+
+def dated_start(passage: Passage, start: int, end: int) -> int:
+    """Where a date's scope begins: in "infección de prótesis implantada en 2018" it dates only the prosthesis."""
+    placed = next((index for index in range(end - 1, start, -1) if passage.words[index].startswith(_PLACED)), start)
+    for index in range(placed - 1, start, -1):
+        if passage.words[index].startswith(_DEVICES):
+            link = index - 1 - (passage.word(index - 1) in ARTICLES)
+            complication = any(word.startswith(_COMPLICATIONS) for word in passage.words[start:link][-3:])
+            if complication and passage.word(link) in ("de", "del", "sobre"):
+                return index
+    return start
 
 
 def _days_and_years(passage: Passage, earliest_current: Callable[[], date | None]) -> Iterator[tuple[int, int]]:

@@ -6,7 +6,7 @@ In "niega fiebre, tos ni disnea, pero refiere dolor", the scope of "niega" is th
 from collections.abc import Iterator
 from itertools import pairwise
 
-from codalta.assertion import WORDS, doubt, negation, plans
+from codalta.assertion import WORDS, doubt, negation, past, plans
 from codalta.assertion.cues import QUALIFYING, Direction, Meaning, Reach
 from codalta.assertion.lists import PRESENCE, is_bare, is_plural, item_start, items_before, list_end
 from codalta.assertion.passage import AND, ARTICLES, AUXILIARIES, CLITICS, OR, Mark, Passage, Scope
@@ -260,7 +260,8 @@ def _backward_start(passage: Passage, mark: Mark) -> int:
     if mark.rule.meaning is Meaning.NEGATIVE_RESULT:
         return negation.result_start(passage, mark, limit)
     crosses_and = mark.rule.reach.outlasts(Reach.PHRASE) or is_plural(passage, mark)
-    return item_start(passage, mark, limit, crosses_and)
+    start = item_start(passage, mark, limit, crosses_and)
+    return past.dated_start(passage, start, mark.start) if mark.rule.meaning is Meaning.PAST else start
 
 
 def _clause_start(passage: Passage, mark: Mark) -> int:
