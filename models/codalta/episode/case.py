@@ -34,8 +34,8 @@ class Rulebook:
 
     def __init__(self, site: Path | None = None) -> None:
         self.catalogue = Catalogue.load(site)
-        self.vocabulary = Vocabulary.load(site, self.catalogue)
         self.reader = ContextReader(site)
+        self.vocabulary = Vocabulary.load(site, self.catalogue, self.reader.read)
         self.tables = RuleTables.load(site, self.catalogue, self.reader.patients)
         self.siblings = Siblings(self.catalogue)
 

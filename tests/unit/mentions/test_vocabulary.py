@@ -91,6 +91,21 @@ def test_an_ambiguous_abbreviation_needs_a_clue():
     assert found("Presenta IRA. Se evitan nefrotóxicos.") == ["N17.9"]
 
 
+@pytest.mark.parametrize(
+    ("text", "code", "is_found"),
+    [
+        ("No toma levodopa.\nDIAGNÓSTICO PRINCIPAL\nEP.", "G20.A1", False),
+        ("Madre en tratamiento con levodopa.\nDIAGNÓSTICO PRINCIPAL\nEP.", "G20.A1", False),
+        ("No toma rasagilina. Toma levodopa.\nDIAGNÓSTICO PRINCIPAL\nEP.", "G20.A1", True),
+        ("Sin disnea ni hipoxemia. Presenta IRA.", "J96.00", False),
+        ("Sin hipoxemia al llegar. Luego, hipoxemia. Presenta IRA.", "J96.00", True),
+        ("HTA: no\nDL: sí", "E78.5", True),
+    ],
+)
+def test_a_denied_clue_shows_the_topic_but_chooses_no_disease(text, code, is_found):
+    assert (code in found(text)) == is_found
+
+
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.lists(st.sampled_from([*"\n ,.-(/º²😀İﬁ", " y ", " de ", "HTA", "DM2", "neumonía ", "metástasis ", "óseas"])))
 def test_spans_are_ordered_and_inside_the_text(pieces):

@@ -2,21 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import chain, pairwise, starmap
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Self
 
 from codalta.codes import Kind
 from codalta.files.tables import read_with_site
 from codalta.mentions.mention import Mention
+from codalta.mentions.vocabulary.clues import Clues, ReadContexts
 from codalta.mentions.vocabulary.matching import TermMatcher, TermPattern
 from codalta.mentions.vocabulary.terms import NO_CODE, Term, shipped_terms, site_terms
 from codalta.mentions.vocabulary.tokens import PLAIN, Tokenizer, Tokens
 from codalta.terminology.catalogue import Catalogue
 from codalta.text.document import Document
-from codalta.text.sections import DIAGNOSIS_SECTIONS, Section
-from codalta.text.words import fold, per_word
+from codalta.text.sections import DIAGNOSIS_SECTIONS
+from codalta.text.words import fold
 
 STAGE = "vocabulary"
 
@@ -27,8 +27,14 @@ _Reading = tuple[TermPattern, Term]
 
 class Vocabulary:
     def __init__(
-        self, shipped: Iterable[Term], local: Iterable[Term], modifiers: Iterable[str], synonyms: Iterable[str]
+        self,
+        shipped: Iterable[Term],
+        local: Iterable[Term],
+        modifiers: Iterable[str],
+        synonyms: Iterable[str],
+        read_contexts: ReadContexts | None = None,
     ) -> None:
+        self._read_contexts = read_contexts
         self.synonyms = tuple(synonyms)
         self._tokenizer = Tokenizer(self.synonyms)
         self._terms = self._by_phrase(shipped) | self._by_phrase(local)
@@ -36,12 +42,16 @@ class Vocabulary:
         self._matcher = TermMatcher(self._terms, modifier_keys)
 
     @classmethod
-    def load(cls, site: Path | None = None, catalogue: Catalogue | None = None) -> Self:
+    def load(
+        cls, site: Path | None = None, catalogue: Catalogue | None = None, read_contexts: ReadContexts | None = None
+    ) -> Self:
+        """To find terms in reports it needs `read_contexts`, which tells whether a clue is denied."""
+
         def words(name: str) -> Iterator[str]:
             return (row["words"] for row in read_with_site(Path(__file__).with_name(name), ["words"], site))
 
         local = site_terms(site, catalogue or Catalogue.load(site))
-        return cls(shipped_terms(), local, words("modifiers.tsv"), words("synonyms.tsv"))
+        return cls(shipped_terms(), local, words("modifiers.tsv"), words("synonyms.tsv"), read_contexts)
 
     def __iter__(self) -> Iterator[Term]:
         return (term for terms in self._terms.values() for term in terms if term.code != NO_CODE)
@@ -49,7 +59,7 @@ class Vocabulary:
     def find(self, document: Document) -> tuple[Mention, ...]:
         """The longest terms, in text order. A term that may mean several codes shares its score among them."""
         split = [self._tokenizer.split_sentence(document.text, sentence) for sentence in document.sentences]
-        clues = _Clues(_without_relatives(document, split))
+        clues = Clues(document, split, self._read_contexts)
         mentions: list[Mention] = []
         for sentence, tokens in zip(document.sentences, split, strict=True):
             loosely = sentence.section in DIAGNOSIS_SECTIONS
@@ -58,8 +68,8 @@ class Vocabulary:
 
     def codes_named(self, phrase: str, kind: Kind) -> frozenset[str]:
         """The codes of the terms in a phrase that stands alone."""
-        tokens = self._tokenizer.split(phrase)
-        mentions = self._find_in(tokens, 0, _Clues([tokens]), loosely=False)
+        clues = Clues(Document(text=phrase, sentences=(), written=(), folded=()), (), None)
+        mentions = self._find_in(self._tokenizer.split(phrase), 0, clues, loosely=False)
         return frozenset(mention.code for mention in mentions if mention.kind is kind)
 
     def _by_phrase(self, terms: Iterable[Term]) -> dict[TermPattern, list[Term]]:
@@ -68,11 +78,13 @@ class Vocabulary:
             grouped.setdefault(TermPattern.of(self._tokenizer.split(term.text)), []).append(term)
         return grouped
 
-    def _find_in(self, tokens: Tokens, offset: int, clues: "_Clues", *, loosely: bool) -> Iterator[Mention]:
+    def _find_in(self, tokens: Tokens, offset: int, clues: Clues, *, loosely: bool) -> Iterator[Mention]:
         readings: dict[_Place, list[_Reading]] = {}
         for phrase, place in self._matcher.matches(tokens, loosely=loosely):
-            for term in self._terms[phrase]:
-                if not term.when or any(map(clues.has, term.when)):
+            terms = self._terms[phrase]
+            affirmed = _needs_affirmed_clue(terms, loosely) and clues.affirms(tokens.span(place[0], place[-1], offset))
+            for term in terms:
+                if not term.when or any(clues.has(clue, affirmed=affirmed) for clue in term.when):
                     readings.setdefault(place, []).append((phrase, term))
         if not readings:
             return
@@ -84,43 +96,12 @@ class Vocabulary:
                     yield Mention(code=code, kind=kind, spans=spans, score=score, stage=STAGE, local=terms[0].local)
 
 
-class _Clues:
-    """Whether a document holds a word or phrase of a term's `when` column."""
-
-    def __init__(self, stretches: Iterable[Tokens]) -> None:
-        self._stretches = stretches
-        self._answers: dict[str, bool] = {}
-
-    @cached_property
-    def _keys(self) -> str:
-        return _key_string(self._stretches)
-
-    def has(self, clue: str) -> bool:
-        if clue not in self._answers:
-            self._answers[clue] = _clue_keys(clue) in self._keys
-        return self._answers[clue]
-
-
-def _without_relatives(document: Document, split: Sequence[Tokens]) -> Iterator[Tokens]:
-    """The sentences and their headings. A mother's carcinoma must not make the patient's growth malignant."""
-    end = 0
-    for sentence, tokens in zip(document.sentences, split, strict=True):
-        if between := document.text[end : sentence.span.start].strip():
-            yield PLAIN.split(between)
-        if sentence.section is not Section.FAMILY_HISTORY:
-            yield tokens
-        end = sentence.span.end
-    yield PLAIN.split(document.text[end:])
-
-
-def _key_string(stretches: Iterable[Tokens]) -> str:
-    keys = chain.from_iterable(tokens.own_keys for tokens in stretches)
-    return f" {' '.join(filter(None, keys))} "
-
-
-@per_word
-def _clue_keys(clue: str) -> str:
-    return _key_string([PLAIN.split(clue)])
+def _needs_affirmed_clue(terms: Sequence[Term], among_diagnoses: bool) -> bool:
+    """A denied clue shows the topic, as in "no HTA, DM". It may not choose a disease or make a final diagnosis."""
+    if not all(term.when or term.code == NO_CODE for term in terms):
+        return False  # The clue only refines a plain term. The rules check those that add malignancy or self-harm.
+    diseases = {term.code[:3] for term in terms if term.kind is Kind.DIAGNOSIS and term.code != NO_CODE}
+    return len(diseases) > (0 if among_diagnoses else 1)
 
 
 def _longest(places: Collection[_Place]) -> list[_Place]:
