@@ -1,6 +1,6 @@
 """What goes into the coder and what comes out."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple, Self
 
@@ -142,11 +142,16 @@ class Coding:
 
 
 def _as_json(code: Code) -> dict[str, Any]:
-    fields = asdict(code)
-    for evidence in fields["evidence"]:
-        if evidence["note"] is None:
-            del evidence["note"]
-    return dict(("reason", code.reason) if key == "why" else (key, value) for key, value in fields.items())
+    # `asdict` copies every value, which is slow.
+    values = _values(code)
+    values["evidence"] = tuple(
+        {name: value for name, value in _values(one).items() if value is not None} for one in code.evidence
+    )
+    return dict(("reason", code.reason) if key == "why" else (key, value) for key, value in values.items())
+
+
+def _values(instance: Code | Evidence) -> dict[str, Any]:
+    return {field.name: getattr(instance, field.name) for field in fields(instance)}
 
 
 def with_typed_reasons(coding: Any) -> Any:

@@ -5,9 +5,11 @@ import mimetypes
 import os
 import re
 import sys
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -19,11 +21,14 @@ from codalta_integrations.attachments.formats import CONTROL_CHARACTERS, FileFor
 from codalta_integrations.hl7v2.encoding import split_messages
 from codalta_integrations.intake import ANY_TYPE, IgnoreCause, Ignored, IntakeOutcome, Refused
 from codalta_integrations.submission import Attachment, Reference, Submission
+from codalta_worker.runtime import capacity
 from codalta_worker.settings import Settings
 
 MAX_FILE_BYTES = 100_000_000
 STANDARD_INPUT = Path("-")
 
+# Each has a parser process, and a second file waiting in memory.
+_MOST_READERS = 8
 _SUFFIXES = {
     *(".txt", ".hl7", ".json", ".pdf", ".docx", ".odt", ".rtf", ".htm", ".html", ".xhtml", ".xml", ".cda"),
     *(".tif", ".tiff"),
@@ -54,8 +59,34 @@ class Notice:
     failure: bool = False
 
 
+# A notice, or the slow part of reading one report.
+_Step = Notice | Callable[[], Iterator[FileReport | Notice]]
+
+
 def read_paths(paths: Sequence[Path], settings: Settings, *, any_type: bool = False) -> Iterator[FileReport | Notice]:
-    """With `any_type`, a message of a type that the service would ignore is read as a note of the stay."""
+    """With `any_type`, a message of a type that the service would ignore is read as a note of the stay.
+
+    Every core reads, since a scan takes many times as long to read as to code. The order is kept.
+    """
+    readers = min(capacity.this_machine().cores, _MOST_READERS)
+    pool = ThreadPoolExecutor(readers, "reader")
+    ahead: deque[Future[list[FileReport | Notice]]] = deque()
+    try:
+        for step in _steps(paths, settings, any_type):
+            ahead.append(pool.submit(_taken, step))
+            if len(ahead) == 2 * readers:
+                yield from ahead.popleft().result()
+        while ahead:
+            yield from ahead.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _taken(step: _Step) -> list[FileReport | Notice]:
+    return [step] if isinstance(step, Notice) else list(step())
+
+
+def _steps(paths: Sequence[Path], settings: Settings, any_type: bool) -> Iterator[_Step]:
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look.
             yield from _read_folder(path, settings, any_type)
@@ -63,7 +94,7 @@ def read_paths(paths: Sequence[Path], settings: Settings, *, any_type: bool = Fa
             yield from _read_file(path, settings, any_type, named=True)
 
 
-def _read_folder(folder: Path, settings: Settings, any_type: bool) -> Iterator[FileReport | Notice]:
+def _read_folder(folder: Path, settings: Settings, any_type: bool) -> Iterator[_Step]:
     closed: list[OSError] = []
     files = []
     for parent, folders, names in os.walk(folder, onerror=closed.append):
@@ -81,12 +112,12 @@ def _read_folder(folder: Path, settings: Settings, any_type: bool) -> Iterator[F
             yield from _read_file(file, settings, any_type, named=False)
 
 
-def _read_file(path: Path, settings: Settings, any_type: bool, *, named: bool) -> Iterator[FileReport | Notice]:
+def _read_file(path: Path, settings: Settings, any_type: bool, *, named: bool) -> Iterator[_Step]:
     try:
         data = _bytes(path)
         standard = _standard(path, data)
         if standard is None:
-            yield _document(path, data, settings.parse_seconds)
+            yield partial(_document, path, data, settings.parse_seconds)
         elif standard == "fhir" and not named and _FHIR_MARK not in without_utf16(data):
             yield Notice(f"{path}: ignored: not a FHIR resource")
         else:
@@ -96,11 +127,15 @@ def _read_file(path: Path, settings: Settings, any_type: bool, *, named: bool) -
         yield Notice(f"{path}: {error}", failure=True)
 
 
-def _document(path: Path, data: bytes, seconds: float) -> FileReport:
+def _document(path: Path, data: bytes, seconds: float) -> Iterator[FileReport | Notice]:
     attachment = Attachment(media_type=mimetypes.guess_type(path.name)[0] or "", data=data)
-    report = Report(text=extract_text((attachment,), seconds))
+    try:
+        report = Report(text=extract_text((attachment,), seconds))
+    except InputError as error:
+        yield Notice(f"{path}: {error}", failure=True)
+        return
     saved = CONTROL_CHARACTERS.sub(" ", decode(data)) if format_of(attachment) is FileFormat.PLAIN else None
-    return FileReport(name=path.stem, path=path, report=report, saved=saved)
+    yield FileReport(name=path.stem, path=path, report=report, saved=saved)
 
 
 def _bytes(path: Path) -> bytes:
@@ -148,7 +183,7 @@ def _outcomes(
     return read_request(decode(data).encode(), intake).outcomes or [_NO_DOCUMENT]
 
 
-def _reports(path: Path, outcomes: Sequence[IntakeOutcome], seconds: float) -> Iterator[FileReport | Notice]:
+def _reports(path: Path, outcomes: Sequence[IntakeOutcome], seconds: float) -> Iterator[_Step]:
     several = len(outcomes) > 1
     ignored: Counter[str] = Counter()
     for number, outcome in enumerate(outcomes, 1):
@@ -161,7 +196,7 @@ def _reports(path: Path, outcomes: Sequence[IntakeOutcome], seconds: float) -> I
         elif not isinstance(outcome, Submission):
             ignored["an ADT message has no report to code"] += 1
         elif outcome.content:
-            yield from _report(path, mark, outcome, seconds)
+            yield partial(_report, path, mark, outcome, seconds)
         else:
             ignored["a cancellation or a status has no report to code"] += 1
     for reason, count in ignored.items():
