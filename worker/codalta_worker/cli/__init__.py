@@ -1,5 +1,7 @@
 """The `codalta` command. Each module imports its heavy parts inside its commands, so that help is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -37,6 +39,8 @@ for _module in (*_ON_FILES, *_ON_THE_SERVICE):
 
 
 def main() -> None:
+    # Or Python would walk all the models' objects as it ends, for a tenth of a short command's time.
+    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:
