@@ -14,7 +14,7 @@ from codalta.episode.procedures.proposing import with_operations
 from codalta.episode.stay import code_together
 from codalta.episode.stay.notes import Note
 from codalta.errors import InputError
-from codalta.garbage import collection_paused
+from codalta.garbage import collection_paused, release_free_memory
 from codalta.mention_layer import MentionLayer
 from codalta.mentions.mention import Linked, Mention, RankedCode
 from codalta.pack import Pack, shipped_decision
@@ -35,6 +35,7 @@ class Coder:
         self.mentions = MentionLayer(pack, device, method, self.catalogue.imported_titles())
         self.device = self.mentions.device
         self.decision = pack.decision or shipped_decision()
+        release_free_memory()
 
     @classmethod
     @collection_paused()

@@ -1,8 +1,16 @@
-"""Keep Python's cycle collector out of work that builds many objects and few cycles."""
+"""Keep Python's cycle collector out of work that builds many objects and few cycles, and give back freed memory."""
 
+import ctypes
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+
+def release_free_memory() -> None:
+    """The GNU C library keeps what was freed between blocks that are still in use, unless it is asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from codalta.mentions.neural.quantisation import quantise_blocks, quantise_rows,
 Floats = NDArray[np.float32]
 
 _CODES_AT_ONCE = 1024
+_LEAST_SPREAD = 1e-3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,13 +33,17 @@ class CodeSpace:
     def rows(self) -> dict[str, int]:
         return {code: row for row, code in enumerate(self.codes)}
 
-    def composed(self) -> tuple[NDArray[np.int8], Floats]:
-        """Each code's vector, in eight bits with a scale."""
-        blocks = (
-            self.composition[start : start + _CODES_AT_ONCE] for start in range(0, len(self.codes), _CODES_AT_ONCE)
-        )
-        steps, scales = zip(*(quantise_rows(block @ self.vectors) for block in blocks), strict=True)
-        return np.concatenate(steps), np.concatenate(scales)
+    def composed(self) -> tuple[NDArray[np.int8], Floats, Floats]:
+        """Each code's vector in eight bits, its scale, and the factors by which a phrase's vector must be multiplied.
+
+        To round less, the vectors lose their mean, which no softmax notices, and a wide axis is narrowed.
+        """
+        sample = self.composition[:: len(self.codes) // _CODES_AT_ONCE + 1] @ self.vectors
+        mean, factors = sample.mean(axis=0), np.sqrt(np.maximum(sample.std(axis=0), _LEAST_SPREAD))
+        starts = range(0, len(self.codes), _CODES_AT_ONCE)
+        blocks = (self.composition[start : start + _CODES_AT_ONCE] @ self.vectors for start in starts)
+        steps, scales = zip(*(quantise_rows((block - mean) / factors) for block in blocks), strict=True)
+        return np.concatenate(steps), np.concatenate(scales), factors
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         vectors, scales = quantise_blocks(self.vectors)

@@ -61,7 +61,7 @@ class Query(NamedTuple):
 class Linker:
     def __init__(self, space: CodeSpace, index: NameIndex) -> None:
         self.index = index
-        self._steps, self._scales = space.composed()
+        self._steps, self._scales, self._factors = space.composed()
         self._log_softmax = LogSoftmax(self._steps, self._scales)
         self._is_seen, self._seen = space.seen, np.flatnonzero(space.seen)
         # From a code's row in the space to its number in the index, and back. Either may be -1.
@@ -74,7 +74,7 @@ class Linker:
         self._categories = np.append(0, np.cumsum(categories[1:] != categories[:-1], dtype=np.int32))
 
     def shortlists(self, phrases: Sequence[str], vectors: Sequence[Floats]) -> Iterator[Shortlist]:
-        logs = self._log_softmax(np.stack(vectors))
+        logs = self._log_softmax(np.stack(vectors) * self._factors)
         of_seen = logs.take(self._seen, axis=1)
         best = list(self._best(logs, of_seen))
         words = list(map(roots, phrases))
@@ -165,7 +165,7 @@ class Linker:
         if len(contexts) < len(queries):
             return phrase
         distinct, places = np.unique(rows, return_inverse=True)
-        products = self._steps.take(distinct, axis=0).astype(np.float32) @ np.stack(contexts).T
+        products = self._steps.take(distinct, axis=0).astype(np.float32) @ (np.stack(contexts) * self._factors).T
         logits = products[places, runs.owners] * self._scales[rows]
         return np.where(rows >= 0, _log_shares(np.where(rows >= 0, logits, _NEVER), runs), phrase)
 

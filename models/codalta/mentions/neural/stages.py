@@ -23,9 +23,9 @@ _PHRASE = OUTPUTS.index("phrase")
 _CACHED_PHRASES = 5_000
 _LONGEST_CACHED_PHRASE = 200
 # Each phrase takes a row of logits over the whole catalogue.
-_PHRASES_AT_ONCE = 32
+_PHRASES_AT_ONCE = 20
 # Each entity takes two rows over all the names' roots.
-_ENTITIES_AT_ONCE = 48
+_ENTITIES_AT_ONCE = 32
 
 
 class WordLogits(Mapping[int, Floats]):
