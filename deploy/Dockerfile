@@ -3,11 +3,12 @@
 ARG BASE=python:3.11-slim-bookworm
 
 FROM ${BASE} AS runtime
-# Training needs OpenMP, and scans Tesseract. Debian withdraws superseded versions, so a pin would break the build.
+# TLS needs the system's authorities, training OpenMP, and scans Tesseract.
+# Debian withdraws superseded versions, so a pin would break the build.
 # Python's own images drop the standard library's bytecode, which every process would then compile anew.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends libgomp1 tesseract-ocr tesseract-ocr-spa tzdata \
+    && apt-get install -y --no-install-recommends ca-certificates libgomp1 tesseract-ocr tesseract-ocr-spa tzdata \
     && rm -rf /var/lib/apt/lists/* \
     && python3 -c 'import compileall, sysconfig; compileall.compile_dir(sysconfig.get_path("stdlib"), quiet=2)' \
     && groupadd --gid 10001 codalta \
