@@ -1,21 +1,45 @@
-"""Shares a batch's reports among threads.
+"""Shares work among threads, above all a batch's reports.
 
 The network lets go of the interpreter, so one thread's Python runs beside the others' arithmetic.
 """
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # In characters. The upper limit bounds the memory for any batch, and a group below the lower one pads its rows more.
 _SMALLEST_GROUP, _LARGEST_GROUP = 2_000, 100_000
+
+
+def thread_count(most: int) -> int:
+    """OMP_NUM_THREADS, or else one for each core, up to `most`."""
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(threads) if threads.isdigit() and int(threads) else min(cores, most)
+
+
+def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    """`map` on threads, with only two items for each in memory at once."""
+    pool = ThreadPoolExecutor(threads)
+    ahead: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            ahead.append(pool.submit(work, item))
+            if len(ahead) == 2 * threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 class Threads:

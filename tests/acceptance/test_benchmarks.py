@@ -99,3 +99,8 @@ def test_the_audit_is_measured_on_each_kind_of_plant():
     result = run("benchmarks.audit", ROOT / "models/corpus/reports/dev", "--names", "r0", "--rounds", 1)
     for kind in ("Never mentioned", "Negated or a relative's", "Wrong sibling", "Wrong side"):
         assert float(re.search(rf"{kind} +\d+ +[\d.]+% +([\d.]+)%", result.stdout)[1]) > 50
+
+
+def test_an_interface_is_timed_at_its_start_at_the_usual_size_and_at_ten_times_that():
+    result = run("benchmarks.interfaces", "http", "--scale", 0.1)
+    assert re.search(r"^GET /api/stays +1 stays( +\d+\.\d{3}){6}", result.stdout, re.M), result.stderr

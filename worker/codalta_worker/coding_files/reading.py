@@ -5,17 +5,18 @@ import mimetypes
 import os
 import re
 import sys
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 from codalta.codes import NoteKind, Report
 from codalta.errors import InputError
 from codalta.files.tables import decode
+from codalta.threads import map_ahead
 from codalta_integrations.attachments.extraction import extract_text
 from codalta_integrations.attachments.formats import CONTROL_CHARACTERS, FileFormat, format_of
 from codalta_integrations.hl7v2.encoding import split_messages
@@ -69,17 +70,7 @@ def read_paths(paths: Sequence[Path], settings: Settings, *, any_type: bool = Fa
     Every core reads, since a scan takes many times as long to read as to code. The order is kept.
     """
     readers = min(capacity.this_machine().cores, _MOST_READERS)
-    pool = ThreadPoolExecutor(readers, "reader")
-    ahead: deque[Future[list[FileReport | Notice]]] = deque()
-    try:
-        for step in _steps(paths, settings, any_type):
-            ahead.append(pool.submit(_taken, step))
-            if len(ahead) == 2 * readers:
-                yield from ahead.popleft().result()
-        while ahead:
-            yield from ahead.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    return chain.from_iterable(map_ahead(_taken, _steps(paths, settings, any_type), readers))
 
 
 def _taken(step: _Step) -> list[FileReport | Notice]:

@@ -13,6 +13,7 @@ from codalta.errors import InputError
 from codalta.mentions.neural.code_space import Floats
 from codalta.mentions.neural.encoding import Batch
 from codalta.mentions.neural.integers import session, takes_slower_product
+from codalta.threads import thread_count
 
 OUTPUTS = ("tags", "grid", "context", "phrase", "assertion")
 # A container sees all its host's cores, and past a few threads the rest of the pipeline sets the pace.
@@ -51,7 +52,7 @@ class OnnxRunner:
     most_padding = 48.0
 
     def __init__(self, network: StoredNetwork) -> None:
-        self.threads = _thread_count()
+        self.threads = thread_count(_MOST_THREADS)
         # The first release's networks have no assertion head.
         self._outputs = OUTPUTS if "assertions.weight" in network.weights else OUTPUTS[:-1]
         self._session = session(network.graph, network.weights)
@@ -60,12 +61,6 @@ class OnnxRunner:
 
     def run(self, batch: Batch) -> list[Floats]:
         return list(self._session.run(self._outputs, batch._asdict()))
-
-
-def _thread_count() -> int:
-    threads = os.environ.get("OMP_NUM_THREADS", "")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(threads) if threads.isdigit() and int(threads) else min(cores, _MOST_THREADS)
 
 
 def choose_runner(network: StoredNetwork, device: Device) -> Runner:

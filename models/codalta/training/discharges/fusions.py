@@ -12,6 +12,7 @@ from codalta.files.arrays import Array, take
 from codalta.ranking.documents import fusion
 from codalta.ranking.documents.fusion import Boosted, Borda, Calibration, Regression, VoteFusion
 from codalta.ranking.documents.shortlist import ANCHORS, UNRANKED, Votes
+from codalta.threads import map_ahead, thread_count
 from codalta.training.discharges.splits import assign_folds, choose, mean_average_precision
 
 _FOLDS = 3
@@ -124,10 +125,13 @@ def _try(name: str, members: Sequence[int], held_out: HeldOut) -> Trial:
     rows, votes = held_out.votes.of_members(members)
     folds = assign_folds(held_out.patients, _FOLDS)[held_out.report[rows]]
     scores = np.zeros(len(rows))
-    for fold in np.unique(folds):
-        if (fitted := folds != fold).any():
-            model = _FITS[name](take(votes, fitted), held_out.right[rows[fitted]])
-            scores[~fitted] = model.score(take(votes, ~fitted))
+
+    def fit(fitted: Array) -> VoteFusion:
+        return _FITS[name](take(votes, fitted), held_out.right[rows[fitted]])
+
+    parts = [fitted for fold in np.unique(folds) if (fitted := folds != fold).any()]
+    for fitted, model in zip(parts, map_ahead(fit, parts, thread_count(_FOLDS)), strict=True):
+        scores[~fitted] = model.score(take(votes, ~fitted))
     return Trial(name=name, members=tuple(members), rows=rows, scores=scores, quality=held_out.quality(rows, scores))
 
 

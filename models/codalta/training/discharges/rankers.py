@@ -36,6 +36,7 @@ from codalta.ranking.documents.rankers import (
     Terms,
     unit_rows,
 )
+from codalta.threads import map_ahead, thread_count
 
 NEED_TORCH = ("lstm", "xml-cnn")
 
@@ -48,6 +49,8 @@ _REPORTS_FOR_SVM, _REPORTS_FOR_OTHERS = 2, 5
 _HIDDEN_UNITS = 8
 _STUMPS = 20
 _BOOSTING_ROUNDS = 30
+# More would wait for the interpreter.
+_MOST_THREADS = 4
 _BOOSTING = {
     "objective": "binary",
     "learning_rate": 0.15,
@@ -222,9 +225,12 @@ def fit_gboost(terms: Terms, labels: csr_array) -> BoostedTrees:
         left, right = copy(node["left_child"], columns), copy(node["right_child"], columns)
         return nodes.split(columns[node["split_feature"]], node["threshold"], left, right)
 
-    for problem in problems(terms, labels, _REPORTS_FOR_OTHERS):
+    def fit(problem: Problem) -> tuple[Problem, list[Any]]:
         data = lightgbm.Dataset(problem.frequencies, problem.targets, weight=problem.weights)
-        for tree in lightgbm.train(_BOOSTING, data, _BOOSTING_ROUNDS).dump_model()["tree_info"]:
+        return problem, lightgbm.train(_BOOSTING, data, _BOOSTING_ROUNDS).dump_model()["tree_info"]
+
+    for problem, trees in map_ahead(fit, problems(terms, labels, _REPORTS_FOR_OTHERS), thread_count(_MOST_THREADS)):
+        for tree in trees:
             nodes.add_tree(copy(tree["tree_structure"], problem.terms), problem.code)
     return nodes.trees()
 
