@@ -40,11 +40,11 @@ class Search:
 
     def __init__(self, catalogue: Catalogue, vocabulary: Vocabulary) -> None:
         self._catalogue, self._vocabulary = catalogue, vocabulary
-        self._lock = threading.Lock()
+        self._locks = {kind: threading.Lock() for kind in Kind}
         self._built: dict[Kind, tuple[QueryReader, Ranker]] = {}
 
     def prepare(self, kind: Kind) -> None:
-        with self._lock:
+        with self._locks[kind]:
             if kind not in self._built:
                 self._built[kind] = self._build(kind)
 

@@ -25,6 +25,11 @@ def of_stay(connection: sa.Connection, stay: int) -> Sequence[sa.Row[Any]]:
     return connection.execute(_OF_STAY, {"stay": stay}).all()
 
 
+def standing(connection: sa.Connection, stay: Stay) -> Sent | None:
+    """The set that a destination has, or may have, and that nothing is about to replace or withdraw."""
+    return next((row.sent for row in of_stay(connection, stay.id) if row.sent and not wanted(stay, row.sent)), None)
+
+
 def of_job(connection: sa.Connection, destination: Stage, document: int) -> Sequence[sa.Row[Any]]:
     own = deliveries.c.document_id == document, deliveries.c.destination == destination
     return connection.execute(sa.select(deliveries).where(*own).order_by(deliveries.c.stay_id)).all()

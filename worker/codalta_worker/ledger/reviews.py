@@ -107,6 +107,11 @@ def sheet_of(connection: sa.Connection, stay: Stay, row: sa.Row[Any] | None) -> 
     return sheet if coded.keys() == row.basis.keys() else None
 
 
+def has_written_codes(connection: sa.Connection, stay: Stay) -> bool:
+    receipts = connection.scalars(sa.select(documents.c.receipt).where(documents.c.id.in_(stay.basis)))
+    return any(each and each.written for each in receipts)
+
+
 def disputed_predecessors(connection: sa.Connection, document: int) -> list[int]:
     """The reports that this one replaced, whose confirmed codes are still in force on the record."""
     flagged = sa.select(documents.c.id).where(documents.c.flagged == sa.true(), documents.c.successor_id == document)

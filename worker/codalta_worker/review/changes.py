@@ -61,7 +61,7 @@ def apply(
             audit.record(connection, person, action, document)
         return
     if action not in (AuditAction.REJECT, AuditAction.REOPEN, *_ON_THE_RECORD):
-        # Loading the catalogue takes seconds the first time, so it must not happen inside the transaction.
+        # Loading the catalogue is slow the first time, so it must not happen inside the transaction.
         codebook.load()
     with ledger.write(Exclusive.FILING) as connection:
         review = reviews.load(connection, document)

@@ -58,19 +58,22 @@ class Notes:
 
 
 class Codebook:
-    """Nothing is read until a coder needs it: most listeners only take messages."""
+    """Each part is read when it is first needed, unless `load` and `prepare_search` have read it ahead."""
 
     def __init__(self, site: Path | None) -> None:
         self._site = site
         self._lock = Lock()
+        self._searcher: Search | None = None
 
     @cached_property
     def catalogue(self) -> Catalogue:
         return Catalogue.load(self._site)
 
-    @cached_property
+    @property
     def _search(self) -> Search:
-        return Search(self.catalogue, Vocabulary.load(self._site, self.catalogue))
+        with self._lock:
+            self._searcher = self._searcher or Search(self.catalogue, Vocabulary.load(self._site, self.catalogue))
+            return self._searcher
 
     def title(self, code: str, kind: Kind) -> str:
         return self.catalogue.spanish_title(code, kind) or ""
@@ -87,6 +90,12 @@ class Codebook:
             self.title(sample, kind)
         self.patient("", Patient())
 
+    def prepare_search(self) -> None:
+        """Build the indexes, which takes seconds."""
+        self.choose("", Kind.PROCEDURE)
+        for kind in Kind:
+            self._search.prepare(kind)
+
     def patient(self, text: str, known: Patient) -> Patient:
         """`known`, completed from the start of a report."""
         segmenter, reader = self._readers
@@ -102,10 +111,6 @@ class Codebook:
         )
 
     def choose(self, query: str, kind: Kind) -> Options:
-        with self._lock:
-            search = self._search
-        # Whatever the query, so that the page's first, empty one gets the index ready.
-        search.prepare(kind)
         code = bare(query.replace(",", ""))
         if self.catalogue.is_final(code, kind):
             return self._siblings(code, kind)
@@ -113,7 +118,8 @@ class Codebook:
             found = self._continuations(code, kind)
             values = procedure_tables.values_of(found.prefix) if found.axes else ()
             return replace(found, values=tuple(value.label for value in values))
-        return Options(options=list(map(_found, search.find(query, kind, _MOST_FOUND))))
+        hits = self._search.find(query, kind, _MOST_FOUND) if query.strip() else []
+        return Options(options=list(map(_found, hits)))
 
     def _siblings(self, code: str, kind: Kind) -> Options:
         """The widest family of a final code that is short enough to read, within its category or its body part.

@@ -16,6 +16,7 @@ from codalta_worker.runtime.text_coder import ChildTextCoder
 from codalta_worker.settings import Settings
 from codalta_worker.stages import intake, periodic
 from codalta_worker.web import server as http
+from codalta_worker.web.review_page import warming
 from codalta_worker.web.service import Service, Workers, api_token
 
 logger = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ async def _listen(service: Service) -> None:
             logger.info("listening", extra={"host": settings.host, "mllp_port": mllp_port, "http_port": http_port})
             if not settings.api_token:
                 print(f"API token (set CODALTA_API_TOKEN to choose one): {service.token}", flush=True)
+            warming.start(server)
             await server.serve([http_socket])
 
 

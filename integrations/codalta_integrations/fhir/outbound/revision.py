@@ -17,7 +17,11 @@ from codalta_integrations.fhir.outbound.status import (
     decided_at,
     is_in_force,
     with_status,
+    withdrawn_from,
 )
+
+# The parts of a support that come back if a withdrawal is undone. The stay may have another principal by then.
+_RESTORABLE = ("confidence", "presentOnAdmission")
 
 
 def supported(existing: Json, wanted: Json, tag: str) -> Json:
@@ -60,13 +64,14 @@ def unsupported(existing: Json, tag: str, *, even_if_confirmed: bool) -> Json:
         return _ranked(existing, tag, principal=False)
     # The evidence stays, to show what the retracted code rested on.
     rest = [each for each in existing["extension"] if each["url"] != SUPPORT]
-    return with_status(existing | {"extension": rest}, ResourceStatus.RETRACTED)
+    withdrawn = [part for part in own[0]["extension"] if part["url"] in _RESTORABLE and is_decided(existing)]
+    return with_status(existing | {"extension": rest}, ResourceStatus.RETRACTED, withdrawn=withdrawn)
 
 
 def restored(existing: Json, tag: str, texts: Sequence[str], at: datetime) -> Json:
     """A retracted code, confirmed again on the one of the document's `texts` that it quotes."""
     text = max(texts, key=lambda each: any(_quoting(existing, {each})))
-    own = support_of(tag, text, [{"url": "accepted", "valueBoolean": True}])
+    own = support_of(tag, text, [{"url": "accepted", "valueBoolean": True}, *withdrawn_from(existing)])
     return with_status(existing | {"extension": [own, *existing["extension"]]}, ResourceStatus.CONFIRMED, at)
 
 

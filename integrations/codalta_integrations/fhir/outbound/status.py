@@ -1,5 +1,6 @@
 """A Condition's or Procedure's status, and who set it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from enum import Enum
 
@@ -21,7 +22,10 @@ class ResourceStatus(Enum):
     RETRACTED = "entered-in-error", "entered-in-error"
 
 
-def with_status(resource: Json, status: ResourceStatus, decided_at: datetime | None = None) -> Json:
+def with_status(
+    resource: Json, status: ResourceStatus, decided_at: datetime | None = None, *, withdrawn: Sequence[Json] = ()
+) -> Json:
+    """`withdrawn` is what a retraction takes away and its undoing needs. It is kept until the next status."""
     changed = dict(resource)
     of_condition, of_procedure = status.value
     if resource["resourceType"] == "Procedure":
@@ -34,6 +38,8 @@ def with_status(resource: Json, status: ResourceStatus, decided_at: datetime | N
     parts: list[Json] = [{"url": "checksum", "valueString": _checksum(changed)}]
     if decided_at:
         parts.append({"url": "decided", "valueInstant": decided_at.isoformat(timespec="milliseconds")})
+    if withdrawn:
+        parts.append({"url": "withdrawn", "extension": list(withdrawn)})
     others = [each for each in resource.get("extension", []) if each.get("url") != LAST_WRITTEN]
     return changed | {"extension": [*others, {"url": LAST_WRITTEN, "extension": parts}]}
 
@@ -49,6 +55,11 @@ def changed_on_server(resource: Json) -> bool:
 def decided_at(resource: Json) -> datetime | None:
     """The time at which a coder accepted or rejected it on the review page."""
     return iso_time(_last_written(resource, "decided", "valueInstant"))
+
+
+def withdrawn_from(resource: Json) -> list[Json]:
+    kept = (part for each in extensions(resource, LAST_WRITTEN) for part in extensions(each, "withdrawn"))
+    return [each for part in kept for each in part.get("extension", [])]
 
 
 def _last_written(resource: Json, url: str, name: str) -> str | None:

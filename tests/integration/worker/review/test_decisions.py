@@ -4,6 +4,8 @@ from datetime import timedelta
 import pytest
 from prometheus_client import REGISTRY
 
+from codalta_integrations.fhir.elements import extensions
+from codalta_integrations.fhir.outbound.resources import SUPPORT
 from codalta_worker.ledger import requeue, retention, tables
 from tests.support.desk import SignableCoder
 from tests.support.fhir_server import add_patient, update
@@ -126,6 +128,27 @@ def test_after_a_cancellation_a_coder_retracts_what_coders_confirmed(desk, brows
     assert record() == {ASTHMA: RETRACTED, GOUT: "confirmed"}
 
 
+def test_undoing_a_withdrawal_gives_each_code_its_poa_back(desk, browser, fake, record):
+    def supports():
+        record()
+        found = {code_of(each): extensions(each, SUPPORT) for each in fake.of_type("Condition")}
+        return {code: {part["url"]: part for each in own for part in each["extension"]} for code, own in found.items()}
+
+    browser.change(1, "principal", code=ASTHMA)
+    browser.change(1, "poa", code=ASTHMA, poa="S")
+    browser.change(1, "poa", code=GOUT, poa="N")
+    browser.change(1, "sign")
+    record()
+    desk.take(mdm(event="T11", visit="V", **LATER))
+    before = supports()
+    assert [before[code]["presentOnAdmission"]["valueCode"] for code in (ASTHMA, GOUT)] == ["S", "N"]
+    for _ in range(2):
+        browser.change(1, "withdraw")
+        assert supports() == {ASTHMA: {}, GOUT: {}}
+        browser.change(1, "restore")
+        assert supports() == before
+
+
 @pytest.mark.parametrize("since", ["rejected", "another patient"])
 def test_undoing_a_withdrawal_restores_nothing_that_was_settled_since(desk, browser, fake, record, since):
     replacement = {"event": "T10", "document": "DOC-2", "parent": "DOC-1", "visit": "V"}
@@ -143,6 +166,15 @@ def test_undoing_a_withdrawal_restores_nothing_that_was_settled_since(desk, brow
     desk.take()
     browser.change(1, "restore")
     assert record(patient)[GOUT] == RETRACTED
+
+
+@HOLDING
+def test_the_page_says_that_what_an_undone_signature_wrote_still_stands(desk, browser, record):
+    assert 'id="sent"' not in browser.get("/review/1").text + browser.sign(1, ASTHMA, GOUT).text
+    record()
+    browser.change(1, "undo")
+    assert record() == {ASTHMA: "confirmed", GOUT: "confirmed"}
+    assert "ya se escribieron en la historia clínica" in browser.get("/review/1").text
 
 
 def test_undoing_a_signature_makes_proposals_again_of_what_it_accepted(desk, browser, record):

@@ -55,6 +55,22 @@ def signed(desk, browser, sent):
     assert sent() == [["1001", ASTHMA, GOUT]]
 
 
+@pytest.mark.parametrize("lifting", ["undo", "reopen"])
+def test_the_page_says_that_a_lifted_signatures_codes_stand_only_if_they_were_sent(desk, browser, sent, lifting):
+    notice = "ya se enviaron al sistema del hospital"
+    desk.take(ICU, WARD)
+    browser.change(1, "sign")
+    assert notice not in browser.change(1, lifting).text
+    assert sent() == []
+    browser.change(1, "sign")
+    assert sent() == [["1001", ASTHMA, GOUT]]
+    assert notice not in browser.get("/review/1").text
+    assert notice in browser.change(1, lifting).text
+    assert sent() == []
+    assert notice in browser.get("/review/2").text
+    assert notice not in browser.change(1, "sign").text
+
+
 def test_each_signature_sends_the_whole_set_and_nothing_else_does(desk, browser, receiver, sent, signed):
     desk.take(adt("A03", visit="V"))
     requeue.recode(desk.ledger)

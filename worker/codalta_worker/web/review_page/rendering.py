@@ -84,6 +84,11 @@ _templates.globals |= {"spanish": spanish, "root": ROOT, "release": _RELEASE, "o
 _templates.globals |= {"by_hand": BY_HAND, "holds": holds}
 
 
+def compile_templates() -> None:
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+
+
 def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
     shared = {"person": getattr(request.state, "person", None), "csrf": request.session.get("csrf", "")}
     return HTMLResponse(_templates.get_template(template).render(shared | values), status)

@@ -8,7 +8,7 @@ from fastapi.staticfiles import StaticFiles
 from codalta.codes import Kind
 from codalta_worker.domain.audit import AuditAction, Person
 from codalta_worker.exports.cmbd import MAX_CODES
-from codalta_worker.ledger import audit, overview, reviews, stays
+from codalta_worker.ledger import audit, deliveries, overview, reviews, stays
 from codalta_worker.ledger.tables import documents
 from codalta_worker.review import amendments, changes, checking, worklist
 from codalta_worker.review.changes import Change, ConflictError
@@ -102,6 +102,10 @@ def _document(
         concerned = [note.document for note in notes] or [document]
         trail = audit.trail(connection, concerned, _LATEST_ENTRIES) if status == 409 else ()
         earlier = reviews.earlier_texts(connection, review)
+        # What a lifted signature has left where only a signature sends anything.
+        unsigned = review.stay if review.is_open and not review.signed_at else None
+        sent = unsigned and deliveries.standing(connection, unsigned)
+        written = unsigned and service.settings.hold_until_signed and reviews.has_written_codes(connection, unsigned)
     # An accepted change has its own audit entry.
     if request.method == "GET" or refusal:
         with service.ledger.write() as connection:
@@ -128,6 +132,8 @@ def _document(
         numbers=numbers_of(service),
         colleague=colleague,
         predecessors=predecessors,
+        sent=sent,
+        written=written,
         refusal=refusal,
         max_codes=MAX_CODES,
     )

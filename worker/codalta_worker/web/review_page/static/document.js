@@ -1,7 +1,7 @@
 // A coder's commands, from the keyboard or the mouse.
 
 import { find, finderKey } from "./finder.js";
-import { pick, pickerKey, warmUp } from "./picker.js";
+import { pick, pickerKey } from "./picker.js";
 import { send, whenSaved } from "./saving.js";
 import * as selection from "./selection.js";
 import { byId, post, warn, work } from "./server.js";
@@ -211,4 +211,3 @@ byId("back").search = list;
 selection.choose(selection.lines()[0]);
 // What an amendment changed comes before the first code's words.
 document.querySelector(".changes")?.scrollIntoView();
-if (isEditable()) warmUp();

@@ -27,11 +27,6 @@ export function pick(wantedKind, title, start, onPicked, { completing = false } 
   search();
 }
 
-// The first search makes the server read its catalogues.
-export async function warmUp() {
-  for (const each of ["diagnosis", "procedure"]) await post(dialog.dataset.address, { kind: each });
-}
-
 function search() {
   clearTimeout(pause);
   pause = null;
