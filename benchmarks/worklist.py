@@ -27,16 +27,18 @@ import sqlalchemy as sa
 
 from benchmarks.ledger_rows import insert_documents
 from codalta.codes import Code, Coding, Evidence, Kind, Report, Span, Status
+from codalta_integrations.delivery import Receipt
 from codalta_integrations.submission import Identifier, Reference, Submission
 from codalta_integrations.visits import Visit
 from codalta_worker.domain.decisions import ReviewDecision
 from codalta_worker.domain.patients import PatientVisit
-from codalta_worker.ledger import tables
+from codalta_worker.ledger import settling, tables
 from codalta_worker.ledger.database import Ledger
 from codalta_worker.ledger.numbers import number_key
 from codalta_worker.ledger.schema import migrate
 from codalta_worker.settings import Settings
 from codalta_worker.web import server
+from codalta_worker.web.review_page import warming
 from codalta_worker.web.service import Service
 
 TARGET_MS, FIGURES_TARGET_MS, REQUESTS, CHUNK, TOKEN = 200, 1000, 20, 2000, "token-of-the-benchmark"
@@ -108,8 +110,12 @@ def rows(number: int, at: datetime, chance: random.Random) -> Iterator[tuple[sa.
         yield tables.numbers, own | {"key": number_key(f"{name}{number}")}
     yield tables.audit, own | {"at": at, "person": "PRUEBA", "account": "prueba", "action": "view", "detail": ""}
     if fate > 0.995:
-        job = {"stage": "delivery", "state": "held", "reason": "no_match", "queued_at": at, "backfill": False}
-        yield tables.jobs, own | job | {"again": False, "attempts": 1, "postponements": 0}
+        yield tables.jobs, held(number, "delivery", "no_match", at)
+
+
+def held(document: int, stage: str, reason: str, at: datetime) -> dict[str, Any]:
+    job = {"document_id": document, "stage": stage, "state": "held", "reason": reason, "queued_at": at}
+    return job | {"backfill": False, "again": False, "attempts": 1, "postponements": 0}
 
 
 def is_filled(ledger: Ledger, documents: int) -> bool:
@@ -130,6 +136,7 @@ def fill(ledger: Ledger, documents: int) -> None:
 @contextmanager
 def serving(settings: Settings, ledger: Ledger) -> Iterator[httpx2.Client]:
     http = server.create_server(Service(settings=settings, ledger=ledger, workers=NoWorkers(), token=TOKEN))
+    warming.start(http).join()
     with server.bind(settings) as socket:
         thread = threading.Thread(target=http.run, args=([socket],))
         thread.start()
@@ -227,6 +234,34 @@ def set_aside(watch: Stopwatch) -> None:
         watch.ask("retry", path, {"action": "retry", "version": "0"})
 
 
+def withdraw(watch: Stopwatch, ledger: Ledger) -> None:
+    """Retract the confirmed codes of a cancelled report, and undo that."""
+    kept = Receipt(kept=tuple(f"Condition/{code.code}" for code in CODING.codes), kept_codes=tuple(DIAGNOSES.split()))
+    cancelled = tables.documents.c.status == "cancelled"
+    with ledger.write() as connection:
+        chosen = connection.scalars(sa.select(tables.documents.c.id).where(cancelled).limit(1 + REQUESTS)).all()
+        connection.execute(tables.documents.update().where(tables.documents.c.id.in_(chosen)).values(receipt=kept))
+    for document in chosen:
+        for action in ("withdraw", "restore"):
+            watch.ask(action, f"/review/{document}", {"action": action, "version": "1"})
+
+
+def code_by_hand(watch: Stopwatch, ledger: Ledger) -> None:
+    """Take up documents that could not be read. Afterwards each is given back its text, as a worker is not there."""
+    idle = sa.select(tables.reviews.c.document_id).where(tables.reviews.c.progress == "pending")
+    idle = idle.where(tables.reviews.c.document_id.not_in(sa.select(tables.jobs.c.document_id)))
+    with ledger.read() as connection:
+        chosen = connection.scalars(idle.limit(1 + REQUESTS)).all()
+    for document in chosen:
+        with ledger.write() as connection:
+            connection.execute(tables.jobs.insert(), held(document, "reading", "error", datetime.now(UTC)))
+        watch.ask("code by hand", f"/review/{document}/by-hand", {})
+        with ledger.write() as connection:
+            connection.execute(tables.jobs.delete().where(tables.jobs.c.document_id == document))
+            connection.execute(tables.UPDATE_DOCUMENT, {"document": document, "report": REPORT, "coding": CODING})
+            settling.settle_stay_of(connection, document)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--documents", type=int, default=100_000)
@@ -245,6 +280,8 @@ def main() -> None:
                 look(watch, arguments.documents)
                 work(watch)
                 set_aside(watch)
+                withdraw(watch, ledger)
+                code_by_hand(watch, ledger)
                 watch.report()
 
 

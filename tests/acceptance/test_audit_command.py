@@ -73,6 +73,9 @@ def test_findings_are_written_likeliest_first_and_as_text(audited, tmp_path, suf
     assert "Hipotiroidismo" in found[formula, "omitted", "E03.9"]
     assert found[formula, "unsupported", "J45.909"] == "No asma."
     assert ("007", "edit", "O80") in found
+    reasons = {row["code"]: (row["title"], row["reason"]) for row in rows}
+    assert reasons["E03.9"] == ("Hipotiroidismo, no especificado", "El informe lo apoya, y no está codificado")
+    assert reasons["J45.909"][1] == "Negado: «No»"
     likelihoods = [int(row["likelihood"]) for row in rows]
     assert likelihoods == sorted(likelihoods, reverse=True)
     assert out.stat().st_mode & 0o077 == 0

@@ -41,6 +41,16 @@ def serve(desk):
             thread.join()
 
 
+@contextmanager
+def at_work(chromium, desk):
+    """A coder at the desk's worklist. The page must raise no error, and ask nothing of another server."""
+    with serve(desk) as url:
+        coder = Coder(chromium, url)
+        yield coder
+        coder.page.close()
+    assert coder.troubles == []
+
+
 class Coder:
     def __init__(self, chromium, url):
         self.page, self.troubles = chromium.new_page(viewport={"width": 1366, "height": 768}), []
@@ -76,6 +86,13 @@ class Coder:
         codes = self.page.locator(".line").evaluate_all("lines => lines.map(line => line.dataset.code)")
         steps = codes.index(code) - codes.index(self.chosen.get_attribute("data-code"))
         self.press(*["ArrowDown"] * steps, *["ArrowUp"] * -steps)
+
+    def sign(self):
+        self.await_saving()
+        self.press("f")
+        expect(self.page.get_by_role("dialog")).to_be_visible()
+        self.press("Enter")
+        expect(self.page.locator("#standing")).to_contain_text("Firmado")
 
     def await_saving(self):
         expect(self.page.locator('body.waiting, #work[aria-busy="true"]')).to_have_count(0)

@@ -13,13 +13,13 @@ class Hl7Receiver:
         # Given a message, returns the answer, or None to hang up.
         self.answer = lambda message: message.create_ack()
         self._loop = asyncio.new_event_loop()
-        serving = start_hl7_server(self._serve, "127.0.0.1", 0, encoding="utf-8", ssl=tls)
-        self._server = self._loop.run_until_complete(serving)
-        self.address = f"127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        serving = start_hl7_server(self._serve, "127.0.0.1", 0, encoding="utf-8", ssl=tls)
+        self._server = asyncio.run_coroutine_threadsafe(serving, self._loop).result()
+        self.address = f"127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
 
     def __enter__(self):
-        self._thread.start()
         return self
 
     def __exit__(self, *_):

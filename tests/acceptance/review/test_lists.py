@@ -9,11 +9,11 @@ from playwright.sync_api import expect
 from codalta_worker.domain.audit import AuditAction, Person
 from codalta_worker.ledger import audit
 from codalta_worker.review import worklist
-from tests.support.chromium import Coder, serve
+from tests.support.chromium import at_work
 from tests.support.desk import SignableCoder, open_desk, standing
 from tests.support.fake_fhir import FakeFhirServer
 from tests.support.fhir_server import add_encounter, add_patient
-from tests.support.messages import encapsulated, mdm
+from tests.support.messages import adt, encapsulated, mdm
 
 LAST_MONTH = datetime.now().astimezone().date().replace(day=1) - timedelta(days=1)
 # The service of documents 1 to 5, and how many days before last month's end each was discharged.
@@ -44,11 +44,8 @@ def desk(tmp_path, fake):
 
 @pytest.fixture
 def coder(chromium, desk):
-    with serve(desk) as url:
-        opened = Coder(chromium, url)
-        yield opened
-        opened.page.close()
-    assert opened.troubles == []
+    with at_work(chromium, desk) as working:
+        yield working
 
 
 def tab_to(coder, target, key="Tab"):
@@ -75,14 +72,6 @@ def await_stay(coder, document):
     coder.page.wait_for_url(f"**/review/{document}")
 
 
-def sign(coder):
-    coder.await_saving()
-    coder.press("f")
-    expect(coder.page.get_by_role("dialog")).to_be_visible()
-    coder.press("Enter")
-    expect(coder.page.locator("#standing")).to_contain_text("Firmado")
-
-
 def test_a_coder_works_down_a_filtered_list_and_the_head_sees_the_result(desk, coder):
     page = coder.page
     coder.press("f")
@@ -100,12 +89,12 @@ def test_a_coder_works_down_a_filtered_list_and_the_head_sees_the_result(desk, c
         audit.record(connection, Person(name="PRUEBA DOS", account="dos"), AuditAction.VIEW, 2)
     coder.press("Enter")
     await_stay(coder, 1)
-    sign(coder)
+    coder.sign()
     coder.press("g")
     await_stay(coder, 4)
     coder.go_to("M10.9")
     coder.press("r")
-    sign(coder)
+    coder.sign()
     coder.press("l")
     await_list(coder, "D2")
     expect(page.locator("tbody")).to_contain_text("PRUEBA DOS")
@@ -135,7 +124,7 @@ def await_workers(desk, coder):
 def test_a_withdrawal_and_a_dismissal_are_undone(desk, coder, fake):
     page = coder.page
     coder.open("V1")
-    sign(coder)
+    coder.sign()
     desk.take()
     desk.take(mdm(event="T11", document="D1", visit="V1", control_id="11", time="20260302120000"))
     page.reload()
@@ -169,6 +158,13 @@ def test_next_goes_on_past_the_lists_first_page(desk, coder, monkeypatch):
         await_stay(coder, document)
         coder.press("g")
     await_stay(coder, 4)
+
+
+def test_discharges_without_a_report_are_listed(desk, coder):
+    desk.take(adt("A03", visit="V9", control_id="9", pv1={45: f"{LAST_MONTH:%Y%m%d}"}))
+    coder.press("5")
+    expect(coder.page.locator("tbody :is(th, td)")).to_contain_text(["1001", "V9", "—", f"{LAST_MONTH:%d/%m/%Y} · "])
+    expect(coder.page.locator("footer")).not_to_contain_text("abrir")
 
 
 def test_back_returns_to_a_searchs_results(coder):
@@ -212,8 +208,15 @@ def test_held_documents_are_viewed_retried_dismissed_and_coded_by_hand(desk, cod
     coder.press("+")
     coder.type("I10\n")
     coder.await_choice("I10")
+    use(coder, "button", "Volver a retenerlo", "Shift+Tab")
+    await_workers(desk, coder)
+    expect(page.locator("#held")).to_contain_text("Retenido")
+    expect(page.get_by_role("button", name="Firmar")).to_have_count(0)
+    use(coder, "button", "Codificar a mano")
+    await_workers(desk, coder)
+    coder.await_choice("I10")
     coder.press("p", "s")
-    sign(coder)
+    coder.sign()
     desk.take()
     coder.press("l")
     expect(page.locator(".tabs .count")).to_have_text(["5", "1", "0", "0", "0", "1"])

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from codalta.codes import Kind, Status
 from codalta_worker.domain.audit import TOKEN_HOLDER, AuditAction
 from codalta_worker.ledger import audit, tables
-from tests.support.chromium import Coder, serve
+from tests.support.chromium import at_work
 from tests.support.desk import FakeCoder, open_desk
 from tests.support.messages import mdm
 from tests.support.review import codebook
@@ -49,12 +49,9 @@ def desk(tmp_path):
 
 @pytest.fixture
 def coder(chromium, desk):
-    with serve(desk) as url:
-        working = Coder(chromium, url)
+    with at_work(chromium, desk) as working:
         working.open("1001")
         yield working
-        working.page.close()
-    assert working.troubles == []
 
 
 @contextmanager
@@ -221,6 +218,19 @@ def test_the_picker_shows_notes_and_siblings_and_only_the_values_that_fit(coder)
     expect(page.locator(".axes")).to_contain_text("Vesícula biliar")
     coder.press("ArrowDown", "Enter")
     coder.await_choice("0FT44ZZ")
+
+
+def test_the_wards_wordings_find_their_codes_first(coder):
+    for keys, code in [
+        ("+cáncer de mama derecha", "C50.911"),
+        ("+neumonía lóbulo inferior derecho", "J18.1"),
+        ("+fractura de cadera derecha", "S72.001A"),
+        ("+prótesis de rodilla derecha", "Z96.651"),
+        ("*prótesis de rodilla derecha", "0SRC0JZ"),
+        ("*TAC craneal sin contraste", "BW28ZZZ"),
+    ]:
+        coder.type(f"{keys}\n")
+        coder.await_choice(code)
 
 
 def test_the_trail_is_whole_and_a_patient_has_their_age_on_their_birthday(coder, desk):

@@ -41,6 +41,10 @@ def codes(fake, patient):
     ]
 
 
+def test_the_review_page_gets_ready_without_being_asked(service):
+    wait_for(lambda: "the review page is warm" in service.log.read_text(), "the search's index")
+
+
 def test_only_probes_and_metrics_are_open(service):
     for path in ("/healthz", "/readyz", "/metrics"):
         assert service.http("GET", path, token=None).status_code == 200

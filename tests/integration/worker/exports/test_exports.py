@@ -1,4 +1,3 @@
-import csv
 import stat
 from unittest.mock import patch
 
@@ -13,6 +12,7 @@ from codalta.training.discharges.exports import read_export
 from codalta_worker.cli import app
 from codalta_worker.exports import cmbd
 from tests.support.desk import open_desk
+from tests.support.exports import filled, run_export
 from tests.support.fhir_server import add_encounter, add_patient
 from tests.support.history import example_commands
 from tests.support.messages import adt, document_reference, encapsulated, mdm
@@ -26,19 +26,7 @@ COURSE = {10: "NML", 36: "01", 44: "202602200830", 45: "202603010030"}
 
 @pytest.fixture
 def export(desk, tmp_path):
-    def run(what, name, *options):
-        environment = {"CODALTA_DATABASE_URL": desk.settings.ledger_url, "CODALTA_DATA_DIR": str(tmp_path)}
-        command = ["export", what, str(tmp_path / name), *options]
-        result = CliRunner().invoke(app, command, env=environment, catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return tmp_path / name, result.stderr
-
-    return run
-
-
-def filled(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return [{name: cell for name, cell in row.items() if cell} for row in csv.DictReader(file, delimiter=";")]
+    return lambda what, name, *options: run_export(desk, what, tmp_path / name, *options)
 
 
 def test_signed_episodes_are_written_for_the_registry_and_for_training(desk, browser, export):

@@ -20,7 +20,8 @@ _SWITCH_SECONDS = 0.0001
 
 
 def start(server: uvicorn.Server) -> threading.Thread:
-    assert isinstance(app := server.config.app, FastAPI)
+    app = server.config.app
+    assert isinstance(app, FastAPI)
     thread = threading.Thread(target=_warm, args=[app.state.codebook], name="warming", daemon=True)
     thread.start()
     return thread
