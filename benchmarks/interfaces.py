@@ -82,6 +82,8 @@ class Bench:
 
     def __post_init__(self) -> None:
         found = [one for split in ("train", "decide") for one in read_reports(_REPORTS / split) if one.stay]
+        # The middle half by length, so that ten times the reports is ten times the text.
+        found = sorted(found, key=lambda one: len(one.text))[len(found) // 4 : -len(found) // 4]
         self._reports, self._numbers = cycle(Random(0).sample(found, len(found))), count(1)
         self.env = environment(self.folder)
         del self.env["OMP_NUM_THREADS"]

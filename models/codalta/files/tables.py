@@ -22,6 +22,8 @@ from codalta.errors import InputError
 # Shipped files are in UTF-8, so their encoding need not be detected.
 _PACKAGE = Path(__file__).parents[1]
 _SEPARATORS = "\t;,|"
+# Another separator opens a quoted cell that goes on below, where a report's heading could pass for the header.
+_OPEN_QUOTE = re.compile(rf'[{"".join(_SEPARATORS)}] *"(?:[^"]|"")*+$')
 _HEADER_SEARCH_ROWS = 20
 # A cell may hold a whole report.
 _LONGEST_CELL = 500_000
@@ -115,14 +117,16 @@ def read_table(
         found = column_key(heading)
         return (aliases or {}).get(found, found)
 
-    lacking = list(required)
-    for lines in _sheets(path) if path.suffix.lower() == ".xlsx" else _splittings(path):
+    lacking, is_workbook = list(required), path.suffix.lower() == ".xlsx"
+    for lines in _sheets(path) if is_workbook else _splittings(path):
         filled = (line for line in lines if any(line[1]) and not (comments and line[1][0].startswith("#")))
         for _, cells in islice(filled, _HEADER_SEARCH_ROWS):
             absent = [column for column in required if column not in map(key, cells)]
             if not absent:
                 return _rows(path, cells, key, filled)
             lacking = min(lacking, absent, key=len)
+            if not is_workbook and any(map(_OPEN_QUOTE.search, cells)):
+                break
     raise InputError(f"{path}: no header row has the column {', '.join(lacking)}")
 
 

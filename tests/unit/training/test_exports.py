@@ -172,3 +172,12 @@ def test_a_row_that_starts_with_a_hash_is_no_comment(tmp_path):
 def test_poa_markers_go_with_their_diagnoses(tmp_path, content):
     [document] = read(tmp_path, content).documents
     assert [(label.code, label.poa) for label in document.labels[1:]] == [("E11.9", "S"), ("N17.9", "N")]
+
+
+@pytest.mark.parametrize("separator", "\t;,|")
+@pytest.mark.parametrize("column", ["DP", "Diagnósticos"])
+def test_a_heading_inside_a_report_is_not_the_header(tmp_path, separator, column):
+    text = 'Varón, con "tos".\nDIAGNÓSTICO PRINCIPAL\nNeumonía.\nDiagnósticos:\nAsma.'
+    rows = [("id", "texto", column), ("7", '"' + text.replace('"', '""') + '"', "J18.9")]
+    (document,) = read(tmp_path, "".join(separator.join(row) + "\n" for row in rows)).documents
+    assert (document.id, document.text, codes(document)) == ("7", text, ["J18.9"])
