@@ -146,6 +146,12 @@ def test_two_stents_in_two_arteries_are_one_code():
     assert procedures(LISTED + text) == {"027135Z"}
 
 
+@pytest.mark.parametrize("denial", ["sin necesidad de convertir", "sin conversión a cirugía abierta"])
+@pytest.mark.parametrize(("operation", "prefix"), [("colecistectomía", "0FT4"), ("apendicectomía", "0DTJ")])
+def test_a_denied_conversion_opens_nothing(operation, prefix, denial):
+    assert procedures(f"{COURSE}Se realiza {operation} {denial}.") == {prefix}
+
+
 def test_a_conversion_adds_the_endoscopic_inspection():
     text = LISTED + "colecistectomía laparoscópica que se reconvierte a cirugía abierta."
     assert procedures(text) == {"0FT40ZZ", "0FJ44ZZ"}

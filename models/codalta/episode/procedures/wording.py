@@ -70,13 +70,16 @@ def affirmed(sentence: Sentence, tokens: Sequence[Token]) -> list[Token]:
         return list(tokens)
     kept, is_denied = [], False
     for before, token in pairwise([*tokens[:1], *tokens]):
-        is_denied = is_denied and not _is_cut(sentence, before, token)
-        if token.text[0] == "!":
-            pairs = map(" ".join, pairwise(sentence.folded[max(token.word - 2, 0) : token.word + 1]))
-            is_denied = is_denied or not _DENIALS.isdisjoint(pairs)
+        is_denied = (is_denied and not _is_cut(sentence, before, token)) or _opens_a_denial(sentence, token)
         if not (is_denied or _is_unticked(sentence, token.word)):
             kept.append(token)
     return kept
+
+
+def _opens_a_denial(sentence: Sentence, token: Token) -> bool:
+    if token.text[0] != "!":
+        return False
+    return not _DENIALS.isdisjoint(map(" ".join, pairwise(sentence.folded[max(token.word - 2, 0) : token.word + 1])))
 
 
 def _is_unticked(sentence: Sentence, word: int) -> bool:
@@ -126,9 +129,9 @@ def phrase_of(text: str) -> Phrase:
 
 
 def extent(sentence: Sentence, tokens: Sequence[Token], head: int, heads: Collection[int]) -> int:
-    """Where the phrase of the token at `head` ends: at the end of its clause, or where another operation is added."""
+    """Where the phrase of the token at `head` ends: with its clause, at a denial, or where an operation is added."""
     for at in range(head + 1, min(len(tokens), head + _LONGEST_PHRASE)):
-        if _is_cut(sentence, tokens[at - 1], tokens[at]):
+        if _is_cut(sentence, tokens[at - 1], tokens[at]) or _opens_a_denial(sentence, tokens[at]):
             return at
         between = sentence.folded[tokens[at - 1].word + 1 : tokens[at].word]
         if (at in heads or at + 1 in heads) and not _JOINERS.isdisjoint(between):
