@@ -48,6 +48,7 @@ from tests.support.service import TOKEN, Listener, environment
 
 _REPORTS = Path(__file__).parents[1] / "models/corpus/reports"
 _FIRST_REPORT = "import sys; from codalta.coder import Coder; Coder.load().code(sys.argv[1])"
+_IDLE_SHARE = 0.05
 # Makes an input of that size, and returns the work to time.
 Prepare = Callable[[int], Callable[[], object]]
 
@@ -137,7 +138,7 @@ def _use_library(folder: Path, scale: float) -> None:
     def reports(wanted: int) -> list[Report]:
         return [Report(text=one.text) for one in bench.reports(wanted)]
 
-    bench.compare("code_batch", 20, "reports", lambda size: partial(coder.code_batch, reports(size)), first=1)
+    bench.compare("code_batch", 10, "reports", lambda size: partial(coder.code_batch, reports(size)), first=1)
     bench.compare("code", 3, "joined", lambda size: partial(coder.code, bench.text(size)))
     bench.compare("code_stay", 3, "notes", lambda size: partial(coder.code_stay, reports(size)))
 
@@ -154,7 +155,7 @@ def code(bench: Bench) -> None:
 
     bench.compare("code FILE.txt", 3, "joined", partial(file, ".txt", str.encode), first=1)
     bench.compare("code FILE.pdf", 3, "joined", partial(file, ".pdf", files.pdf), first=1)
-    bench.compare("code FOLDER", 20, "reports", partial(folder, ".txt", str.encode, "--format json"))
+    bench.compare("code FOLDER", 10, "reports", partial(folder, ".txt", str.encode, "--format json"))
     # Without the network, which would hide what a format costs.
     for form in ("json", "table", "fhir"):
         options = f"--method lexicon --format {form}"
@@ -179,15 +180,18 @@ def _serving(bench: Bench) -> Iterator[tuple[Listener, Callable[..., Cost]]]:
     service = Listener("serve", bench.folder, bench.env | {"CODALTA_DATA_DIR": str(bench.path())})
 
     def processor() -> float:
-        if not service.process:
-            return 0
         if stalled := service.settle().keys() & {"held", "failed"}:
             raise RuntimeError(f"a document is {stalled.pop()}")
         root = psutil.Process(service.process.pid)
         return usage([root, *root.children(recursive=True)]).cpu_seconds
 
     try:
-        show("serve, until it answers", "", timed(service.start, processor))
+        clock, used = timed(service.start).clock, 0.0
+        # It goes on to build the review page's search, which the next rows would pay for.
+        while (now := processor()) > used + _IDLE_SHARE:
+            used = now
+            time.sleep(1)
+        show("serve, until it answers", "", Cost(clock, used))
         yield service, partial(timed, processor=processor)
     finally:
         if service.process:
@@ -303,7 +307,7 @@ def audit(bench: Bench) -> None:
     def prepare(size: int) -> Callable[[], object]:
         return bench.command("audit", _discharges(bench, size), "--out", bench.path(".xlsx"))
 
-    bench.compare("audit", 30, "reports", prepare, first=1)
+    bench.compare("audit", 20, "reports", prepare, first=1)
 
 
 def train(bench: Bench) -> None:
@@ -311,7 +315,7 @@ def train(bench: Bench) -> None:
         return bench.command("train", _discharges(bench, size), "--out", bench.path())
 
     # It refuses a much smaller table.
-    bench.compare("train", max(50, math.ceil(50 / bench.scale)), "reports", prepare)
+    bench.compare("train", max(40, math.ceil(40 / bench.scale)), "reports", prepare)
 
 
 PARTS = {part.__name__: part for part in (library, code, lookup, mllp, http, exports, audit, train)}

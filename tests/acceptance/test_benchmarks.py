@@ -102,5 +102,5 @@ def test_the_audit_is_measured_on_each_kind_of_plant():
 
 
 def test_an_interface_is_timed_at_its_start_at_the_usual_size_and_at_ten_times_that():
-    result = run("benchmarks.interfaces", "http", "--scale", 0.1)
-    assert re.search(r"^GET /api/stays +1 stays( +\d+\.\d{3}){6}", result.stdout, re.M), result.stderr
+    result = run("benchmarks.interfaces", "exports", "--scale", 0.004)
+    assert re.search(r"^export cmbd .csv +2 stays( +\d+\.\d{3}){6}", result.stdout, re.M), result.stderr
