@@ -1,9 +1,10 @@
 """The coding stage. A job on any of a stay's notes codes them all together, and stores each one's part of the codes."""
 
 import logging
+import threading
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Protocol
@@ -17,7 +18,7 @@ from codalta_integrations.submission import fingerprint
 from codalta_worker.domain.states import JobReason, JobState
 from codalta_worker.domain.stays import Note, Stay
 from codalta_worker.ledger import jobs, settling, stays
-from codalta_worker.ledger.database import Exclusive, Ledger
+from codalta_worker.ledger.database import Exclusive, Ledger, LedgerUnavailableError
 from codalta_worker.ledger.jobs import Claim, LeaseLostError
 from codalta_worker.ledger.tables import UPDATE_DOCUMENT, documents, notes
 from codalta_worker.monitoring import metrics
@@ -42,6 +43,8 @@ LoadedCoders = Mapping[Method, "Coder"]
 # Each new note has its whole stay coded again, within one lease.
 MAX_NOTES = 50
 MAX_STAY_LENGTH = 2 * MAX_TEXT_LENGTH
+# One every half lease, so that a coder that never starts gives its jobs up too.
+_MOST_RENEWALS = 4
 
 _REPORTS = sa.select(*documents.c["id", "report", "method"]).where(documents.c.id.in_(sa.bindparam("ids")))
 _SET_TEXT_KEY = notes.update().where(notes.c.document_id == sa.bindparam("document"))
@@ -90,9 +93,30 @@ def code(context: JobContext, coders: Coders, claims: Sequence[Claim]) -> None:
             batches[work.method].append(work)
     for method, batch in batches.items():
         metrics.BATCH_SIZE.observe(sum(len(work.reports) for work in batch))
-        codings = coders[method].code_stays([list(work.reports.values()) for work in batch])
+        with _leases_kept(context):
+            codings = coders[method].code_stays([list(work.reports.values()) for work in batch])
         for work, coding in zip(batch, codings, strict=True):
             _save(context.ledger, work, coding)
+
+
+@contextmanager
+def _leases_kept(context: JobContext) -> Iterator[None]:
+    """A coder's time limit ends after the lease would, and a document that hangs it must not pass to the next coder."""
+    done, claims = threading.Event(), context.claims
+
+    def renew() -> None:
+        for _ in range(_MOST_RENEWALS):
+            if done.wait(context.settings.lease_seconds / 2):
+                return
+            for claim in claims:
+                with suppress(LeaseLostError, LedgerUnavailableError), context.ledger.write() as connection:
+                    jobs.renew(connection, claim, context.lease)
+
+    threading.Thread(target=renew, name="lease", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 def _to_code(stay: Stay, claims: Sequence[Claim]) -> list[Note]:

@@ -1,5 +1,6 @@
 """Outages, missing patients, poison documents, and what an operator does about them."""
 
+import time
 from datetime import timedelta
 
 import pytest
@@ -8,6 +9,7 @@ from codalta_worker.domain.states import JobReason, Queue, Stage
 from codalta_worker.ledger import jobs, requeue, tables, timestamps
 from codalta_worker.ledger.database import now
 from codalta_worker.ledger.overview import status_report
+from codalta_worker.stages.context import HoldError
 from codalta_worker.stages.failures import FREE_TRIES
 from codalta_worker.stages.intake import Channel
 from tests.support.desk import open_desk, standing
@@ -159,6 +161,22 @@ def test_an_attachment_that_takes_too_long_is_held(tmp_path):
     with open_desk(tmp_path, parse_seconds=0.001) as desk:
         desk.take(mdm("<html><body>asma</body></html>"))
         assert desk.states() == {"DOC-1": "held:timeout"}
+
+
+def test_a_document_that_hangs_one_coder_is_not_handed_to_the_next(tmp_path):
+    with open_desk(tmp_path, lease_seconds=3, fhir_timeout_seconds=1, parse_seconds=1) as desk:
+        taken = []
+
+        def hang():
+            # A coder's time starts after the lease does, by seconds if its process had to be started again.
+            time.sleep(desk.settings.lease_seconds + 0.2)
+            with desk.ledger.write() as connection:
+                taken.extend(jobs.claim(connection, Stage.CODING, timedelta(hours=1)))
+            raise HoldError(JobReason("timeout"), "coding took too long")
+
+        desk.coder.before_batch = hang
+        desk.take(mdm("asma"), rounds=1)
+        assert (taken, desk.states()) == ([], {"DOC-1": "held:timeout"})
 
 
 def test_recoding_applies_the_new_pack_behind_live_traffic(desk, fake):
