@@ -17,7 +17,7 @@ from codalta_worker.domain.events import Event, is_late, repeats
 from codalta_worker.domain.identity import Resolution, index_keys, lookup_keys, misfiled, resolve, row_for
 from codalta_worker.domain.lifecycle import DocumentStatus, Snapshot, last_successor
 from codalta_worker.domain.patients import PatientVisit, keeps_number, only_adds_identifiers, same_patient
-from codalta_worker.domain.states import JobReason, Stage
+from codalta_worker.domain.states import JobReason, Queue, Stage
 from codalta_worker.ledger import audit, jobs, mergers, placing, reviews, senders, settling, tables
 from codalta_worker.ledger.database import Exclusive, Ledger, now, upsert
 from codalta_worker.ledger.numbers import index_numbers
@@ -207,9 +207,9 @@ def _adding_name(dialect: str) -> sa.Executable:
 
 
 def _restore_if_missed(connection: sa.Connection, key: str, lineage: list[int], submission: Submission) -> None:
-    """Restore purged text from a resend, if a document is waiting to read it, or lost it before anyone signed."""
+    """Restore purged text from a resend, if a document is yet to be coded, or lost it before anyone signed."""
     job = tables.jobs.c
-    unread = sa.select(job.document_id).where(job.document_id.in_(lineage), job.stage == Stage.READING)
+    unread = sa.select(job.document_id).where(job.document_id.in_(lineage), job.stage.in_(Queue.CODING.stages))
     lapsed = sa.select(documents.c.id).select_from(
         documents.join(notes).join(tables.reviews, tables.reviews.c.stay_id == notes.c.stay_id)
     )

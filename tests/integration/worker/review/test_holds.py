@@ -104,6 +104,18 @@ def test_a_dismissed_one_is_not_counted_as_held_and_is_purged_a_retention_period
     assert "ya no se puede recuperar" in browser.get("/review/1").text
 
 
+def test_one_that_broke_the_coder_and_was_dismissed_and_purged_comes_back_when_it_is_sent_again(desk, browser):
+    report = mdm("asma", document="DOC-2", control_id="2")
+    desk.coder.before_batch = lambda: 1 / 0
+    desk.take(report, rounds=desk.settings.max_attempts + 1)
+    act(browser, "dismiss", 2, why="asked_again")
+    desk.take()
+    assert (desk.states()["DOC-2"], retention.purge(desk.ledger, timedelta(), 9)) == ("dismissed:error", 1)
+    desk.coder.before_batch = lambda: None
+    desk.take(report)
+    assert (desk.states()["DOC-2"], standings(browser.get("/review/2"))) == ("written", {"J45.909": "proposed"})
+
+
 def test_coding_by_hand_is_undone_and_its_decisions_wait(desk, browser):
     assert act(browser, "not-by-hand").status_code == 409
     act(browser, "by-hand")
