@@ -14,6 +14,10 @@ class UnavailableError(FhirError):
         self.retry_after = retry_after
 
 
+class NotOfferedError(UnavailableError):
+    """The server forbids this kind of request, or does not implement it."""
+
+
 class RejectedError(FhirError):
     """The server refuses this request."""
 

@@ -19,7 +19,13 @@ from codalta.errors import InputError
 from codalta_integrations.fhir.client.auth import Auth, BearerToken, OAuth, TokenSource
 from codalta_integrations.fhir.client.throttle import Throttle, retry_after_in
 from codalta_integrations.fhir.elements import Json, reference_to, relative
-from codalta_integrations.fhir.errors import FhirError, RejectedError, SeveralCopiesError, UnavailableError
+from codalta_integrations.fhir.errors import (
+    FhirError,
+    NotOfferedError,
+    RejectedError,
+    SeveralCopiesError,
+    UnavailableError,
+)
 
 # These log each URL, and a search's URL holds the patient's identifier.
 for _name in ("httpx2", "httpcore2"):
@@ -272,7 +278,7 @@ def _failure(status: int, what: str, outcome: Json, retry_after: float | None = 
         return RejectedError(reason)
     if status == 429:
         retry_after = retry_after or 0
-    return UnavailableError(reason, retry_after)
+    return (NotOfferedError if status in (403, 501) else UnavailableError)(reason, retry_after)
 
 
 def _entry_request(change: Create | Update) -> Json:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from codalta_integrations.fhir.client.rest import FHIR_JSON, Create, FhirClient, Query, Update, encode
 from codalta_integrations.fhir.elements import Json, escape, instant, reference_to
-from codalta_integrations.fhir.errors import RejectedError, UnavailableError
+from codalta_integrations.fhir.errors import NotOfferedError, RejectedError, UnavailableError
 from codalta_integrations.fhir.inbound.notifications import read_resource
 from codalta_integrations.intake import ANY_TYPE, Ignored, IntakeOptions, IntakeOutcome
 
@@ -81,6 +81,6 @@ def _search_if_supported(client: FhirClient, query: Query) -> Iterator[Json]:
     found = client.search("DocumentReference", query)
     try:
         yield from islice(found, 1)
-    except RejectedError:
+    except (RejectedError, NotOfferedError):
         return
     yield from found

@@ -1,6 +1,7 @@
 import base64
 from datetime import UTC, date, datetime
 
+import httpx2
 import pytest
 
 from codalta.codes import Sex
@@ -8,7 +9,7 @@ from codalta_integrations.attachments.errors import UnreadableError
 from codalta_integrations.attachments.extraction import extract_text
 from codalta_integrations.fhir.client.lookup import Directory, find_subject
 from codalta_integrations.fhir.client.rest import FhirClient, FhirOptions
-from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, RejectedError
+from codalta_integrations.fhir.errors import AmbiguousError, NoMatchError, UnavailableError
 from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.fhir.inbound.notifications import read_resource
 from codalta_integrations.fhir.inbound.references import resolve_references
@@ -162,17 +163,27 @@ def test_the_poll_and_the_backfill_find_a_report_however_it_is_marked_and_only_o
         assert sorted(each.document_id for each in found) == sorted(wanted)
 
 
-def test_a_server_that_searches_only_by_type_is_still_polled(client, url, monkeypatch):
-    start, search_any = datetime.now(UTC), client.search
+def refuse_searches_without_type(client, monkeypatch, status):
+    send = client._http.send
 
-    def search_by_type(resource_type, query):
-        if "type" not in dict(query):
-            raise RejectedError("HTTP 400")
-        yield from search_any(resource_type, query)
+    def refusing(request, **options):
+        return send(request, **options) if "type" in request.url.params else httpx2.Response(status, request=request)
 
-    monkeypatch.setattr(client, "search", search_by_type)
+    monkeypatch.setattr(client._http, "send", refusing)
+
+
+@pytest.mark.parametrize("status", [400, 403, 501])
+def test_a_server_that_searches_only_by_type_is_still_polled(client, url, monkeypatch, status):
+    start = datetime.now(UTC)
+    refuse_searches_without_type(client, monkeypatch, status)
     report = create(url, document_reference("Asma."))
     assert [each.document_id for each in changed_since(client, start, OPTIONS)] == [report]
+
+
+def test_an_outage_of_a_later_search_fails_the_poll(client, monkeypatch):
+    refuse_searches_without_type(client, monkeypatch, 503)
+    with pytest.raises(UnavailableError):
+        list(changed_since(client, datetime.now(UTC), OPTIONS))
 
 
 def test_registering_twice_leaves_one_subscription(client, url):
