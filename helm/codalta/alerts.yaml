@@ -25,8 +25,8 @@ groups:
             label_replace(codalta_backlog_documents{job="codalta", stage!~"delivery|sending"}, "component", "coding", "", "")
             or label_replace(codalta_backlog_documents{job="codalta", stage=~"delivery|sending"}, "component", "delivery", "", "")
           ) > 0
-          unless on (job, component) label_replace(up{job="codalta"}, "component", "coding", "component", "all") == 1
-          unless on (job, component) label_replace(up{job="codalta"}, "component", "delivery", "component", "all") == 1
+          unless on (job, component) label_replace(up{job="codalta"} == 1, "component", "coding", "component", "all")
+          unless on (job, component) label_replace(up{job="codalta"} == 1, "component", "delivery", "component", "all")
         for: 10m
         labels: {severity: critical}
         annotations:
