@@ -1,7 +1,6 @@
 """Reads a hospital's export of coded discharges: CSV, xlsx or JSON Lines.
 
-Columns are recognised by their headings, such as "Dx principal" or "PROC2". Codes that a spreadsheet has turned into
-numbers are left out, and reported.
+Codes that a spreadsheet has turned into numbers are left out, and reported.
 """
 
 import json
@@ -11,9 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequen
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
-from itertools import product
 from pathlib import Path, PureWindowsPath
-from typing import Self
 
 from codalta.codes import MAX_TEXT_LENGTH, Kind, Sex
 from codalta.corpus import Label, LabelledDocument
@@ -21,20 +18,10 @@ from codalta.errors import InputError
 from codalta.files.tables import Row, column_key, read_lines, read_table, read_text
 from codalta.terminology.catalogue import Catalogue
 from codalta.terminology.notation import bare, is_well_formed, spell
-
-PRINCIPAL, DIAGNOSES = "principal", "diagnoses"
-_POA = "poa"
+from codalta.training.discharges.columns import ALIASES, DIAGNOSES, POA, PRINCIPAL, Columns
 
 Store = MutableMapping[str, LabelledDocument]
 
-# The patterns are of column keys, which have no case, accents or punctuation: "Nº de historia" is `nodehistoria`.
-_NUMBER_OF = r"(?:(?:n|no|nro|num|numero|id|cod|codigo)(?:de|del)?)?"
-# In order of preference.
-_ID = ("id|idinforme", *(_NUMBER_OF + word for word in ("episodio", "icu", "contacto", "documento")))
-_PATIENT = ("patient(id)?|idpaciente", _NUMBER_OF + "(n?hc|historia(clinica)?)", "cip(a|sns)?", _NUMBER_OF + "paciente")
-_TEXT = ("texto?|report|epicrisis|texto(del?)?alta|(texto(del?)?)?informe(clinico)?((del?)?alta)?",)
-_FILE = ("file|(nombre(del?)?)?(fichero|archivo)|ruta",)
-_SEX, _AGE = ("sexo?|genero",), ("age(years)?|edad((en)?anos)?",)
 # 1 and 2 are the CMBD's.
 _SEXES = {
     **dict.fromkeys(("1", "v", "hombre", "varon", "masculino", "male"), Sex.MALE),
@@ -44,27 +31,6 @@ _SEXES = {
 _SEX_LETTERS = (("h", "m"), ("v", "m"), ("v", "h"), ("m", "f"))
 _OLDEST = 120
 
-_CODE_OF = ("", "cod", "codigo", "cie", "cie10", "cie10es")
-_DIAGNOSIS = ("d", "dx", "dg", "diag", "diagn", "diagnostico")
-_FIRST = ("1", "01", "p", "pr", "ppal", "pral", "princ", "principal")
-_LABELLED = f"(?:{'|'.join(_CODE_OF)})"
-_SECONDARY = r"(?:s|sec|secund|secundarios?)"
-_OTHER_DIAGNOSES = re.compile(
-    rf"{DIAGNOSES}|c\d\d?|{_LABELLED}(?:"
-    rf"(?:otros)?diagnosticos|(?:{'|'.join(_DIAGNOSIS)})s?(?:{_SECONDARY}\d?\d?|\d\d?)"
-    rf"){_LABELLED}"
-)
-_PROCEDURES = re.compile(
-    rf"procedures|pq?\d\d?|{_LABELLED}(?:otros)?(?:proc|proced|procedimientos?)"
-    rf"(?:{_SECONDARY}|{'|'.join(_FIRST)}|ext|externos?|quir|quirurgicos?)?\d?\d?{_LABELLED}"
-)
-
-# The header row is found by one of these two columns, so their many spellings become one.
-ALIASES = {
-    **dict.fromkeys(map("".join, product(_CODE_OF, _DIAGNOSIS, _FIRST, _CODE_OF)), PRINCIPAL),
-    **dict.fromkeys(("c1", "c01", "principaldiagnosis"), PRINCIPAL),
-    **dict.fromkeys(map("".join, product(_CODE_OF, ("diagnostico", "diagnosticos"), _CODE_OF)), DIAGNOSES),
-}
 # What a spreadsheet makes of 3E00305: 3E+305, or 3,00E+305.
 _EXPONENT = r"\d(?:[.,]\d+)?E[+-]\d+"
 _GROUPED_THOUSANDS = r"[1-9]\d{0,2}(?:[.,]\d{3})+(?!\w)"
@@ -90,64 +56,6 @@ _NO_CODES = "the row was left out, as it has no code"
 _NO_TEXT = "the row was left out, as its text is empty or its file is missing"
 _UNREAD = "holds codes, and was not read; if they belong to the discharge, head it like D2 or PROC2"
 _CUT = f"the text was probably cut at Excel's limit of {_EXCEL_CELL_LIMIT:,} characters"
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Columns:
-    """Column keys by what they hold. Of several for an id, a patient or a text, a row's first filled one counts."""
-
-    id: tuple[str, ...]
-    patient: tuple[str, ...]
-    sex: tuple[str, ...]
-    age: tuple[str, ...]
-    text: tuple[str, ...]
-    file: tuple[str, ...]
-    principal: tuple[str, ...]
-    diagnoses: tuple[str, ...]
-    procedures: tuple[str, ...]
-    unread: tuple[str, ...]
-
-    @classmethod
-    def of(cls, headings: Iterable[str]) -> Self:
-        keys = list(filter(None, headings))
-
-        def matching(*patterns: str | re.Pattern[str]) -> tuple[str, ...]:
-            return tuple(dict.fromkeys(key for pattern in patterns for key in keys if re.fullmatch(pattern, key)))
-
-        read = {
-            "id": matching(*_ID),
-            "patient": matching(*_PATIENT),
-            "sex": matching(*_SEX),
-            "age": matching(*_AGE),
-            "text": matching(*_TEXT),
-            "file": matching(*_FILE),
-            "principal": matching(PRINCIPAL),
-            "diagnoses": matching(_OTHER_DIAGNOSES),
-            "procedures": matching(_PROCEDURES),
-        }
-        known = {*(key for own in read.values() for key in own), *(_POA + key for key in read["diagnoses"])}
-        return cls(**read, unread=tuple(key for key in keys if key not in known))
-
-    def describe(self) -> str:
-        """For a person to check: an unread column of codes would silently lower every score."""
-        held = {
-            "id": self.id,
-            "patient": self.patient,
-            **{what: keys for what, keys in (("sex", self.sex), ("age", self.age)) if keys},
-            "text": self.text or self.file,
-            "diagnoses": self.principal + self.diagnoses,
-            "procedures": self.procedures,
-            "not read": self.unread,
-        }
-        return "; ".join(f"{what}: {_abridged(keys) or 'none'}" for what, keys in held.items())
-
-
-def _abridged(keys: Iterable[str]) -> str:
-    """A numbered series is given by its ends: `d2 to d20`."""
-    series: dict[str, list[str]] = {}
-    for key in keys:
-        series.setdefault(key.rstrip("0123456789"), []).append(key)
-    return ", ".join(f"{own[0]} to {own[-1]}" if len(own) > 2 else ", ".join(own) for own in series.values())
 
 
 class CodeValidity(Enum):
@@ -377,7 +285,7 @@ class _Reader:
 
     def _markers(self, row: Row, column: str) -> Iterable[tuple[str, str]]:
         """POAD2 marks D2. A cell of several codes needs as many markers, in their order."""
-        if not (markers := [word[0] for word in re.findall(r"[\w-]+", row[_POA + column].upper())]):
+        if not (markers := [word[0] for word in re.findall(r"[\w-]+", row[POA + column].upper())]):
             return ()
         codes = [code for code, _ in read_codes(row[column], Kind.DIAGNOSIS, self._catalogue)]
         return zip(codes, markers, strict=True) if len(codes) == len(markers) else ()
