@@ -3,7 +3,6 @@
 The network lets go of the interpreter, so one thread's Python runs beside the others' arithmetic.
 """
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,13 +17,6 @@ Result = TypeVar("Result")
 
 # In characters. The upper limit bounds the memory for any batch, and a group below the lower one pads its rows more.
 _SMALLEST_GROUP, _LARGEST_GROUP = 2_000, 100_000
-
-
-def thread_count(most: int) -> int:
-    """OMP_NUM_THREADS, or else one for each core, up to `most`."""
-    threads = os.environ.get("OMP_NUM_THREADS", "")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(threads) if threads.isdigit() and int(threads) else min(cores, most)
 
 
 def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:

@@ -2,12 +2,13 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from codalta.codes import Device
+from codalta.hardware import may_use_gpu, thread_count
 from codalta_worker.settings import Settings
 
 _GB = 2**30
@@ -17,8 +18,6 @@ _ON_CPU, _ON_GPU, _WORKER = 1 * _GB, 2.5 * _GB, 1 * _GB
 _PACK_GROWTH = 4
 # Past these, the worker's own process, or a coder's Python, sets the pace.
 _MOST_PROCESSES, _MOST_THREADS = 8, 4
-# A driver: native, or Windows's through WSL.
-_GPU_FILES = (Path("/dev/nvidiactl"), Path("/dev/dxg"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,27 +36,20 @@ class Layout:
 
 def this_machine(root: Path = Path("/")) -> Machine:
     """A container sees all of its host, so its control group's limits count. Without one, half the memory is left."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     quotas = [*_limits(root, "cpu.max"), *_limits(root, "cpu.cfs_quota_us", "cpu.cfs_period_us")]
-    cores = min([cores, *map(math.ceil, quotas)])
-    if (given := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(given):
-        cores = int(given)
+    cores = thread_count(min(map(math.ceil, quotas), default=sys.maxsize))
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     limits = [*_limits(root, "memory.max"), *_limits(root, "memory.limit_in_bytes")]
     return Machine(cores, min((limit for limit in limits if limit < installed), default=installed / 2))
 
 
 def layout(settings: Settings, machine: Machine) -> Layout:
-    each = _ON_GPU if _may_use_gpu(settings.device) else _ON_CPU
+    each = _ON_GPU if may_use_gpu(settings.device) else _ON_CPU
     pack = sum(file.stat().st_size for file in settings.pack.rglob("*") if file.is_file()) if settings.pack else 0
     each += _PACK_GROWTH * pack + (_ON_CPU if settings.backfill_method != settings.method else 0)
     fitting = int((machine.memory - _WORKER) // each)
     processes = settings.coder_processes or max(min(machine.cores, fitting, _MOST_PROCESSES), 1)
     return Layout(processes, min(max(machine.cores // processes, 1), _MOST_THREADS))
-
-
-def _may_use_gpu(device: Device) -> bool:
-    return device == "cuda" or (device == "auto" and any(map(Path.exists, _GPU_FILES)))
 
 
 def _limits(root: Path, *names: str) -> Iterator[float]:

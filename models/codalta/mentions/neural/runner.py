@@ -3,17 +3,16 @@
 import os
 from dataclasses import dataclass
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
 from codalta.codes import Device
 from codalta.errors import InputError
+from codalta.hardware import may_use_gpu, thread_count
 from codalta.mentions.neural.code_space import Floats
 from codalta.mentions.neural.encoding import Batch
 from codalta.mentions.neural.integers import session, takes_slower_product
-from codalta.threads import thread_count
 
 OUTPUTS = ("tags", "grid", "context", "phrase", "assertion")
 # A container sees all its host's cores, and past a few threads the rest of the pipeline sets the pace.
@@ -73,8 +72,8 @@ def choose_runner(network: StoredNetwork, device: Device) -> Runner:
 
 def uses_gpu(device: Device) -> bool:
     """Raises if a GPU was asked for and there is none: a silent fall back would show only as a backlog."""
-    # Importing torch takes seconds, so look for a driver (native, or Windows's through WSL) first.
-    if device == "cpu" or (device == "auto" and not any(map(Path.exists, (Path("/dev/nvidiactl"), Path("/dev/dxg"))))):
+    # Importing torch takes seconds, so look for a driver first.
+    if not may_use_gpu(device):
         return False
     os.environ.update(_OFFLINE_CUDA)
     problem = "torch and transformers are not installed; install the `gpu` extra"

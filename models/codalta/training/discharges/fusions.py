@@ -9,10 +9,11 @@ from scipy.optimize import isotonic_regression
 from sklearn.linear_model import BayesianRidge
 
 from codalta.files.arrays import Array, take
+from codalta.hardware import thread_count
 from codalta.ranking.documents import fusion
 from codalta.ranking.documents.fusion import Boosted, Borda, Calibration, Regression, VoteFusion
 from codalta.ranking.documents.shortlist import ANCHORS, UNRANKED, Votes
-from codalta.threads import map_ahead, thread_count
+from codalta.threads import map_ahead
 from codalta.training.discharges.splits import assign_folds, choose, mean_average_precision
 
 _FOLDS = 3

@@ -23,6 +23,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.extmath import randomized_svd
 
 from codalta.files.arrays import Array, ranks_within
+from codalta.hardware import thread_count
 from codalta.ranking.documents.rankers import (
     BoostedTrees,
     DocumentRanker,
@@ -36,7 +37,7 @@ from codalta.ranking.documents.rankers import (
     Terms,
     unit_rows,
 )
-from codalta.threads import map_ahead, thread_count
+from codalta.threads import map_ahead
 
 NEED_TORCH = ("lstm", "xml-cnn")
 
