@@ -46,8 +46,10 @@ class Network(nn.Module):
         nn.init.constant_(self.relations.bias, -5)
 
     def forward(self, ids: Tensor, mask: Tensor, pooling: Tensor) -> tuple[Tensor, ...]:
+        return self.answers(self.units(ids, mask, pooling))
+
+    def answers(self, units: Tensor) -> tuple[Tensor, ...]:
         """For each unit: BIO logits, its row of the grid, its vectors in context and alone, and assertion logits."""
-        units = self.units(ids, mask, pooling)
         padded = nn.functional.pad(units, (0, 0, 1, 1))
         triples = torch.stack([padded[:, :-2], units, padded[:, 2:]], dim=-1).flatten(2)
         around = nn.functional.gelu(self.neighbourhood(triples))

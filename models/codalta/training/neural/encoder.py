@@ -1,8 +1,10 @@
 """Start a network from a pretrained encoder."""
 
+import copy
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -45,9 +47,21 @@ def start_network(name: str, pieces: Sequence[int], layers: int | None = None) -
         stack = getattr(getattr(encoder, "encoder", None), "layer", ())
         if layers > len(stack):
             raise InputError(f"cannot keep {layers} layers of {name}: it has {len(stack)} of BERT's kind")
-        encoder.encoder.layer = torch.nn.ModuleList(stack[int((n + 0.5) * len(stack) / layers)] for n in range(layers))
+        encoder.encoder.layer = _evenly_spaced(stack, layers)
         encoder.config.num_hidden_layers = layers
     return Network(encoder)
+
+
+def inherit(student: Network, teacher: Network) -> None:
+    """Gives a student of the teacher's own encoder what the teacher has learned, in the layers that both have."""
+    shallower = copy.deepcopy(teacher)
+    encoder: Any = shallower.encoder.encoder
+    encoder.layer = _evenly_spaced(encoder.layer, student.encoder.config.num_hidden_layers)
+    student.load_state_dict(shallower.state_dict())
+
+
+def _evenly_spaced(stack: Sequence[torch.nn.Module], count: int) -> torch.nn.ModuleList:
+    return torch.nn.ModuleList(stack[int((number + 0.5) * len(stack) / count)] for number in range(count))
 
 
 @contextmanager

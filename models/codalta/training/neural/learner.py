@@ -17,7 +17,14 @@ from codalta.mentions.neural.encoding import Encoding
 from codalta.mentions.neural.network import Network
 from codalta.terminology.catalogue import Catalogue
 from codalta.training.neural.code_space import build_space
-from codalta.training.neural.encoder import align_projections, embed_words, load_tokenizer, prune, start_network
+from codalta.training.neural.encoder import (
+    align_projections,
+    embed_words,
+    inherit,
+    load_tokenizer,
+    prune,
+    start_network,
+)
 from codalta.training.neural.loop import train
 from codalta.training.neural.losses import Objective
 from codalta.training.neural.pairs import Pairs
@@ -25,14 +32,16 @@ from codalta.training.neural.steps import Material
 from codalta.training.neural.targets import Lesson, tag_windows
 from codalta.training.options import NeuralOptions, Progress, Schedule
 
-# A student has more to learn than its teacher, and no labels to overfit: it takes more epochs, and larger steps.
-_STUDENT_EPOCHS, _STUDENT_RATE = 2, 2
+# A student has no labels to overfit, so it takes larger steps. It takes more epochs if it inherits nothing.
+_STUDENT_RATE, _EPOCHS_ANEW = 2, 2
 
 
 @dataclass(frozen=True, kw_only=True)
 class Learner:
     network: Network
     student: Network | None = None
+    # Whether the student starts from what its teacher has learned, which needs the same encoder.
+    inherits: bool = False
     tokenizer: str
     spaces: Mapping[Kind, CodeSpace]
     # Names everything that led to these weights, so that a checkpoint is only ever resumed by the same run.
@@ -61,6 +70,7 @@ class Learner:
         return cls(
             network=network,
             student=start_network(options.encoder, pieces, options.layers) if distils else None,
+            inherits=not options.teacher,
             tokenizer=tokenizer,
             spaces={},
             lineage=repr((options.encoder, options.teacher, tokenizer)),
@@ -97,9 +107,10 @@ class Learner:
             for kind, space in spaces.items()
         }
         if self.student:
-            own = replace(
-                schedule, epochs=_STUDENT_EPOCHS * schedule.epochs, encoder_rate=_STUDENT_RATE * schedule.encoder_rate
-            )
+            if self.inherits and not self.spaces:
+                inherit(self.student, network)
+            epochs = schedule.epochs * (1 if self.inherits else _EPOCHS_ANEW)
+            own = replace(schedule, epochs=epochs, encoder_rate=_STUDENT_RATE * schedule.encoder_rate)
             objective = Objective(self.student, learned, teacher=network).to(device)
             # Students of several depths can share one teacher's checkpoint.
             depth = self.student.encoder.config.num_hidden_layers

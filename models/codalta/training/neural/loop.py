@@ -9,11 +9,14 @@ from torch.utils.data import DataLoader, IterableDataset
 
 from codalta.mentions.neural.encoding import Encoding
 from codalta.mentions.neural.network import without_cudnn
+from codalta.training.neural.cpu import tuned_for_cpu
 from codalta.training.neural.losses import Objective
 from codalta.training.neural.steps import Material, Step, steps
 from codalta.training.options import Progress, Schedule
 
 _WARM_UP = 0.05
+# In an epoch. A GPU takes as long over a small step as over a large one; a CPU's caches favour small ones.
+_GPU_STEPS, _CPU_STEPS = 400, 1000
 # Enough to last while the next epoch is drawn.
 _STEPS_AHEAD = 100
 
@@ -28,34 +31,47 @@ def train(
     progress: Progress,
 ) -> None:
     """Goes on from `checkpoint` if it exists. Each epoch is seeded, so a resumed run equals an unbroken one."""
-    device, imitating = objective.network.phrase.weight.device, objective.teacher is not None
-    if device.type == "cpu":
-        # On short sentences, the fused attention's gradient takes over a third of a CPU's step.
-        objective.network.encoder.set_attn_implementation("eager")
+    network, teacher = objective.network, objective.teacher
     optimiser = _optimiser(objective, schedule)
-    rates = [group["lr"] for group in optimiser.param_groups]
     epochs = range(_resume(objective, optimiser, checkpoint), schedule.epochs)
-    draw = partial(steps, material, encoding, epochs, imitating=imitating)
-    objective.network.train()
-    for step in draw() if device.type == "cpu" else _drawn_ahead(draw):
+    draw = partial(steps, material, encoding, epochs, imitating=bool(teacher))
+    # A student has too much to learn to overfit, so it goes without dropout.
+    network.train(not teacher)
+    if network.phrase.weight.device.type == "cpu":
+        with tuned_for_cpu(network, *([teacher.network] if teacher else [])):
+            _take_steps(objective, optimiser, draw(_CPU_STEPS), schedule, checkpoint, progress)
+    else:
+        _take_steps(objective, optimiser, _drawn_ahead(partial(draw, _GPU_STEPS)), schedule, checkpoint, progress)
+    objective.eval()
+
+
+def _take_steps(
+    objective: Objective,
+    optimiser: torch.optim.AdamW,
+    drawn: Iterable[Step],
+    schedule: Schedule,
+    checkpoint: Path,
+    progress: Progress,
+) -> None:
+    device = objective.network.phrase.weight.device
+    for step in drawn:
         if not step.number:
             torch.manual_seed(step.epoch)
         done = (step.epoch + (step.number + 0.5) / step.of) / schedule.epochs
-        for group, rate in zip(optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+        for group in optimiser.param_groups:
+            group["lr"] = group["peak"] * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
         with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
             loss = objective(step)
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(objective.network.parameters(), 5.0)
         optimiser.step()
-        name = "Distilling" if imitating else "Network"
+        name = "Distilling" if objective.teacher else "Network"
         progress(f"{name}, epoch {step.epoch + 1} of {schedule.epochs}", step.number + 1, step.of)
         if step.number + 1 == step.of:
             state = {"weights": objective.learning.state_dict(), "optimiser": optimiser.state_dict()}
             torch.save(state | {"epochs": step.epoch + 1}, checkpoint.with_suffix(".part"))
             checkpoint.with_suffix(".part").replace(checkpoint)
-    objective.eval()
 
 
 class _Steps(IterableDataset[Step]):
@@ -84,15 +100,15 @@ def _optimiser(objective: Objective, schedule: Schedule) -> torch.optim.AdamW:
     network.encoder.get_input_embeddings().requires_grad_(imitating)
     heads = [weights for name, weights in network.named_parameters() if not name.startswith("encoder.")]
     groups = [
-        {"params": [w for w in network.encoder.parameters() if w.requires_grad], "lr": schedule.encoder_rate},
-        {"params": heads, "lr": schedule.head_rate},
+        {"params": [w for w in network.encoder.parameters() if w.requires_grad], "peak": schedule.encoder_rate},
+        {"params": heads, "peak": schedule.head_rate},
     ]
     # A student answers in its teacher's code space.
     objective.heads.requires_grad_(not imitating)
     if not imitating:
         # A large epsilon keeps the faint gradient of a part that is never right from being scaled up.
         parts = list(objective.heads.parameters())
-        groups.append({"params": parts, "lr": 2 * schedule.head_rate, "eps": 1e-4, "weight_decay": 0})
+        groups.append({"params": parts, "peak": 2 * schedule.head_rate, "eps": 1e-4, "weight_decay": 0})
     return torch.optim.AdamW(groups, fused=True)
 
 

@@ -18,6 +18,7 @@ from codalta.mentions.neural.network import Network
 from codalta.training.neural.code_space import OWN_PART
 from codalta.training.neural.steps import Places, Step
 from codalta.training.neural.targets import IGNORED
+from codalta.training.neural.teacher import Teacher
 
 # Hiding a code's own part now and then forces its shared parts to explain it, as they must for unseen codes.
 _HIDE_OWN_PART = 0.4
@@ -25,6 +26,7 @@ _HIDE_OWN_PART = 0.4
 _WORDS, _PHRASES, _MENTIONS = 60, 64, 25
 # How closely a student follows its teacher's vectors, and how much the words outside any entity count for that.
 _VECTOR_WEIGHT, _OUTSIDE_WEIGHT = 4.0, 0.1
+_LEAST_LOGIT = -40.0
 
 
 def _sparse(matrix: csr_array) -> Tensor:
@@ -34,18 +36,32 @@ def _sparse(matrix: csr_array) -> Tensor:
         return torch.sparse_csr_tensor(starts, columns, weights, matrix.shape, check_invariants=True)
 
 
-class _SparseProduct(torch.autograd.Function):
-    """torch's own gradient of a sparse product transposes the matrix at every step."""
+def _product(sparse: Tensor, dense: Tensor) -> Tensor:
+    """The operator would first clear an array of the result's size, and then copy it."""
+    return dense.new_empty(len(sparse), dense.shape[1]).addmm_(sparse, dense.contiguous(), beta=0)
+
+
+class _ComposedCrossEntropy(torch.autograd.Function):
+    """The loss of each column of the parts' scores, once `matrix` has summed them into the codes' logits.
+
+    torch's own gradient would transpose the matrix and copy the logits twice, which takes a fifth of a CPU's step.
+    """
 
     @staticmethod
-    def forward(context: Any, dense: Tensor, matrix: Tensor, transposed: Tensor) -> Tensor:
-        context.transposed = transposed
-        with torch.autocast(dense.device.type, enabled=False):
-            return matrix @ dense.detach().contiguous()
+    def forward(context: Any, parts: Tensor, rows: Tensor, matrix: Tensor, transposed: Tensor) -> Tensor:
+        right = rows, torch.arange(len(rows), device=rows.device)
+        with torch.autocast(parts.device.type, enabled=False):
+            logits = _product(matrix, parts.detach())
+            wanted = logits.sub_(logits.amax(dim=0))[right]
+            # Below this, the exponentials would be denormal numbers, on which a CPU is slow.
+            totals = logits.clamp_(min=_LEAST_LOGIT).exp_().sum(dim=0)
+            logits[right] -= totals
+            context.gradient = _product(transposed, logits).div_(totals)
+            return totals.log() - wanted
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return context.transposed @ gradients[0].contiguous(), None, None
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
+        return context.gradient * gradients[0], None, None, None
 
 
 class CodeHead(nn.Module):
@@ -61,8 +77,8 @@ class CodeHead(nn.Module):
     def forward(self, phrases: Tensor, rows: Tensor) -> Tensor:
         hide = torch.rand(len(rows), device=phrases.device) < _HIDE_OWN_PART
         parts = (self.vectors @ phrases.T).float().masked_fill(self.own[:, None] & hide, 0)
-        logits = _SparseProduct.apply(parts, self.composition, self.transposed)  # type: ignore[no-untyped-call]
-        return functional.cross_entropy(logits.T, rows, reduction="none")
+        losses: Tensor = _ComposedCrossEntropy.apply(parts, rows, self.composition, self.transposed)  # type: ignore[no-untyped-call]
+        return losses
 
 
 class _Answers(NamedTuple):
@@ -78,14 +94,14 @@ class Objective(nn.Module):
 
     def __init__(self, network: Network, spaces: Mapping[Kind, CodeSpace], teacher: Network | None = None) -> None:
         super().__init__()
-        self.network, self.teacher = network, teacher
+        self.network, self.teacher = network, teacher and Teacher(teacher)
         self.heads = nn.ModuleDict({kind.value: CodeHead(space) for kind, space in spaces.items()})
         # What a checkpoint holds.
         self.learning = network if teacher else nn.ModuleList([network, self.heads])
 
     def forward(self, step: Step) -> Tensor:
         sentences, phrases = ([self._tensor(part) for part in batch] for batch in (step.sentences, step.phrases))
-        answers = _answer(self.network, sentences, phrases)
+        answers = _answer(self.network, self.network.units(*sentences), self.network.units(*phrases))
         positions = torch.arange(answers.tags.shape[1], device=answers.tags.device)
         ends = positions[:, None] + torch.arange(WIDTH, device=positions.device)
         inside = ends < self._tensor(step.lengths)[:, None, None]
@@ -93,7 +109,7 @@ class Objective(nn.Module):
         loss = loss + self._assertion_loss(answers, step) / _MENTIONS
         if self.teacher:
             with torch.no_grad():
-                taught = _answer(self.teacher, sentences, phrases)
+                taught = _answer(self.teacher.network, self.teacher.units(*sentences), self.teacher.units(*phrases))
             loss = loss + _imitation_loss(answers, taught, inside)
         return loss
 
@@ -126,9 +142,9 @@ class Objective(nn.Module):
         return torch.from_numpy(array).to(self.network.phrase.weight.device, non_blocking=True)
 
 
-def _answer(network: Network, sentences: list[Tensor], phrases: list[Tensor]) -> _Answers:
-    tags, grid, context, _, assertions = (output.float() for output in network(*sentences))
-    vectors = network.phrase(network.units(*phrases)[:, 0]).float()
+def _answer(network: Network, words: Tensor, phrases: Tensor) -> _Answers:
+    tags, grid, context, _, assertions = (output.float() for output in network.answers(words))
+    vectors = network.phrase(phrases[:, 0]).float()
     return _Answers(tags.unflatten(-1, (len(KINDS), 3)), grid, context, assertions, vectors)
 
 

@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 
 from codalta.codes import Assertion, Kind
 from codalta.mentions.neural.code_space import Floats
-from codalta.mentions.neural.encoding import Batch, Encoding, by_length, pad
+from codalta.mentions.neural.encoding import Batch, Encoding, Pieces, by_length, pad
 from codalta.training.neural.pairs import Pairs
 from codalta.training.neural.targets import AssertionTarget, TaggedWindow, Target, grid_array, reworded, tag_array
 from codalta.training.teaching import Pair
 
-# A step grows with the corpus, since a GPU takes as long over a small one as over a large one.
-_FEWEST_TOKENS, _MOST_TOKENS, _STEPS_PER_EPOCH = 640, 8192, 400
+_FEWEST_TOKENS, _MOST_TOKENS = 640, 8192
 # For each token of the sentences, an epoch draws this many of the phrases that are not the corpus's own.
 _WORDINGS_PER_TOKEN, _NAMES_PER_TOKEN = 0.056, 0.045
 # Most sentences say nothing new. An epoch takes this share of those with no label, or only plainly present mentions.
@@ -74,14 +73,14 @@ class Material:
     rows: Mapping[Kind, Mapping[str, int]]
 
 
-def steps(material: Material, encoding: Encoding, epochs: range, *, imitating: bool) -> Iterator[Step]:
-    """Each epoch is seeded by its number. A network that is `imitating` a teacher reads unlabelled sentences too."""
+def steps(material: Material, encoding: Encoding, epochs: range, count: int, *, imitating: bool) -> Iterator[Step]:
+    """About `count` an epoch, seeded by its number. A network `imitating` a teacher reads unlabelled sentences too."""
     for epoch in epochs:
         chance = random.Random(epoch)
-        groups = _sentences(material, encoding, chance, imitating=imitating)
+        groups = _sentences(material, encoding, count, chance, imitating=imitating)
         tokens = sum(len(row.pieces.ids) for group in groups for row in group)
-        batches = _phrases(material.pairs, tokens, len(groups), chance)
-        for number, (windows, pairs) in enumerate(zip(groups, batches, strict=True)):
+        batches = _phrases(material.pairs, encoding, tokens, len(groups), chance)
+        for number, (windows, phrases) in enumerate(zip(groups, batches, strict=True)):
             sentences = pad([row.pieces for row in windows])
             length = sentences.pooling.shape[1]
             targets, said = [row.targets for row in windows], [row.assertions for row in windows]
@@ -90,13 +89,13 @@ def steps(material: Material, encoding: Encoding, epochs: range, *, imitating: b
                 number=number,
                 of=len(groups),
                 sentences=sentences,
-                phrases=pad([encoding.phrase(pair.text) for pair in pairs]),
+                phrases=pad([pieces for _, pieces in phrases]),
                 lengths=np.array([len(row.pieces.units) for row in windows]),
                 complete=np.array([row.complete for row in windows]),
                 tags=tag_array(windows, length),
                 grid=grid_array(windows, length),
                 entities=_places(targets, length),
-                links=_links(pairs, [target for own in targets for target in own], material.rows),
+                links=_links([pair for pair, _ in phrases], [one for own in targets for one in own], material.rows),
                 mentions=_places(said, length),
                 assertions=np.array([_ASSERTIONS.index(one.assertion) for own in said for one in own], np.int64),
                 arose=np.array([one.arose for own in said for one in own], np.float32),
@@ -104,7 +103,7 @@ def steps(material: Material, encoding: Encoding, epochs: range, *, imitating: b
 
 
 def _sentences(
-    material: Material, encoding: Encoding, chance: random.Random, *, imitating: bool
+    material: Material, encoding: Encoding, count: int, chance: random.Random, *, imitating: bool
 ) -> list[list[TaggedWindow]]:
     windows = [row for row in material.windows if imitating or chance.random() < _share(row)]
     wordings = {kind: [pair for pair in material.pairs.wordings if pair.kind is kind] for kind in Kind}
@@ -115,7 +114,7 @@ def _sentences(
             windows += reworded(row, target, encoding.words(pair.text), pair.code)
     chance.shuffle(windows)
     lengths = [len(row.pieces.ids) for row in windows]
-    groups = list(by_length(lengths, min(max(sum(lengths) // _STEPS_PER_EPOCH, _FEWEST_TOKENS), _MOST_TOKENS)))
+    groups = list(by_length(lengths, min(max(sum(lengths) // count, _FEWEST_TOKENS), _MOST_TOKENS)))
     chance.shuffle(groups)
     return [[windows[index] for index in group] for group in groups]
 
@@ -126,16 +125,19 @@ def _share(row: TaggedWindow) -> float:
     return _PLAIN_SHARE if row.complete or row.assertions else 0
 
 
-def _phrases(pairs: Pairs, tokens: int, count: int, chance: random.Random) -> list[list[Pair]]:
+def _phrases(
+    pairs: Pairs, encoding: Encoding, tokens: int, count: int, chance: random.Random
+) -> list[list[tuple[Pair, Pieces]]]:
     wordings = pairs.wordings + pairs.mentions
     phrases = chance.sample(wordings, min(len(wordings), round(_WORDINGS_PER_TOKEN * tokens)))
     weights = [_REPETITIVE_WEIGHT if _is_repetitive(pair) else 1 for pair in pairs.names]
     phrases += chance.choices(pairs.names, weights, k=round(_NAMES_PER_TOKEN * tokens))
     phrases += [pair for pair, seen in pairs.corpus.items() for _ in range(math.ceil(math.sqrt(seen + 1)))]
-    # Sorted roughly by length for little padding, and cut into as many batches as there are steps.
-    phrases.sort(key=lambda pair: len(pair.text) * chance.uniform(0.7, 1.3))
+    # Sorted by length, so that there is no padding, and cut into as many batches as there are steps.
+    encoded = [(pair, encoding.phrase(pair.text)) for pair in phrases]
+    encoded.sort(key=lambda one: len(one[1].ids) + chance.random())
     cuts = [len(phrases) * step // count for step in range(count + 1)]
-    batches = [phrases[start : max(end, start + 1)] for start, end in pairwise(cuts)]
+    batches = [encoded[start : max(end, start + 1)] for start, end in pairwise(cuts)]
     chance.shuffle(batches)
     return batches
 
