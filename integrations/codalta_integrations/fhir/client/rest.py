@@ -227,7 +227,8 @@ class FhirClient:
             if response.status_code == 401 and self._tokens and may_renew:
                 self._tokens.forget(token)
                 may_renew = False
-            elif retry_after_in(response) is None:
+            # After a 5xx the server may still be at work on a batch, and a second one would double its resources.
+            elif retry_after_in(response) is None or (method != "GET" and response.is_server_error):
                 break
         return response
 

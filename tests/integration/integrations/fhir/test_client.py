@@ -19,7 +19,7 @@ from codalta.errors import InputError
 from codalta_integrations.attachments.errors import Unreadable, UnreadableError
 from codalta_integrations.fhir.client.auth import BearerToken, ClientCredentials, SmartBackend
 from codalta_integrations.fhir.client.lookup import Directory, Subject, find_subject
-from codalta_integrations.fhir.client.rest import FhirClient, FhirOptions
+from codalta_integrations.fhir.client.rest import Create, FhirClient, FhirOptions
 from codalta_integrations.fhir.errors import RejectedError, UnavailableError
 from codalta_integrations.fhir.identifiers import IdentifierSystems
 from codalta_integrations.fhir.inbound.references import resolve_references
@@ -98,6 +98,14 @@ def test_a_short_retry_after_is_waited_for_and_a_long_one_handed_back(fake):
                     patients(each)
                 assert 60 < error.value.retry_after <= 120
         assert len(fake.requests) == before + 1
+
+
+@pytest.mark.parametrize("status", [502, 503, 504])
+def test_a_batch_that_may_have_been_carried_out_is_not_sent_again_at_once(fake, status):
+    fake.scripted.append((status, {"Retry-After": "0"}))
+    with connect(fake) as client, pytest.raises(UnavailableError) as error:
+        client.store(Create({"resourceType": "Device"}, []))
+    assert (error.value.retry_after, len(fake.requests)) == (0, 1)
 
 
 def test_threads_share_one_token_and_renew_it_once(fake):
