@@ -86,10 +86,11 @@ def test_a_network_trains_from_any_encoder_and_resumes(tiny_encoder, small_termi
     assert later.scores["fused, all codes"]["X"]["F1"] > 0.9
 
 
-def test_a_network_is_distilled_into_fewer_layers(tiny_encoder, small_terminology, tmp_path):
+@pytest.mark.parametrize("has_another_teacher", [False, True])
+def test_a_network_is_distilled_into_fewer_layers(tiny_encoder, small_terminology, tmp_path, has_another_teacher):
     train, dev = write_corpus(tmp_path / "train", 90, seed=1), write_corpus(tmp_path / "dev", 45, seed=2)
     command = ["train", train, "--validation", dev, "--from-scratch", "--encoder", tiny_encoder, "--epochs", 5]
-    command = list(map(str, [*command, "--teacher", tiny_encoder, "--out", tmp_path / "pack"]))
+    command = list(map(str, [*command, *["--teacher", tiny_encoder] * has_another_teacher, "--out", tmp_path / "pack"]))
     refused = CliRunner().invoke(app, [*command, "--layers", "3"])
     assert "cannot keep 3 layers" in str(refused.exception)
     CliRunner().invoke(app, [*command, "--layers", "1"], catch_exceptions=False)

@@ -145,7 +145,7 @@ class Objective(nn.Module):
 def _answer(network: Network, words: Tensor, phrases: Tensor) -> _Answers:
     tags, grid, context, _, assertions = (output.float() for output in network.answers(words))
     vectors = network.phrase(phrases[:, 0]).float()
-    return _Answers(tags.unflatten(-1, (len(KINDS), 3)), grid, context, assertions, vectors)
+    return _Answers(torch.unflatten(tags, -1, (len(KINDS), 3)), grid, context, assertions, vectors)
 
 
 def _grid_loss(logits: Tensor, wanted: Tensor, counted: Tensor) -> Tensor:
