@@ -1,18 +1,24 @@
 """The shortcuts that training takes give what torch's own operations give."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
-import torch
 from scipy.sparse import random_array
-from transformers import BertConfig, BertModel
 
 from codalta.mentions.neural.code_space import CodeSpace
 from codalta.mentions.neural.encoding import Pieces, pad
-from codalta.mentions.neural.network import LINK_SIZE, Network
-from codalta.training.neural.cpu import tuned_for_cpu
-from codalta.training.neural.encoder import inherit
-from codalta.training.neural.losses import CodeHead
-from codalta.training.neural.teacher import Teacher
+from tests.support.needs import missing
+
+if HAS_TORCH := all(map(find_spec, ("torch", "transformers"))):
+    import torch
+    from transformers import BertConfig, BertModel
+
+    from codalta.mentions.neural.network import LINK_SIZE, Network
+    from codalta.training.neural.cpu import tuned_for_cpu
+    from codalta.training.neural.encoder import inherit
+    from codalta.training.neural.losses import CodeHead
+    from codalta.training.neural.teacher import Teacher
 
 
 def tiny_network(layers):
@@ -22,6 +28,8 @@ def tiny_network(layers):
 
 @pytest.fixture(autouse=True)
 def seeded():
+    if not HAS_TORCH:
+        missing("the train extra")
     torch.manual_seed(0)
 
 

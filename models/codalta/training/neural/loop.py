@@ -30,7 +30,7 @@ def train(
     checkpoint: Path,
     progress: Progress,
 ) -> None:
-    """Goes on from `checkpoint` if it exists. Each epoch is seeded, so a resumed run equals an unbroken one."""
+    """Goes on from `checkpoint` if it exists. Each epoch is seeded, so a resumed run takes an unbroken one's steps."""
     network, teacher = objective.network, objective.teacher
     optimiser = _optimiser(objective, schedule)
     epochs = range(_resume(objective, optimiser, checkpoint), schedule.epochs)

@@ -94,7 +94,7 @@ class Objective(nn.Module):
 
     def __init__(self, network: Network, spaces: Mapping[Kind, CodeSpace], teacher: Network | None = None) -> None:
         super().__init__()
-        self.network, self.teacher = network, teacher and Teacher(teacher)
+        self.network, self.teacher = network, Teacher(teacher) if teacher else None
         self.heads = nn.ModuleDict({kind.value: CodeHead(space) for kind, space in spaces.items()})
         # What a checkpoint holds.
         self.learning = network if teacher else nn.ModuleList([network, self.heads])

@@ -133,7 +133,7 @@ def _phrases(
     weights = [_REPETITIVE_WEIGHT if _is_repetitive(pair) else 1 for pair in pairs.names]
     phrases += chance.choices(pairs.names, weights, k=round(_NAMES_PER_TOKEN * tokens))
     phrases += [pair for pair, seen in pairs.corpus.items() for _ in range(math.ceil(math.sqrt(seen + 1)))]
-    # Sorted by length, so that there is no padding, and cut into as many batches as there are steps.
+    # Sorted by length, for little padding, and cut into as many batches as there are steps.
     encoded = [(pair, encoding.phrase(pair.text)) for pair in phrases]
     encoded.sort(key=lambda one: len(one[1].ids) + chance.random())
     cuts = [len(phrases) * step // count for step in range(count + 1)]
